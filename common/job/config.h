@@ -1,0 +1,19 @@
+/* Configs as JSON, text and values. */
+#ifndef ISOTUNE_CONFIG_H
+#define ISOTUNE_CONFIG_H
+
+#include "common/job/job.h"
+
+uint32_t *config_copy(const struct job *job, const uint32_t *config);
+bool config_same(const struct job *job, const uint32_t *a, const uint32_t *b);
+cJSON *config_to_json(const struct job *job, const uint32_t *config);
+/* A new config, or NULL with ERR_INPUT if a name or value is missing or unknown. */
+uint32_t *config_from_json(const struct job *job, const cJSON *json, struct err *err);
+/* "A=1,B=half", from a config's JSON. The caller frees it. */
+char *config_describe(const cJSON *json);
+/* Reads what config_describe writes. Parameters left out take the default's values. */
+uint32_t *config_from_text(const struct job *job, const char *text, struct err *err);
+/* The variables for expr_eval. They borrow from the job: free the array alone. */
+struct value *config_values(const struct job *job, const uint32_t *config);
+
+#endif

@@ -1,0 +1,185 @@
+/* A validated job. It does no I/O: paths are names in the snapshot. Immutable once parsed. */
+#ifndef ISOTUNE_JOB_H
+#define ISOTUNE_JOB_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/base/json.h"
+#include "common/expr/expr.h"
+#include "common/job/device.h"
+#include "common/job/dtype.h"
+
+enum {
+    JOB_MAX_PARAMETERS = 256,
+    JOB_MAX_ARGUMENTS = 100,
+    JOB_MAX_LAUNCHES = 16
+};
+
+enum language {
+    LANGUAGE_CUDA,
+    LANGUAGE_C,
+    LANGUAGE_COMMAND,
+    LANGUAGE_PYTHON
+};
+enum strategy {
+    STRATEGY_AUTO,
+    STRATEGY_EVOLUTION,
+    STRATEGY_RANDOM,
+    STRATEGY_EXHAUSTIVE
+};
+enum gpu_need {
+    GPU_IF_PRESENT,
+    GPU_NEEDED,
+    GPU_UNUSED
+};
+
+struct string_list {
+    char **items;
+    size_t count;
+};
+
+/*
+ * A config is an array of uint32_t: for each parameter, an index into its values. Parameters are
+ * sorted by name, and parameter i is variable slot i in every expression but a fill's.
+ */
+struct parameter {
+    char *name;
+    struct value *values;
+    size_t count; /* the values that are searched */
+    size_t total; /* those, then any that only the default or the reference names */
+};
+
+enum argument_kind {
+    ARGUMENT_SCALAR,
+    ARGUMENT_BUFFER,
+    ARGUMENT_STRUCT,
+    ARGUMENT_TENSOR_MAP
+};
+enum role {
+    ROLE_IN,
+    ROLE_OUT,
+    ROLE_INOUT,
+    ROLE_SCRATCH
+};
+enum fill_kind {
+    FILL_NONE,
+    FILL_NORMAL,
+    FILL_UNIFORM,
+    FILL_CONSTANT,
+    FILL_EXPR,
+    FILL_FILE
+};
+
+/* Never FILL_NONE for `in` and `inout` buffers. It cannot depend on parameters. */
+struct fill {
+    enum fill_kind kind;
+    double low, high; /* integers include both ends */
+    struct value constant;
+    struct expr *expr; /* slot 0 is the index `i` */
+    char *file;        /* .npy or raw */
+};
+
+struct field {
+    size_t offset; /* in C layout */
+    enum dtype type;
+    struct expr *value; /* NULL for a pointer */
+    size_t buffer;      /* the argument that a pointer names */
+};
+
+struct argument {
+    char *name;
+    enum argument_kind kind;
+    enum dtype type;
+    bool pass;
+    char *symbol;       /* a __constant__ or __device__ variable that gets a copy, or NULL */
+    struct expr *value; /* scalar */
+    /* buffer */
+    struct expr *count; /* depends on parameters only for ROLE_SCRATCH */
+    size_t offset;      /* elements past a 256-byte boundary */
+    enum role role;
+    struct fill fill;
+    char *expected_file; /* with REFERENCE_FILES; NULL leaves this output unchecked */
+    /* struct */
+    struct field *fields;
+    size_t field_count, struct_bytes;
+    /* tensor map; dimension 0 is innermost, and `strides` (bytes) are NULL when dense */
+    size_t of, rank;
+    struct expr *dims[5], *strides[4], *box[5], *swizzle;
+};
+
+struct launch {
+    char *kernel;
+    struct expr *grid[3], *block[3], *cluster[3], *shared_bytes, *when; /* NULL where absent */
+    size_t *args; /* indices into the job's arguments */
+    size_t arg_count;
+};
+
+enum reference_kind {
+    REFERENCE_FIRST,  /* the first config that runs */
+    REFERENCE_CONFIG, /* named, or the default */
+    REFERENCE_KERNEL, /* for python: another function of the file */
+    REFERENCE_FILES,
+    REFERENCE_NONE, /* always, for a command */
+};
+
+struct reference {
+    enum reference_kind kind;
+    /* CONFIG: that config. KERNEL: the one whose values its macros and expressions see. */
+    uint32_t *config;
+    char *source; /* KERNEL; the job's own if it named none */
+    struct launch launch;
+};
+
+struct define {
+    char *name;
+    struct expr *value;
+};
+
+struct search_settings {
+    enum strategy strategy;
+    bool has_seed;
+    uint64_t seed;
+    size_t population, generations;
+    double crossover;
+};
+
+struct job {
+    cJSON *json; /* as it was parsed */
+    struct device device;
+    char *name, *source, *arch, *interpreter; /* all but the name may be NULL */
+    enum language language;
+    enum gpu_need gpu;
+    struct string_list include_dirs, files, options, command, build;
+    cJSON *problem; /* evaluated; an object, never NULL */
+    struct parameter *parameters;
+    size_t parameter_count;
+    struct expr **constraints;
+    size_t constraint_count;
+    struct define *defines;
+    size_t define_count;
+    struct argument *arguments;
+    size_t argument_count;
+    struct launch *launches; /* one for a plain `kernel`; for python it names the function */
+    size_t launch_count;
+    uint32_t *default_config; /* or NULL */
+    struct reference reference;
+    double rtol, atol; /* negative where the type's default applies */
+    struct search_settings search;
+    bool warm_cache;
+    uint64_t budget_candidates; /* with the strategy's default filled in; UINT64_MAX for all */
+    double budget_seconds;      /* 0 for none */
+    double compile_seconds, run_seconds;
+};
+
+/*
+ * A NULL `device` is the nominal one. Errors are ERR_INPUT and begin with a place that
+ * json_locate understands, then ": ".
+ */
+struct job *job_parse(const cJSON *json, const struct device *device, struct err *err);
+void job_free(struct job *job);
+const char *language_name(enum language language);
+const char *strategy_name(enum strategy strategy);
+bool strategy_from_name(const char *name, enum strategy *out);
+
+#endif

@@ -1,0 +1,45 @@
+/* One config made concrete: its macros, launches and arguments, with every expression evaluated. */
+#ifndef ISOTUNE_PLAN_H
+#define ISOTUNE_PLAN_H
+
+#include "common/base/hash.h"
+#include "common/job/job.h"
+
+struct plan_argument {
+    size_t count;                                 /* buffer: elements */
+    unsigned char *image;                         /* scalar or struct, with pointers left zero */
+    size_t bytes;                                 /* of the buffer, the image or a tensor map */
+    int64_t dims[5], strides[4], box[5], swizzle; /* tensor map; swizzle is 0, 32, 64 or 128 */
+};
+
+struct plan_launch {
+    const struct launch *launch;
+    int64_t grid[3], block[3], cluster[3], shared_bytes; /* absent dimensions are 1 */
+};
+
+struct plan {
+    const struct job *job; /* must outlive the plan */
+    const char *source;
+    char *macros;                                  /* the lines to put before the source */
+    struct plan_argument *arguments;               /* one for each of the job's */
+    struct plan_launch launches[JOB_MAX_LAUNCHES]; /* those whose `when` holds */
+    size_t launch_count;
+};
+
+/* Errors are ERR_INPUT and name the expression and the config. */
+struct plan *plan_new(const struct job *job, const uint32_t *config, struct err *err);
+/* The reference kernel's plan, for REFERENCE_KERNEL. */
+struct plan *plan_new_reference(const struct job *job, struct err *err);
+void plan_free(struct plan *plan);
+
+/* Covers geometry and arguments: with the code's digest, it tells two equal candidates. */
+struct digest plan_launch_digest(const struct plan *plan);
+/*
+ * False, with the reason in `why`, if the job's device is sure to refuse it. `kernels` is that
+ * member of a compile result (docs/workers.md), or NULL before the compile.
+ */
+bool plan_fits(const struct plan *plan, const cJSON *kernels, struct err *why);
+/* A value as a macro's body: booleans as 1 and 0, strings bare, floats exactly. */
+void plan_write_macro_value(struct buf *out, const struct value *value);
+
+#endif

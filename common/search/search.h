@@ -1,0 +1,27 @@
+/* Strategies behind ask and tell. No I/O or clock; use one search from one thread at a time. */
+#ifndef ISOTUNE_SEARCH_H
+#define ISOTUNE_SEARCH_H
+
+#include "common/job/job.h"
+#include "common/space/space.h"
+
+struct search;
+
+/* Borrows `space`. `budget` is how many configs will be tried in all. */
+struct search *search_new(struct space *space, const struct search_settings *settings,
+                          uint64_t budget);
+void search_free(struct search *search);
+
+/*
+ * Writes a valid config that was never asked, claimed or told; false when none is left. It never
+ * waits for an answer: any number may be in flight.
+ */
+bool search_ask(struct search *search, uint32_t *config);
+/* The caller tries this config of its own accord, so it is in flight and will not be asked. */
+void search_claim(struct search *search, const uint32_t *config);
+/* For any config, asked or not; one outside the space is ignored. A failure's time is INFINITY. */
+void search_tell(struct search *search, const uint32_t *config, double time_ms);
+/* An earlier winner for the first population, best first. Ignored if it is not in the space. */
+void search_suggest(struct search *search, const uint32_t *config);
+
+#endif
