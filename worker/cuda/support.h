@@ -1,0 +1,5 @@
+/* The CUDA back end's own kernels, which are compiled once as the `support` unit. */
+#pragma once
+
+/* CUDA C++ that includes nothing; every kernel in it is extern "C". */
+const char *cuda_support_source(void);
