@@ -41,5 +41,12 @@ struct digest plan_launch_digest(const struct plan *plan);
 bool plan_fits(const struct plan *plan, const cJSON *kernels, struct err *why);
 /* A value as a macro's body: booleans as 1 and 0, strings bare, floats exactly. */
 void plan_write_macro_value(struct buf *out, const struct value *value);
+/*
+ * The job's `command` or `build` with each "{NAME}" replaced, as an argv that ends in NULL. Strings
+ * are bare and other values are JSON. Free it with plan_free_argv.
+ */
+char **plan_expand_argv(const struct job *job, const struct string_list *words,
+                        const uint32_t *config);
+void plan_free_argv(char **argv);
 
 #endif

@@ -1,0 +1,64 @@
+/* From a job file on disk to what a request carries: the job's JSON and a snapshot of its files. */
+#ifndef ISOTUNE_LOAD_H
+#define ISOTUNE_LOAD_H
+
+#include "common/base/hash.h"
+#include "common/job/job.h"
+
+/* Zero-initialise it. All is borrowed for the call; NULL keeps what the file says. */
+struct load_options {
+    const char *const *sets; /* each "NAME=VALUE", for a constant that `problem` has */
+    size_t set_count;
+    const char *candidates, *seconds, *strategy, *seed, *arch; /* as typed on the command line */
+    const struct device *device;                               /* NULL for the nominal one */
+    bool snapshot; /* also read the source and all that it needs */
+    /* Paths that this run writes, such as the header. A source that includes one sees it empty. */
+    const char *const *outputs;
+    size_t output_count;
+};
+
+struct snapshot_file {
+    char *name; /* relative, and never with ".." */
+    char *path; /* absolute, for depfiles; NULL for an output, which is held as empty */
+    struct digest digest;
+    size_t size;
+};
+
+struct snapshot {
+    struct snapshot_file *files; /* sorted by name */
+    size_t count;
+    cJSON *digests; /* from name to SHA-256: the `files` of common/job/key.h */
+};
+
+struct loaded_job {
+    char *path;      /* of the job file, as given */
+    struct buf text; /* its bytes */
+    bool is_t1;
+    /*
+     * Our own format with the overrides merged in. With a snapshot, its paths are snapshot names,
+     * so only then is it fit to send or to make a key from.
+     */
+    cJSON *json;
+    struct job *job; /* `json`, parsed */
+    struct string_list warnings;
+    struct snapshot snapshot; /* empty, with NULL digests, unless asked for */
+    cJSON *places;            /* for load_locate_error: from our places to those of a T1 file */
+};
+
+/* Reads our own format or T1. Errors are ERR_INPUT, and name the file and the place. */
+struct loaded_job *load_job(const char *path, const struct load_options *options, struct err *err);
+void loaded_job_free(struct loaded_job *loaded);
+/*
+ * Turns an error that begins with a place in the job ("arguments[1].count: ..."), whether from the
+ * daemon or from a local call, into "FILE:LINE:COLUMN: PLACE: ...". Any other gets "FILE: ".
+ */
+void load_locate_error(const struct loaded_job *loaded, struct err *err);
+
+/* NULL if there is none of that name. */
+const struct snapshot_file *snapshot_find(const struct snapshot *snapshot, const char *name);
+/* Appends the bytes. ERR_INPUT if the file has changed since its digest was taken. */
+bool snapshot_read(const struct snapshot_file *file, struct buf *out, struct err *err);
+/* Writes every file under `folder`, which is made if need be. Executables stay executable. */
+bool snapshot_write(const struct snapshot *snapshot, const char *folder, struct err *err);
+
+#endif
