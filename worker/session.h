@@ -1,0 +1,55 @@
+/* A worker's side of its link to the daemon (docs/workers.md), after the `setup` message. */
+#ifndef ISOTUNE_SESSION_H
+#define ISOTUNE_SESSION_H
+
+#include "common/base/channel.h"
+#include "common/job/outcome.h"
+#include "common/job/plan.h"
+
+enum phase {
+    PHASE_WORK,
+    PHASE_LAUNCH,
+    PHASE_COMPILE
+};
+
+struct session {
+    struct channel channel;
+    cJSON *setup;
+    enum language language;
+    struct job *job;      /* NULL when the setup has none */
+    struct device device; /* nominal when the setup has none */
+    /* Borrowed from `setup`; NULL where absent. */
+    const char *files, *scratch, *state;
+    enum phase phase;
+    double phase_sent_s;
+};
+
+/* Reads `setup` from `fd`. Even after a failure the session can send an error. */
+bool session_open(struct session *session, int fd, struct err *err);
+void session_close(struct session *session);
+
+/* The next request, which the caller owns, or NULL once the stream has ended. `fds` may be NULL. */
+cJSON *session_receive(struct session *session, struct fd_list *fds);
+/* The plan for a request's `unit` and `config`, or NULL. */
+struct plan *session_plan(const struct session *session, const cJSON *request, struct err *err);
+
+/* Each send returns false if the daemon has gone. */
+
+/* Sets the `type` of `message`, sends it with copies of the descriptors, and deletes it. */
+bool session_send(struct session *session, const char *type, cJSON *message, const int *fds,
+                  size_t count);
+bool session_send_ready(struct session *session);
+/* Sends only on a change or after 100 ms. A result puts the phase back to PHASE_WORK. */
+bool session_send_phase(struct session *session, enum phase phase);
+/* An `ok` result with these further members. Deletes `members`, which may be NULL. */
+bool session_send_result(struct session *session, cJSON *members, const int *fds, size_t count);
+/* Any other outcome. `detail` and `log` (or NULL) are cleaned and cut to fit a line. */
+bool session_send_failure(struct session *session, enum outcome outcome, const char *detail,
+                          const char *log);
+/* The same, for a failure that says nothing of the config. */
+bool session_send_general_failure(struct session *session, enum outcome outcome, const char *detail,
+                                  const char *log);
+/* ERR_INPUT is of kind `job`, all else of kind `machine`. Returns the exit status to use, 1. */
+int session_send_error(struct session *session, const struct err *err);
+
+#endif

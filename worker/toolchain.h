@@ -1,0 +1,13 @@
+/* Finding the compilers, and telling one release of them from another. */
+#ifndef ISOTUNE_TOOLCHAIN_H
+#define ISOTUNE_TOOLCHAIN_H
+
+#include "common/job/job.h"
+
+/*
+ * The version of the compiler for `cuda` or `c`, which the caller frees, or NULL if there is none.
+ * Either way, appends to the array `watch` the paths whose change could alter the answer.
+ */
+char *toolchain_version(enum language language, cJSON *watch);
+
+#endif
