@@ -1,0 +1,94 @@
+#include "common/paths.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "common/base/hash.h"
+#include "common/base/mem.h"
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* Resolves as much as exists, so that the answer is the same before and after the rest is made. */
+static char *resolve(const char *path)
+{
+    char *resolved = realpath(*path ? path : "/", NULL);
+    if (resolved)
+        return resolved;
+    if (!*path || strcmp(path, ".") == 0)
+        return xstrdup(path);
+    const char *slash = strrchr(path, '/');
+    const char *leaf = slash ? slash + 1 : path;
+    char *head = slash ? xstrndup(path, (size_t)(slash - path)) : xstrdup(".");
+    char *parent = resolve(head);
+    free(head);
+    if (!*leaf || strcmp(leaf, ".") == 0)
+        return parent;
+    resolved = xasprintf("%s/%s", strcmp(parent, "/") == 0 ? "" : parent, leaf);
+    free(parent);
+    return resolved;
+}
+
+char *paths_user_state(void)
+{
+    const char *named = variable("ISOTUNE_STATE");
+    if (named)
+        return resolve(named);
+    const char *xdg = variable("XDG_STATE_HOME");
+    if (xdg && xdg[0] == '/')
+        return xasprintf("%s/isotune", xdg);
+    const char *home = variable("HOME");
+    if (!home || home[0] != '/') {
+        const struct passwd *user = getpwuid(geteuid());
+        home = user ? user->pw_dir : "";
+    }
+    return xasprintf("%s/.local/state/isotune", home);
+}
+
+static char *socket_name(void)
+{
+    if (!variable("ISOTUNE_STATE"))
+        return xstrdup("isotune.sock");
+    char *state = paths_user_state();
+    struct digest digest = digest_of(state, strlen(state));
+    free(state);
+    return xasprintf("%.16s.sock", digest.hex);
+}
+
+/* Takes `folder`. systemd makes it open to all, inside a runtime folder that is itself private. */
+static char *socket_in(char *folder, const char *name, mode_t forbidden)
+{
+    struct sockaddr_un address;
+    struct stat status;
+    char *path = NULL;
+    if (strlen(folder) + 1 + strlen(name) < sizeof address.sun_path) {
+        (void)mkdir(folder, 0700);
+        if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+            !(status.st_mode & forbidden))
+            path = xasprintf("%s/%s", folder, name);
+    }
+    free(folder);
+    return path;
+}
+
+char *paths_user_socket(void)
+{
+    const char *runtime = variable("XDG_RUNTIME_DIR");
+    char *name = socket_name();
+    char *path = NULL;
+    struct stat status;
+    /* After su or sudo the variable still names the first user's folder. */
+    if (runtime && runtime[0] == '/' && stat(runtime, &status) == 0 && status.st_uid == geteuid())
+        path = socket_in(xasprintf("%s/isotune", runtime), name, 0022);
+    if (!path)
+        path = socket_in(xasprintf("/tmp/isotune-%u", (unsigned)geteuid()), name, 0077);
+    free(name);
+    return path;
+}
