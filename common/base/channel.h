@@ -23,7 +23,11 @@ struct channel {
     int fd;
     size_t max_bytes;
     struct buf in, out;
-    struct fd_list in_fds;
+    size_t taken, searched;           /* how much of `in` was handed out, and holds no new line */
+    struct fd_list in_fds, later_fds; /* those of the next line, and of the one at later_start */
+    size_t later_start;
+    size_t sent; /* of `out`, which is empty once all is sent */
+    struct channel_parcel *parcels;
 };
 
 enum channel_status {

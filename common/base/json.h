@@ -20,8 +20,7 @@ enum {
     JSON_MAX_NODES = 1000000
 };
 
-/* Strict JSON in UTF-8, without duplicate keys or NULs. Errors are ERR_INPUT, "LINE:COLUMN: ...".
- */
+/* Strict UTF-8 JSON without duplicate keys or NULs. Errors are ERR_INPUT, "LINE:COLUMN: ...". */
 cJSON *json_parse(const char *text, size_t len, struct err *err);
 /* For files that people save: also a BOM, UTF-16, comments and trailing commas. */
 cJSON *json_parse_file_text(const char *text, size_t len, struct err *err);
@@ -39,18 +38,20 @@ bool json_equal(const cJSON *a, const cJSON *b);
 /* A deep copy; NULL for NULL. */
 cJSON *json_copy(const cJSON *node);
 
-/* Case-sensitive look-ups. `object` may be NULL; an absent or mistyped member gives the fallback.
- */
+/* Case-sensitive. `object` may be NULL; an absent or mistyped member gives the fallback. */
 cJSON *json_get(const cJSON *object, const char *key);
 const char *json_string(const cJSON *object, const char *key, const char *fallback);
 double json_number(const cJSON *object, const char *key, double fallback);
 int64_t json_integer(const cJSON *object, const char *key, int64_t fallback);
 bool json_flag(const cJSON *object, const char *key);
+/* True if the node is a number written as an integer, of any size. */
+bool json_is_integer(const cJSON *node);
 /* True if the node is a number written as an integer that fits. */
 bool json_as_i64(const cJSON *node, int64_t *out);
 bool json_as_u64(const cJSON *node, uint64_t *out);
 
 cJSON *json_new_integer(int64_t value);
+cJSON *json_new_unsigned(uint64_t value);
 /* The shortest text that reads back the same, with a point or exponent; null if not finite. */
 cJSON *json_new_number(double value);
 

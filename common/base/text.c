@@ -1,0 +1,186 @@
+#include "common/base/text.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/buf.h"
+
+enum {
+    MAX_COMPARED_WORD = 64
+};
+
+static bool is_continuation(char byte)
+{
+    return (byte & 0xC0) == 0x80;
+}
+
+size_t text_decode(const char *data, size_t len, uint32_t *code)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned char first = data[0];
+    *code = first;
+    if (first < 0x80)
+        return 1;
+    size_t size = first >= 0xF0 ? 4 : first >= 0xE0 ? 3 : 2;
+    if (first < 0xC2 || first > 0xF4 || size > len)
+        return 0;
+    *code &= 0x7FU >> size;
+    for (size_t i = 1; i < size; i++) {
+        if (!is_continuation(data[i]))
+            return 0;
+        *code = *code << 6 | (data[i] & 0x3F);
+    }
+    bool surrogate = *code >= 0xD800 && *code <= 0xDFFF;
+    return *code < smallest[size] || *code > 0x10FFFF || surrogate ? 0 : size;
+}
+
+void text_encode(struct buf *out, uint32_t code)
+{
+    static const unsigned char lead[] = {0, 0, 0xC0, 0xE0, 0xF0};
+    unsigned char bytes[4];
+    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, code >>= 6)
+        bytes[i] = 0x80 | (code & 0x3F);
+    bytes[0] = lead[size] | code;
+    buf_add(out, bytes, size);
+}
+
+size_t text_cut(const char *data, size_t len, size_t max_bytes)
+{
+    if (len <= max_bytes)
+        return len;
+    size_t end = max_bytes;
+    while (end > 0 && max_bytes - end < 3 && is_continuation(data[end]))
+        end--;
+    return end;
+}
+
+size_t text_count(const char *data, size_t len)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < len; i++)
+        count += !is_continuation(data[i]);
+    return count;
+}
+
+static bool is_control(uint32_t code)
+{
+    return (code < 0x20 && code != '\t' && code != '\n') || (code >= 0x7F && code <= 0x9F);
+}
+
+char *text_clean(const char *data, size_t len, size_t max_bytes)
+{
+    struct buf out = {0};
+    for (size_t at = 0; at < len;) {
+        uint32_t code;
+        size_t size = text_decode(data + at, len - at, &code);
+        bool replaced = size == 0 || is_control(code);
+        if (out.len + (replaced ? 1 : size) > max_bytes)
+            break;
+        bool ends_line = code == '\r' && at + 1 < len && data[at + 1] == '\n';
+        if (!replaced)
+            buf_add(&out, data + at, size);
+        else if (!ends_line)
+            buf_puts(&out, "?");
+        at += size ? size : 1;
+    }
+    return buf_take(&out);
+}
+
+bool text_is_utf8(const char *data, size_t len)
+{
+    for (size_t at = 0, size; at < len; at += size) {
+        uint32_t code;
+        size = text_decode(data + at, len - at, &code);
+        if (size == 0)
+            return false;
+    }
+    return true;
+}
+
+size_t text_identifier_length(const char *text)
+{
+    for (size_t len = 0;; len++) {
+        char c = text[len];
+        bool letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
+        if (!letter && !(len > 0 && c >= '0' && c <= '9'))
+            return len;
+    }
+}
+
+bool text_is_identifier(const char *text)
+{
+    return *text && text[text_identifier_length(text)] == '\0';
+}
+
+static char folded(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Edits from `a` to `b`, where case is free and swapping two neighbours is one edit. */
+static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b_len)
+{
+    unsigned char cost[MAX_COMPARED_WORD + 1][MAX_COMPARED_WORD + 1] = {{0}};
+    for (size_t i = 0; i <= a_len; i++) {
+        for (size_t j = 0; j <= b_len; j++) {
+            size_t best = i + j;
+            if (i > 0 && j > 0)
+                best = least(least(cost[i - 1][j], cost[i][j - 1]) + 1,
+                             cost[i - 1][j - 1] + (folded(a[i - 1]) != folded(b[j - 1])));
+            if (i > 1 && j > 1 && folded(a[i - 1]) == folded(b[j - 2]) &&
+                folded(a[i - 2]) == folded(b[j - 1]))
+                best = least(best, cost[i - 2][j - 2] + 1U);
+            cost[i][j] = best;
+        }
+    }
+    return cost[a_len][b_len];
+}
+
+const char *text_nearest(const char *word, const char *const *known, size_t count)
+{
+    size_t len = strlen(word), best = len / 3 + 2;
+    const char *nearest = NULL;
+    for (size_t i = 0; i < count && len <= MAX_COMPARED_WORD; i++) {
+        size_t known_len = known[i] ? strlen(known[i]) : 0;
+        if (known_len == 0 || known_len > MAX_COMPARED_WORD)
+            continue;
+        size_t distance = edit_distance(word, len, known[i], known_len);
+        if (distance < best && distance <= 3 && distance < least(len, known_len)) {
+            best = distance;
+            nearest = known[i];
+        }
+    }
+    return nearest;
+}
+
+void text_write_double(struct buf *out, double value)
+{
+    if (!isfinite(value)) {
+        buf_puts(out, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+        return;
+    }
+    /* If fewer than DBL_DIG digits identify a normal number, they show here, padded with zeros. */
+    char text[32];
+    for (int digits = isnormal(value) ? DBL_DIG : 1; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*e", digits - 1, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    const char *first = text + (text[0] == '-'), *mark = strchr(text, 'e');
+    int exponent = (int)strtol(mark + 1, NULL, 10), decimals = (int)(mark - first) - 2;
+    while (decimals > 0 && first[decimals + 1] == '0')
+        decimals--;
+    if (exponent < -4 || exponent >= 16)
+        buf_printf(out, "%.*e", decimals > 0 ? decimals : 0, value);
+    else
+        buf_printf(out, "%.*f", decimals > exponent + 1 ? decimals - exponent : 1, value);
+}
