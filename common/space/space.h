@@ -13,6 +13,9 @@ struct space;
  */
 struct space *space_new(const struct parameter *parameters, size_t parameter_count,
                         struct expr *const *constraints, size_t constraint_count, struct err *err);
+/* A recorded space: `row_count` > 0 distinct configs, end to end. Borrows only the parameters. */
+struct space *space_of_rows(const struct parameter *parameters, size_t parameter_count,
+                            const uint32_t *rows, size_t row_count);
 void space_free(struct space *space);
 /* Keeps one of `count` disjoint parts, the same on every machine. A part may be empty. */
 void space_keep_shard(struct space *space, uint32_t index, uint32_t count);
@@ -22,13 +25,24 @@ struct space_size {
     bool exact; /* otherwise `valid` is an estimate */
 };
 struct space_size space_size(const struct space *space);
+const struct parameter *space_parameters(const struct space *space, size_t *count);
+/* A 64-bit hash of the config, the same on every machine. */
+uint64_t space_key(const struct space *space, const uint32_t *config);
 bool space_contains(struct space *space, const uint32_t *config);
 /* False if none was found. */
 bool space_sample(struct space *space, struct rng *rng, uint32_t *config);
+/*
+ * Makes a config of searched values valid, changing little and leaving parameter `keep` alone.
+ * False if a short search finds no way; the config is then unspecified.
+ */
+bool space_repair(struct space *space, size_t keep, uint32_t *config);
 /* In list order: parameters by name, the last one fastest. False past the end. */
 bool space_first(struct space *space, uint32_t *config);
 bool space_next(struct space *space, uint32_t *config);
-/* A constraint's error (such as a division by zero) met after space_new, or NULL. */
+/*
+ * A constraint's error (such as a division by zero) met after space_new, or NULL. Also set when
+ * space_first or space_next returned false because the next config is too hard to find.
+ */
 const struct err *space_error(const struct space *space);
 
 #endif

@@ -1,0 +1,34 @@
+#include "common/search/breed.h"
+
+static uint32_t other_value(struct rng *rng, uint32_t value, size_t count)
+{
+    if (rng_below(rng, 2))
+        return (value + 1 + rng_below(rng, count - 1)) % count;
+    int64_t step = 1 + (int64_t)rng_below(rng, 1 + count / 16);
+    int64_t near = value + (rng_below(rng, 2) ? step : -step);
+    return near >= 0 && near < (int64_t)count ? near : 2 * (int64_t)value - near;
+}
+
+bool breed_mutant(struct space *space, struct rng *rng, uint32_t *config)
+{
+    size_t count, tunable[JOB_MAX_PARAMETERS], tunable_count = 0;
+    const struct parameter *parameters = space_parameters(space, &count);
+    for (size_t i = 0; i < count; i++)
+        if (parameters[i].count > 1)
+            tunable[tunable_count++] = i;
+    if (tunable_count == 0)
+        return false;
+    size_t chosen = tunable[rng_below(rng, tunable_count)];
+    config[chosen] = other_value(rng, config[chosen], parameters[chosen].count);
+    return space_repair(space, chosen, config);
+}
+
+bool breed_cross(struct space *space, struct rng *rng, const uint32_t *other, uint32_t *config)
+{
+    size_t count;
+    space_parameters(space, &count);
+    for (size_t i = 0; i < count; i++)
+        if (rng_below(rng, 2))
+            config[i] = other[i];
+    return count > 0 && space_repair(space, rng_below(rng, count), config);
+}

@@ -1,0 +1,168 @@
+#include "common/search/guided.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/search/breed.h"
+#include "common/search/history.h"
+#include "common/search/pool.h"
+
+enum {
+    FIRST_POPULATION = 16,
+    MIN_FIRST_POPULATION = 4,
+    LEADERS = 8,  /* each of these has its neighbours scored */
+    PARENTS = 24, /* these breed */
+    MAX_NEIGHBOURS = 128,
+    BROOD = 2 * BLOCK_LANES,
+    FIRST_BROOD = 16 * BLOCK_LANES,
+    TRIES_PER_CHILD = 3
+};
+
+struct guided {
+    struct ledger *ledger;
+    struct rng rng;
+    uint64_t first_population, proposals;
+    struct history history;
+    struct model *model;
+    struct pool *pool;
+    uint64_t leader_keys[LEADERS]; /* those whose neighbours the pool has seen */
+};
+
+struct guided *guided_new(struct ledger *ledger, uint64_t seed, uint64_t budget)
+{
+    struct guided *guided = xcalloc(1, sizeof *guided);
+    guided->ledger = ledger;
+    guided->rng.state = rng_mix(~seed);
+    guided->first_population = MIN_FIRST_POPULATION + budget / 4;
+    if (guided->first_population > FIRST_POPULATION)
+        guided->first_population = FIRST_POPULATION;
+    history_init(&guided->history, ledger);
+    guided->model = model_new(ledger->parameters, ledger->parameter_count);
+    guided->pool = pool_new(ledger, guided->model);
+    return guided;
+}
+
+void guided_free(struct guided *guided)
+{
+    if (!guided)
+        return;
+    pool_free(guided->pool);
+    model_free(guided->model);
+    history_clear(&guided->history);
+    free(guided);
+}
+
+void guided_start(struct guided *guided, const uint32_t *config)
+{
+    history_note(&guided->history, config, NAN);
+}
+
+void guided_tell(struct guided *guided, const uint32_t *config, double time_ms)
+{
+    history_note(&guided->history, config, time_ms);
+}
+
+static void learn(struct guided *guided)
+{
+    struct history *history = &guided->history;
+    if (history->reordered)
+        model_reset(guided->model);
+    history->reordered = false;
+    for (size_t i = model_count(guided->model); i < history->count; i++)
+        model_append(guided->model, history_config(history, i));
+    float targets[MODEL_CAPACITY], best = history_targets(history, targets);
+    model_fit(guided->model, targets);
+    pool_score(guided->pool, best);
+}
+
+/* Configs that differ in one parameter: all of them, or a random share where there are many. */
+static void offer_neighbours(struct guided *guided, const uint32_t *centre)
+{
+    const struct ledger *ledger = guided->ledger;
+    uint32_t config[JOB_MAX_PARAMETERS];
+    size_t neighbours = 0;
+    for (size_t i = 0; i < ledger->parameter_count; i++)
+        neighbours += ledger->parameters[i].count - 1;
+    for (size_t i = 0; neighbours > MAX_NEIGHBOURS && i < MAX_NEIGHBOURS; i++) {
+        memcpy(config, centre, ledger->config_bytes);
+        if (breed_mutant(ledger->space, &guided->rng, config))
+            pool_offer(guided->pool, config);
+    }
+    for (size_t i = 0; neighbours <= MAX_NEIGHBOURS && i < ledger->parameter_count; i++) {
+        for (uint32_t value = 0; value < ledger->parameters[i].count; value++) {
+            memcpy(config, centre, ledger->config_bytes);
+            config[i] = value;
+            if (value != centre[i] && space_repair(ledger->space, i, config))
+                pool_offer(guided->pool, config);
+        }
+    }
+}
+
+static void offer_new_leaders_neighbours(struct guided *guided)
+{
+    const struct history *history = &guided->history;
+    uint64_t keys[LEADERS] = {0};
+    for (size_t rank = 0; rank < LEADERS && rank < history->working; rank++) {
+        bool known = false;
+        keys[rank] = history->entries[history->ranking[rank]].key;
+        for (size_t i = 0; i < LEADERS; i++)
+            known |= guided->leader_keys[i] == keys[rank];
+        if (!known)
+            offer_neighbours(guided, history_config(history, history->ranking[rank]));
+    }
+    memcpy(guided->leader_keys, keys, sizeof keys);
+}
+
+static const uint32_t *pick_parent(struct guided *guided)
+{
+    const struct history *history = &guided->history;
+    size_t parents = history->working < PARENTS ? history->working : PARENTS;
+    size_t rank = rng_below(&guided->rng, 1 + rng_below(&guided->rng, parents));
+    return history_config(history, history->ranking[rank]);
+}
+
+/* Of eight children, two are random, two cross parents and the rest are mutants. */
+static bool make_child(struct guided *guided, const uint32_t *favourite, uint32_t *config)
+{
+    struct space *space = guided->ledger->space;
+    struct rng *rng = &guided->rng;
+    uint64_t kind = rng_below(rng, 8);
+    if (kind < 2)
+        return space_sample(space, rng, config);
+    memcpy(config, kind == 7 ? favourite : pick_parent(guided), guided->ledger->config_bytes);
+    if (kind < 4)
+        return breed_cross(space, rng, pick_parent(guided), config);
+    bool valid;
+    do
+        valid = breed_mutant(space, rng, config);
+    while (rng_below(rng, 2));
+    return valid;
+}
+
+static void offer_children(struct guided *guided, size_t wanted)
+{
+    /* Mutating the pool's own leader climbs the expected improvement from ask to ask. */
+    uint32_t favourite[JOB_MAX_PARAMETERS], config[JOB_MAX_PARAMETERS];
+    const uint32_t *leader = pool_leader(guided->pool);
+    memcpy(favourite, leader ? leader : pick_parent(guided), guided->ledger->config_bytes);
+    for (size_t tries = wanted * TRIES_PER_CHILD; tries > 0 && wanted > 0; tries--)
+        wanted -= make_child(guided, favourite, config) && pool_offer(guided->pool, config);
+}
+
+bool guided_propose(struct guided *guided, uint32_t *config)
+{
+    if (guided->ledger->started < guided->first_population)
+        return false;
+    history_rank(&guided->history);
+    if (guided->history.working < 2)
+        return false;
+    learn(guided);
+    offer_new_leaders_neighbours(guided);
+    offer_children(guided, guided->proposals++ ? BROOD : FIRST_BROOD);
+    const uint32_t *leader = pool_leader(guided->pool);
+    if (leader)
+        memcpy(config, leader, guided->ledger->config_bytes);
+    return leader != NULL;
+}

@@ -1,0 +1,20 @@
+/*
+ * The `auto` strategy. The best configs so far breed a pool of candidates, and a model of the
+ * results picks the one with the highest expected improvement. An ask costs a bounded amount.
+ */
+#ifndef ISOTUNE_GUIDED_H
+#define ISOTUNE_GUIDED_H
+
+#include "common/search/ledger.h"
+
+struct guided;
+
+/* Borrows `ledger`. */
+struct guided *guided_new(struct ledger *ledger, uint64_t seed, uint64_t budget);
+void guided_free(struct guided *guided);
+/* A valid config not yet started; false when it wants a random one. */
+bool guided_propose(struct guided *guided, uint32_t *config);
+void guided_start(struct guided *guided, const uint32_t *config);
+void guided_tell(struct guided *guided, const uint32_t *config, double time_ms);
+
+#endif

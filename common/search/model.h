@@ -1,0 +1,44 @@
+/*
+ * A Gaussian process (Matern 3/2) over a bounded number of configs. Configs are only appended, so
+ * the Cholesky factor and each block of candidates grow by one row a config.
+ */
+#ifndef ISOTUNE_MODEL_H
+#define ISOTUNE_MODEL_H
+
+#include "common/search/features.h"
+
+enum {
+    MODEL_CAPACITY = 320,
+    BLOCK_LANES = 32
+};
+
+struct model;
+
+/* Candidates side by side, so that loops over them vectorise. */
+struct block {
+    float (*coordinates)[BLOCK_LANES];         /* for each feature */
+    float solved[MODEL_CAPACITY][BLOCK_LANES]; /* the covariances, solved against the factor */
+    float explained[BLOCK_LANES];              /* the sum of their squares */
+    size_t rows;                               /* how much of `solved` is up to date */
+    uint64_t epoch;
+};
+
+struct model *model_new(const struct parameter *parameters, size_t count);
+void model_free(struct model *model);
+size_t model_count(const struct model *model);
+/* Forgets all configs. Blocks stay usable. */
+void model_reset(struct model *model);
+/* The model holds fewer than MODEL_CAPACITY. */
+void model_append(struct model *model, const uint32_t *config);
+/* One target a config. NAN marks one in flight, which lowers the variance but moves no mean. */
+void model_fit(struct model *model, const float *targets);
+
+void block_init(struct block *block, const struct model *model);
+void block_clear(struct block *block);
+void block_set(struct block *block, const struct model *model, size_t lane, const uint32_t *config);
+/* Both blocks have been predicted since the model last changed. */
+void block_copy_lane(struct block *to, size_t to_lane, const struct block *from, size_t from_lane,
+                     const struct model *model);
+void model_predict(const struct model *model, struct block *block, float *means, float *variances);
+
+#endif

@@ -1,0 +1,20 @@
+/* The most promising candidates seen so far, with the model's work on each kept between asks. */
+#ifndef ISOTUNE_POOL_H
+#define ISOTUNE_POOL_H
+
+#include "common/search/ledger.h"
+#include "common/search/model.h"
+
+struct pool;
+
+/* Borrows both. */
+struct pool *pool_new(const struct ledger *ledger, const struct model *model);
+void pool_free(struct pool *pool);
+/* Scores all by their expected improvement over `best`. Call it after each fit, before the rest. */
+void pool_score(struct pool *pool, float best);
+/* A valid config takes the place of the weakest if it scores higher. False if it is not new. */
+bool pool_offer(struct pool *pool, const uint32_t *config);
+/* The candidate with the highest score, or NULL. Borrowed until the next call. */
+const uint32_t *pool_leader(struct pool *pool);
+
+#endif

@@ -1,0 +1,124 @@
+#include "common/search/search.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/search/evolution.h"
+#include "common/search/guided.h"
+
+enum {
+    MAX_SUGGESTIONS = 16
+};
+
+struct search {
+    enum strategy strategy;
+    struct ledger ledger;
+    struct evolution *evolution; /* at most one of these two */
+    struct guided *guided;
+    uint32_t *suggestions;
+    size_t suggestion_count, suggestions_used;
+};
+
+struct search *search_new(struct space *space, const struct search_settings *settings,
+                          uint64_t budget)
+{
+    struct search *search = xcalloc(1, sizeof *search);
+    ledger_init(&search->ledger, space, settings->seed);
+    search->strategy = space_size(space).raw > 1 ? settings->strategy : STRATEGY_EXHAUSTIVE;
+    search->suggestions = xcalloc(MAX_SUGGESTIONS, search->ledger.config_bytes);
+    if (search->strategy == STRATEGY_EVOLUTION)
+        search->evolution = evolution_new(&search->ledger, settings);
+    if (search->strategy == STRATEGY_AUTO)
+        search->guided = guided_new(&search->ledger, settings->seed, budget);
+    return search;
+}
+
+void search_free(struct search *search)
+{
+    if (!search)
+        return;
+    evolution_free(search->evolution);
+    guided_free(search->guided);
+    ledger_clear(&search->ledger);
+    free(search->suggestions);
+    free(search);
+}
+
+static uint32_t *suggestion(const struct search *search, size_t index)
+{
+    return search->suggestions + index * search->ledger.parameter_count;
+}
+
+void search_suggest(struct search *search, const uint32_t *config)
+{
+    /* Random and exhaustive have no population, and keep the order that their seed gives. */
+    if (!search->evolution && !search->guided)
+        return;
+    if (search->suggestion_count == MAX_SUGGESTIONS ||
+        !space_contains(search->ledger.space, config))
+        return;
+    for (size_t i = 0; i < search->suggestion_count; i++)
+        if (memcmp(suggestion(search, i), config, search->ledger.config_bytes) == 0)
+            return;
+    memcpy(suggestion(search, search->suggestion_count++), config, search->ledger.config_bytes);
+}
+
+static bool next_suggestion(struct search *search, uint32_t *config)
+{
+    struct ledger *ledger = &search->ledger;
+    while (search->suggestions_used < search->suggestion_count) {
+        memcpy(config, suggestion(search, search->suggestions_used++), ledger->config_bytes);
+        if (!ledger_is_started(ledger, space_key(ledger->space, config)))
+            return true;
+    }
+    return false;
+}
+
+static bool propose(struct search *search, uint32_t *config)
+{
+    struct space_size size = space_size(search->ledger.space);
+    if (size.exact && (double)search->ledger.started >= size.valid)
+        return false;
+    if (search->strategy == STRATEGY_EXHAUSTIVE)
+        return ledger_next_listed(&search->ledger, config);
+    return next_suggestion(search, config) ||
+           (search->evolution && evolution_propose(search->evolution, config)) ||
+           (search->guided && guided_propose(search->guided, config)) ||
+           ledger_next_random(&search->ledger, config);
+}
+
+static void start(struct search *search, const uint32_t *config)
+{
+    if (ledger_mark(&search->ledger, config, LEDGER_STARTED) && search->guided)
+        guided_start(search->guided, config);
+}
+
+bool search_ask(struct search *search, uint32_t *config)
+{
+    if (!propose(search, config))
+        return false;
+    start(search, config);
+    return true;
+}
+
+void search_claim(struct search *search, const uint32_t *config)
+{
+    if (space_contains(search->ledger.space, config))
+        start(search, config);
+}
+
+void search_tell(struct search *search, const uint32_t *config, double time_ms)
+{
+    if (!space_contains(search->ledger.space, config))
+        return;
+    ledger_mark(&search->ledger, config, LEDGER_STARTED);
+    if (!isfinite(time_ms))
+        time_ms = INFINITY;
+    bool is_news = ledger_mark(&search->ledger, config, LEDGER_TOLD);
+    if (search->evolution && is_news)
+        evolution_tell(search->evolution, config, time_ms);
+    if (search->guided)
+        guided_tell(search->guided, config, time_ms);
+}
