@@ -39,9 +39,9 @@ static bool check_keys(const struct json_scan *scan, const cJSON *object, size_t
     if (repeat) {
         int line, column;
         char *key = text_clean(repeat->key, strlen(repeat->key), 100);
-        json_position(scan->text, repeat[-1].offset, &line, &column);
+        text_position(scan->text, repeat[-1].offset, &line, &column);
         err_set(err, ERR_INPUT, "duplicate key \"%s\" (first at %d:%d)", key, line, column);
-        json_blame(scan->text, repeat->offset, err);
+        text_blame(scan->text, repeat->offset, err);
         free(key);
     }
     free(members);
@@ -56,7 +56,7 @@ static bool restore_number(const struct json_scan *scan, cJSON *node, size_t ind
     if (isfinite(node->valuedouble))
         return true;
     err_set(err, ERR_INPUT, "this number is too large for a 64-bit float");
-    return json_blame(scan->text, mark->value, err);
+    return text_blame(scan->text, mark->value, err);
 }
 
 static bool finish(const struct json_scan *scan, cJSON *node, size_t index, struct err *err)
@@ -92,50 +92,6 @@ cJSON *json_parse(const char *text, size_t len, struct err *err)
     return root;
 }
 
-static uint32_t code_unit(const unsigned char *bytes, bool big_endian)
-{
-    return (uint32_t)bytes[!big_endian] << 8 | bytes[big_endian];
-}
-
-static bool decode_utf16(const unsigned char *bytes, size_t len, bool big_endian, struct buf *out,
-                         struct err *err)
-{
-    size_t at = 0;
-    for (; at + 1 < len; at += 2) {
-        uint32_t code = code_unit(bytes + at, big_endian);
-        if (code >= 0xD800 && code <= 0xDFFF) {
-            uint32_t low = at + 3 < len ? code_unit(bytes + at + 2, big_endian) : 0;
-            if (code >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
-                break;
-            code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
-            at += 2;
-        }
-        if (at > 0 || code != 0xFEFF)
-            text_encode(out, code);
-    }
-    if (at == len)
-        return true;
-    err_set(err, ERR_INPUT, "the file starts as UTF-16, but this character is broken");
-    return json_blame(buf_text(out), out->len, err);
-}
-
-/* Leaves the text in UTF-8 without a byte order mark. */
-static bool decode_file(const char *text, size_t len, struct buf *out, struct err *err)
-{
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (len >= 4 && (memcmp(text, "\xFF\xFE\0\0", 4) == 0 || memcmp(text, "\0\0\xFE\xFF", 4) == 0))
-        return err_set(err, ERR_INPUT, "1:1: the file is in UTF-32; save it as UTF-8");
-    if (len >= 2 && (code_unit(bytes, false) == 0xFEFF || (bytes[0] && !bytes[1])))
-        return decode_utf16(bytes, len, false, out, err);
-    if (len >= 2 && (code_unit(bytes, true) == 0xFEFF || (!bytes[0] && bytes[1])))
-        return decode_utf16(bytes, len, true, out, err);
-    if (len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
-        buf_add(out, text + 3, len - 3);
-    else
-        buf_add(out, text, len);
-    return true;
-}
-
 struct document {
     struct buf decoded;
     struct json_scan scan;
@@ -144,7 +100,7 @@ struct document {
 static cJSON *document_read(struct document *document, const char *text, size_t len,
                             struct err *err)
 {
-    if (!decode_file(text, len, &document->decoded, err))
+    if (!text_decode_file(text, len, &document->decoded, err))
         return NULL;
     document->scan = (struct json_scan){
         .text = buf_text(&document->decoded), .len = document->decoded.len, .lenient = true};
@@ -201,7 +157,7 @@ bool json_locate(const char *text, size_t len, const char *place, int *line, int
     cJSON *root = document_read(&document, text, len, &ignored);
     size_t mark = root ? find_mark(&document.scan, root, 0, place) : 0;
     if (mark > 0)
-        json_position(document.scan.text, document.scan.marks[mark].start, line, column);
+        text_position(document.scan.text, document.scan.marks[mark].start, line, column);
     cJSON_Delete(root);
     document_clear(&document);
     return mark > 0;

@@ -9,32 +9,11 @@
 #include "common/base/text.h"
 
 #define FAIL_AT(scan, offset, err, ...)                                                            \
-    (err_set(err, ERR_INPUT, __VA_ARGS__), json_blame((scan)->text, offset, err))
+    (err_set(err, ERR_INPUT, __VA_ARGS__), text_blame((scan)->text, offset, err))
 
 enum {
     END = -1
 };
-
-void json_position(const char *text, size_t offset, int *line, int *column)
-{
-    size_t line_start = 0;
-    *line = 1;
-    for (size_t i = 0; i < offset; i++) {
-        bool lone_return = text[i] == '\r' && i + 1 < offset && text[i + 1] != '\n';
-        if (text[i] == '\n' || lone_return) {
-            ++*line;
-            line_start = i + 1;
-        }
-    }
-    *column = 1 + (int)text_count(text + line_start, offset - line_start);
-}
-
-bool json_blame(const char *text, size_t offset, struct err *err)
-{
-    int line, column;
-    json_position(text, offset, &line, &column);
-    return err_prefix(err, "%d:%d", line, column);
-}
 
 static int peek(const struct json_scan *scan)
 {

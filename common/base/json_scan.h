@@ -25,9 +25,5 @@ struct json_scan {
 
 bool json_scan(struct json_scan *scan, struct err *err);
 void json_scan_clear(struct json_scan *scan);
-/* Both count from 1; columns count characters. */
-void json_position(const char *text, size_t offset, int *line, int *column);
-/* Puts "LINE:COLUMN: " before the message, and returns false. */
-bool json_blame(const char *text, size_t offset, struct err *err);
 
 #endif

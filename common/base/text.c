@@ -184,3 +184,67 @@ void text_write_double(struct buf *out, double value)
     else
         buf_printf(out, "%.*f", decimals > exponent + 1 ? decimals - exponent : 1, value);
 }
+
+void text_position(const char *text, size_t offset, int *line, int *column)
+{
+    size_t line_start = 0;
+    *line = 1;
+    for (size_t i = 0; i < offset; i++) {
+        bool lone_return = text[i] == '\r' && i + 1 < offset && text[i + 1] != '\n';
+        if (text[i] == '\n' || lone_return) {
+            ++*line;
+            line_start = i + 1;
+        }
+    }
+    *column = 1 + (int)text_count(text + line_start, offset - line_start);
+}
+
+bool text_blame(const char *text, size_t offset, struct err *err)
+{
+    int line, column;
+    text_position(text, offset, &line, &column);
+    return err_prefix(err, "%d:%d", line, column);
+}
+
+static uint32_t code_unit(const unsigned char *bytes, bool big_endian)
+{
+    return (uint32_t)bytes[!big_endian] << 8 | bytes[big_endian];
+}
+
+static bool decode_utf16(const unsigned char *bytes, size_t len, bool big_endian, struct buf *out,
+                         struct err *err)
+{
+    size_t at = 0;
+    for (; at + 1 < len; at += 2) {
+        uint32_t code = code_unit(bytes + at, big_endian);
+        if (code >= 0xD800 && code <= 0xDFFF) {
+            uint32_t low = at + 3 < len ? code_unit(bytes + at + 2, big_endian) : 0;
+            if (code >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
+                break;
+            code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+            at += 2;
+        }
+        if (at > 0 || code != 0xFEFF)
+            text_encode(out, code);
+    }
+    if (at == len)
+        return true;
+    err_set(err, ERR_INPUT, "the file starts as UTF-16, but this character is broken");
+    return text_blame(buf_text(out), out->len, err);
+}
+
+bool text_decode_file(const char *text, size_t len, struct buf *out, struct err *err)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (len >= 4 && (memcmp(text, "\xFF\xFE\0\0", 4) == 0 || memcmp(text, "\0\0\xFE\xFF", 4) == 0))
+        return err_set(err, ERR_INPUT, "1:1: the file is in UTF-32; save it as UTF-8");
+    if (len >= 2 && (code_unit(bytes, false) == 0xFEFF || (bytes[0] && !bytes[1])))
+        return decode_utf16(bytes, len, false, out, err);
+    if (len >= 2 && (code_unit(bytes, true) == 0xFEFF || (!bytes[0] && bytes[1])))
+        return decode_utf16(bytes, len, true, out, err);
+    if (len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
+        buf_add(out, text + 3, len - 3);
+    else
+        buf_add(out, text, len);
+    return true;
+}

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "common/base/buf.h"
+#include "common/base/err.h"
 
 /* A copy of at most `max_bytes`, valid UTF-8, with no control character but tab and newline. */
 char *text_clean(const char *data, size_t len, size_t max_bytes);
@@ -27,5 +28,12 @@ size_t text_cut(const char *data, size_t len, size_t max_bytes);
 
 /* The shortest text that reads back the same, laid out as Python does: 1.0, 1e-05, inf, nan. */
 void text_write_double(struct buf *out, double value);
+
+/* Both count from 1; columns count characters. */
+void text_position(const char *text, size_t offset, int *line, int *column);
+/* Puts "LINE:COLUMN: " before the message, and returns false. */
+bool text_blame(const char *text, size_t offset, struct err *err);
+/* Fills the empty `out` with a saved file's text: UTF-16 as UTF-8, and no byte order mark. */
+bool text_decode_file(const char *text, size_t len, struct buf *out, struct err *err);
 
 #endif

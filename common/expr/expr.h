@@ -7,6 +7,14 @@
 #include "common/base/err.h"
 #include "common/expr/value.h"
 
+enum {
+    EXPR_MAX_BYTES = 1 << 18,
+    EXPR_MAX_DEPTH = 500,     /* of brackets and operators */
+    EXPR_MAX_LOOPS = 32,      /* `for` clauses inside one another */
+    EXPR_MAX_ITEMS = 1000000, /* of a list, or bytes of a string */
+    EXPR_MAX_WORK = 16000000, /* steps: one for each operation, four for each item made */
+};
+
 /* The names an expression may use. Names may hold dots ("device.sm_count"). */
 struct scope;
 struct scope *scope_new(void);
