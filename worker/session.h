@@ -6,6 +6,11 @@
 #include "common/job/outcome.h"
 #include "common/job/plan.h"
 
+/* How much of the start of a `log` is sent. */
+enum {
+    SESSION_LOG_BYTES = 8192
+};
+
 enum phase {
     PHASE_WORK,
     PHASE_LAUNCH,

@@ -1,0 +1,37 @@
+/* Running another program to its end, without a shell. Deadlines are the daemon's. */
+#ifndef ISOTUNE_CHILD_H
+#define ISOTUNE_CHILD_H
+
+#include "common/base/buf.h"
+#include "common/base/err.h"
+
+/* Zero-initialise it. `items` ends in NULL once it has any. */
+struct words {
+    char **items;
+    size_t count;
+};
+
+void words_add(struct words *words, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Adds each non-empty part of `text`, which may be NULL. */
+void words_split(struct words *words, const char *text, const char *separators);
+void words_clear(struct words *words);
+
+struct child {
+    int status, signal; /* its exit status, or the signal that ended it */
+    struct buf out;     /* the last megabyte or more of its standard output */
+    struct buf log;     /* the same of both streams */
+};
+
+/*
+ * Looks argv[0] up on PATH and gives it `input` (or nothing) to read. Whatever the program leaves
+ * running is killed. A program that is missing or cannot be executed is ERR_INPUT.
+ */
+bool child_run(char *const *argv, const char *input, struct child *child, struct err *err);
+bool child_succeeded(const struct child *child);
+/* "exited with status 2" or "was killed by SIGSEGV (Segmentation fault)". The caller frees it. */
+char *child_describe_end(const struct child *child);
+void child_clear(struct child *child);
+/* Fills `err` for a failed exec of `program`, and returns false. */
+bool child_exec_error(const char *program, int error, struct err *err);
+
+#endif

@@ -1,0 +1,22 @@
+/* Any program as a candidate (docs/programs.md). */
+#ifndef ISOTUNE_COMMAND_H
+#define ISOTUNE_COMMAND_H
+
+#include "worker/child.h"
+#include "worker/compile/compile.h"
+
+/* Copies the current folder, the snapshot, to `folder`, and runs the job's `build` there. */
+bool command_build(const struct job *job, const cJSON *config, const char *folder,
+                   struct product *product, struct err *err);
+/* The run role. Returns the exit status. */
+int command_serve_runs(struct session *session);
+
+/* Runs `words` in `folder`, with placeholders filled and the config in the environment. */
+bool command_invoke(const struct job *job, const struct string_list *words, const cJSON *config,
+                    const char *folder, struct child *child, struct err *err);
+/* "PROGRAM exited with status 1: ITS LAST LINE", free of `folder`. The caller frees it. */
+char *command_describe_failure(const char *program, const struct child *child, const char *folder);
+/* Makes the paths under `folder` relative, in place: its name differs for every config. */
+void command_hide_folder(char *text, const char *folder);
+
+#endif

@@ -1,0 +1,137 @@
+/* C jobs: the source and a generated caller become one shared object. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/mem.h"
+#include "worker/compile/caller.h"
+#include "worker/compile/compile.h"
+#include "worker/compile/diagnostics.h"
+#include "worker/toolchain.h"
+
+enum {
+    MAX_OBJECT_BYTES = 1 << 30
+};
+
+static void make_command(const struct job *job, const char *object, struct words *command)
+{
+    toolchain_c_command(command);
+    /*
+     * -Bsymbolic: a function called `index` or `select` must be the user's, not the C library's.
+     * -z defs: a missing function is a compile error, not a failure to load.
+     */
+    words_split(command,
+                "-O2 -shared -fPIC -pipe -fno-semantic-interposition -Wl,-Bsymbolic -Wl,-z,defs "
+                "-x c - -x none",
+                " ");
+    for (size_t i = 0; i < job->include_dirs.count; i++)
+        words_add(command, "-I%s", *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
+    for (size_t i = 0; i < job->options.count; i++)
+        words_add(command, "%s", job->options.items[i]);
+    words_split(command, "-fdiagnostics-color=never -lm -o", " ");
+    words_add(command, "%s", object);
+}
+
+static bool run_compiler(const struct words *command, const char *text, struct child *compiler,
+                         struct err *err)
+{
+    if (!child_run(command->items, text, compiler, err)) {
+        err->code = ERR_MACHINE;
+        return err_prefix(err, "C jobs need a C compiler (install gcc or clang, or set CC)");
+    }
+    if (compiler->signal == SIGKILL || compiler->signal == SIGXFSZ)
+        return err_set(err, ERR_MACHINE, "the compiler was killed (%s), as for a lack of memory",
+                       strsignal(compiler->signal));
+    return child_succeeded(compiler) || diagnostics_check_machine(buf_text(&compiler->log), err);
+}
+
+static bool compile_with_caller(const struct words *command, const struct caller *caller,
+                                struct child *compiler, struct err *err)
+{
+    struct buf text = {0};
+    buf_printf(&text, "%s\n#include \"%s\"\n", caller->plan->macros, caller->plan->source);
+    caller_write(caller, &text);
+    child_clear(compiler);
+    bool ran = run_compiler(command, text.data, compiler, err);
+    buf_clear(&text);
+    return ran;
+}
+
+/* If the same command fails on a harmless text, no config is to blame. */
+static bool check_options(const struct job *job, const struct words *command, struct err *err)
+{
+    struct child compiler;
+    bool fine = run_compiler(command, "typedef int isotune_nothing;\n", &compiler, err);
+    if (fine && !child_succeeded(&compiler)) {
+        char *last = diagnostics_last_line(buf_text(&compiler.log));
+        char *detail = diagnostics_detail(buf_text(&compiler.log), last);
+        fine = job->options.count
+                   ? err_set(err, ERR_INPUT, "options: %s", detail)
+                   : err_set(err, ERR_MACHINE, "the C compiler does not work: %s", detail);
+        free(detail);
+        free(last);
+    }
+    child_clear(&compiler);
+    return fine;
+}
+
+static bool take_failure(const struct plan *plan, const struct words *command,
+                         struct child *compiler, struct product *product, struct err *err)
+{
+    if (!check_options(plan->job, command, err))
+        return false;
+    char *end = child_describe_end(compiler);
+    char *fallback = xasprintf("the compiler %s", end);
+    char *log = caller_strip_log(buf_text(&compiler->log));
+    product_fail(product, log, fallback);
+    free(log);
+    free(fallback);
+    free(end);
+    return true;
+}
+
+static bool take_object(const struct plan *plan, const char *object, struct product *product,
+                        struct err *err)
+{
+    if (!file_read(object, MAX_OBJECT_BYTES, &product->code, err))
+        return err_prefix(err, "options: the compiler made no shared object");
+    for (size_t i = 0; i < plan->launch_count; i++) {
+        char *name = xasprintf(CALLER_NAME_FORMAT, i);
+        cJSON *kernel = cJSON_CreateObject();
+        json_set_string(kernel, "name", name);
+        product_add_kernel(product, kernel);
+        free(name);
+    }
+    for (size_t i = 0; i < plan->job->argument_count; i++) {
+        const char *symbol = plan->job->arguments[i].symbol;
+        if (symbol)
+            product_add_symbol(product, symbol, symbol);
+    }
+    return true;
+}
+
+bool compile_c(const struct plan *plan, const char *folder, struct product *product,
+               struct err *err)
+{
+    if (strpbrk(plan->source, "\"\n\r"))
+        return err_set(err, ERR_INPUT, "source: a C file's name cannot hold a quote or a newline");
+    char *object = xasprintf("%s/candidate.so", folder);
+    struct words command = {0};
+    make_command(plan->job, object, &command);
+    struct caller caller = {.plan = plan};
+    struct child compiler = {0};
+    bool done = compile_with_caller(&command, &caller, &compiler, err);
+    while (done && caller_learn_types(&caller, buf_text(&compiler.log)))
+        done = compile_with_caller(&command, &caller, &compiler, err);
+    done = done && caller_check(&caller, buf_text(&compiler.log), err) &&
+           (child_succeeded(&compiler) ? take_object(plan, object, product, err)
+                                       : take_failure(plan, &command, &compiler, product, err));
+    unlink(object);
+    child_clear(&compiler);
+    caller_clear(&caller);
+    words_clear(&command);
+    free(object);
+    return done;
+}

@@ -1,0 +1,110 @@
+#include "worker/compile/compile.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/mem.h"
+#include "worker/command/command.h"
+#include "worker/compile/diagnostics.h"
+
+bool product_fail(struct product *product, const char *log, const char *fallback)
+{
+    product->detail = diagnostics_detail(log, fallback);
+    product->log = xstrdup(diagnostics_excerpt(log, SESSION_LOG_BYTES));
+    return true;
+}
+
+void product_add_kernel(struct product *product, cJSON *kernel)
+{
+    if (!product->kernels)
+        product->kernels = cJSON_CreateArray();
+    cJSON_AddItemToArray(product->kernels, kernel);
+}
+
+void product_add_symbol(struct product *product, const char *name, const char *lowered)
+{
+    if (!product->symbols)
+        product->symbols = cJSON_CreateObject();
+    json_set_string(product->symbols, name, lowered);
+}
+
+static void product_clear(struct product *product)
+{
+    free(product->detail);
+    free(product->log);
+    buf_clear(&product->code);
+    cJSON_Delete(product->kernels);
+    cJSON_Delete(product->symbols);
+}
+
+static bool send_product(struct session *session, const struct product *product, struct err *err)
+{
+    if (product->detail) {
+        session_send_failure(session, OUTCOME_COMPILE_ERROR, product->detail, product->log);
+        return true;
+    }
+    const struct buf *code = &product->code;
+    int fd = code->len ? file_in_memory("binary", code->data, code->len, err) : -1;
+    if (code->len && fd < 0)
+        return false;
+    cJSON *members = cJSON_CreateObject();
+    if (code->len) {
+        struct digest digest = digest_of(code->data, code->len);
+        json_set_string(members, "digest", digest.hex);
+        json_set(members, "kernels",
+                 product->kernels ? json_copy(product->kernels) : cJSON_CreateArray());
+        json_set(members, "symbols",
+                 product->symbols ? json_copy(product->symbols) : cJSON_CreateObject());
+    }
+    session_send_result(session, members, &fd, fd >= 0);
+    if (fd >= 0)
+        close(fd);
+    return true;
+}
+
+#if !ISOTUNE_HAVE_CUDA
+bool compile_cuda(const struct job *job, const struct plan *plan, struct product *product,
+                  struct err *err)
+{
+    (void)job, (void)plan, (void)product;
+    return err_set(err, ERR_MACHINE,
+                   "isotune was built without the CUDA toolkit: install it and build again");
+}
+#endif
+
+static bool compile(struct session *session, const cJSON *request, struct product *product,
+                    struct err *err)
+{
+    if (strcmp(json_string(request, "unit", ""), "support") == 0)
+        return compile_cuda(session->job, NULL, product, err);
+    const char *folder = json_string(request, "folder", NULL);
+    if (!session->files || (!folder && session->language != LANGUAGE_CUDA))
+        return err_set(err, ERR_MACHINE, "a compile needs 'files' and a 'folder'");
+    /* From there a compiler names files as the user does, in its messages and in __FILE__. */
+    if (chdir(session->files) != 0)
+        return err_errno(err, ERR_MACHINE, "cannot enter %s", session->files);
+    if (session->language == LANGUAGE_COMMAND)
+        return command_build(session->job, json_get(request, "config"), folder, product, err);
+    struct plan *plan = session_plan(session, request, err);
+    if (!plan)
+        return false;
+    bool done = session->language == LANGUAGE_C ? compile_c(plan, folder, product, err)
+                                                : compile_cuda(session->job, plan, product, err);
+    plan_free(plan);
+    return done;
+}
+
+int role_compile(struct session *session)
+{
+    cJSON *request = session_receive(session, NULL);
+    if (!request)
+        return 0;
+    struct product product = {0};
+    struct err err;
+    bool done = compile(session, request, &product, &err) && send_product(session, &product, &err);
+    product_clear(&product);
+    cJSON_Delete(request);
+    return done ? 0 : session_send_error(session, &err);
+}

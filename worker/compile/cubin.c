@@ -1,0 +1,140 @@
+#include "worker/compile/cubin.h"
+
+#include <elf.h>
+#include <string.h>
+
+/* A .nv.info section is a list of records: a format, an attribute, and 16 bits of value or size. */
+enum {
+    RECORD_HEAD_BYTES = 4,
+    FORMAT_SIZED = 4,
+    ATTRIBUTE_MAX_THREADS = 0x05,
+    ATTRIBUTE_REGISTER_COUNT = 0x2f,
+    /* From sm_90 on, a kernel's shared section begins with the block that the driver reserves. */
+    RESERVED_SHARED_BYTES = 1024
+};
+
+struct bytes {
+    const unsigned char *data;
+    size_t len;
+};
+
+struct image {
+    struct bytes file, section_headers, section_names;
+};
+
+/* Empty unless it lies wholly inside. */
+static struct bytes part_of(struct bytes whole, uint64_t offset, uint64_t len)
+{
+    if (!whole.data || offset > whole.len || len > whole.len - offset)
+        return (struct bytes){0};
+    return (struct bytes){whole.data + offset, len};
+}
+
+static bool read_item(struct bytes table, size_t index, void *item, size_t size)
+{
+    struct bytes found = part_of(table, index * size, size);
+    if (found.data)
+        memcpy(item, found.data, size);
+    return found.data != NULL;
+}
+
+static bool is_named(struct bytes names, size_t offset, const char *prefix, const char *name)
+{
+    size_t prefix_len = strlen(prefix), name_len = strlen(name);
+    struct bytes text = part_of(names, offset, prefix_len + name_len + 1);
+    return text.data && memcmp(text.data, prefix, prefix_len) == 0 &&
+           memcmp(text.data + prefix_len, name, name_len + 1) == 0;
+}
+
+static struct bytes contents_at(const struct image *image, size_t index)
+{
+    Elf64_Shdr section;
+    if (!read_item(image->section_headers, index, &section, sizeof section))
+        return (struct bytes){0};
+    return part_of(image->file, section.sh_offset, section.sh_size);
+}
+
+static bool find_section(const struct image *image, const char *prefix, const char *name,
+                         Elf64_Shdr *section)
+{
+    for (size_t i = 0; read_item(image->section_headers, i, section, sizeof *section); i++)
+        if (is_named(image->section_names, section->sh_name, prefix, name))
+            return true;
+    return false;
+}
+
+static struct bytes contents_of(const struct image *image, const char *prefix, const char *name)
+{
+    Elf64_Shdr section;
+    if (!find_section(image, prefix, name, &section))
+        return (struct bytes){0};
+    return part_of(image->file, section.sh_offset, section.sh_size);
+}
+
+/* The index of a symbol, or 0. */
+static size_t find_symbol(const struct image *image, const char *name)
+{
+    Elf64_Shdr table;
+    if (!find_section(image, ".symtab", "", &table))
+        return 0;
+    struct bytes symbols = part_of(image->file, table.sh_offset, table.sh_size);
+    struct bytes names = contents_at(image, table.sh_link);
+    Elf64_Sym symbol;
+    for (size_t i = 1; read_item(symbols, i, &symbol, sizeof symbol); i++)
+        if (is_named(names, symbol.st_name, "", name))
+            return i;
+    return 0;
+}
+
+/* Moves `records` past the next one with this attribute and `size` bytes, which go to `payload`. */
+static bool next_record(struct bytes *records, int attribute, void *payload, size_t size)
+{
+    unsigned char head[RECORD_HEAD_BYTES];
+    while (read_item(*records, 0, head, sizeof head)) {
+        size_t len = head[0] == FORMAT_SIZED ? head[2] | head[3] << 8 : 0;
+        struct bytes body = part_of(*records, sizeof head, len);
+        *records = part_of(*records, sizeof head + len, records->len - sizeof head - len);
+        if (head[1] == attribute && read_item(body, 0, payload, size))
+            return true;
+    }
+    return false;
+}
+
+static void add_resources(const struct image *image, const char *name, cJSON *kernel)
+{
+    size_t symbol = find_symbol(image, name);
+    if (!symbol)
+        return;
+    struct bytes records = contents_of(image, ".nv.info", "");
+    uint32_t count[2];
+    while (next_record(&records, ATTRIBUTE_REGISTER_COUNT, count, sizeof count))
+        if (count[0] == symbol)
+            json_set_integer(kernel, "registers", count[1]);
+
+    Elf64_Shdr shared;
+    uint32_t shared_bytes = find_section(image, ".nv.shared.", name, &shared) ? shared.sh_size : 0;
+    if (shared_bytes >= RESERVED_SHARED_BYTES && find_symbol(image, ".nv.reservedSmem.offset0"))
+        shared_bytes -= RESERVED_SHARED_BYTES;
+    json_set_integer(kernel, "shared_bytes", shared_bytes);
+
+    records = contents_of(image, ".nv.info.", name);
+    uint32_t bounds[3];
+    if (next_record(&records, ATTRIBUTE_MAX_THREADS, bounds, sizeof bounds))
+        json_set_integer(kernel, "max_threads", (uint32_t)(bounds[0] * bounds[1] * bounds[2]));
+}
+
+cJSON *cubin_describe_kernel(const void *cubin, size_t len, const char *lowered_name)
+{
+    cJSON *kernel = cJSON_CreateObject();
+    json_set_string(kernel, "name", lowered_name);
+    struct image image = {.file = {cubin, len}};
+    Elf64_Ehdr header;
+    if (!read_item(image.file, 0, &header, sizeof header) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return kernel;
+    image.section_headers =
+        part_of(image.file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+    image.section_names = contents_at(&image, header.e_shstrndx);
+    add_resources(&image, lowered_name, kernel);
+    return kernel;
+}

@@ -1,0 +1,103 @@
+#include "worker/confine/confine.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/mem.h"
+#include "worker/confine/landlock.h"
+#include "worker/toolchain.h"
+
+static void allow_list(struct landlock *rules, const char *colon_separated, enum reach reach)
+{
+    struct words paths = {0};
+    words_split(&paths, colon_separated, ":");
+    for (size_t i = 0; i < paths.count; i++)
+        if (paths.items[i][0] == '/')
+            landlock_allow(rules, paths.items[i], reach);
+    words_clear(&paths);
+}
+
+/* Only the parts of an installation that hold code: the prefix itself may be a home folder. */
+static void allow_installation(struct landlock *rules, const char *prefix)
+{
+    struct stat status;
+    if (stat(prefix, &status) == 0 && S_ISREG(status.st_mode))
+        landlock_allow(rules, prefix, REACH_READ);
+    char *pattern = xasprintf("%s/{bin,include,lib,lib32,lib64,libexec,targets,*-linux-*}", prefix);
+    glob_t found = {0};
+    if (glob(pattern, GLOB_BRACE | GLOB_NOSORT | GLOB_ONLYDIR, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            landlock_allow(rules, found.gl_pathv[i], REACH_READ);
+    globfree(&found);
+    free(pattern);
+}
+
+static void allow_compiler(struct landlock *rules, enum language language)
+{
+    struct words prefixes = {0};
+    toolchain_prefixes(language, &prefixes);
+    for (size_t i = 0; i < prefixes.count; i++)
+        allow_installation(rules, prefixes.items[i]);
+    words_clear(&prefixes);
+}
+
+static void allow_libraries(struct landlock *rules)
+{
+    allow_installation(rules, "");
+    allow_installation(rules, "/usr");
+    allow_installation(rules, "/usr/local");
+    allow_list(rules, "/etc/ld.so.cache:/nix/store:/gnu/store:/dev/urandom", REACH_READ);
+    allow_list(rules, getenv("LD_LIBRARY_PATH"), REACH_READ);
+    landlock_allow(rules, "/dev/null", REACH_WRITE);
+}
+
+static void allow_driver(struct landlock *rules)
+{
+    const char *mps_pipes = getenv("CUDA_MPS_PIPE_DIRECTORY");
+    allow_list(rules, "/sys:/usr:/lib:/lib64:/etc:/usr/local/nvidia:/run/opengl-driver",
+               REACH_READ);
+    allow_list(rules, "/dev:/proc:/run/nvidia-persistenced:/run/nvidia-fabricmanager", REACH_WRITE);
+    landlock_allow(rules, mps_pipes ? mps_pipes : "/tmp/nvidia-mps", REACH_WRITE);
+}
+
+static bool stays_free(enum duty duty, bool compiler, bool driver)
+{
+    const char *setting = getenv("ISOTUNE_LANDLOCK");
+    if (setting && strcmp(setting, "0") == 0)
+        return true;
+    /*
+     * After a boot the driver may have to make its device nodes through a setuid helper, which
+     * Landlock would disarm. A probe runs nothing of a user's.
+     */
+    if (duty == DUTY_PROBE && driver && access("/dev/nvidia-uvm", F_OK) != 0)
+        return true;
+    /* Version 1 refuses every rename between folders, which build tools and frameworks need. */
+    return landlock_version() < (compiler || driver ? 1 : 2);
+}
+
+bool confine(const struct session *session, enum duty duty, struct err *err)
+{
+    bool cuda = session->language == LANGUAGE_CUDA;
+    bool compiler = duty == DUTY_COMPILE && (cuda || session->language == LANGUAGE_C);
+    bool driver = duty == DUTY_HOLD || (cuda && !compiler);
+    if (stays_free(duty, compiler, driver))
+        return true;
+    struct landlock rules;
+    if (!landlock_init(&rules, session->state, err))
+        return false;
+    if (compiler || driver)
+        allow_libraries(&rules);
+    else
+        landlock_allow(&rules, "/", REACH_WRITE);
+    if (compiler || (driver && duty == DUTY_PROBE))
+        allow_compiler(&rules, session->language);
+    if (driver)
+        allow_driver(&rules);
+    landlock_reveal(&rules, session->files, REACH_READ);
+    if (!(compiler && cuda))
+        landlock_reveal(&rules, session->scratch, REACH_WRITE);
+    return landlock_enforce(&rules, err);
+}

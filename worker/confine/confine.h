@@ -1,0 +1,17 @@
+/* Which files each kind of worker may reach (docs/workers.md). */
+#ifndef ISOTUNE_CONFINE_H
+#define ISOTUNE_CONFINE_H
+
+#include "worker/session.h"
+
+enum duty {
+    DUTY_PROBE,
+    DUTY_HOLD,
+    DUTY_COMPILE,
+    DUTY_RUN
+};
+
+/* Call it before any thread starts. Does nothing without Landlock, or with ISOTUNE_LANDLOCK=0. */
+bool confine(const struct session *session, enum duty duty, struct err *err);
+
+#endif

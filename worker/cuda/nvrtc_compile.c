@@ -1,0 +1,294 @@
+/* CUDA jobs: a source and a config's macros become a cubin. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/file.h"
+#include "common/base/mem.h"
+#include "worker/compile/compile.h"
+#include "worker/compile/cubin.h"
+#include "worker/compile/diagnostics.h"
+#include "worker/cuda/nvrtc_headers.h"
+#include "worker/cuda/nvrtc_library.h"
+#include "worker/cuda/nvrtc_shims.h"
+#include "worker/cuda/support.h"
+
+enum {
+    MAX_SOURCE_BYTES = 256 << 20
+};
+/* The file that NVRTC blames for errors in name expressions. */
+#define NAME_MAP "__nv_name_map"
+
+struct unit {
+    const struct nvrtc *nvrtc;
+    const struct job *job;
+    const struct plan *plan; /* NULL for the support unit */
+    struct buf source;
+    struct words folders; /* of the toolkit's headers */
+    struct headers headers;
+    struct words names; /* the launches' kernels, then "&symbol" for each symbol */
+    bool prelude, minimal;
+    nvrtcProgram program;
+    char *log;
+};
+
+static bool has_word(const char *text, const char *word)
+{
+    size_t len = strlen(word);
+    for (const char *at = text; len && (at = strstr(at, word)); at++)
+        if ((at == text || (!isalnum((unsigned char)at[-1]) && at[-1] != '_')) &&
+            !isalnum((unsigned char)at[len]) && at[len] != '_')
+            return true;
+    return false;
+}
+
+/* A reference kernel's own source need not hold the candidates' variables. */
+static bool wants_symbol(const struct unit *unit, const char *symbol)
+{
+    if (strcmp(unit->plan->source, unit->job->source) == 0)
+        return true;
+    const char *last_part = strrchr(symbol, ':');
+    return has_word(buf_text(&unit->source), last_part ? last_part + 1 : symbol);
+}
+
+static bool read_inputs(struct unit *unit, struct err *err)
+{
+    const struct plan *plan = unit->plan;
+    if (unit->nvrtc->toolkit) {
+        words_add(&unit->folders, "%s/include", unit->nvrtc->toolkit);
+        words_add(&unit->folders, "%s/include/cccl", unit->nvrtc->toolkit);
+    }
+    headers_collect(&unit->headers, plan ? unit->job : NULL, &unit->folders);
+    if (!plan) {
+        buf_puts(&unit->source, cuda_support_source());
+        return true;
+    }
+    if (!file_read(plan->source, MAX_SOURCE_BYTES, &unit->source, err))
+        return err_prefix(err, "source");
+    if (strncmp(buf_text(&unit->source), "\xef\xbb\xbf", 3) == 0)
+        buf_drop(&unit->source, 3);
+    for (size_t i = 0; i < plan->launch_count; i++)
+        words_add(&unit->names, "%s", plan->launches[i].launch->kernel);
+    for (size_t i = 0; i < unit->job->argument_count; i++) {
+        const char *symbol = unit->job->arguments[i].symbol;
+        if (symbol && wants_symbol(unit, symbol))
+            words_add(&unit->names, "&%s", symbol);
+    }
+    return true;
+}
+
+static const char *arch_of(const struct job *job)
+{
+    return job->arch ? job->arch : job->device.arch;
+}
+
+static void make_options(const struct unit *unit, struct words *options)
+{
+    const struct job *job = unit->job;
+    words_add(options, "--gpu-architecture=%s", unit->plan ? arch_of(job) : job->device.arch);
+    /* 47: a shim's macro is defined again, by the toolkit or the user. */
+    words_split(options, "-default-device -device-int128 -diag-suppress=47", " ");
+    nvrtc_add_no_cache(unit->nvrtc, options);
+    if (unit->minimal)
+        words_add(options, "--minimal");
+    for (size_t i = 0; unit->plan && i < job->include_dirs.count; i++)
+        words_add(options, "-I%s", *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
+    for (size_t i = 0; unit->plan && i < job->options.count; i++)
+        words_add(options, "%s", job->options.items[i]);
+    for (size_t i = 0; i < unit->folders.count; i++)
+        words_add(options, "-I%s", unit->folders.items[i]);
+}
+
+static nvrtcResult create_program(struct unit *unit)
+{
+    /* The macros are not options, since NVRTC's built-in header would see those. */
+    char *text = xasprintf("%s%s\n#line 1\n%s\n", unit->prelude ? NVRTC_PRELUDE : "",
+                           unit->plan ? unit->plan->macros : "", buf_text(&unit->source));
+    const struct headers *headers = &unit->headers;
+    nvrtcResult result = unit->nvrtc->CreateProgram(
+        &unit->program, text, unit->plan ? unit->plan->source : "support.cu",
+        (int)headers->names.count, (const char *const *)headers->texts.items,
+        (const char *const *)headers->names.items);
+    free(text);
+    for (size_t i = 0; result == NVRTC_SUCCESS && i < unit->names.count; i++)
+        result = unit->nvrtc->AddNameExpression(unit->program, unit->names.items[i]);
+    return result;
+}
+
+static nvrtcResult attempt(struct unit *unit)
+{
+    const struct nvrtc *nvrtc = unit->nvrtc;
+    if (unit->program)
+        nvrtc->DestroyProgram(&unit->program);
+    nvrtcResult result = create_program(unit);
+    size_t log_size = 0;
+    if (result == NVRTC_SUCCESS) {
+        struct words options = {0};
+        make_options(unit, &options);
+        result = nvrtc->CompileProgram(unit->program, (int)options.count,
+                                       (const char *const *)options.items);
+        words_clear(&options);
+        nvrtc->GetProgramLogSize(unit->program, &log_size);
+    }
+    free(unit->log);
+    unit->log = xcalloc(log_size + 1, 1);
+    if (log_size)
+        nvrtc->GetProgramLog(unit->program, unit->log);
+    return result;
+}
+
+/*
+ * Each short cut is dropped if the first error may be its doing: --minimal leaves out textures and
+ * the runtime's types, and a source written for NVRTC may declare what the prelude does.
+ */
+static bool drop_short_cut(struct unit *unit)
+{
+    char *error = diagnostics_first_error(unit->log);
+    bool clash =
+        error && unit->prelude &&
+        (strstr(error, "invalid redeclaration") || strstr(error, "already been declared") ||
+         strstr(error, "expected an identifier") || strstr(error, "isotune/") ||
+         strstr(unit->log, "isotune/"));
+    bool omission = error && unit->minimal && !strstr(error, "static assertion") &&
+                    !strstr(error, "#error") && strncmp(error, "ptxas", 5) != 0;
+    free(error);
+    if (clash)
+        unit->prelude = false;
+    else if (omission)
+        unit->minimal = false;
+    return clash || omission;
+}
+
+static bool uses_macro(const struct job *job, const char *expression)
+{
+    for (size_t i = 0; i < job->parameter_count; i++)
+        if (has_word(expression, job->parameters[i].name))
+            return true;
+    for (size_t i = 0; i < job->define_count; i++)
+        if (has_word(expression, job->defines[i].name))
+            return true;
+    return false;
+}
+
+/* A name that is wrong only for some values, as with a disabled template, is the config's fault. */
+static bool is_wrong_for_all(const struct job *job, const char *expression, const char *message)
+{
+    if (!uses_macro(job, expression))
+        return true;
+    const char *unknown = strstr(message, "has no member \"");
+    if (!unknown && strstr(message, "is undefined"))
+        unknown = strstr(message, "identifier \"");
+    if (!unknown)
+        return false;
+    unknown = strchr(unknown, '"') + 1;
+    char *word = xstrndup(unknown, strcspn(unknown, "\""));
+    bool written = has_word(expression, word);
+    free(word);
+    return written;
+}
+
+/* The line after an error in the name map quotes the expression. */
+static const char *blamed_name(const struct unit *unit, const char *error)
+{
+    const char *cursor = strstr(unit->log, error) + strlen(error);
+    const char *quoted = strstr(cursor, "#pragma nv_mangled_name ");
+    for (size_t i = 0; quoted && i < unit->names.count; i++) {
+        const char *name = unit->names.items[i], *at = quoted + strlen("#pragma nv_mangled_name ");
+        if (strncmp(at, name, strlen(name)) == 0 && at[strlen(name)] == '\n')
+            return name;
+    }
+    return unit->names.items[0];
+}
+
+static bool check_names(const struct unit *unit, struct err *err)
+{
+    char *error = diagnostics_first_error(unit->log);
+    const char *message = error ? strstr(error, ": ") : NULL;
+    bool fine = true;
+    if (message && strncmp(error, NAME_MAP, strlen(NAME_MAP)) == 0 && unit->names.count) {
+        const char *name = blamed_name(unit, error);
+        bool symbol = name[0] == '&';
+        if (is_wrong_for_all(unit->job, name, message))
+            fine = err_set(err, ERR_INPUT, "%s has no %s '%s' (%s)", unit->plan->source,
+                           symbol ? "__constant__ or __device__ variable" : "kernel", name + symbol,
+                           message + 2);
+    }
+    free(error);
+    return fine;
+}
+
+static bool take_failure(const struct unit *unit, nvrtcResult result, struct product *product,
+                         struct err *err)
+{
+    if (!diagnostics_check_machine(unit->log, err))
+        return false;
+    const char *reason = unit->nvrtc->GetErrorString(result);
+    char *last = diagnostics_last_line(unit->log);
+    char *detail = diagnostics_detail(unit->log, *last ? last : reason);
+    bool bad_option = result == NVRTC_ERROR_INVALID_OPTION || strstr(detail, "Unknown option") ||
+                      strstr(detail, "ommand-line error") || strstr(detail, "for option '");
+    bool done;
+    if (unit->plan && bad_option)
+        done = err_set(err, ERR_INPUT, "%s: %s (compiling for %s)",
+                       strstr(detail, "gpu-architecture") ? "arch" : "options", detail,
+                       arch_of(unit->job));
+    else if (unit->plan && result == NVRTC_ERROR_COMPILATION)
+        done = check_names(unit, err) && product_fail(product, unit->log, detail);
+    else
+        done = err_set(err, ERR_MACHINE, "NVRTC failed with %s: %s", reason, detail);
+    free(detail);
+    free(last);
+    return done;
+}
+
+static bool take_cubin(const struct unit *unit, struct product *product, struct err *err)
+{
+    const struct nvrtc *nvrtc = unit->nvrtc;
+    size_t size = 0;
+    if (nvrtc->GetCUBINSize(unit->program, &size) != NVRTC_SUCCESS || size == 0)
+        return err_set(err, ERR_INPUT,
+                       "options: NVRTC made no cubin; that needs an sm_ architecture and no -dlto");
+    char *cubin = xcalloc(size, 1);
+    nvrtcResult result = nvrtc->GetCUBIN(unit->program, cubin);
+    buf_add(&product->code, cubin, size);
+    free(cubin);
+    for (size_t i = 0; result == NVRTC_SUCCESS && i < unit->names.count; i++) {
+        const char *name = unit->names.items[i], *lowered = NULL;
+        result = nvrtc->GetLoweredName(unit->program, name, &lowered);
+        if (result != NVRTC_SUCCESS)
+            break;
+        if (i < unit->plan->launch_count)
+            product_add_kernel(product, cubin_describe_kernel(product->code.data, size, lowered));
+        else
+            product_add_symbol(product, name + 1, lowered);
+    }
+    return result == NVRTC_SUCCESS ||
+           err_set(err, ERR_MACHINE, "NVRTC failed with %s", nvrtc->GetErrorString(result));
+}
+
+static bool compile_unit(struct unit *unit, struct product *product, struct err *err)
+{
+    nvrtcResult result = attempt(unit);
+    while (result == NVRTC_ERROR_COMPILATION && drop_short_cut(unit))
+        result = attempt(unit);
+    return result == NVRTC_SUCCESS ? take_cubin(unit, product, err)
+                                   : take_failure(unit, result, product, err);
+}
+
+bool compile_cuda(const struct job *job, const struct plan *plan, struct product *product,
+                  struct err *err)
+{
+    struct unit unit = {.nvrtc = nvrtc_load(err), .job = job, .plan = plan, .prelude = true};
+    if (!unit.nvrtc)
+        return false;
+    unit.minimal = unit.nvrtc->version >= NVRTC_FIRST_WITH_MINIMAL;
+    bool done = read_inputs(&unit, err) && compile_unit(&unit, product, err);
+    if (unit.program)
+        unit.nvrtc->DestroyProgram(&unit.program);
+    free(unit.log);
+    words_clear(&unit.names);
+    headers_clear(&unit.headers);
+    words_clear(&unit.folders);
+    buf_clear(&unit.source);
+    return done;
+}

@@ -1,0 +1,173 @@
+#include "worker/cuda/nvrtc_headers.h"
+
+#include <fts.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/file.h"
+#include "common/base/mem.h"
+#include "worker/cuda/nvrtc_shims.h"
+
+/* Anything larger is data. */
+enum {
+    MAX_SCANNED_BYTES = 4 << 20
+};
+
+struct collector {
+    struct headers *headers;
+    const struct job *job;
+    const struct words *folders;
+    struct buf hide, restore;
+    struct words users_own; /* names of shims that the snapshot has a header for */
+};
+
+static bool has_word(const struct words *words, const char *word)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (strcmp(words->items[i], word) == 0)
+            return true;
+    return false;
+}
+
+/* Such a macro is meant for the toolkit's headers. */
+static bool is_toolkit_setting(const char *name)
+{
+    static const char *const prefixes[] = {"_",    "NDEBUG",  "CUDA_",      "CCCL_",
+                                           "CUB_", "THRUST_", "LIBCUDACXX_"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+static void hide_macro(struct collector *collector, const char *name)
+{
+    if (is_toolkit_setting(name))
+        return;
+    buf_printf(&collector->hide, "#pragma push_macro(\"%s\")\n#undef %s\n", name, name);
+    buf_printf(&collector->restore, "#pragma pop_macro(\"%s\")\n", name);
+}
+
+static bool is_file(const char *folder, int folder_len, const char *name)
+{
+    char *path = xasprintf("%.*s/%s", folder_len, folder, name);
+    struct stat status;
+    bool found = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    free(path);
+    return found;
+}
+
+static bool is_in_snapshot(const struct job *job, const char *includer, const char *name,
+                           bool quoted)
+{
+    if (quoted && is_file(includer, (int)(strrchr(includer, '/') - includer), name))
+        return true;
+    for (size_t i = 0; i < job->include_dirs.count; i++) {
+        const char *folder = *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".";
+        if (is_file(folder, (int)strlen(folder), name))
+            return true;
+    }
+    return false;
+}
+
+static void note_include(struct collector *collector, const char *includer, const char *name,
+                         bool quoted)
+{
+    struct headers *headers = collector->headers;
+    if (has_word(&headers->names, name))
+        return;
+    if (is_in_snapshot(collector->job, includer, name, quoted)) {
+        /* Only a bare name can be a shim's; the rest would make this list long. */
+        if (!strchr(name, '/') && !has_word(&collector->users_own, name))
+            words_add(&collector->users_own, "%s", name);
+        return;
+    }
+    for (size_t i = 0; i < collector->folders->count; i++) {
+        const char *folder = collector->folders->items[i];
+        if (!strstr(name, "..") && is_file(folder, (int)strlen(folder), name)) {
+            words_add(&headers->names, "%s", name);
+            words_add(&headers->texts, "%s#include \"%s/%s\"\n%s", buf_text(&collector->hide),
+                      folder, name, buf_text(&collector->restore));
+            return;
+        }
+    }
+}
+
+/* A match in a comment costs nothing, so the text is not parsed. */
+static void scan_file(struct collector *collector, const char *path)
+{
+    struct buf text = {0};
+    struct err err;
+    file_read(path, MAX_SCANNED_BYTES, &text, &err);
+    for (const char *at = buf_text(&text); (at = strstr(at, "include"));) {
+        at += strlen("include");
+        at += strspn(at, " \t");
+        if (*at != '<' && *at != '"')
+            continue;
+        char *name = xstrndup(at + 1, strcspn(at + 1, "<>\"\n"));
+        note_include(collector, path, name, *at == '"');
+        free(name);
+    }
+    buf_clear(&text);
+}
+
+static void scan_snapshot(struct collector *collector)
+{
+    FTS *walk = fts_open((char *[]){".", NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return;
+    for (FTSENT *entry; (entry = fts_read(walk));)
+        if (entry->fts_info == FTS_F && entry->fts_statp->st_size <= MAX_SCANNED_BYTES)
+            scan_file(collector, entry->fts_path);
+    fts_close(walk);
+}
+
+static void add_shim(struct collector *collector, size_t index, const char *name)
+{
+    struct headers *headers = collector->headers;
+    if (has_word(&collector->users_own, name))
+        return;
+    char *text = xasprintf("#ifndef __ISOTUNE_SHIM_%zu\n#define __ISOTUNE_SHIM_%zu\n%s%s%s#endif\n",
+                           index, index, buf_text(&collector->hide), NVRTC_SHIMS[index].text,
+                           buf_text(&collector->restore));
+    /* Where the toolkit shares /usr/include, the scan has wrapped the C library's header. */
+    for (size_t i = 0; i < headers->names.count; i++) {
+        if (strcmp(headers->names.items[i], name) == 0) {
+            free(headers->texts.items[i]);
+            headers->texts.items[i] = text;
+            return;
+        }
+    }
+    words_add(&headers->names, "%s", name);
+    words_add(&headers->texts, "%s", text);
+    free(text);
+}
+
+void headers_collect(struct headers *headers, const struct job *job, const struct words *folders)
+{
+    struct collector collector = {.headers = headers, .job = job, .folders = folders};
+    if (job) {
+        for (size_t i = 0; i < job->parameter_count; i++)
+            hide_macro(&collector, job->parameters[i].name);
+        for (size_t i = 0; i < job->define_count; i++)
+            hide_macro(&collector, job->defines[i].name);
+        scan_snapshot(&collector);
+    }
+    for (size_t i = 0; i < NVRTC_SHIM_COUNT; i++) {
+        struct words names = {0};
+        words_split(&names, NVRTC_SHIMS[i].names, " ");
+        for (size_t name = 0; name < names.count; name++)
+            add_shim(&collector, i, names.items[name]);
+        words_clear(&names);
+    }
+    buf_clear(&collector.hide);
+    buf_clear(&collector.restore);
+    words_clear(&collector.users_own);
+}
+
+void headers_clear(struct headers *headers)
+{
+    words_clear(&headers->names);
+    words_clear(&headers->texts);
+}

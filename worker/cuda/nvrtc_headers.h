@@ -1,0 +1,21 @@
+/*
+ * The headers that NVRTC gets from memory: the shims, and a wrapper for each toolkit header that
+ * the snapshot includes. Both hide the config's macros while they are read, so that a parameter
+ * named T or size cannot break them.
+ */
+#ifndef ISOTUNE_NVRTC_HEADERS_H
+#define ISOTUNE_NVRTC_HEADERS_H
+
+#include "common/job/job.h"
+#include "worker/child.h"
+
+/* Zero-initialise it. */
+struct headers {
+    struct words names, texts;
+};
+
+/* Scans the current folder, the snapshot, unless `job` is NULL. `folders` are the toolkit's. */
+void headers_collect(struct headers *headers, const struct job *job, const struct words *folders);
+void headers_clear(struct headers *headers);
+
+#endif

@@ -1,0 +1,169 @@
+#include "worker/cuda/nvrtc_library.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/mem.h"
+
+enum {
+    FIRST_WITH_CACHE = 1209
+};
+
+static const char *const LIBRARY_NAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
+
+static void add_homes(struct words *homes)
+{
+    const char *named = getenv("CUDA_HOME");
+    if (named && *named)
+        words_add(homes, "%s", named);
+    words_add(homes, "%s", ISOTUNE_CUDA_HOME);
+    words_add(homes, "/usr/local/cuda");
+}
+
+/* In the order of trial. A bare name is for the loader's own search. */
+static void add_library_paths(struct words *paths)
+{
+    for (size_t i = 0; i < COUNT_OF(LIBRARY_NAMES); i++)
+        words_add(paths, "%s", LIBRARY_NAMES[i]);
+    struct words homes = {0};
+    add_homes(&homes);
+    for (size_t home = 0; home < homes.count; home++) {
+        for (size_t i = 0; i < COUNT_OF(LIBRARY_NAMES); i++) {
+            words_add(paths, "%s/lib64/%s", homes.items[home], LIBRARY_NAMES[i]);
+            words_add(paths, "%s/lib/%s", homes.items[home], LIBRARY_NAMES[i]);
+        }
+    }
+    words_clear(&homes);
+}
+
+static void *open_library(void)
+{
+    struct words paths = {0};
+    add_library_paths(&paths);
+    void *library = NULL;
+    for (size_t i = 0; !library && i < paths.count; i++)
+        library = dlopen(paths.items[i], RTLD_LAZY);
+    words_clear(&paths);
+    return library;
+}
+
+/* Headers beside the library match it best: a toolkit, Debian's packages, or pip's. */
+static char *find_toolkit(const char *library_folder)
+{
+    struct words homes = {0};
+    words_add(&homes, "%s/..", library_folder);
+    words_add(&homes, "%s/../..", library_folder);
+    words_add(&homes, "%s/../../cuda_runtime", library_folder);
+    add_homes(&homes);
+    char *toolkit = NULL;
+    for (size_t i = 0; !toolkit && i < homes.count; i++) {
+        char *header = xasprintf("%s/include/cuda_fp16.h", homes.items[i]);
+        if (access(header, F_OK) == 0)
+            toolkit = realpath(homes.items[i], NULL);
+        free(header);
+    }
+    words_clear(&homes);
+    return toolkit;
+}
+
+static void find_companions(struct nvrtc *nvrtc, void *library)
+{
+    int major = 0, minor = 0;
+    nvrtc->Version(&major, &minor);
+    nvrtc->version = major * 100 + minor;
+    Dl_info info;
+    nvrtc->path = xstrdup(dladdr(dlsym(library, "nvrtcVersion"), &info) ? info.dli_fname : "");
+    char *real = realpath(nvrtc->path, NULL);
+    char *folder = real ? xstrndup(real, strrchr(real, '/') - real) : xstrdup("");
+    /* NVRTC asks the loader for this by name, which fails off its path unless it is there first. */
+    char *builtins = xasprintf("%s/libnvrtc-builtins.so.%d.%d", folder, major, minor);
+    dlopen(builtins, RTLD_LAZY);
+    nvrtc->toolkit = find_toolkit(folder);
+    free(builtins);
+    free(folder);
+    free(real);
+}
+
+const struct nvrtc *nvrtc_load(struct err *err)
+{
+    static struct nvrtc loaded;
+    if (loaded.path)
+        return &loaded;
+    void *library = open_library();
+    if (!library) {
+        err_set(err, ERR_MACHINE,
+                "cannot load NVRTC (%s): install the CUDA toolkit, or set CUDA_HOME or "
+                "LD_LIBRARY_PATH for the daemon",
+                LIBRARY_NAMES[0]);
+        return NULL;
+    }
+    const char *missing = NULL;
+#define RESOLVE(name)                                                                              \
+    if (!(*(void **)&loaded.name = dlsym(library, "nvrtc" #name)))                                 \
+        missing = "nvrtc" #name;
+    NVRTC_CALLS(RESOLVE)
+#undef RESOLVE
+    if (missing) {
+        err_set(err, ERR_MACHINE, "this NVRTC is too old: it lacks %s", missing);
+        return NULL;
+    }
+    find_companions(&loaded, library);
+    return &loaded;
+}
+
+void nvrtc_add_no_cache(const struct nvrtc *nvrtc, struct words *options)
+{
+    if (nvrtc->version >= FIRST_WITH_CACHE)
+        words_add(options, "--no-cache");
+}
+
+/* No call gives the patch level, but the head of any PTX does: "release 13.0, V13.0.88". */
+static char *release_from_ptx(const struct nvrtc *nvrtc)
+{
+    nvrtcProgram program;
+    if (nvrtc->CreateProgram(&program, "", "empty.cu", 0, NULL, NULL) != NVRTC_SUCCESS)
+        return NULL;
+    struct words options = {0};
+    nvrtc_add_no_cache(nvrtc, &options);
+    if (nvrtc->version >= NVRTC_FIRST_WITH_MINIMAL)
+        words_add(&options, "--minimal");
+    char *release = NULL;
+    size_t size = 0;
+    if (nvrtc->CompileProgram(program, (int)options.count, (const char *const *)options.items) ==
+            NVRTC_SUCCESS &&
+        nvrtc->GetPTXSize(program, &size) == NVRTC_SUCCESS) {
+        char *ptx = xcalloc(size + 1, 1);
+        nvrtc->GetPTX(program, ptx);
+        const char *number = strstr(ptx, ", V");
+        if (number)
+            release = xasprintf("NVRTC %.*s", (int)strcspn(number + 3, "\n"), number + 3);
+        free(ptx);
+    }
+    nvrtc->DestroyProgram(&program);
+    words_clear(&options);
+    return release;
+}
+
+char *nvrtc_release(struct words *watch)
+{
+    struct err err;
+    const struct nvrtc *nvrtc = nvrtc_load(&err);
+    words_add(watch, "/etc/ld.so.cache");
+    if (!nvrtc) {
+        add_homes(watch);
+        return NULL;
+    }
+    words_add(watch, "%s", nvrtc->path);
+    char *release = release_from_ptx(nvrtc);
+    return release ? release : xasprintf("NVRTC %d.%d", nvrtc->version / 100, nvrtc->version % 100);
+}
+
+void nvrtc_toolkit_folders(struct words *folders)
+{
+    struct err err;
+    const struct nvrtc *nvrtc = nvrtc_load(&err);
+    if (nvrtc && nvrtc->toolkit)
+        words_add(folders, "%s", nvrtc->toolkit);
+}

@@ -1,0 +1,17 @@
+/* Stand-ins for the standard headers, which NVRTC lacks and kernels written for nvcc use. */
+#ifndef ISOTUNE_NVRTC_SHIMS_H
+#define ISOTUNE_NVRTC_SHIMS_H
+
+#include <stddef.h>
+
+struct shim {
+    const char *names; /* separated by spaces */
+    const char *text;
+};
+
+extern const struct shim NVRTC_SHIMS[];
+extern const size_t NVRTC_SHIM_COUNT;
+/* Brings in what nvcc declares unasked, such as INFINITY, INT_MAX and uint. */
+extern const char NVRTC_PRELUDE[];
+
+#endif

@@ -1,0 +1,56 @@
+#include "worker/python.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "worker/child.h"
+
+/* The runner reads no job file, so it is told what the parser made of it. */
+static void add_evaluated_members(cJSON *setup, const struct job *job)
+{
+    json_set(setup, "problem", json_copy(job->problem));
+    json_set_string(setup, "source", job->source);
+    json_set_string(setup, "function", job->launch_count ? job->launches[0].kernel : NULL);
+    if (job->reference.kind == REFERENCE_KERNEL)
+        json_set_string(setup, "reference_function", job->reference.launch.kernel);
+    if (job->rtol >= 0)
+        json_set_number(setup, "rtol", job->rtol);
+    if (job->atol >= 0)
+        json_set_number(setup, "atol", job->atol);
+    json_set_flag(setup, "warm_cache", job->warm_cache);
+}
+
+static void exec_runner(struct session *session, char *boot, const char *role, struct err *err)
+{
+    add_evaluated_members(session->setup, session->job);
+    char *text = json_print(session->setup, JSON_COMPACT);
+    int setup = file_in_memory("setup", text, strlen(text), err);
+    free(text);
+    if (setup < 0)
+        return;
+    lseek(setup, 0, SEEK_SET);
+    fcntl(setup, F_SETFD, 0);
+    fcntl(session->channel.fd, F_SETFD, 0);
+    char number[16];
+    snprintf(number, sizeof number, "%d", setup);
+    char *interpreter = session->job->interpreter ? session->job->interpreter : "python3";
+    execvp(interpreter, (char *[]){interpreter, boot, (char *)role, number, NULL});
+    child_exec_error(interpreter, errno, err);
+    err_prefix(err, "interpreter");
+    close(setup);
+}
+
+void python_exec(struct session *session, const char *role, struct err *err)
+{
+    char *boot = file_beside_program("../share/isotune/python/isotune/_boot.py");
+    if (access(boot, R_OK) == 0)
+        exec_runner(session, boot, role, err);
+    else
+        err_errno(err, ERR_MACHINE, "isotune's Python runner is not installed: %s", boot);
+    free(boot);
+}
