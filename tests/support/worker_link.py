@@ -14,10 +14,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .programs import WORKER
+
 Message = dict[str, Any]
 
-ROOT = Path(__file__).resolve().parents[2]
-WORKER = ROOT / os.environ.get("ISOTUNE_BUILD", "build") / "bin" / "isotune-worker"
 HOST: Message = {"name": "host", "uuid": "host", "arch": os.uname().machine, "gpu": False}
 PATIENCE_S = 300
 
