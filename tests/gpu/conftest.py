@@ -1,0 +1,44 @@
+"""Tests on a real GPU. Most share one daemon, so a job that two of them need is tuned once."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from gpu.card import query
+from support.daemon import Daemon
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "long: takes minutes; leave out with -m 'not long'")
+    config.addinivalue_line("markers", "hopper: needs compute capability 9.0")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    capabilities = set(query("compute_cap"))
+    if not capabilities:
+        pytest.skip("no GPU: nvidia-smi is missing or lists none")
+    if item.get_closest_marker("hopper") and capabilities != {"9.0"}:
+        pytest.skip("needs a Hopper GPU")
+
+
+@pytest.fixture(scope="session")
+def shared_daemon() -> Iterator[Daemon]:
+    with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
+        daemon = Daemon(Path(folder) / "daemon", Path(folder))
+        try:
+            yield daemon.start()
+        finally:
+            daemon.close()
+
+
+@pytest.fixture
+def service(shared_daemon: Daemon) -> Iterator[Daemon]:
+    """The shared daemon. What it logs during a test is shown if that test fails."""
+    if shared_daemon.process is None or shared_daemon.process.poll() is not None:
+        shared_daemon.start()
+    logged = len(shared_daemon.log)
+    yield shared_daemon
+    shared_daemon.cli.close()
+    print(shared_daemon.log[logged:][-4000:])

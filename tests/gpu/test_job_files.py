@@ -1,0 +1,60 @@
+"""What a job file can say reaches the GPU as it was meant."""
+
+from pathlib import Path
+
+import pytest
+
+from gpu.tuning import SHIPPED, SMALL, tune, variant
+from support.daemon import Daemon
+
+
+@pytest.mark.hopper
+def test_templates_clusters_structs_symbols_and_data_files(service: Daemon, tmp_path: Path) -> None:
+    numpy = pytest.importorskip("numpy")
+    job = variant(SMALL / "features.json", tmp_path)
+    generator = numpy.random.default_rng(1)
+    x = generator.standard_normal(4096).astype(numpy.float16)
+    steps = generator.integers(-9, 9, 4096, dtype=numpy.int16)
+    table = numpy.arange(4096) % 16 * 0.5
+    numpy.save(job.parent / "x.npy", x)
+    steps.tofile(job.parent / "steps.raw")
+    expected = 1.5 * x.astype(numpy.float64) - 3 + steps + table
+    numpy.save(job.parent / "expected.npy", expected.astype(numpy.float32))
+
+    tuned = tune(service, job)
+    tuned.expect(lambda config: "ok" if config["PERIOD"] == 16 else "wrong_result", 6)
+    assert tuned.answer["reference"]["kind"] == "files"
+
+
+def test_dynamic_shared_memory_up_to_the_limit(service: Daemon) -> None:
+    tuned = tune(service, SMALL / "shared.json")
+    too_much = max(each["config"]["BYTES"] for each in tuned.candidates)
+    tuned.expect(lambda config: "over_limit" if config["BYTES"] == too_much else "ok", 5)
+
+
+@pytest.mark.hopper
+def test_a_refused_tensor_map_is_over_the_limit(service: Daemon, tmp_path: Path) -> None:
+    job = variant(
+        SHIPPED / "tma_pipeline" / "job.json",
+        tmp_path,
+        problem={"BATCH": 1, "ROWS": 64},
+        parameters={"TILE_M": [32], "TILE_N": [128, 512], "STAGES": [1]},
+    )
+    tune(service, job).expect(lambda config: "over_limit" if config["TILE_N"] > 256 else "ok", 2)
+
+
+def test_buffers_that_take_60_percent_of_memory(service: Daemon) -> None:
+    tune(service, SMALL / "copy.json", "--set", "PERCENT=60").expect(lambda _: "ok", 3)
+
+
+def test_t1_jobs_in_both_dialects(service: Daemon) -> None:
+    jobs = sorted((SHIPPED / "t1").glob("*.json"))
+    assert len(jobs) >= 2
+    for job in jobs:
+        assert tune(service, job, "--candidates", 6).answer["counts"]["ok"] >= 2
+
+
+def test_a_command_that_builds_with_nvcc(service: Daemon) -> None:
+    tuned = tune(service, SHIPPED / "command" / "job.json", "--candidates", 6)
+    assert tuned.answer["counts"]["ok"] >= 2
+    assert "compile_error" not in tuned.answer["counts"]
