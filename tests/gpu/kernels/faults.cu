@@ -35,7 +35,7 @@ extern "C" __global__ void faults(float *out, const float *x, int n)
     if (chosen == Case::failed_assert)
         assert(i != 1);
     if (chosen == Case::wild_pointer && i == 1)
-        *reinterpret_cast<volatile float *>(4096ull * n) = value;
+        out[i - (1ll << 40)] = value;
     if (chosen == Case::hang && i == 1) {
         // It ends by itself, in case nobody ends it.
         const unsigned long long start = nanoseconds();
