@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from gpu.card import query
 from gpu.tuning import SHIPPED, SMALL, tune, variant
 from support.daemon import Daemon
 
@@ -43,8 +44,21 @@ def test_a_refused_tensor_map_is_over_the_limit(service: Daemon, tmp_path: Path)
     tune(service, job).expect(lambda config: "over_limit" if config["TILE_N"] > 256 else "ok", 2)
 
 
-def test_buffers_that_take_60_percent_of_memory(service: Daemon) -> None:
-    tune(service, SMALL / "copy.json", "--set", "PERCENT=60").expect(lambda _: "ok", 3)
+@pytest.mark.parametrize(
+    ("stride", "blocks"),
+    [
+        pytest.param(9, [128, 256, 512], id="mostly input"),
+        # The reference's output no longer fits beside the buffers.
+        pytest.param(1, [256], id="half output", marks=pytest.mark.long),
+    ],
+)
+def test_buffers_that_take_60_percent_of_memory(
+    service: Daemon, tmp_path: Path, stride: int, blocks: list[int]
+) -> None:
+    buffer_bytes = int(query("memory.total")[0]) * 2**20 * 6 // 10
+    problem = {"COUNT": buffer_bytes // 16 // (1 + stride), "STRIDE": stride}
+    job = variant(SMALL / "copy.json", tmp_path, problem=problem, parameters={"BLOCK": blocks})
+    tune(service, job, timeout=300).expect(lambda _: "ok", len(blocks))
 
 
 def test_t1_jobs_in_both_dialects(service: Daemon) -> None:

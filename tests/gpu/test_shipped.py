@@ -37,7 +37,7 @@ def test_kl_div_comes_near_the_copy_bandwidth(service: Daemon, tmp_path: Path) -
     tuned.expect(loss_outcome, 12)
     problem = tuned.answer["problem"]
     read_bytes = 2 * 2 * problem["ROWS"] * problem["VOCABULARY"]
-    copy = tune(service, SMALL / "copy.json", "--set", f"BYTES={read_bytes}")
+    copy = tune(service, SMALL / "copy.json", "--set", f"COUNT={read_bytes // (2 * 16)}")
     print(f"share of the copy bandwidth: {copy.time_ms / tuned.time_ms:.3f}")
     assert copy.time_ms / tuned.time_ms >= 0.85
 
