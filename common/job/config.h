@@ -15,5 +15,7 @@ char *config_describe(const cJSON *json);
 uint32_t *config_from_text(const struct job *job, const char *text, struct err *err);
 /* The variables for expr_eval. They borrow from the job: free the array alone. */
 struct value *config_values(const struct job *job, const uint32_t *config);
+/* The index of that value, else of an equal number (1.0 or true for 1), else `total`. */
+size_t config_find_value(const struct parameter *parameter, const struct value *value);
 
 #endif

@@ -13,8 +13,14 @@
 enum {
     JOB_MAX_PARAMETERS = 256,
     JOB_MAX_ARGUMENTS = 100,
-    JOB_MAX_LAUNCHES = 16
+    JOB_MAX_LAUNCHES = 16,
+    JOB_MAX_VALUES = 1000000, /* of all parameters and problem constants together */
+    JOB_MAX_CONSTANTS = 1024,
+    JOB_MAX_ITEMS = 4096, /* of any other list */
+    JOB_MAX_NAME_BYTES = 128
 };
+
+#define JOB_MAX_BUFFER_BYTES (INT64_C(1) << 48)
 
 enum language {
     LANGUAGE_CUDA,
@@ -177,9 +183,19 @@ struct job {
  * json_locate understands, then ": ".
  */
 struct job *job_parse(const cJSON *json, const struct device *device, struct err *err);
+/* Reads only what counting the space needs, so the job need not name a kernel and cannot run. */
+struct job *job_parse_space(const cJSON *json, const struct device *device, struct err *err);
 void job_free(struct job *job);
 const char *language_name(enum language language);
 const char *strategy_name(enum strategy strategy);
 bool strategy_from_name(const char *name, enum strategy *out);
+/* The index of the parameter of that name, or `parameter_count`. */
+size_t job_find_parameter(const struct job *job, const char *name);
+/* False with ERR_INPUT, and what to do instead, unless a CUDA job may give this to the compiler. */
+bool job_check_cuda_option(const char *option, struct err *err);
+
+void string_list_add(struct string_list *list, const char *text);
+bool string_list_has(const struct string_list *list, const char *text);
+void string_list_clear(struct string_list *list);
 
 #endif

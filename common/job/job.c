@@ -1,0 +1,359 @@
+#include "common/job/job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/job/reader.h"
+
+enum {
+    CUDA = 1 << LANGUAGE_CUDA,
+    COMPILED = CUDA | 1 << LANGUAGE_C,
+    COMMAND = 1 << LANGUAGE_COMMAND,
+    PYTHON = 1 << LANGUAGE_PYTHON,
+    ANY = COMPILED | COMMAND | PYTHON
+};
+
+static const struct {
+    const char *name;
+    int languages;
+} KEYS[] = {
+    {"version", ANY},
+    {"name", ANY},
+    {"description", ANY},
+    {"language", ANY},
+    {"source", ANY},
+    {"include_dirs", COMPILED | COMMAND},
+    {"files", ANY},
+    {"options", COMPILED},
+    {"arch", ANY},
+    {"kernel", COMPILED | PYTHON},
+    {"problem", ANY},
+    {"defines", COMPILED},
+    {"parameters", ANY},
+    {"constraints", ANY},
+    {"grid", CUDA},
+    {"block", CUDA},
+    {"cluster", CUDA},
+    {"shared_bytes", CUDA},
+    {"args", COMPILED},
+    {"launches", COMPILED},
+    {"arguments", COMPILED},
+    {"default", ANY},
+    {"reference", ANY},
+    {"tolerance", COMPILED | PYTHON},
+    {"search", ANY},
+    {"timing", ANY},
+    {"budget", ANY},
+    {"timeouts", ANY},
+    {"command", COMMAND},
+    {"build", COMMAND},
+    {"gpu", COMMAND | PYTHON},
+    {"interpreter", PYTHON},
+};
+
+static const char *const LANGUAGES[] = {"cuda", "c", "command", "python"};
+
+const char *language_name(enum language language)
+{
+    return LANGUAGES[language];
+}
+
+void string_list_add(struct string_list *list, const char *text)
+{
+    if ((list->count & (list->count - 1)) == 0)
+        list->items = xreallocarray(list->items, list->count ? 2 * list->count : 1, sizeof(char *));
+    list->items[list->count++] = xstrdup(text);
+}
+
+bool string_list_has(const struct string_list *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    }
+    return false;
+}
+
+void string_list_clear(struct string_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct string_list){0};
+}
+
+static int compare_with_parameter(const void *name, const void *parameter)
+{
+    return strcmp(name, ((const struct parameter *)parameter)->name);
+}
+
+size_t job_find_parameter(const struct job *job, const char *name)
+{
+    const struct parameter *found =
+        bsearch(name, job->parameters, job->parameter_count, sizeof *found, compare_with_parameter);
+    return found ? (size_t)(found - job->parameters) : job->parameter_count;
+}
+
+static bool read_outline(struct reader *reader)
+{
+    const char *names[COUNT_OF(KEYS) + 1] = {0};
+    const cJSON *version = json_get(reader->root, "version");
+    uint64_t number = 1;
+    if (!cJSON_IsObject(reader->root))
+        return err_set(reader->err, ERR_INPUT, "job: must be an object");
+    if (!reader_integer(reader, version, 1, 1, &number))
+        return reader_fail(reader, version, "this isotune reads job files of version 1");
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+        names[i] = KEYS[i].name;
+    return reader_check_keys(reader, reader->root, names);
+}
+
+static bool guess_language(struct reader *reader, int *out)
+{
+    const char *source = reader->job->source, *ending = source ? strrchr(source, '.') : NULL;
+    if (json_get(reader->root, "command"))
+        *out = LANGUAGE_COMMAND;
+    else if (!source)
+        return reader_require(reader, reader->root, "source");
+    else if (ending && (strcmp(ending, ".cu") == 0 || strcmp(ending, ".cuh") == 0))
+        *out = LANGUAGE_CUDA;
+    else if (ending && strcmp(ending, ".c") == 0)
+        *out = LANGUAGE_C;
+    else if (ending && strcmp(ending, ".py") == 0)
+        *out = LANGUAGE_PYTHON;
+    else
+        return reader_fail(reader, json_get(reader->root, "source"),
+                           "does not end in .cu, .c or .py, so the job needs a \"language\"");
+    return true;
+}
+
+static bool read_language(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const cJSON *root = reader->root, *node = json_get(root, "language");
+    int language = 0;
+    if (!reader_path(reader, json_get(root, "source"), &job->source) ||
+        !reader_choice(reader, node, "language", LANGUAGES, COUNT_OF(LANGUAGES), &language) ||
+        (!node && !guess_language(reader, &language)))
+        return false;
+    job->language = (enum language)language;
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
+        if (!(KEYS[i].languages & 1 << language) && json_get(root, KEYS[i].name))
+            return reader_fail(reader, json_get(root, KEYS[i].name),
+                               "a %s job does not have this key", LANGUAGES[language]);
+    }
+    return language == LANGUAGE_COMMAND || reader_require(reader, root, "source");
+}
+
+static bool read_host_needs(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const cJSON *node = json_get(reader->root, "gpu");
+    bool gpu = job->language == LANGUAGE_CUDA;
+    if (!reader_flag(reader, node, &gpu) ||
+        !reader_text(reader, json_get(reader->root, "interpreter"), &job->interpreter))
+        return false;
+    if (node || 1 << job->language & COMPILED)
+        job->gpu = gpu ? GPU_NEEDED : GPU_UNUSED;
+    if (job->language == LANGUAGE_PYTHON && !job->interpreter)
+        job->interpreter = xstrdup("python3");
+    return true;
+}
+
+/* In UTF-8: the C1 controls, and the characters that break a line or turn its direction. */
+static bool has_hidden_control(const char *text)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if ((c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f) ||
+            (c[0] == 0xe2 && c[1] == 0x80 && c[2] >= 0xa8 && c[2] <= 0xae) ||
+            (c[0] == 0xe2 && c[1] == 0x81 && c[2] >= 0xa6 && c[2] <= 0xa9))
+            return true;
+    }
+    return false;
+}
+
+static const char *fault_in_name(const char *name)
+{
+    if (strlen(name) > JOB_MAX_NAME_BYTES)
+        return "is longer than the limit of 128 bytes";
+    if (has_hidden_control(name))
+        return "holds a control character";
+    if (strpbrk(name, "/\\") || name[strspn(name, ". ")] == '\0')
+        return "must not hold a slash, or be only dots and spaces";
+    return NULL;
+}
+
+static char *name_after_source(const char *source)
+{
+    const char *slash = strrchr(source, '/'), *base = slash ? slash + 1 : source;
+    char *stem = xstrndup(base, strcspn(base, "."));
+    if (!fault_in_name(stem))
+        return stem;
+    free(stem);
+    return xstrdup("job");
+}
+
+static bool read_name(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const cJSON *node = json_get(reader->root, "name");
+    if (!node) {
+        job->name = name_after_source(job->source ? job->source : "");
+        return true;
+    }
+    if (!reader_text(reader, node, &job->name))
+        return false;
+    const char *fault = fault_in_name(job->name);
+    return !fault || reader_fail(reader, node, "%s", fault);
+}
+
+static bool read_paths(struct reader *reader, const char *key, struct string_list *out)
+{
+    const cJSON *item;
+    size_t count;
+    bool ok = reader_items(reader, json_get(reader->root, key), JOB_MAX_ITEMS, &item, &count);
+    for (size_t i = 0; ok && i < count; i++, item = item->next) {
+        char *path = NULL;
+        ok = reader_path(reader, item, &path);
+        if (ok)
+            string_list_add(out, path);
+        free(path);
+    }
+    return ok;
+}
+
+static bool read_whole(struct reader *reader)
+{
+    struct job *job = reader->job;
+    return read_outline(reader) && read_language(reader) && read_name(reader) &&
+           read_host_needs(reader) && read_paths(reader, "include_dirs", &job->include_dirs) &&
+           read_paths(reader, "files", &job->files) && read_problem(reader) && read_space(reader) &&
+           read_defines(reader) && read_options(reader) && read_commands(reader) &&
+           read_arguments(reader) && read_launches(reader) && read_reference(reader) &&
+           read_settings(reader);
+}
+
+static bool read_space_alone(struct reader *reader)
+{
+    struct job *job = reader->job;
+    job->language = LANGUAGE_COMMAND; /* the one that takes values of every kind */
+    job->reference.kind = REFERENCE_NONE;
+    return read_outline(reader) && read_name(reader) && read_problem(reader) &&
+           read_space(reader) && read_settings(reader);
+}
+
+static struct job *parse_with(bool (*read)(struct reader *), const cJSON *json,
+                              const struct device *device, struct err *err)
+{
+    struct job *job = xcalloc(1, sizeof *job);
+    struct reader reader = {.root = json, .job = job, .scope = scope_new(), .err = err};
+    if (device)
+        job->device = *device;
+    else
+        device_nominal(&job->device);
+    device_add_to_scope(&job->device, reader.scope);
+    job->problem = cJSON_CreateObject();
+    bool ok = read(&reader);
+    scope_free(reader.scope);
+    if (!ok) {
+        job_free(job);
+        return NULL;
+    }
+    job->json = json_copy(json);
+    return job;
+}
+
+struct job *job_parse(const cJSON *json, const struct device *device, struct err *err)
+{
+    return parse_with(read_whole, json, device, err);
+}
+
+struct job *job_parse_space(const cJSON *json, const struct device *device, struct err *err)
+{
+    return parse_with(read_space_alone, json, device, err);
+}
+
+static void free_exprs(struct expr **exprs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        expr_free(exprs[i]);
+}
+
+static void clear_argument(struct argument *argument)
+{
+    free(argument->name);
+    free(argument->symbol);
+    expr_free(argument->value);
+    expr_free(argument->count);
+    value_clear(&argument->fill.constant);
+    expr_free(argument->fill.expr);
+    free(argument->fill.file);
+    free(argument->expected_file);
+    for (size_t i = 0; i < argument->field_count; i++)
+        expr_free(argument->fields[i].value);
+    free(argument->fields);
+    free_exprs(argument->dims, COUNT_OF(argument->dims));
+    free_exprs(argument->strides, COUNT_OF(argument->strides));
+    free_exprs(argument->box, COUNT_OF(argument->box));
+    expr_free(argument->swizzle);
+}
+
+static void clear_launch(struct launch *launch)
+{
+    free(launch->kernel);
+    free_exprs(launch->grid, COUNT_OF(launch->grid));
+    free_exprs(launch->block, COUNT_OF(launch->block));
+    free_exprs(launch->cluster, COUNT_OF(launch->cluster));
+    expr_free(launch->shared_bytes);
+    expr_free(launch->when);
+    free(launch->args);
+}
+
+static void clear_space(struct job *job)
+{
+    for (size_t i = 0; i < job->parameter_count; i++) {
+        struct parameter *parameter = &job->parameters[i];
+        for (size_t j = 0; j < parameter->total; j++)
+            value_clear(&parameter->values[j]);
+        free(parameter->values);
+        free(parameter->name);
+    }
+    free(job->parameters);
+    free_exprs(job->constraints, job->constraint_count);
+    free(job->constraints);
+    for (size_t i = 0; i < job->define_count; i++) {
+        free(job->defines[i].name);
+        expr_free(job->defines[i].value);
+    }
+    free(job->defines);
+    free(job->default_config);
+}
+
+void job_free(struct job *job)
+{
+    if (!job)
+        return;
+    clear_space(job);
+    for (size_t i = 0; i < job->argument_count; i++)
+        clear_argument(&job->arguments[i]);
+    free(job->arguments);
+    for (size_t i = 0; i < job->launch_count; i++)
+        clear_launch(&job->launches[i]);
+    free(job->launches);
+    clear_launch(&job->reference.launch);
+    free(job->reference.config);
+    free(job->reference.source);
+    string_list_clear(&job->include_dirs);
+    string_list_clear(&job->files);
+    string_list_clear(&job->options);
+    string_list_clear(&job->command);
+    string_list_clear(&job->build);
+    free(job->name);
+    free(job->source);
+    free(job->arch);
+    free(job->interpreter);
+    cJSON_Delete(job->problem);
+    cJSON_Delete(job->json);
+    free(job);
+}

@@ -1,0 +1,134 @@
+/* What a buffer holds before a launch. */
+#include "common/job/reader.h"
+
+#include <float.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/base/text.h"
+
+/* Small enough that sums do not overflow, and that the numbers can serve as indices. */
+static const double DEFAULT_INTEGER_HIGH = 7;
+
+static void set_uniform(struct argument *buffer)
+{
+    bool unit = dtype_is_float(buffer->type) || buffer->type == DTYPE_BOOL;
+    buffer->fill.kind = FILL_UNIFORM;
+    buffer->fill.high = unit ? 1 : DEFAULT_INTEGER_HIGH;
+}
+
+static bool check_fits(struct reader *reader, const cJSON *node, enum dtype type,
+                       const struct value *value)
+{
+    uint64_t element;
+    return dtype_store_value(type, value, &element, reader->err) || reader_locate(reader, node);
+}
+
+static bool read_bound(struct reader *reader, const cJSON *node, enum dtype type, double *out)
+{
+    struct value value = {0};
+    bool ok = reader_value(reader, node, &value) && check_fits(reader, node, type, &value) &&
+              reader_number(reader, node, -DBL_MAX, DBL_MAX, out);
+    value_clear(&value);
+    return ok;
+}
+
+static bool read_uniform(struct reader *reader, const cJSON *node, struct argument *buffer)
+{
+    struct fill *fill = &buffer->fill;
+    fill->kind = FILL_UNIFORM;
+    if (!cJSON_IsArray(node) || cJSON_GetArraySize(node) != 2)
+        return reader_fail(reader, node, "must be [low, high]");
+    return read_bound(reader, node->child, buffer->type, &fill->low) &&
+           read_bound(reader, node->child->next, buffer->type, &fill->high) &&
+           (fill->low <= fill->high || reader_fail(reader, node, "low is above high"));
+}
+
+static bool read_constant(struct reader *reader, const cJSON *node, struct argument *buffer)
+{
+    buffer->fill.kind = FILL_CONSTANT;
+    return reader_value(reader, node, &buffer->fill.constant) &&
+           check_fits(reader, node, buffer->type, &buffer->fill.constant);
+}
+
+/* Parameters are in the scope, behind `i`, only so that their use gets a message of its own. */
+static struct scope *index_scope(const struct job *job)
+{
+    struct scope *scope = scope_new();
+    device_add_to_scope(&job->device, scope);
+    for (const cJSON *constant = job->problem->child; constant; constant = constant->next) {
+        struct value value;
+        struct err ignored;
+        if (value_from_json(constant, &value, &ignored)) {
+            scope_add_constant(scope, constant->string, &value);
+            value_clear(&value);
+        }
+    }
+    for (size_t i = 0; i < job->parameter_count; i++)
+        scope_add_variable(scope, job->parameters[i].name, 1);
+    scope_add_variable(scope, "i", 0);
+    return scope;
+}
+
+static bool read_formula(struct reader *reader, const cJSON *node, struct fill *fill)
+{
+    struct reader indexed = *reader;
+    indexed.scope = index_scope(reader->job);
+    fill->kind = FILL_EXPR;
+    bool ok = reader_expr(&indexed, node, &fill->expr);
+    scope_free(indexed.scope);
+    if (ok && expr_uses(fill->expr, 1))
+        return reader_fail(reader, node, "cannot depend on a parameter: all configs get one input");
+    struct value first = value_of_int(0);
+    double number;
+    return ok && (expr_eval_double(fill->expr, &first, &number, reader->err) ||
+                  reader_locate(reader, node));
+}
+
+static bool read_word(struct reader *reader, const cJSON *node, struct argument *buffer)
+{
+    static const char *const WORDS[] = {"normal", "uniform"};
+    const char *word = node->valuestring;
+    if (strcmp(word, "normal") == 0) {
+        buffer->fill.kind = FILL_NORMAL;
+    } else if (strcmp(word, "uniform") == 0) {
+        set_uniform(buffer);
+    } else if (text_is_identifier(word) && !json_get(reader->job->problem, word)) {
+        const char *nearest = text_nearest(word, WORDS, COUNT_OF(WORDS));
+        if (nearest)
+            return reader_unknown(reader, node, "fill", word, WORDS, COUNT_OF(WORDS));
+        return reader_fail(reader, node,
+                           "must be \"normal\", \"uniform\", a number, or an object with "
+                           "\"uniform\", \"expr\" or \"file\"");
+    } else {
+        return read_constant(reader, node, buffer);
+    }
+    return true;
+}
+
+bool read_fill(struct reader *reader, const cJSON *node, struct argument *buffer)
+{
+    static const char *const KEYS[] = {"uniform", "expr", "file", NULL};
+    if (!node) {
+        bool is_read = buffer->role == ROLE_IN || buffer->role == ROLE_INOUT;
+        if (is_read && dtype_is_float(buffer->type))
+            buffer->fill.kind = FILL_NORMAL;
+        else if (is_read)
+            set_uniform(buffer);
+        return true;
+    }
+    if (cJSON_IsString(node))
+        return read_word(reader, node, buffer);
+    if (!cJSON_IsObject(node))
+        return read_constant(reader, node, buffer);
+    if (!reader_check_keys(reader, node, KEYS))
+        return false;
+    if (cJSON_GetArraySize(node) != 1)
+        return reader_fail(reader, node, "must have one of \"uniform\", \"expr\" and \"file\"");
+    if (json_get(node, "uniform"))
+        return read_uniform(reader, node->child, buffer);
+    if (json_get(node, "expr"))
+        return read_formula(reader, node->child, &buffer->fill);
+    buffer->fill.kind = FILL_FILE;
+    return reader_path(reader, node->child, &buffer->fill.file);
+}

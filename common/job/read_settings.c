@@ -1,0 +1,119 @@
+/* How a job is searched, checked and timed. */
+#include "common/job/reader.h"
+
+#include <float.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+
+enum {
+    DEFAULT_CANDIDATES = 200,
+    DEFAULT_POPULATION = 40,
+    DEFAULT_GENERATIONS = 20,
+    MIN_POPULATION = 4, /* a member and the three that its trial is made of */
+    MAX_POPULATION = 10000,
+    MAX_GENERATIONS = 1000000
+};
+
+static const double MIN_SECONDS = 0.001, MAX_SECONDS = 1e9;
+static const char *const STRATEGIES[] = {"auto", "evolution", "random", "exhaustive"};
+
+const char *strategy_name(enum strategy strategy)
+{
+    return STRATEGIES[strategy];
+}
+
+bool strategy_from_name(const char *name, enum strategy *out)
+{
+    for (size_t i = 0; name && i < COUNT_OF(STRATEGIES); i++) {
+        if (strcmp(name, STRATEGIES[i]) == 0) {
+            *out = (enum strategy)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool read_search(struct reader *reader, const cJSON *node, struct search_settings *out)
+{
+    static const char *const KEYS[] = {"strategy",    "seed",      "population",
+                                       "generations", "crossover", NULL};
+    int strategy = STRATEGY_AUTO;
+    uint64_t population = DEFAULT_POPULATION, generations = DEFAULT_GENERATIONS;
+    out->crossover = 0.8;
+    out->has_seed = json_get(node, "seed") != NULL;
+    bool ok =
+        reader_check_keys(reader, node, KEYS) &&
+        reader_choice(reader, json_get(node, "strategy"), "strategy", STRATEGIES,
+                      COUNT_OF(STRATEGIES), &strategy) &&
+        reader_integer(reader, json_get(node, "seed"), 0, UINT64_MAX, &out->seed) &&
+        reader_integer(reader, json_get(node, "population"), MIN_POPULATION, MAX_POPULATION,
+                       &population) &&
+        reader_integer(reader, json_get(node, "generations"), 1, MAX_GENERATIONS, &generations) &&
+        reader_number(reader, json_get(node, "crossover"), 0, 1, &out->crossover);
+    out->strategy = (enum strategy)strategy;
+    out->population = population;
+    out->generations = generations;
+    return ok;
+}
+
+static bool read_budget(struct reader *reader, const cJSON *node, struct job *job)
+{
+    static const char *const KEYS[] = {"candidates", "seconds", NULL};
+    bool all = strcmp(json_string(node, "candidates", ""), "all") == 0;
+    if (all || job->search.strategy == STRATEGY_EXHAUSTIVE)
+        job->budget_candidates = UINT64_MAX;
+    else if (job->search.strategy == STRATEGY_EVOLUTION)
+        job->budget_candidates = (uint64_t)job->search.population * job->search.generations;
+    else
+        job->budget_candidates = DEFAULT_CANDIDATES;
+    return reader_check_keys(reader, node, KEYS) &&
+           reader_integer(reader, all ? NULL : json_get(node, "candidates"), 1, INT64_MAX,
+                          &job->budget_candidates) &&
+           reader_number(reader, json_get(node, "seconds"), MIN_SECONDS, MAX_SECONDS,
+                         &job->budget_seconds);
+}
+
+static bool read_timeouts(struct reader *reader, const cJSON *node, struct job *job)
+{
+    static const char *const KEYS[] = {"compile_seconds", "run_seconds", NULL};
+    job->compile_seconds = 120;
+    job->run_seconds = job->language == LANGUAGE_COMMAND ? 60 : 10;
+    return reader_check_keys(reader, node, KEYS) &&
+           reader_number(reader, json_get(node, "compile_seconds"), MIN_SECONDS, MAX_SECONDS,
+                         &job->compile_seconds) &&
+           reader_number(reader, json_get(node, "run_seconds"), MIN_SECONDS, MAX_SECONDS,
+                         &job->run_seconds);
+}
+
+static bool read_tolerance(struct reader *reader, const cJSON *node, struct job *job)
+{
+    static const char *const KEYS[] = {"rtol", "atol", NULL};
+    job->rtol = job->atol = -1;
+    return reader_check_keys(reader, node, KEYS) &&
+           reader_number(reader, json_get(node, "rtol"), 0, DBL_MAX, &job->rtol) &&
+           reader_number(reader, json_get(node, "atol"), 0, DBL_MAX, &job->atol);
+}
+
+static bool read_timing(struct reader *reader, const cJSON *node, struct job *job)
+{
+    static const char *const KEYS[] = {"cache", NULL};
+    static const char *const CACHES[] = {"cold", "warm"};
+    int warm = 0;
+    bool ok =
+        reader_check_keys(reader, node, KEYS) &&
+        reader_choice(reader, json_get(node, "cache"), "cache", CACHES, COUNT_OF(CACHES), &warm);
+    job->warm_cache = warm;
+    return ok;
+}
+
+bool read_settings(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const cJSON *root = reader->root;
+    return read_search(reader, json_get(root, "search"), &job->search) &&
+           read_budget(reader, json_get(root, "budget"), job) &&
+           read_timeouts(reader, json_get(root, "timeouts"), job) &&
+           read_tolerance(reader, json_get(root, "tolerance"), job) &&
+           read_timing(reader, json_get(root, "timing"), job);
+}

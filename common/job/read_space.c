@@ -1,0 +1,252 @@
+/* Parameters, constraints, defines, and the configs that a job names. */
+#include "common/job/reader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/job/config.h"
+#include "common/job/macro.h"
+
+static bool has_macros(const struct job *job)
+{
+    return job->language == LANGUAGE_CUDA || job->language == LANGUAGE_C;
+}
+
+static bool check_value(struct reader *reader, const cJSON *node, const struct value *value)
+{
+    return !has_macros(reader->job) || macro_check_value(value, reader->err) ||
+           reader_locate(reader, node);
+}
+
+static bool as_number(const struct value *value, struct value *out)
+{
+    struct err ignored;
+    if (value->kind != VALUE_STRING) {
+        *out = *value;
+        return value->kind == VALUE_INT || value->kind == VALUE_FLOAT;
+    }
+    cJSON *node = json_parse(value->string, strlen(value->string), &ignored);
+    bool ok = cJSON_IsNumber(node) && value_from_json(node, out, &ignored);
+    cJSON_Delete(node);
+    return ok;
+}
+
+/* "64" and 64 give the same macro, so a list of numbers in quotes is one of numbers. */
+static void unquote_numbers(struct parameter *parameter)
+{
+    struct value number;
+    for (size_t i = 0; i < parameter->count; i++) {
+        if (!as_number(&parameter->values[i], &number))
+            return;
+    }
+    for (size_t i = 0; i < parameter->count; i++) {
+        as_number(&parameter->values[i], &number);
+        value_clear(&parameter->values[i]);
+        parameter->values[i] = number;
+    }
+}
+
+static int compare_values(const struct value *a, const struct value *b)
+{
+    if (a->kind != b->kind)
+        return a->kind < b->kind ? -1 : 1;
+    if (a->kind == VALUE_NULL)
+        return 0;
+    if (a->kind == VALUE_STRING)
+        return strcmp(a->string, b->string);
+    if (a->kind == VALUE_FLOAT)
+        return (a->real > b->real) - (a->real < b->real);
+    if (a->kind != VALUE_LIST)
+        return (a->integer > b->integer) - (a->integer < b->integer);
+    int order = (a->count > b->count) - (a->count < b->count);
+    for (size_t i = 0; order == 0 && i < a->count; i++)
+        order = compare_values(&a->items[i], &b->items[i]);
+    return order;
+}
+
+static int compare_value_then_position(const void *a, const void *b)
+{
+    const struct value *x = *(const struct value *const *)a, *y = *(const struct value *const *)b;
+    int order = compare_values(x, y);
+    return order ? order : (x > y) - (x < y);
+}
+
+/* Keeps the first of equal values, which joined ranges often repeat. */
+static void drop_repeats(struct parameter *parameter)
+{
+    struct value **sorted = xcalloc(parameter->count, sizeof *sorted);
+    bool *repeated = xcalloc(parameter->count, sizeof *repeated);
+    for (size_t i = 0; i < parameter->count; i++)
+        sorted[i] = &parameter->values[i];
+    qsort(sorted, parameter->count, sizeof *sorted, compare_value_then_position);
+    for (size_t i = 1; i < parameter->count; i++)
+        repeated[sorted[i] - parameter->values] = compare_values(sorted[i - 1], sorted[i]) == 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < parameter->count; i++) {
+        if (repeated[i])
+            value_clear(&parameter->values[i]);
+        else
+            parameter->values[kept++] = parameter->values[i];
+    }
+    parameter->count = parameter->total = kept;
+    free(repeated);
+    free(sorted);
+}
+
+static bool read_parameter(struct reader *reader, const cJSON *node, struct parameter *parameter)
+{
+    struct value list = {0};
+    parameter->name = xstrdup(node->string);
+    if (!reader_check_name(reader, node))
+        return false;
+    if (json_get(reader->job->problem, node->string))
+        return reader_fail(reader, node, "a problem constant has this name too");
+    if (!reader_value(reader, node, &list))
+        return false;
+    parameter->values = list.kind == VALUE_LIST ? list.items : xmemdup(&list, sizeof list);
+    parameter->count = parameter->total = list.kind == VALUE_LIST ? list.count : 1;
+    if (parameter->count == 0)
+        return reader_fail(reader, node, "has no values");
+    if (!reader_count_value(reader, node, &list))
+        return false;
+    const cJSON *item = cJSON_IsArray(node) ? node->child : NULL;
+    for (size_t i = 0; i < parameter->count; i++, item = item ? item->next : NULL) {
+        if (!check_value(reader, item ? item : node, &parameter->values[i]))
+            return false;
+    }
+    if (has_macros(reader->job) && cJSON_IsArray(node))
+        unquote_numbers(parameter);
+    drop_repeats(parameter);
+    return true;
+}
+
+static bool read_parameters(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const cJSON *object = json_get(reader->root, "parameters");
+    if (!reader_check_map(reader, object, JOB_MAX_PARAMETERS))
+        return false;
+    const cJSON **members = reader_sorted_members(object);
+    job->parameters = xcalloc(cJSON_GetArraySize(object) + 1, sizeof *job->parameters);
+    for (size_t i = 0; members[i]; i++)
+        scope_add_variable(reader->scope, members[i]->string, i);
+    bool ok = true;
+    for (size_t i = 0; ok && members[i]; i++)
+        ok = read_parameter(reader, members[i], &job->parameters[job->parameter_count++]);
+    free(members);
+    return ok;
+}
+
+static bool read_constraints(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const cJSON *item;
+    size_t count;
+    if (!reader_items(reader, json_get(reader->root, "constraints"), JOB_MAX_ITEMS, &item, &count))
+        return false;
+    job->constraints = xcalloc(count + 1, sizeof *job->constraints);
+    for (; job->constraint_count < count; job->constraint_count++, item = item->next) {
+        if (!cJSON_IsString(item))
+            return reader_fail(reader, item, "must be an expression in a string");
+        if (!reader_expr(reader, item, &job->constraints[job->constraint_count]))
+            return false;
+    }
+    return true;
+}
+
+bool read_space(struct reader *reader)
+{
+    return read_parameters(reader) && read_constraints(reader);
+}
+
+static bool read_define(struct reader *reader, const cJSON *node, struct define *define)
+{
+    const struct job *job = reader->job;
+    define->name = xstrdup(node->string);
+    if (!reader_check_name(reader, node))
+        return false;
+    if (job_find_parameter(job, node->string) < job->parameter_count)
+        return reader_fail(reader, node, "a parameter has this name, and is a macro already");
+    if (!reader_expr(reader, node, &define->value))
+        return false;
+    if (!expr_is_constant(define->value))
+        return true;
+    struct value value = {0};
+    bool ok = reader_value(reader, node, &value) && check_value(reader, node, &value) &&
+              reader_count_value(reader, node, &value);
+    value_clear(&value);
+    return ok;
+}
+
+bool read_defines(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const cJSON *object = json_get(reader->root, "defines");
+    if (!reader_check_map(reader, object, JOB_MAX_CONSTANTS))
+        return false;
+    const cJSON **members = reader_sorted_members(object);
+    job->defines = xcalloc(cJSON_GetArraySize(object) + 1, sizeof *job->defines);
+    bool ok = true;
+    for (size_t i = 0; ok && members[i]; i++)
+        ok = read_define(reader, members[i], &job->defines[job->define_count++]);
+    free(members);
+    return ok;
+}
+
+static bool has_strings(const struct parameter *parameter)
+{
+    for (size_t i = 0; i < parameter->count; i++) {
+        if (parameter->values[i].kind == VALUE_STRING)
+            return true;
+    }
+    return false;
+}
+
+static bool read_choice_of(struct reader *reader, const cJSON *node, struct parameter *parameter,
+                           uint32_t *out)
+{
+    struct value value = {0};
+    if (cJSON_IsString(node) && has_strings(parameter))
+        value = (struct value){.kind = VALUE_STRING, .string = xstrdup(node->valuestring)};
+    else if (!reader_value(reader, node, &value))
+        return false;
+    *out = (uint32_t)config_find_value(parameter, &value);
+    if (*out < parameter->total) {
+        value_clear(&value);
+        return true;
+    }
+    parameter->values = xreallocarray(parameter->values, ++parameter->total, sizeof value);
+    parameter->values[*out] = value;
+    return check_value(reader, node, &value) && reader_count_value(reader, node, &value);
+}
+
+static bool check_parameter_names(struct reader *reader, const cJSON *node)
+{
+    const struct job *job = reader->job;
+    const char *names[JOB_MAX_PARAMETERS + 1] = {0};
+    for (size_t i = 0; i < job->parameter_count; i++)
+        names[i] = job->parameters[i].name;
+    return reader_check_keys(reader, node, names);
+}
+
+bool read_config(struct reader *reader, const cJSON *node, const uint32_t *base, uint32_t **out)
+{
+    struct job *job = reader->job;
+    if (!node)
+        return true;
+    if (!check_parameter_names(reader, node))
+        return false;
+    uint32_t *config = *out = xcalloc(job->parameter_count + 1, sizeof *config);
+    for (size_t i = 0; i < job->parameter_count; i++) {
+        struct parameter *parameter = &job->parameters[i];
+        const cJSON *member = json_get(node, parameter->name);
+        if (member && !read_choice_of(reader, member, parameter, &config[i]))
+            return false;
+        if (!member && base)
+            config[i] = base[i];
+        else if (!member && parameter->count > 1)
+            return reader_fail(reader, node, "has no value for %s", parameter->name);
+    }
+    return true;
+}
