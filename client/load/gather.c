@@ -1,0 +1,254 @@
+/* The files and folders that a job names. */
+#include "client/load/gather.h"
+
+#include <dirent.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "client/load/warn.h"
+#include "common/base/mem.h"
+
+enum {
+    MAX_FOLDER_DEPTH = 32
+};
+
+struct spot spot_folder(const struct spot *file)
+{
+    const char *slash = strrchr(file->path, '/');
+    return (struct spot){layout_peek(&file->site, ".."),
+                         xstrndup(file->path, (size_t)(slash - file->path))};
+}
+
+void spot_clear(struct spot *spot)
+{
+    free(spot->site.location);
+    free(spot->path);
+    *spot = (struct spot){0};
+}
+
+char *gather_real_path(const char *path)
+{
+    char *whole = xasprintf("%s%s", path[0] == '/' ? "" : "./", path), *real = NULL;
+    size_t len = strlen(whole);
+    while (!real && len > 0) {
+        const char *slash = memrchr(whole, '/', len);
+        len = slash ? (size_t)(slash - whole) : 0;
+        char *folder = xstrndup(whole, slash ? len + 1 : 0);
+        real = realpath(folder, NULL);
+        free(folder);
+    }
+    struct site existing = {.location = real && strcmp(real, "/") != 0 ? real : ""};
+    char *resolved = layout_peek(&existing, whole + len).location;
+    free(real);
+    free(whole);
+    return resolved;
+}
+
+enum syntax gather_syntax_of(const char *path)
+{
+    static const char *const C_ENDINGS[] = {".c",  ".cc",  ".cpp", ".cxx", ".cu",  ".h",
+                                            ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl"};
+    const char *ending = strrchr(path, '.');
+    for (size_t i = 0; ending && i < COUNT_OF(C_ENDINGS); i++) {
+        if (strcmp(ending, C_ENDINGS[i]) == 0)
+            return SYNTAX_C;
+    }
+    return ending && strcmp(ending, ".py") == 0 ? SYNTAX_PYTHON : SYNTAX_DATA;
+}
+
+void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
+                   const struct load_options *options)
+{
+    *gatherer = (struct gatherer){.job_name = loaded->job->name, .warnings = &loaded->warnings};
+    gatherer->job_path = gather_real_path(loaded->path);
+    const char *slash = strrchr(gatherer->job_path, '/');
+    gatherer->folder.path =
+        xstrndup(gatherer->job_path, slash ? (size_t)(slash - gatherer->job_path) : 0);
+    gatherer->folder.site = layout_anchor(&gatherer->layout, gatherer->folder.path);
+    gatherer->files = xcalloc(GATHER_MAX_FILES, sizeof *gatherer->files);
+    gatherer->unscanned = xcalloc(GATHER_MAX_FILES, sizeof *gatherer->unscanned);
+    gatherer->include_dirs = xcalloc(loaded->job->include_dirs.count + 1, sizeof(struct spot));
+    for (size_t i = 0; i < options->output_count; i++) {
+        char *output = options->outputs[i] ? gather_real_path(options->outputs[i]) : NULL;
+        if (output)
+            string_list_add(&gatherer->outputs, output);
+        free(output);
+    }
+}
+
+static void free_gathered(void *file)
+{
+    spot_clear(&((struct gathered *)file)->spot);
+    free(file);
+}
+
+void gatherer_clear(struct gatherer *gatherer)
+{
+    tdestroy(gatherer->by_location, free_gathered);
+    free(gatherer->files);
+    free(gatherer->unscanned);
+    for (size_t i = 0; i < gatherer->include_dir_count; i++)
+        spot_clear(&gatherer->include_dirs[i]);
+    free(gatherer->include_dirs);
+    string_list_clear(&gatherer->outputs);
+    string_list_clear(&gatherer->needed_folders);
+    spot_clear(&gatherer->folder);
+    layout_clear(&gatherer->layout);
+    free(gatherer->job_path);
+}
+
+static int compare_locations(const void *a, const void *b)
+{
+    return strcmp(((const struct gathered *)a)->spot.site.location,
+                  ((const struct gathered *)b)->spot.site.location);
+}
+
+struct gathered *gather_add(struct gatherer *gatherer, struct spot spot, enum syntax syntax,
+                            struct err *err)
+{
+    struct gathered wanted = {.spot = spot}, *file;
+    struct gathered **known = tfind(&wanted, &gatherer->by_location, compare_locations);
+    if (known || gatherer->count == GATHER_MAX_FILES) {
+        spot_clear(&spot);
+        if (!known) {
+            err_set(err, ERR_INPUT, "the job needs more than the limit of %d files",
+                    GATHER_MAX_FILES);
+            return NULL;
+        }
+        file = *known;
+    } else {
+        file = gatherer->files[gatherer->count++] = xmemdup(&wanted, sizeof wanted);
+        file->empty = string_list_has(&gatherer->outputs, spot.path);
+        if (!tsearch(file, &gatherer->by_location, compare_locations))
+            abort(); /* out of memory */
+    }
+    file->named_as_data = file->named_as_data || syntax == SYNTAX_DATA;
+    if (file->syntax == SYNTAX_DATA && syntax != SYNTAX_DATA) {
+        file->syntax = syntax;
+        gatherer->unscanned[gatherer->unscanned_count++] = file;
+    }
+    return file;
+}
+
+char *gather_path(const struct gatherer *gatherer, const char *path)
+{
+    return path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", gatherer->folder.path, path);
+}
+
+static struct spot locate(struct gatherer *gatherer, const char *path, bool as_folder)
+{
+    char *joined = gather_path(gatherer, path);
+    char *inside = xasprintf("%s%s", joined, as_folder ? "/." : "");
+    struct spot spot = {.path = gather_real_path(inside)};
+    free(inside);
+    free(joined);
+    if (path[0] != '/') {
+        spot.site = layout_follow(&gatherer->layout, &gatherer->folder.site, path, false, NULL);
+        return spot;
+    }
+    const char *end = as_folder ? NULL : strrchr(spot.path, '/');
+    end = end ? end : strchr(spot.path, '\0');
+    char *folder_path = xstrndup(spot.path, (size_t)(end - spot.path));
+    struct site folder = layout_anchor(&gatherer->layout, folder_path);
+    spot.site = layout_peek(&folder, end);
+    free(folder.location);
+    free(folder_path);
+    return spot;
+}
+
+static bool is_folder(const struct gatherer *gatherer, const char *path)
+{
+    struct stat status;
+    char *joined = gather_path(gatherer, path);
+    bool found = stat(joined, &status) == 0 && S_ISDIR(status.st_mode);
+    free(joined);
+    return found;
+}
+
+char *gather_include_dir(struct gatherer *gatherer, const char *path)
+{
+    struct spot *spot = &gatherer->include_dirs[gatherer->include_dir_count++];
+    *spot = locate(gatherer, path, true);
+    bool awaited = false;
+    for (size_t i = 0; i < gatherer->outputs.count; i++)
+        awaited = awaited || layout_contains(spot->path, gatherer->outputs.items[i]);
+    if (!awaited && !is_folder(gatherer, path))
+        load_warn(gatherer->warnings, "include_dirs: there is no folder %s", path);
+    return xstrdup(spot->site.location);
+}
+
+char *gather_file(struct gatherer *gatherer, const char *path, enum syntax syntax, struct err *err)
+{
+    struct spot spot = locate(gatherer, path, false);
+    struct stat status;
+    bool ok = string_list_has(&gatherer->outputs, spot.path) ||
+              ((stat(spot.path, &status) == 0 ||
+                err_errno(err, ERR_INPUT, "cannot read %s", spot.path)) &&
+               (S_ISREG(status.st_mode) ||
+                err_set(err, ERR_INPUT, "%s is not a regular file", spot.path)));
+    if (!ok) {
+        spot_clear(&spot);
+        return NULL;
+    }
+    const struct gathered *file = gather_add(gatherer, spot, syntax, err);
+    return file ? xstrdup(file->spot.site.location) : NULL;
+}
+
+static int is_wanted(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && strcmp(entry->d_name, "__pycache__") != 0;
+}
+
+static bool add_folder(struct gatherer *gatherer, const struct spot *folder, int depth,
+                       struct err *err);
+
+static bool add_entry(struct gatherer *gatherer, const struct spot *folder, const char *name,
+                      int depth, struct err *err)
+{
+    struct spot spot = {layout_follow(&gatherer->layout, &folder->site, name, true, NULL),
+                        xasprintf("%s/%s", folder->path, name)};
+    struct stat status;
+    /* The job file holds the budget, and outputs come and go: neither may change the key. */
+    bool ok = true, wanted = strcmp(spot.path, gatherer->job_path) != 0 &&
+                             !string_list_has(&gatherer->outputs, spot.path) &&
+                             stat(spot.path, &status) == 0;
+    if (wanted && S_ISREG(status.st_mode))
+        return gather_add(gatherer, spot, gather_syntax_of(name), err);
+    if (wanted && S_ISDIR(status.st_mode))
+        ok = add_folder(gatherer, &spot, depth + 1, err);
+    spot_clear(&spot);
+    return ok;
+}
+
+static bool add_folder(struct gatherer *gatherer, const struct spot *folder, int depth,
+                       struct err *err)
+{
+    struct dirent **entries;
+    if (depth > MAX_FOLDER_DEPTH)
+        return err_set(err, ERR_INPUT,
+                       "folders nest past the limit of %d, or links form a circle, at %s",
+                       MAX_FOLDER_DEPTH, folder->path);
+    int count = scandir(folder->path, &entries, is_wanted, NULL);
+    if (count < 0)
+        return err_errno(err, ERR_INPUT, "cannot read %s", folder->path);
+    bool ok = true;
+    for (int i = 0; i < count; i++) {
+        ok = ok && add_entry(gatherer, folder, entries[i]->d_name, depth, err);
+        free(entries[i]);
+    }
+    free(entries);
+    return ok;
+}
+
+char *gather_tree(struct gatherer *gatherer, const char *path, struct err *err)
+{
+    if (!is_folder(gatherer, path))
+        return gather_file(gatherer, path, gather_syntax_of(path), err);
+    struct spot folder = locate(gatherer, path, true);
+    string_list_add(&gatherer->needed_folders, folder.site.location);
+    char *location = add_folder(gatherer, &folder, 0, err) ? xstrdup(folder.site.location) : NULL;
+    spot_clear(&folder);
+    return location;
+}

@@ -1,0 +1,245 @@
+#include "client/load/load.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/load/gather.h"
+#include "client/load/t1.h"
+#include "client/load/warn.h"
+#include "common/base/file.h"
+#include "common/base/mem.h"
+#include "common/base/text.h"
+
+enum {
+    MAX_JOB_BYTES = 16 << 20
+};
+
+/* As JSON where it is that, and otherwise as a string: a word or an expression. */
+static cJSON *typed_value(const char *text)
+{
+    struct err ignored;
+    cJSON *value = json_parse(text, strlen(text), &ignored);
+    if (value)
+        return value;
+    char *clean = text_clean(text, strlen(text), MAX_JOB_BYTES);
+    value = cJSON_CreateString(clean);
+    free(clean);
+    return value;
+}
+
+/* A `section` that is not an object is left for job_parse to report. */
+static void override(struct loaded_job *loaded, const char *section, const char *key,
+                     const char *text, const char *flag)
+{
+    if (!text)
+        return;
+    cJSON *object = section ? json_get(loaded->json, section) : loaded->json;
+    if (!object)
+        object = json_set(loaded->json, section, cJSON_CreateObject());
+    if (!cJSON_IsObject(object))
+        return;
+    json_set(object, key, typed_value(text));
+    char *place = xasprintf("%s%s%s", section ? section : "", section ? "." : "", key);
+    json_set_string(loaded->places, place, flag);
+    free(place);
+}
+
+static bool refuse_constant(const cJSON *problem, const char *name, struct err *err)
+{
+    struct buf known = {0};
+    for (const cJSON *item = cJSON_IsObject(problem) ? problem->child : NULL; item;
+         item = item->next)
+        buf_printf(&known, "%s%s", known.len ? ", " : "", item->string);
+    err_set(err, ERR_INPUT, "--set: the problem has no constant named \"%.100s\"; it has %s", name,
+            known.len ? known.data : "none");
+    buf_clear(&known);
+    return false;
+}
+
+static bool set_constant(struct loaded_job *loaded, const char *setting, struct err *err)
+{
+    const cJSON *problem = json_get(loaded->json, "problem");
+    const char *equals = strchr(setting, '=');
+    if (!equals || !equals[1])
+        return err_set(err, ERR_INPUT, "--set: expected NAME=VALUE, not \"%.100s\"", setting);
+    char *name = xstrndup(setting, (size_t)(equals - setting)), *flag = xasprintf("--set %s", name);
+    bool ok = json_get(problem, name) || refuse_constant(problem, name, err);
+    if (ok)
+        override(loaded, "problem", name, equals + 1, flag);
+    free(flag);
+    free(name);
+    return ok;
+}
+
+static bool apply_overrides(struct loaded_job *loaded, const struct load_options *options,
+                            struct err *err)
+{
+    if (!cJSON_IsObject(loaded->json))
+        return err_set(err, ERR_INPUT, "a job file must hold one JSON object");
+    for (size_t i = 0; i < options->set_count; i++) {
+        if (!set_constant(loaded, options->sets[i], err))
+            return false;
+    }
+    override(loaded, "budget", "candidates", options->candidates, "--candidates");
+    override(loaded, "budget", "seconds", options->seconds, "--seconds");
+    override(loaded, "search", "strategy", options->strategy, "--strategy");
+    override(loaded, "search", "seed", options->seed, "--seed");
+    override(loaded, NULL, "arch", options->arch, "--arch");
+    return true;
+}
+
+static bool has_output(const struct job *job)
+{
+    for (size_t i = 0; i < job->argument_count; i++) {
+        if (job->arguments[i].role == ROLE_OUT || job->arguments[i].role == ROLE_INOUT)
+            return true;
+    }
+    return false;
+}
+
+static void warn_of_doubts(struct loaded_job *loaded)
+{
+    const struct job *job = loaded->job;
+    bool compiled = job->language == LANGUAGE_CUDA || job->language == LANGUAGE_C;
+    if (compiled && job->reference.kind != REFERENCE_NONE && !has_output(job))
+        load_warn(&loaded->warnings,
+                  "no argument has the role out or inout, so no result can be checked");
+    for (size_t i = 0; i < job->options.count; i++) {
+        const char *option = job->options.items[i];
+        if (strncmp(option, "-I", 2) == 0 && option[2] != '/')
+            load_warn(&loaded->warnings,
+                      "options: headers behind %s are not sent; name the folder in include_dirs",
+                      option);
+    }
+}
+
+/* Counting a space asks for no more than the space, whatever else a T1 file holds. */
+static bool parse_job(struct loaded_job *loaded, const struct load_options *options,
+                      struct err *err)
+{
+    const cJSON *json = loaded->json;
+    bool runs = json_get(json, "source") || json_get(json, "command");
+    if (options->snapshot || runs)
+        loaded->job = job_parse(json, options->device, err);
+    if (!loaded->job && !options->snapshot && (!runs || loaded->is_t1))
+        loaded->job = job_parse_space(json, options->device, err);
+    return loaded->job != NULL;
+}
+
+static bool convert_t1(struct loaded_job *loaded, const struct load_options *options,
+                       struct err *err)
+{
+    struct t1 t1 = {
+        .file = loaded->json, .places = loaded->places, .warnings = &loaded->warnings, .err = err};
+    bool ok = t1_read_space(&t1);
+    if (ok && !t1_read_kernel(&t1)) {
+        ok = !options->snapshot;
+        if (ok)
+            load_warn(&loaded->warnings, "this file can be counted, but not tuned: %s", err->msg);
+    } else if (ok && options->snapshot) {
+        t1_find_files(&t1, loaded->path);
+    }
+    job_free(t1.space);
+    cJSON_Delete(loaded->json);
+    loaded->json = t1.job;
+    return ok;
+}
+
+static bool prepare(struct loaded_job *loaded, const struct load_options *options, struct err *err)
+{
+    loaded->is_t1 = t1_recognise(loaded->json);
+    if ((loaded->is_t1 && !convert_t1(loaded, options, err)) ||
+        !apply_overrides(loaded, options, err) || !parse_job(loaded, options, err))
+        return false;
+    if (!options->snapshot)
+        return true;
+    warn_of_doubts(loaded);
+    if (!snapshot_take(loaded, options, err))
+        return false;
+    if (json_equal(loaded->json, loaded->job->json))
+        return true;
+    job_free(loaded->job);
+    loaded->job = job_parse(loaded->json, options->device, err);
+    return loaded->job != NULL;
+}
+
+static bool read_file(struct loaded_job *loaded, struct err *err)
+{
+    if (!file_read(loaded->path, MAX_JOB_BYTES, &loaded->text, err))
+        return false;
+    loaded->json = json_parse_file_text(buf_text(&loaded->text), loaded->text.len, err);
+    if (loaded->json)
+        return true;
+    struct err cause = *err;
+    return err_set(err, ERR_INPUT, "%s:%s", loaded->path, cause.msg);
+}
+
+struct loaded_job *load_job(const char *path, const struct load_options *options, struct err *err)
+{
+    struct loaded_job *loaded = xcalloc(1, sizeof *loaded);
+    loaded->path = xstrdup(path);
+    loaded->places = cJSON_CreateObject();
+    if (read_file(loaded, err)) {
+        if (prepare(loaded, options, err))
+            return loaded;
+        load_locate_error(loaded, err);
+    }
+    loaded_job_free(loaded);
+    return NULL;
+}
+
+void loaded_job_free(struct loaded_job *loaded)
+{
+    if (!loaded)
+        return;
+    snapshot_clear(&loaded->snapshot);
+    string_list_clear(&loaded->warnings);
+    job_free(loaded->job);
+    cJSON_Delete(loaded->json);
+    cJSON_Delete(loaded->places);
+    buf_clear(&loaded->text);
+    free(loaded->path);
+    free(loaded);
+}
+
+/* Where the longest known start of a place came from: a flag, or a place in the T1 file. */
+static const char *origin_of(const struct loaded_job *loaded, const char *place)
+{
+    char *start = xstrdup(place);
+    const char *origin = NULL;
+    for (size_t len = strlen(start); !origin && len > 0; len--) {
+        if (start[len] && start[len] != '.' && start[len] != '[')
+            continue;
+        start[len] = '\0';
+        origin = json_string(loaded->places, start, NULL);
+    }
+    free(start);
+    return origin;
+}
+
+/* Other messages have a colon too, so a place must begin with a key of the file. */
+static bool is_place(const struct loaded_job *loaded, const char *place)
+{
+    struct err ignored;
+    cJSON *file = json_parse_file_text(buf_text(&loaded->text), loaded->text.len, &ignored);
+    char *key = xstrndup(place, strcspn(place, ".["));
+    bool found = json_get(file, key) != NULL;
+    free(key);
+    cJSON_Delete(file);
+    return found;
+}
+
+void load_locate_error(const struct loaded_job *loaded, struct err *err)
+{
+    const struct err cause = *err;
+    const char *rest = strstr(cause.msg, ": ");
+    char *given = xstrndup(cause.msg, rest ? (size_t)(rest - cause.msg) : 0);
+    const char *origin = origin_of(loaded, given), *place = origin ? origin : given;
+    int line, column;
+    if (rest && is_place(loaded, place) &&
+        json_locate(buf_text(&loaded->text), loaded->text.len, place, &line, &column))
+        err_set(err, cause.code, "%s:%d:%d: %s%s", loaded->path, line, column, place, rest);
+    else
+        err_set(err, cause.code, "%s: %s%s", loaded->path, place, rest ? rest : cause.msg);
+    free(given);
+}

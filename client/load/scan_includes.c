@@ -1,0 +1,136 @@
+#include "client/load/scan.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+
+enum {
+    MAX_NAME_BYTES = 1024,
+    MAX_RAW_DELIMITER = 16
+};
+
+/* The text as the preprocessor reads it: no BOM, plain line ends, and continued lines joined. */
+static char *splice_lines(const char *text, size_t len)
+{
+    char *out = xcalloc(len + 1, 1), *end = out;
+    for (size_t i = len >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < len; i++) {
+        size_t next = i + 1;
+        while (text[i] == '\\' && next < len && (text[next] == ' ' || text[next] == '\t'))
+            next++;
+        if (text[i] == '\\' && next < len && (text[next] == '\n' || text[next] == '\r'))
+            i = next + (text[next] == '\r' && next + 1 < len && text[next + 1] == '\n');
+        else
+            *end++ = text[i] == '\r' ? '\n' : text[i] == '\0' ? ' ' : text[i];
+    }
+    return out;
+}
+
+static const char *skip_past(const char *text, const char *end_mark)
+{
+    const char *found = strstr(text, end_mark);
+    return found ? found + strlen(end_mark) : strchr(text, '\0');
+}
+
+/* Spaces and comments, up to the end of the line. */
+static const char *skip_blank(const char *c)
+{
+    for (;;) {
+        c += strspn(c, " \t\f\v");
+        if (c[0] == '/' && c[1] == '/')
+            return strchrnul(c, '\n');
+        if (c[0] != '/' || c[1] != '*')
+            return c;
+        c = skip_past(c + 2, "*/");
+    }
+}
+
+/* A quote that is not closed, as in `#error don't`, ends with its line. */
+static const char *skip_literal(const char *c)
+{
+    char quote = *c++;
+    while (*c && *c != '\n' && *c != quote)
+        c += c[0] == '\\' && c[1] ? 2 : 1;
+    return c + (*c == quote);
+}
+
+static const char *skip_raw_string(const char *quote)
+{
+    char end_mark[MAX_RAW_DELIMITER + 3] = ")";
+    size_t len = 0;
+    while (len < MAX_RAW_DELIMITER && quote[1 + len] && !strchr("() \\\n\"", quote[1 + len]))
+        len++;
+    if (quote[1 + len] != '(')
+        return skip_literal(quote);
+    memcpy(end_mark + 1, quote + 1, len);
+    end_mark[1 + len] = '"';
+    return skip_past(quote + 2 + len, end_mark);
+}
+
+/* An identifier, or a number with its digit separators. */
+static size_t word_length(const char *c)
+{
+    size_t len = 0;
+    while (isalnum((unsigned char)c[len]) || c[len] == '_' ||
+           (c[len] == '\'' && isdigit((unsigned char)c[0]) && isalnum((unsigned char)c[len + 1])))
+        len++;
+    return len;
+}
+
+static bool is_word(const char *c, size_t len, const char *word)
+{
+    return strlen(word) == len && memcmp(c, word, len) == 0;
+}
+
+static const char *read_name(const char *c, bool next, struct string_list *out)
+{
+    c = skip_blank(c);
+    if (*c != '"' && *c != '<')
+        return c;
+    char closing = *c == '<' ? '>' : '"';
+    size_t len = 0;
+    while (len < MAX_NAME_BYTES && c[1 + len] && c[1 + len] != '\n' && c[1 + len] != closing)
+        len++;
+    if (len == 0 || c[1 + len] != closing)
+        return c;
+    char *entry = xasprintf("%c%.*s", next ? INCLUDE_NEXT : *c, (int)len, c + 1);
+    string_list_add(out, entry);
+    free(entry);
+    return c + len + 2;
+}
+
+static const char *read_directive(const char *c, struct string_list *out)
+{
+    c = skip_blank(c);
+    size_t len = word_length(c);
+    bool next = is_word(c, len, "include_next");
+    if (next || is_word(c, len, "include") || is_word(c, len, "import") || is_word(c, len, "embed"))
+        return read_name(c + len, next, out);
+    return c;
+}
+
+static const char *read_token(const char *c, struct string_list *out)
+{
+    size_t len = word_length(c);
+    if (len == 0)
+        return *c == '"' || *c == '\'' ? skip_literal(c) : c + 1;
+    if (c[len] == '"' && c[len - 1] == 'R' && len <= 3 && strspn(c, "uUL8") == len - 1)
+        return skip_raw_string(c + len);
+    if (!is_word(c, len, "__has_include"))
+        return c + len;
+    c = skip_blank(c + len);
+    return *c == '(' ? read_name(c + 1, false, out) : c;
+}
+
+void scan_includes(const char *text, size_t len, struct string_list *out)
+{
+    char *spliced = splice_lines(text, len);
+    bool line_start = true;
+    for (const char *c = skip_blank(spliced); *c; c = skip_blank(c)) {
+        bool directive = line_start && *c == '#';
+        line_start = *c == '\n';
+        c = directive ? read_directive(c + 1, out) : read_token(c, out);
+    }
+    free(spliced);
+}
