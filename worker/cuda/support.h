@@ -1,5 +1,8 @@
 /* The CUDA back end's own kernels, which are compiled once as the `support` unit. */
-#pragma once
+#ifndef ISOTUNE_SUPPORT_H
+#define ISOTUNE_SUPPORT_H
 
 /* CUDA C++ that includes nothing; every kernel in it is extern "C". */
 const char *cuda_support_source(void);
+
+#endif

@@ -1,6 +1,7 @@
 /* The roles that look at a device or use one. Each returns the process's exit status.
  * docs/workers.md has their messages. */
-#pragma once
+#ifndef ISOTUNE_ROLES_H
+#define ISOTUNE_ROLES_H
 
 struct session;
 
@@ -10,3 +11,5 @@ int role_run(struct session *session);
 int role_probe(struct session *session);
 /* Keeps the CUDA driver initialised until the stream closes. */
 int role_hold(struct session *session);
+
+#endif

@@ -1,0 +1,133 @@
+/* Asking the driver what there is. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "worker/cuda/cuda_backend.h"
+#include "worker/cuda/driver.h"
+
+static bool read_numbers(const struct driver *driver, CUdevice handle, struct device *out,
+                         struct failure *failure)
+{
+    int64_t major, minor, mode, mps;
+    const struct {
+        CUdevice_attribute attribute;
+        int64_t *value;
+    } numbers[] = {
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, &mode},
+        {CU_DEVICE_ATTRIBUTE_MPS_ENABLED, &mps},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &out->sm_count},
+        {CU_DEVICE_ATTRIBUTE_WARP_SIZE, &out->warp_size},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &out->max_threads_per_block},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &out->max_threads_per_sm},
+        {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, &out->registers_per_block},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &out->max_shared_bytes},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, &out->shared_bytes_per_sm},
+        {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &out->l2_bytes},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, &out->clock_khz},
+    };
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        int value;
+        if (!DRIVER_CALL(driver, failure, cuDeviceGetAttribute, &value, numbers[i].attribute,
+                         handle))
+            return false;
+        *numbers[i].value = value;
+    }
+    out->compute_capability = 10 * major + minor;
+    out->exclusive = mode == CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
+    out->mps = mps != 0;
+    return true;
+}
+
+/* As CUDA_VISIBLE_DEVICES takes it. */
+static void write_uuid(struct device *device, const CUuuid *uuid)
+{
+    char *next = stpcpy(device->uuid, strstr(device->name, " MIG ") ? "MIG" : "GPU");
+    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
+        bool dash = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        next += snprintf(next, 4, "%s%02x", dash ? "-" : "", (unsigned char)uuid->bytes[i]);
+    }
+}
+
+static bool describe(const struct driver *driver, int ordinal, struct device *out,
+                     struct failure *failure)
+{
+    CUdevice handle;
+    CUuuid uuid;
+    size_t memory_bytes;
+    *out = (struct device){.gpu = true};
+    if (!DRIVER_CALL(driver, failure, cuDeviceGet, &handle, ordinal) ||
+        !DRIVER_CALL(driver, failure, cuDeviceGetName, out->name, sizeof out->name - 1, handle) ||
+        !DRIVER_CALL(driver, failure, cuDeviceGetUuid, &uuid, handle) ||
+        !DRIVER_CALL(driver, failure, cuDeviceTotalMem, &memory_bytes, handle) ||
+        !read_numbers(driver, handle, out, failure))
+        return false;
+    /* Some virtual and integrated GPUs have no bus address. */
+    if (driver->cuDeviceGetPCIBusId(out->pci, sizeof out->pci - 1, handle) != CUDA_SUCCESS)
+        out->pci[0] = '\0';
+    out->memory_bytes = (int64_t)memory_bytes;
+    write_uuid(out, &uuid);
+    (void)snprintf(out->arch, sizeof out->arch, "sm_%d", (int)out->compute_capability);
+    return true;
+}
+
+static const char *library_path(const struct driver *driver)
+{
+    struct link_map *map;
+    if (!driver->library || dlinfo(driver->library, RTLD_DI_LINKMAP, &map) != 0)
+        return NULL;
+    return map->l_name;
+}
+
+/* The release, which ends the library's real name; failing that, the CUDA version it supports. */
+static bool note_version(const struct driver *driver, cJSON *toolchain, struct failure *failure)
+{
+    static const char stem[] = "libcuda.so.";
+    const char *path = library_path(driver);
+    char text[PATH_MAX];
+    const char *name = path && realpath(path, text) ? strstr(text, stem) : NULL;
+    if (name && strtol(name + strlen(stem), NULL, 10) >= 100) {
+        json_set_string(toolchain, "driver", name + strlen(stem));
+        return true;
+    }
+    int version;
+    if (!DRIVER_CALL(driver, failure, cuDriverGetVersion, &version))
+        return false;
+    (void)snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);
+    json_set_string(toolchain, "driver", text);
+    return true;
+}
+
+bool cuda_probe(cJSON *devices, cJSON *toolchain, cJSON *watch, struct err *err)
+{
+    struct driver driver;
+    struct failure failure = {0};
+    int count = 0;
+    bool ok = driver_open(&driver, &failure) && note_version(&driver, toolchain, &failure) &&
+              DRIVER_CALL(&driver, &failure, cuDeviceGetCount, &count);
+    const char *path = library_path(&driver);
+    cJSON_AddItemToArray(watch, cJSON_CreateString(path ? path : "/etc/ld.so.cache"));
+    cJSON_AddItemToArray(watch, cJSON_CreateString("/dev/nvidiactl"));
+    for (int i = 0; ok && i < count; i++) {
+        struct device device;
+        ok = describe(&driver, i, &device, &failure);
+        if (ok)
+            cJSON_AddItemToArray(devices, device_to_json(&device));
+    }
+    if (ok && count > 0)
+        return true;
+    return err_set(err, ERR_MACHINE, "%s", ok ? "the NVIDIA driver sees no GPU" : failure.err.msg);
+}
+
+bool cuda_attach(struct err *err)
+{
+    struct driver driver;
+    struct failure failure = {0};
+    return driver_open(&driver, &failure) || err_set(err, ERR_MACHINE, "%s", failure.err.msg);
+}

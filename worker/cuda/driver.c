@@ -1,0 +1,101 @@
+#include "worker/cuda/driver.h"
+
+#include <dlfcn.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+
+#define QUOTE(name) #name
+#define DRIVER_ENTRY(name) {QUOTE(name), offsetof(struct driver, name)},
+
+bool driver_open(struct driver *driver, struct failure *failure)
+{
+    static const struct {
+        const char *name;
+        size_t offset;
+    } entries[] = {DRIVER_FUNCTIONS(DRIVER_ENTRY)};
+    *driver = (struct driver){.library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL)};
+    if (!driver->library)
+        return err_set(&failure->err, ERR_MACHINE, "no NVIDIA driver: %s", dlerror());
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        void *function = dlsym(driver->library, entries[i].name);
+        if (!function)
+            return err_set(&failure->err, ERR_MACHINE,
+                           "the NVIDIA driver is too old for CUDA %d.%d: it lacks %s",
+                           CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10, entries[i].name);
+        memcpy((char *)driver + entries[i].offset, &function, sizeof function);
+    }
+    return DRIVER_CALL(driver, failure, cuInit, 0);
+}
+
+struct fault {
+    int code;
+    enum outcome outcome;
+    const char *meaning;
+};
+
+/* The errors that end a context and that a kernel can cause. */
+static const struct fault *find_fault(CUresult code)
+{
+    static const struct fault faults[] = {
+        {CUDA_ERROR_ILLEGAL_ADDRESS, OUTCOME_ILLEGAL_ADDRESS, "an illegal memory access"},
+        {CUDA_ERROR_INVALID_ADDRESS_SPACE, OUTCOME_ILLEGAL_ADDRESS,
+         "an address in the wrong memory space"},
+        {CUDA_ERROR_MISALIGNED_ADDRESS, OUTCOME_MISALIGNED_ADDRESS, "a misaligned memory access"},
+        {CUDA_ERROR_ILLEGAL_INSTRUCTION, OUTCOME_ILLEGAL_INSTRUCTION, "an illegal instruction"},
+        {CUDA_ERROR_INVALID_PC, OUTCOME_ILLEGAL_INSTRUCTION, "a jump to an invalid address"},
+        {CUDA_ERROR_ASSERT, OUTCOME_DEVICE_ASSERT, "a failed assertion on the device"},
+        {CUDA_ERROR_LAUNCH_TIMEOUT, OUTCOME_TIMEOUT, "the display's watchdog ended the kernel"},
+        {CUDA_ERROR_HARDWARE_STACK_ERROR, OUTCOME_LAUNCH_FAILURE, "a damaged or overfull stack"},
+        {CUDA_ERROR_LAUNCH_FAILED, OUTCOME_LAUNCH_FAILURE, "a trap or another exception"},
+        /* CUDA_ERROR_TENSOR_MEMORY_LEAK, which older toolkits do not name */
+        {721, OUTCOME_LAUNCH_FAILURE, "tensor memory that was not freed"},
+    };
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        if (faults[i].code == (int)code)
+            return &faults[i];
+    return NULL;
+}
+
+bool driver_check(const struct driver *driver, CUresult code, const char *what,
+                  struct failure *failure)
+{
+    if (code == CUDA_SUCCESS)
+        return true;
+    const char *name = NULL;
+    if (driver->cuGetErrorName(code, &name) != CUDA_SUCCESS || !name)
+        name = code == CUDA_ERROR_STUB_LIBRARY ? "CUDA_ERROR_STUB_LIBRARY" : "CUDA error";
+    const struct fault *fault = find_fault(code);
+    if (!fault)
+        return err_set(&failure->err, ERR_MACHINE, "%s: %s (%d)", what, name, (int)code);
+    /* A fault comes out at whichever call is next, so that call is not named. */
+    failure->fault = true;
+    return failure_set(failure, fault->outcome, "%s: %s (%d)", fault->meaning, name, (int)code);
+}
+
+bool driver_check_config(const struct driver *driver, CUresult code, const char *what,
+                         struct failure *failure)
+{
+    if (driver_check(driver, code, what, failure))
+        return true;
+    switch (code) {
+    case CUDA_ERROR_INVALID_VALUE:
+    case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
+    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
+    case CUDA_ERROR_INVALID_CLUSTER_SIZE:
+    case CUDA_ERROR_NOT_SUPPORTED:
+        failure->outcome = OUTCOME_OVER_LIMIT;
+        break;
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        failure->outcome = OUTCOME_OUT_OF_MEMORY;
+        break;
+    case CUDA_ERROR_INVALID_IMAGE:
+    case CUDA_ERROR_INVALID_PTX:
+        failure->outcome = OUTCOME_LAUNCH_FAILURE;
+        break;
+    default:
+        break;
+    }
+    return false;
+}

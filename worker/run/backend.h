@@ -1,0 +1,88 @@
+/* What a trial needs of a device. worker/cuda and worker/host provide it. */
+#ifndef ISOTUNE_BACKEND_H
+#define ISOTUNE_BACKEND_H
+
+#include "common/job/plan.h"
+#include "worker/run/failure.h"
+#include "worker/run/task.h"
+
+enum {
+    REGION_GUARD_BYTES = 2 << 20
+};
+
+/* Mapped memory with at least REGION_GUARD_BYTES unmapped on each side. All zero when absent. */
+struct region {
+    word address;
+    size_t bytes; /* a multiple of the back end's granule */
+    word handle;
+};
+
+/* A buffer argument in its place. The rest of the region is slack. */
+struct buffer {
+    const struct argument *argument;
+    struct region region;
+    word address;
+    size_t bytes;
+};
+
+/* A compile's result (docs/workers.md), and its descriptor. Both are borrowed. */
+struct binary {
+    const cJSON *json;
+    int fd;
+};
+
+struct sample {
+    double ms;
+    bool late;      /* the launches were not all queued in time, so `ms` includes the host's work */
+    bool preempted; /* another program had the processor for a good part of it */
+};
+
+struct backend;
+
+/* Tasks, copies and launches take effect in the order of the calls. */
+struct backend_calls {
+    /* Comes first in every request, with the `support` unit if there is one. */
+    bool (*start)(struct backend *backend, const struct binary *support, struct failure *failure);
+    /* Frees the process's own memory. The device's is left to the exit, which is quicker. */
+    void (*close)(struct backend *backend);
+
+    bool (*free_bytes)(struct backend *backend, size_t *out, struct failure *failure);
+    /* Lack of room is OUTCOME_OUT_OF_MEMORY, whoever is to blame. */
+    bool (*allocate)(struct backend *backend, size_t bytes, bool shareable, struct region *out,
+                     struct failure *failure);
+    /* Makes a shareable region read-only, and gives a descriptor that outlives this process. */
+    bool (*share)(struct backend *backend, struct region *region, int *fd, struct failure *failure);
+    /* Maps a shared region read-only. `fd` stays the caller's. */
+    bool (*import)(struct backend *backend, int fd, size_t bytes, struct region *out,
+                   struct failure *failure);
+    /* Takes an absent region too. */
+    void (*release)(struct backend *backend, struct region *region);
+    bool (*upload)(struct backend *backend, word target, const void *data, size_t bytes,
+                   struct failure *failure);
+    bool (*download)(struct backend *backend, void *out, word source, size_t bytes,
+                     struct failure *failure);
+
+    bool (*submit)(struct backend *backend, const struct task *task, struct failure *failure);
+    /* Waits for the tasks, and moves the first `count` findings to `out`, leaving zeros. */
+    bool (*collect)(struct backend *backend, struct finding *out, size_t count,
+                    struct failure *failure);
+
+    bool (*load)(struct backend *backend, const struct binary *binary, struct failure *failure);
+    /* Does nothing if nothing is loaded. */
+    void (*unload)(struct backend *backend);
+    /* Readies the plan's launches and symbols. `buffers` has an entry for each job argument. */
+    bool (*bind)(struct backend *backend, const struct plan *plan, const struct binary *binary,
+                 const struct buffer *buffers, struct failure *failure);
+    /* Runs them to their end. With `gated`, the time leaves out the cost of queueing them. */
+    bool (*launch)(struct backend *backend, bool gated, struct sample *out,
+                   struct failure *failure);
+};
+
+struct backend {
+    const struct backend_calls *calls;
+    size_t granule; /* known after `start` */
+    /* The host tells the address of a fault, and runs a binary's constructors as it loads it. */
+    bool is_host;
+};
+
+#endif

@@ -1,0 +1,12 @@
+/* Looking at what a launch left behind. */
+#ifndef ISOTUNE_CHECK_H
+#define ISOTUNE_CHECK_H
+
+#include "worker/run/rig.h"
+
+/* Fails with OUTCOME_OUT_OF_BOUNDS if a canary or a copy of an input has changed. */
+bool check_guards(struct rig *rig);
+/* The same, and then with OUTCOME_WRONG_RESULT if an output is not close to the reference's. */
+bool check_all(struct rig *rig);
+
+#endif

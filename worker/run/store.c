@@ -1,0 +1,218 @@
+#include "worker/run/store.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "worker/host/memory.h"
+#include "worker/run/buffers.h"
+
+/* The share of free memory that one job may plan on. The rest is for contexts and scratch. */
+static const double usable_share = 0.75;
+
+static int64_t reserve(size_t *total, const struct buffer *buffer)
+{
+    size_t offset = round_up(*total, BUFFER_ALIGNMENT) + buffer_skew(buffer->argument);
+    *total = offset + buffer->bytes;
+    return (int64_t)offset;
+}
+
+static bool needs_pristine(const struct argument *argument, bool roomy)
+{
+    enum fill_kind kind = argument->fill.kind;
+    if (argument->role == ROLE_IN || !expr_is_constant(argument->count))
+        return false;
+    /* Making random numbers again is slower than a copy on the device, but quicker than upload. */
+    return kind == FILL_EXPR || kind == FILL_FILE ||
+           (roomy && (kind == FILL_NORMAL || kind == FILL_UNIFORM));
+}
+
+static bool needs_expected(const struct job *job, const struct argument *argument)
+{
+    if (job->reference.kind == REFERENCE_FILES)
+        return argument->expected_file != NULL;
+    return job->reference.kind != REFERENCE_NONE &&
+           (argument->role == ROLE_OUT || argument->role == ROLE_INOUT);
+}
+
+/* Returns the size of the packed region. */
+static size_t lay_out(struct rig *rig, bool roomy)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < rig->job->argument_count; i++) {
+        const struct buffer *buffer = &rig->buffers[i];
+        struct kept *kept = &rig->store.kept[i];
+        *kept = (struct kept){.input = -1, .pristine = -1, .expected = -1};
+        if (!buffer->argument)
+            continue;
+        if (needs_pristine(buffer->argument, roomy))
+            kept->pristine = reserve(&total, buffer);
+        if (needs_expected(rig->job, buffer->argument))
+            kept->expected = reserve(&total, buffer);
+    }
+    return total;
+}
+
+static size_t flush_bytes(const struct rig *rig)
+{
+    return rig->job->warm_cache ? 0 : 2 * (size_t)rig->job->device.l2_bytes;
+}
+
+bool store_create(struct rig *rig)
+{
+    struct backend *backend = rig->backend;
+    struct store *store = &rig->store;
+    size_t free_bytes, buffer_bytes = 0;
+    if (!backend->calls->free_bytes(backend, &free_bytes, &rig->failure))
+        return false;
+    for (size_t i = 0; i < rig->job->argument_count; i++)
+        buffer_bytes += rig->buffers[i].bytes;
+    size_t room = (size_t)(usable_share * (double)free_bytes), packed = lay_out(rig, true);
+    if (buffer_bytes + packed > room)
+        packed = lay_out(rig, false);
+    store->flush_bytes = flush_bytes(rig);
+    (void)snprintf(store->id, sizeof store->id, "%d-%.6f", (int)getpid(), clock_unix_s());
+    if (buffer_bytes + packed > room && packed > store->flush_bytes && !backend->is_host) {
+        if (!host_region_allocate(round_up(packed, host_page_bytes()), true, &store->spilled,
+                                  &rig->failure))
+            return failure_blame_machine(&rig->failure);
+        packed = 0;
+    }
+    /* Never empty, so that a kept buffer of no elements has an address too. */
+    size_t bytes = packed > store->flush_bytes ? packed : store->flush_bytes + !store->flush_bytes;
+    return backend->calls->allocate(backend, round_up(bytes, backend->granule), true,
+                                    &store->on_device, &rig->failure) ||
+           failure_blame_machine(&rig->failure);
+}
+
+static bool copy(struct rig *rig, const struct buffer *buffer, size_t offset, bool saving)
+{
+    struct backend *backend = rig->backend;
+    if (!rig->store.spilled.bytes) {
+        word kept = rig->store.on_device.address + offset;
+        return buffer_copy(rig, saving ? kept : buffer->address, saving ? buffer->address : kept,
+                           buffer->bytes);
+    }
+    for (size_t done = 0; done < buffer->bytes; done += STORE_PIECE_BYTES) {
+        size_t bytes = piece_bytes(buffer->bytes - done, STORE_PIECE_BYTES);
+        void *kept = (void *)(rig->store.spilled.address + offset + done);
+        word live = buffer->address + done;
+        if (!rig_phase(rig, PHASE_WORK) ||
+            !(saving ? backend->calls->download(backend, kept, live, bytes, &rig->failure)
+                     : backend->calls->upload(backend, live, kept, bytes, &rig->failure)))
+            return false;
+    }
+    return true;
+}
+
+bool store_save(struct rig *rig, const struct buffer *buffer, int64_t offset)
+{
+    return copy(rig, buffer, (size_t)offset, true);
+}
+
+bool store_restore(struct rig *rig, const struct buffer *buffer, int64_t offset)
+{
+    return copy(rig, buffer, (size_t)offset, false);
+}
+
+static void describe_region(cJSON *shared, const char *name, const struct region *region, int fd,
+                            struct fd_list *fds)
+{
+    cJSON *entry = json_set(shared, name, cJSON_CreateObject());
+    json_set_integer(entry, "fd", (int64_t)fds->count);
+    json_set_integer(entry, "bytes", (int64_t)region->bytes);
+    fds->fds[fds->count++] = fd;
+}
+
+cJSON *store_share(struct rig *rig, struct fd_list *fds)
+{
+    struct store *store = &rig->store;
+    cJSON *shared = cJSON_CreateObject();
+    int fd;
+    if (!rig->backend->calls->share(rig->backend, &store->on_device, &fd, &rig->failure))
+        goto failed;
+    describe_region(shared, "on_device", &store->on_device, fd, fds);
+    if (store->spilled.bytes) {
+        if (!host_region_share(&store->spilled, &fd, &rig->failure))
+            goto failed;
+        describe_region(shared, "spilled", &store->spilled, fd, fds);
+    }
+    json_set_string(shared, "id", store->id);
+    cJSON *list = json_set(shared, "kept", cJSON_CreateArray());
+    for (size_t i = 0; i < rig->job->argument_count; i++) {
+        cJSON *entry = cJSON_CreateObject();
+        cJSON_AddItemToArray(list, entry);
+        json_set_integer(entry, "input", store->kept[i].input);
+        json_set_integer(entry, "pristine", store->kept[i].pristine);
+        json_set_integer(entry, "expected", store->kept[i].expected);
+        json_set_number(entry, "magnitude", store->kept[i].magnitude);
+    }
+    return shared;
+failed:
+    cJSON_Delete(shared);
+    return NULL;
+}
+
+static bool attach_region(struct rig *rig, const cJSON *entry, const struct fd_list *fds,
+                          struct region *out)
+{
+    size_t bytes = (size_t)json_integer(entry, "bytes", 0);
+    int fd;
+    if (!rig_descriptor(rig, fds, json_integer(entry, "fd", -1), &fd))
+        return false;
+    if (out == &rig->store.spilled)
+        return host_region_import(fd, bytes, out, &rig->failure);
+    return rig->backend->calls->import(rig->backend, fd, bytes, out, &rig->failure);
+}
+
+bool store_attach(struct rig *rig, const cJSON *shared, const struct fd_list *fds)
+{
+    struct store *store = &rig->store;
+    const cJSON *list = json_get(shared, "kept"), *spilled = json_get(shared, "spilled"), *entry;
+    if (!cJSON_IsArray(list) || (size_t)cJSON_GetArraySize(list) != rig->job->argument_count)
+        return err_set(&rig->failure.err, ERR_MACHINE, "the request lacks this job's inputs");
+    struct kept *kept = store->kept;
+    cJSON_ArrayForEach (entry, list)
+        *kept++ = (struct kept){.input = json_integer(entry, "input", -1),
+                                .pristine = json_integer(entry, "pristine", -1),
+                                .expected = json_integer(entry, "expected", -1),
+                                .magnitude = json_number(entry, "magnitude", 0)};
+    store->flush_bytes = flush_bytes(rig);
+    (void)snprintf(store->id, sizeof store->id, "%s", json_string(shared, "id", ""));
+    return attach_region(rig, json_get(shared, "on_device"), fds, &store->on_device) &&
+           (!spilled || attach_region(rig, spilled, fds, &store->spilled));
+}
+
+bool store_stage(struct rig *rig, size_t offset, size_t bytes, word *address)
+{
+    struct backend *backend = rig->backend;
+    if (!rig->store.spilled.bytes) {
+        *address = rig->store.on_device.address + offset;
+        return true;
+    }
+    size_t staging_bytes = round_up(STORE_PIECE_BYTES + BUFFER_ALIGNMENT, backend->granule);
+    if (!rig->staging.bytes &&
+        !backend->calls->allocate(backend, staging_bytes, false, &rig->staging, &rig->failure))
+        return failure_blame_machine(&rig->failure);
+    *address = rig->staging.address + offset % BUFFER_ALIGNMENT;
+    const void *data = (const void *)(rig->store.spilled.address + offset);
+    return backend->calls->upload(backend, *address, data, bytes, &rig->failure);
+}
+
+bool store_flush_cache(struct rig *rig)
+{
+    /* Reading leaves clean lines, so that the candidate does not pay for writing ours back. */
+    struct task task = {.kind = TASK_READ,
+                        .format = {.bytes = 1},
+                        .target = rig->store.on_device.address,
+                        .bytes = rig->store.flush_bytes};
+    return rig_submit(rig, &task);
+}
+
+void store_release(struct rig *rig)
+{
+    rig->backend->calls->release(rig->backend, &rig->store.on_device);
+    rig->backend->calls->release(rig->backend, &rig->staging);
+    host_region_release(&rig->store.spilled);
+    rig->store.id[0] = '\0';
+}

@@ -1,0 +1,156 @@
+/*
+ * Work on the device's memory: filling, comparing, surveying. This file is both C and CUDA C++. A
+ * GPU shares a task among its threads and adds up their findings; the host is thread 0 of 1.
+ */
+#ifndef ISOTUNE_TASK_H
+#define ISOTUNE_TASK_H
+
+#ifndef __CUDACC__
+#include "common/job/element.h"
+#endif
+
+enum {
+    TASK_CHUNK_BYTES = 16,
+    TASK_FINDINGS = 400,
+    TASK_GPU_THREADS = 256,
+    TASK_GAP_NS = 100000
+};
+
+enum task_kind {
+    TASK_SET,      /* repeats `pattern` */
+    TASK_COPY,     /* from `source` */
+    TASK_GENERATE, /* from `random` */
+    TASK_MATCH,    /* finds the elements that are not `pattern` */
+    TASK_COMPARE,  /* finds those that are not close to `source`; `pattern` is the poison */
+    TASK_SURVEY,   /* describes the contents; `pattern` is the poison */
+    TASK_READ,     /* pushes all else out of the cache */
+    TASK_WAIT,     /* GPU only: spins for `duration` cycles */
+    TASK_WATCH     /* GPU only: spins for `duration` nanoseconds and reports on the clocks */
+};
+
+struct task {
+    int kind, finding; /* the latter is an index below TASK_FINDINGS */
+    struct element_format format;
+    word target, source, bytes; /* the two addresses are equal modulo TASK_CHUNK_BYTES */
+    word pattern, duration;
+    struct element_random random;
+    double rtol, atol;
+};
+
+/* All zero until something is found. */
+struct finding {
+    word count;          /* MATCH, COMPARE: the elements found. SURVEY: those finite and not zero */
+    word first_inverted; /* the complement of the byte offset of the first one found */
+    word zeros, poisoned, nans, checksum;
+    double squares, exponents;         /* sums over the elements that a survey counts */
+    word gaps, running_ns, cycles_run; /* WATCH: times off the GPU; the clocks while on it */
+};
+
+struct __attribute__((aligned(16))) task_chunk {
+    word low, high;
+};
+
+PORTABLE word task_pattern_at(const struct task *task, word address)
+{
+    return task->pattern >> 8 * (address % 8) & ~0ULL >> (64 - 8 * task->format.bytes);
+}
+
+PORTABLE bool task_is_close(const struct task *task, word got_bits, word expected_bits, word poison)
+{
+    if (got_bits == expected_bits)
+        return true;
+    if (task->format.kind != ELEMENT_FLOAT)
+        return false;
+    double got = element_decode_float(task->format, got_bits);
+    double expected = element_decode_float(task->format, expected_bits);
+    /* The poison is a NaN too, but only a NaN that was written stands for the reference's. */
+    if (isnan(expected))
+        return isnan(got) && got_bits != poison;
+    if (isinf(expected) || isinf(got))
+        return false;
+    return fabs(got - expected) <= task->atol + task->rtol * fabs(expected);
+}
+
+PORTABLE void task_survey(const struct task *task, word address, struct finding *found)
+{
+    word bits = element_read(task->format.bytes, address);
+    bool is_float = task->format.kind == ELEMENT_FLOAT;
+    double number = is_float ? element_decode_float(task->format, bits) : (double)(bits != 0);
+    found->checksum += element_draw(element_mix(bits), address - task->target);
+    if (bits == task_pattern_at(task, address)) {
+        found->poisoned++;
+    } else if (isnan(number)) {
+        found->nans++;
+    } else if (number == 0) {
+        found->zeros++;
+    } else if (!isinf(number)) {
+        found->count++;
+        found->squares += number * number;
+        /* A double's bits, read as a number, are its logarithm to within 0.09. */
+        found->exponents += (double)(int)(element_bits_of(fabs(number)) >> 44) / 256 - 1023;
+    }
+}
+
+PORTABLE void task_element(const struct task *task, word address, struct finding *found)
+{
+    int bytes = task->format.bytes;
+    word offset = address - task->target;
+    bool good = true;
+    if (task->kind == TASK_COMPARE)
+        good = task_is_close(task, element_read(bytes, address),
+                             element_read(bytes, task->source + offset),
+                             task_pattern_at(task, address));
+    else if (task->kind == TASK_MATCH)
+        good = element_read(bytes, address) == task_pattern_at(task, address);
+    else if (task->kind == TASK_SET)
+        element_write(bytes, address, task_pattern_at(task, address));
+    else if (task->kind == TASK_COPY)
+        element_write(bytes, address, element_read(bytes, task->source + offset));
+    else if (task->kind == TASK_GENERATE) {
+        word index = offset >> (bytes == 8 ? 3 : bytes / 2);
+        element_write(bytes, address, element_generate(task->format, task->random, index));
+    } else if (task->kind == TASK_SURVEY)
+        task_survey(task, address, found);
+    if (!good && found->count++ == 0)
+        found->first_inverted = ~offset;
+}
+
+/* Does a whole chunk at once. False if its elements need a closer look. */
+PORTABLE bool task_chunk(const struct task *task, word address, struct finding *found)
+{
+    struct task_chunk other = {task->pattern, task->pattern};
+    if (task->kind == TASK_GENERATE || task->kind == TASK_SURVEY)
+        return false;
+    if (task->kind == TASK_COPY || task->kind == TASK_COMPARE)
+        other = *(const struct task_chunk *)(task->source + (address - task->target));
+    if (task->kind == TASK_COPY || task->kind == TASK_SET) {
+        *(struct task_chunk *)address = other;
+        return true;
+    }
+    struct task_chunk own = *(const struct task_chunk *)address;
+    if (task->kind != TASK_READ)
+        return own.low == other.low && own.high == other.high;
+    /* Nobody looks at this, but the compiler must not drop the read. */
+    if ((own.low ^ own.high) == 0x6a09e667f3bcc908ULL)
+        found->zeros++;
+    return true;
+}
+
+/* Does one thread's share. `found` starts as zero. */
+PORTABLE void task_perform(const struct task *task, word thread, word threads,
+                           struct finding *found)
+{
+    word start = task->target, end = start + task->bytes;
+    word step = threads * TASK_CHUNK_BYTES;
+    for (word at = start - start % TASK_CHUNK_BYTES + thread * TASK_CHUNK_BYTES; at < end;
+         at += step) {
+        word low = at < start ? start : at;
+        word high = at + TASK_CHUNK_BYTES < end ? at + TASK_CHUNK_BYTES : end;
+        if (high - low == TASK_CHUNK_BYTES && task_chunk(task, at, found))
+            continue;
+        for (word address = low; address < high; address += (word)task->format.bytes)
+            task_element(task, address, found);
+    }
+}
+
+#endif

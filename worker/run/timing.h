@@ -1,0 +1,28 @@
+/* Launching a bound candidate, and taking its samples. */
+#ifndef ISOTUNE_TIMING_H
+#define ISOTUNE_TIMING_H
+
+#include "worker/run/rig.h"
+
+enum {
+    TIMING_MAX_SAMPLES = 50
+};
+
+struct timing {
+    bool careful;
+    double best_ms; /* 0 if there is none yet */
+    double samples_ms[TIMING_MAX_SAMPLES];
+    size_t count;
+    const char *suspect; /* or NULL */
+};
+
+/* The first launch, on buffers that are already reset. It may load code, so it is not gated. */
+bool timing_first_launch(struct rig *rig, double *rough_ms);
+/* Takes the first launch's time as the only sample, if it is long and far behind the best. */
+bool timing_settle_early(struct timing *timing, double rough_ms);
+/* Whether the samples so far will do, `spent_s` after the first began. */
+bool timing_is_enough(const struct timing *timing, double spent_s);
+/* Takes the samples. The buffers then hold what the last launch made of freshly reset ones. */
+bool timing_measure(struct rig *rig, struct timing *timing);
+
+#endif

@@ -1,0 +1,24 @@
+/* The two requests that a run worker answers. */
+#ifndef ISOTUNE_TRIAL_H
+#define ISOTUNE_TRIAL_H
+
+#include "worker/run/rig.h"
+
+struct request {
+    const cJSON *json;
+    const struct fd_list *fds;
+    const struct plan *plan; /* NULL when `prepare` has nothing to launch */
+    struct binary binary;
+};
+
+/* Loads the code unless it is there, and binds it to buffers that are already reset. */
+bool trial_bind(struct rig *rig, const struct request *request);
+/* Unloads the code. */
+void trial_unload(struct rig *rig);
+
+/* These add members to `result`. */
+bool trial_run(struct rig *rig, const struct request *request, cJSON *result);
+bool trial_prepare(struct rig *rig, const struct request *request, cJSON *result,
+                   struct fd_list *result_fds);
+
+#endif
