@@ -174,8 +174,8 @@ PORTABLE word element_generate(struct element_format format, struct element_rand
     bool whole = format.kind != ELEMENT_FLOAT;
     double number;
     if (random.uniform) {
-        double unit = (double)(long long)(element_draw(random.seed, index) >> 11) *
-                      element_power_of_two(-53);
+        double unit =
+            (double)(long long)(element_draw(random.seed, index) >> 11) * element_power_of_two(-53);
         if (whole)
             number = random.low + floor(unit * (random.high - random.low + 1));
         else

@@ -28,9 +28,9 @@ static void report(const struct buffer *buffer, word address)
     for (char *letter = detail; *letter; letter++)
         if (*letter < ' ' || *letter > '~' || *letter == '"' || *letter == '\\')
             *letter = '?';
-    int len = snprintf(line, sizeof line,
-                       "{\"type\":\"result\",\"outcome\":\"out_of_bounds\",\"detail\":\"%s\"}\n",
-                       detail);
+    int len =
+        snprintf(line, sizeof line,
+                 "{\"type\":\"result\",\"outcome\":\"out_of_bounds\",\"detail\":\"%s\"}\n", detail);
     _exit(!file_write_fd(watched.channel_fd, line, (size_t)len));
 }
 

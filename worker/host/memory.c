@@ -81,6 +81,7 @@ void host_region_release(struct region *region)
     if (region->handle)
         close((int)region->handle - 1);
     if (region->bytes)
-        munmap((char *)region->address - REGION_GUARD_BYTES, region->bytes + 2 * REGION_GUARD_BYTES);
+        munmap((char *)region->address - REGION_GUARD_BYTES,
+               region->bytes + 2 * REGION_GUARD_BYTES);
     *region = (struct region){0};
 }

@@ -59,8 +59,8 @@ static bool upload_fill(struct rig *rig, const struct buffer *buffer, const stru
     size_t size = dtype_size(buffer->argument->type);
     void *data = xcalloc(piece_bytes(buffer->bytes, UPLOAD_BYTES) + 1, 1);
     struct filler filler;
-    bool ok =
-        filler_open(&filler, buffer->argument, fill, buffer->bytes / size, rig->session->files, err);
+    bool ok = filler_open(&filler, buffer->argument, fill, buffer->bytes / size,
+                          rig->session->files, err);
     for (size_t done = 0; ok && done < buffer->bytes; done += UPLOAD_BYTES) {
         size_t bytes = piece_bytes(buffer->bytes - done, UPLOAD_BYTES);
         ok = rig_phase(rig, PHASE_WORK) &&
@@ -117,7 +117,7 @@ bool buffers_measure(struct rig *rig, const struct plan *plan)
     for (size_t i = 0; i < rig->job->argument_count; i++) {
         const struct argument *argument = &rig->job->arguments[i];
         struct buffer *buffer = &rig->buffers[i];
-        size_t bytes;
+        size_t bytes = 0;
         if (argument->kind != ARGUMENT_BUFFER)
             continue;
         if (!measure(rig, plan, i, &bytes))

@@ -41,7 +41,8 @@ static struct task guard_task(const struct rig *rig, size_t index, int part)
     return task;
 }
 
-static bool submit_comparison(struct rig *rig, size_t index, size_t start, size_t bytes, int finding)
+static bool submit_comparison(struct rig *rig, size_t index, size_t start, size_t bytes,
+                              int finding)
 {
     const struct buffer *buffer = &rig->buffers[index];
     const struct kept *kept = &rig->store.kept[index];
@@ -82,7 +83,11 @@ static void print_element(char *out, size_t size, enum dtype type, word bits)
     if (isnan(number))
         (void)snprintf(out, size, "nan");
     else if (format.kind == ELEMENT_FLOAT)
-        (void)snprintf(out, size, "%.*g", format.bytes == 8 ? 16 : format.bytes == 4 ? 8 : 5, number);
+        (void)snprintf(out, size, "%.*g",
+                       format.bytes == 8   ? 16
+                       : format.bytes == 4 ? 8
+                                           : 5,
+                       number);
     else if (format.kind == ELEMENT_SIGNED)
         (void)snprintf(out, size, "%lld", (long long)(bits << unused_bits) >> unused_bits);
     else

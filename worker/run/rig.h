@@ -41,7 +41,8 @@ static inline bool rig_phase(struct rig *rig, enum phase phase)
 }
 
 /* The descriptor at `place` among those that came with the request. */
-static inline bool rig_descriptor(struct rig *rig, const struct fd_list *fds, int64_t place, int *fd)
+static inline bool rig_descriptor(struct rig *rig, const struct fd_list *fds, int64_t place,
+                                  int *fd)
 {
     *fd = place >= 0 && (size_t)place < fds->count ? fds->fds[place] : -1;
     return *fd >= 0 || err_set(&rig->failure.err, ERR_MACHINE, "the request lacks a descriptor");

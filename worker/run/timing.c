@@ -62,8 +62,9 @@ static bool watch_gpu(struct rig *rig, struct finding *found)
 {
     struct task task = {.kind = TASK_WATCH, .duration = WATCH_NS};
     *found = (struct finding){0};
-    return rig->backend->is_host || (rig->backend->calls->submit(rig->backend, &task, &rig->failure) &&
-                                     rig_collect(rig, found, 1));
+    return rig->backend->is_host ||
+           (rig->backend->calls->submit(rig->backend, &task, &rig->failure) &&
+            rig_collect(rig, found, 1));
 }
 
 static const char *doubt(const struct rig *rig, const struct finding *before,
