@@ -1,0 +1,1 @@
+"""The worker roles of `python` jobs (docs/workers.md). Nothing here is public."""

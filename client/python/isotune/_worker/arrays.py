@@ -1,0 +1,40 @@
+"""Recognises the frameworks' arrays without importing a framework."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+
+def _is_instance(value: object, package: str, name: str) -> bool:
+    module = sys.modules.get(package)
+    return module is not None and isinstance(value, getattr(module, name))
+
+
+def is_tensor(value: object) -> bool:
+    return _is_instance(value, "torch", "Tensor")
+
+
+def is_numpy(value: object) -> bool:
+    return _is_instance(value, "numpy", "ndarray")
+
+
+def is_cupy(value: object) -> bool:
+    return _is_instance(value, "cupy", "ndarray")
+
+
+def is_on_gpu(value: Any) -> bool:
+    if is_tensor(value):
+        return bool(value.is_cuda)
+    return hasattr(type(value), "__cuda_array_interface__")
+
+
+def type_name(array: Any) -> str:
+    """The same for torch and NumPy: "float16", "int32"."""
+    return str(array.dtype).rpartition(".")[2]
+
+
+def tensor_bytes(tensor: Any) -> Any:
+    """The elements in row-major order, as a flat tensor of bytes."""
+    flat = tensor.detach().resolve_conj().resolve_neg().contiguous().view(-1)
+    return flat.as_strided(flat.shape, (1,)).view(sys.modules["torch"].uint8)

@@ -1,0 +1,165 @@
+"""Checks a plain value against the reference's. Large tensors are compared where they are."""
+
+from __future__ import annotations
+
+import cmath
+import contextlib
+import math
+import sys
+from typing import Any
+
+from .arrays import is_numpy, is_tensor, type_name
+from .failures import WrongResult
+from .job import Job
+from .outputs import CHUNK_ELEMENTS, SCALARS, Block, Reference, widened
+
+_RTOL = {
+    "float128": 1e-10,
+    "float64": 1e-10,
+    "complex128": 1e-10,
+    "float32": 1e-4,
+    "complex64": 1e-4,
+    "float16": 1e-2,
+    "complex32": 1e-2,
+    "bfloat16": 3e-2,
+    "float8_e4m3fn": 0.13,
+    "float8_e4m3fnuz": 0.13,
+    "float8_e5m2": 0.26,
+    "float8_e5m2fnuz": 0.26,
+}
+# A Python float is often what `.item()` made of a single-precision result.
+_NUMBER_RTOL = _RTOL["float32"]
+# Up to here, a copy to the host costs less than launching kernels, and starts no threads.
+_HOST_ELEMENTS = 1 << 15
+_NUMBERS = (int, float, complex)
+
+
+class Checker:
+    def __init__(self, job: Job, reference: Reference) -> None:
+        self._job = job
+        self._reference = reference
+
+    def check(self, got: Any) -> None:
+        """Raises WrongResult at the first difference."""
+        numpy = sys.modules.get("numpy")
+        with numpy.errstate(all="ignore") if numpy else contextlib.nullcontext():
+            self._value("result", got, self._reference.outline)
+
+    def _value(self, place: str, got: Any, expected: Any) -> None:
+        if isinstance(expected, Block):
+            self._array(place, got, expected)
+            return
+        if is_tensor(got) or is_numpy(got):
+            got = got.tolist()
+        if isinstance(expected, list):
+            self._list(place, got, expected)
+        elif isinstance(expected, dict):
+            if not isinstance(got, dict) or got.keys() != expected.keys():
+                raise _difference(place, got, expected)
+            for key, part in expected.items():
+                self._value(f"{place}[{key!r}]", got[key], part)
+        elif not self._scalar_agrees(got, expected, _magnitude([expected])):
+            raise _difference(place, got, expected)
+
+    def _list(self, place: str, got: Any, expected: list[Any]) -> None:
+        if not isinstance(got, list) or len(got) != len(expected):
+            raise _difference(place, got, expected)
+        if SCALARS.issuperset(map(type, got)) and got == expected:
+            return
+        magnitude = _magnitude(expected)
+        for index, (part, wanted) in enumerate(zip(got, expected)):
+            if type(part) not in SCALARS or type(wanted) not in SCALARS:
+                self._value(f"{place}[{index}]", part, wanted)
+            elif not self._scalar_agrees(part, wanted, magnitude):
+                raise _difference(f"{place}[{index}]", part, wanted)
+
+    def _scalar_agrees(self, got: Any, expected: Any, magnitude: float) -> bool:
+        if not isinstance(expected, (float, complex)) or not isinstance(got, _NUMBERS):
+            return type(got) in SCALARS and bool(got == expected)
+        if not cmath.isfinite(expected):
+            return got == expected or (cmath.isnan(expected) and cmath.isnan(got))
+        rtol, atol = self._tolerance(_NUMBER_RTOL, magnitude)
+        return abs(got - expected) <= atol + rtol * abs(expected)
+
+    def _array(self, place: str, got: Any, block: Block) -> None:
+        got = _as_array(got, block)
+        if got is None or tuple(got.shape) != block.shape:
+            raise _difference(place, got, block)
+        rtol = _RTOL.get(block.type)
+        # An independent reference may be more precise than the kernel is meant to be.
+        if rtol is not None and self._job.reference_function:
+            rtol = max(rtol, _RTOL.get(type_name(got), 0))
+        tolerance = None if rtol is None else self._tolerance(rtol, block.magnitude)
+        got, expected = got.reshape(-1), self._reference.elements(block)
+        for start in range(0, len(expected), CHUNK_ELEMENTS):
+            span = slice(start, start + CHUNK_ELEMENTS)
+            left, right = _side_by_side(got[span], expected[span])
+            if (index := first_difference(left, right, tolerance)) is not None:
+                where = place + _subscript(start + index, block.shape)
+                raise _difference(where, left[index].item(), right[index].item())
+
+    def _tolerance(self, default_rtol: float, magnitude: float) -> tuple[float, float]:
+        rtol = default_rtol if self._job.rtol is None else self._job.rtol
+        return rtol, rtol * magnitude if self._job.atol is None else self._job.atol
+
+
+def first_difference(got: Any, expected: Any, tolerance: tuple[float, float] | None) -> int | None:
+    """For two flat arrays of one library. No tolerance asks for equality."""
+    got, expected = widened(got), widened(expected)
+    if tolerance is None:
+        agrees = got == expected
+    else:
+        # In this order, an infinite reference gives NaN and not an infinite allowance.
+        agrees = abs(got - expected) - tolerance[0] * abs(expected) <= tolerance[1]
+    if agrees.all():
+        return None
+    if is_tensor(agrees):
+        agrees, got, expected = agrees.cpu(), got.cpu(), expected.cpu()
+    wrong = ~(agrees | (got == expected) | ((got != got) & (expected != expected)))
+    return int((wrong * 1).argmax()) if wrong.any() else None
+
+
+def _as_array(got: Any, block: Block) -> Any:
+    if is_tensor(got) or is_numpy(got):
+        return got
+    try:
+        library = sys.modules["torch" if block.from_torch else "numpy"]
+        converted = library.asarray(got, dtype=library.float64 if block.type in _RTOL else None)
+    except (TypeError, ValueError, RuntimeError):
+        return None
+    return converted if is_tensor(converted) or converted.dtype.kind in "biufc" else None
+
+
+def _side_by_side(got: Any, expected: Any) -> tuple[Any, Any]:
+    if not is_tensor(got) and not is_tensor(expected):
+        return got, expected
+    torch = sys.modules["torch"]
+    got, expected = (part if is_tensor(part) else torch.tensor(part) for part in (got, expected))
+    return (got.cpu(), expected) if len(got) <= _HOST_ELEMENTS else (got, expected.to(got.device))
+
+
+def _magnitude(values: list[Any]) -> float:
+    sizes = [abs(v) for v in values if isinstance(v, (float, complex)) and cmath.isfinite(v)]
+    return math.fsum(size / len(sizes) for size in sizes)
+
+
+def _subscript(index: int, shape: tuple[int, ...]) -> str:
+    indices = []
+    for extent in reversed(shape):
+        index, rest = divmod(index, extent)
+        indices.append(rest)
+    return str(indices[::-1]) if indices else ""
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, Block) or is_tensor(value) or is_numpy(value):
+        return f"an array of shape {list(value.shape)}"
+    if isinstance(value, list):
+        return f"a list of {len(value)}"
+    if isinstance(value, dict):
+        return f"a dict with the keys {list(value)}"
+    return f"{value:.9g}" if isinstance(value, float) else repr(value)
+
+
+def _difference(place: str, got: Any, expected: Any) -> WrongResult:
+    return WrongResult(f"{place} is {_describe(got)}, expected {_describe(expected)}")

@@ -1,0 +1,124 @@
+"""From an exception to an outcome: by the driver's code or the exception's type, never its text."""
+
+from __future__ import annotations
+
+import errno
+import sys
+import traceback
+from collections.abc import Iterator
+
+from . import cuda
+from .job import Job
+from .link import MachineError, Message
+from .program import summary, user_traceback
+
+# The driver and the runtime number these alike.
+_FAULTS = {
+    700: "illegal_address",
+    702: "timeout",
+    710: "device_assert",
+    714: "illegal_address",
+    715: "illegal_instruction",
+    716: "misaligned_address",
+    717: "illegal_address",
+    718: "illegal_instruction",
+    719: "launch_failure",
+    721: "launch_failure",
+}
+_REFUSED_LAUNCHES = {9, 701, 720, 912}
+_EXHAUSTED = {errno.ENOSPC, errno.EDQUOT, errno.ENFILE}
+
+
+class WrongResult(Exception):
+    """The outputs differ from the reference's."""
+
+
+def run_failure(job: Job, error: BaseException, context: cuda.Context | None) -> Message:
+    """Raises MachineError if the config is not to blame."""
+    log = user_traceback(job, error)
+    if context and (code := context.pending_error()):
+        if code not in _FAULTS:
+            raise MachineError(f"the GPU failed with {context.error_name(code)}")
+        return {"outcome": _FAULTS[code], "detail": context.error_name(code), "log": log}
+    if isinstance(error, WrongResult):
+        return {"outcome": "wrong_result", "detail": str(error)}
+    for cause in _causes(error):
+        if isinstance(cause, OSError) and cause.errno in _EXHAUSTED:
+            raise MachineError(summary(cause))
+        if _is_out_of_memory(cause):
+            if context:
+                _require_room(context)
+            return {"outcome": "out_of_memory", "detail": summary(cause), "log": log}
+        if _is_over_limit(cause):
+            return {"outcome": "over_limit", "detail": summary(cause), "log": log}
+    unexplained = {"outcome": "crash", "general": True, "detail": summary(error), "log": log}
+    return compile_failure(job, error) or unexplained
+
+
+def compile_failure(job: Job, error: BaseException) -> Message | None:
+    """None unless a compiler rejected the kernel."""
+    causes = list(_causes(error))
+    rejections = [cause for cause in causes if _is_rejection(cause)]
+    if not rejections or any(isinstance(cause, (OSError, MemoryError)) for cause in causes):
+        return None
+    # Triton wraps the reason once for each call that led to it, under an excerpt of the source.
+    reason = getattr(causes[-1], "error_message", None)
+    detail = summary(causes[-1])
+    if reason and reason.strip():
+        lines = reason.strip().splitlines()
+        line = next((line for line in lines if "error  " in line or "fatal  " in line), lines[0])
+        detail = f"{type(causes[-1]).__name__}: {line.rpartition('; ')[2]}"
+    return {"outcome": "compile_error", "detail": detail, "log": user_traceback(job, error)}
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    seen = set()
+    cause: BaseException | None = error
+    while cause is not None and id(cause) not in seen:
+        seen.add(id(cause))
+        yield cause
+        cause = cause.__cause__
+
+
+def _is_a(error: BaseException, package: str, *names: str) -> bool:
+    return any(
+        kind.__module__.partition(".")[0] == package and kind.__name__ in names
+        for kind in type(error).__mro__
+    )
+
+
+def _is_rejection(error: BaseException) -> bool:
+    if _is_a(error, "triton", "CompilationError", "PTXASError"):
+        return True
+    if _is_a(error, "helion", "InvalidConfig") or _is_a(error, "cupy", "CompileException"):
+        return True
+    # A pass of Triton's compiler that fails raises a plain RuntimeError.
+    return isinstance(error, RuntimeError) and any(
+        frame.f_code.co_name == "compile"
+        and frame.f_globals.get("__name__") == "triton.compiler.compiler"
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
+
+
+def _is_over_limit(error: BaseException) -> bool:
+    if _is_a(error, "torch", "AcceleratorError"):
+        return getattr(error, "error_code", None) in _REFUSED_LAUNCHES
+    return _is_a(error, "triton", "OutOfResources")
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, cuda.DriverError):
+        return error.code == cuda.OUT_OF_MEMORY
+    return isinstance(error, MemoryError) or _is_a(error, "torch", "OutOfMemoryError")
+
+
+def _require_room(context: cuda.Context) -> None:
+    torch = sys.modules.get("torch")
+    if not torch or not torch.cuda.is_initialized():
+        return
+    free, total = context.memory()
+    others = total - free - torch.cuda.memory_reserved()
+    if others > total // 2:
+        raise MachineError(
+            f"out of GPU memory, while other programs hold {others >> 20} of {total >> 20} MiB"
+        )

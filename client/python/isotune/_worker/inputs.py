@@ -1,0 +1,174 @@
+"""Finds the data that a callable can reach, and puts back what it changes."""
+
+from __future__ import annotations
+
+import array
+import contextlib
+import functools
+import operator
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol
+
+from .arrays import is_cupy, is_numpy, is_on_gpu, is_tensor
+
+_PLAIN = frozenset({int, float, complex, bool, str, bytes, type(None)})
+_COMPARED_WORDS = 1 << 26
+
+
+class _Saved(Protocol):
+    def has_changed(self) -> bool: ...
+    def restore(self) -> None: ...
+
+
+class Inputs:
+    """A copy of all that `function` can reach, taken before its first call."""
+
+    def __init__(self, function: Callable[[], Any], user_folder: str) -> None:
+        self._saved: list[_Saved] = []
+        self._changing: list[_Saved] = []
+        self.on_gpu = False
+        storages = set()
+        for value in _reachable(function, user_folder):
+            self.on_gpu = self.on_gpu or is_on_gpu(value)
+            if is_tensor(value):
+                if value.layout != sys.modules["torch"].strided or value.is_meta:
+                    continue
+                if (address := value.untyped_storage().data_ptr()) not in storages:
+                    storages.add(address)
+                    self._saved.append(_SavedStorage(value))
+            elif is_cupy(value) or (is_numpy(value) and value.flags.writeable):
+                self._saved.append(_SavedArray(value))
+            elif isinstance(value, (list, bytearray, array.array)):
+                self._saved.append(_SavedSequence(value))
+
+    def find_changes(self) -> None:
+        self._changing = [saved for saved in self._saved if saved.has_changed()]
+
+    def restore_changes(self) -> None:
+        """Quick: only what `find_changes` saw change."""
+        for saved in self._changing:
+            saved.restore()
+
+    def restore_all(self) -> None:
+        for saved in self._saved:
+            saved.restore()
+
+
+class _SavedStorage:
+    """All the memory under a tensor, so that views and odd strides need no care."""
+
+    def __init__(self, tensor: Any) -> None:
+        torch = sys.modules["torch"]
+        storage = tensor.untyped_storage()
+        word = torch.int32 if storage.nbytes() % 4 == 0 else torch.uint8
+        self._live = torch.empty(0, dtype=word, device=tensor.device).set_(storage)
+        # The candidate needs room for its outputs, and must not be blamed for this copy.
+        crowded = tensor.is_cuda and torch.cuda.mem_get_info()[0] < 4 * storage.nbytes()
+        self._copy = self._live.cpu() if crowded else self._live.clone()
+
+    def has_changed(self) -> bool:
+        pieces = zip(self._live.split(_COMPARED_WORDS), self._copy.split(_COMPARED_WORDS))
+        return not all(live.equal(copy.to(live.device)) for live, copy in pieces)
+
+    def restore(self) -> None:
+        self._live.copy_(self._copy)
+
+
+class _SavedArray:
+    def __init__(self, live: Any) -> None:
+        self._live = live
+        self._copy = live.copy()
+
+    def has_changed(self) -> bool:
+        return bool(self._live.tobytes() != self._copy.tobytes())
+
+    def restore(self) -> None:
+        self._live[...] = self._copy
+
+
+class _SavedSequence:
+    def __init__(self, live: Any) -> None:
+        self._live = live
+        self._copy = live[:]
+
+    def has_changed(self) -> bool:
+        if not isinstance(self._live, list):
+            return bytes(self._live) != bytes(self._copy)
+        resized = len(self._live) != len(self._copy)
+        return resized or not all(map(operator.is_, self._live, self._copy))
+
+    def restore(self) -> None:
+        self._live[:] = self._copy
+
+
+def _reachable(root: object, user_folder: str) -> Iterator[Any]:
+    seen: dict[int, object] = {}
+    waiting = [root]
+    while waiting:
+        value = waiting.pop()
+        if id(value) not in seen:
+            seen[id(value)] = value
+            yield value
+            waiting += [part for part in _parts(value, user_folder) if type(part) not in _PLAIN]
+
+
+def _parts(value: Any, user_folder: str) -> Iterable[object]:
+    """Libraries' objects stay closed: what changes in them is caches, which must stay warm."""
+    if isinstance(value, (list, tuple)):
+        return value
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, functools.partial):
+        return (value.func, value.args, value.keywords)
+    if isinstance(value, types.MethodType):
+        return (value.__self__, value.__func__)
+    if isinstance(value, types.BuiltinMethodType):
+        return (value.__self__,)
+    if isinstance(value, types.FunctionType):
+        return _function_parts(value, user_folder)
+    if isinstance(value, types.ModuleType):
+        names = vars(value) if _is_users(value, user_folder) else {}
+        return [part for name, part in names.items() if not name.startswith("__")]
+    if _is_users(sys.modules.get(type(value).__module__), user_folder):
+        methods = [part for part in vars(type(value)).values() if callable(part)]
+        return (*_attributes(value), *methods)
+    return _attributes(value) if _holds_data(value) else ()
+
+
+def _function_parts(function: types.FunctionType, user_folder: str) -> Iterator[object]:
+    if not function.__code__.co_filename.startswith(user_folder):
+        yield getattr(function, "__wrapped__", None)
+        return
+    yield function.__defaults__
+    yield function.__kwdefaults__
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # It has no value yet.
+            yield cell.cell_contents
+    codes = [function.__code__]
+    while codes:
+        code = codes.pop()
+        codes += [part for part in code.co_consts if isinstance(part, types.CodeType)]
+        yield from map(function.__globals__.get, code.co_names)
+
+
+def _is_users(module: types.ModuleType | None, user_folder: str) -> bool:
+    return module is not None and str(vars(module).get("__file__")).startswith(user_folder)
+
+
+def _holds_data(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    if isinstance(value, types.SimpleNamespace) or (torch and isinstance(value, torch.nn.Module)):
+        return True
+    return type(value).__name__ == "TensorDescriptor"
+
+
+def _attributes(value: object) -> list[object]:
+    slots = [
+        getattr(value, name, None)
+        for kind in type(value).__mro__
+        for name, member in vars(kind).items()
+        if isinstance(member, types.MemberDescriptorType)
+    ]
+    return [*getattr(value, "__dict__", {}).values(), *slots]

@@ -1,0 +1,120 @@
+"""The probe role: the versions of what the snapshot imports, found without importing it."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import importlib.machinery
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import site
+import sys
+import sysconfig
+from pathlib import Path
+
+from .job import Job
+from .link import Message
+
+# These generate code for others to compile, so the others' versions count too.
+_COMPILES_WITH = {"helion": ("torch", "triton")}
+# The daemon keeps an answer for as long as these are unchanged; they must fit in one message.
+_MAX_WATCHED_FILES = 200
+
+
+def probe(job: Job) -> Message:
+    folders = [entry for entry in sys.path if entry and not Path(entry).is_relative_to(job.files)]
+    toolchain = {}
+    watch = [sys.executable, *folders]
+    for name in sorted(_imported_names(job)):
+        spec = _find_package(name)
+        if spec is None:
+            continue
+        version = _installed_version(name, spec)
+        if version is None:
+            sources = _sources(spec)
+            version = _digest(sources)
+            watch += [*(spec.submodule_search_locations or ()), *map(str, sources)]
+        toolchain[name] = version
+    toolchain["interpreter"] = f"{platform.python_implementation()} {platform.python_version()}"
+    return {
+        "type": "probe",
+        "toolchain": toolchain,
+        "devices": [],
+        "watch": watch[:_MAX_WATCHED_FILES],
+    }
+
+
+def _imported_names(job: Job) -> set[str]:
+    source = Path(job.files, job.source)
+    names: set[str] = set()
+    for path in {source, *Path(job.files).rglob("*.py")}:
+        try:
+            tree = ast.parse(path.read_bytes())
+        except (OSError, SyntaxError, ValueError, RecursionError):
+            continue  # Importing it says where it is wrong.
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                names.update(alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and node.level == 0:
+                names.add(node.module.partition(".")[0])
+    for name in names & _COMPILES_WITH.keys():
+        names.update(_COMPILES_WITH[name])
+    own = [str(source.parent), job.files]
+    return {
+        name
+        for name in names - {"isotune", "__main__"}
+        if not getattr(importlib.machinery.PathFinder.find_spec(name, own), "origin", None)
+    }
+
+
+def _find_package(name: str) -> importlib.machinery.ModuleSpec | None:
+    """None for what is missing, and for the standard library."""
+    try:
+        spec = importlib.util.find_spec(name)
+    except (ImportError, ValueError):
+        return None
+    if spec is None or spec.origin in ("built-in", "frozen"):
+        return None
+    origin = Path(spec.origin or "")
+    in_site = any(map(origin.is_relative_to, site.getsitepackages()))
+    standard = origin.is_relative_to(sysconfig.get_path("stdlib"))
+    return None if standard and not in_site and "site-packages" not in origin.parts else spec
+
+
+def _installed_version(name: str, spec: importlib.machinery.ModuleSpec) -> str | None:
+    """The version of the distribution that put the package there. None for a source tree."""
+    place = next(iter(spec.submodule_search_locations or ()), spec.origin or "")
+    folder, leaf = os.path.split(place)
+    for distribution in importlib.metadata.distributions(name=name, path=[folder]):
+        return distribution.version
+    # Its distribution has another name, as scikit-learn has for sklearn.
+    owners = sorted(
+        f"{distribution.metadata['Name']} {distribution.version}"
+        for distribution in importlib.metadata.distributions(path=[folder])
+        if any(
+            start in "\n" + (distribution.read_text("RECORD") or "")
+            for start in (f"\n{leaf}/", f"\n{leaf},")
+        )
+    )
+    return ", ".join(owners) or None
+
+
+def _sources(spec: importlib.machinery.ModuleSpec) -> list[Path]:
+    if spec.submodule_search_locations is None:
+        return [Path(spec.origin)] if spec.origin else []
+    return sorted(
+        path
+        for folder in spec.submodule_search_locations
+        for pattern in ("*.py", "*.so")
+        for path in Path(folder).rglob(pattern)
+    )
+
+
+def _digest(sources: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in sources:
+        if os.access(path, os.R_OK) and path.is_file():
+            digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return f"sha256:{digest.hexdigest()[:16]}"

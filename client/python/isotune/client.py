@@ -1,0 +1,179 @@
+"""The socket protocol, for jobs that are objects and for look-ups that start no process."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import os
+import socket
+import stat
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .commands import Answer
+from .errors import DaemonError, Error, error_for
+
+_MISSING_FILES = 5
+_UPLOAD_BYTES = 4 << 20
+_WORKER_VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV")
+
+
+class Client:
+    """Each request has a connection of its own, so threads may share a client.
+
+    `timeout` is the longest silence, in seconds. A client does not start the daemon.
+    """
+
+    def __init__(
+        self, socket: str | os.PathLike[str] | None = None, timeout: float | None = None
+    ) -> None:
+        self._socket = os.fspath(socket) if socket else os.environ.get("ISOTUNE_SOCKET")
+        self._timeout = timeout
+
+    def call(
+        self,
+        method: str,
+        params: Mapping[str, Any] | None = None,
+        progress: Callable[[Answer], None] | None = None,
+    ) -> Answer:
+        """Any method of the protocol. An error answer is raised."""
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": dict(params or {})}
+        line = json.dumps(request, allow_nan=False).encode() + b"\n"
+        with self._connect() as connection, connection.makefile("rb") as lines:
+            try:
+                connection.sendall(line)
+            except ConnectionError:
+                pass  # A request that is too large is refused early, with a reason to read.
+            except OSError as error:
+                raise DaemonError(f"cannot send to the daemon: {error}") from error
+            while "id" not in (message := _read(lines.readline)):
+                if progress and message.get("method") == "progress":
+                    progress(message["params"])
+        if refusal := message.get("error"):
+            raise error_for(refusal["code"], refusal["message"], refusal.get("data"))
+        return dict(message["result"])
+
+    def tune(
+        self,
+        job: Mapping[str, Any],
+        files: Mapping[str, str | bytes],
+        progress: Callable[[Answer], None] | None = None,
+        **params: Any,
+    ) -> Answer:
+        """`files` holds the source and all that it needs, by name."""
+        contents = {
+            name: content.encode() if isinstance(content, str) else content
+            for name, content in files.items()
+        }
+        digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+        request = {
+            "job": dict(job),
+            "files": {name: {"sha256": digest} for name, digest in digests.items()},
+            "watch": progress is not None,
+            **_surroundings(),
+            **params,
+        }
+        try:
+            return self.call("tune", request, progress)
+        except Error as error:
+            if error.code != _MISSING_FILES:
+                raise
+            missing = error.data["missing"]
+        by_digest = {digests[name]: content for name, content in contents.items()}
+        for digest in missing:
+            self._upload(digest, by_digest[digest])
+        return self.call("tune", request, progress)
+
+    def best(self, name: str, problem: Mapping[str, Any] | None = None, **params: Any) -> Answer:
+        """Your newest result of that name, whether or not its source has changed since."""
+        return self.call("best", {**_naming(name, problem), **params})
+
+    def results(self, name: str, problem: Mapping[str, Any] | None = None, **params: Any) -> Answer:
+        """As `best`, with every one of the job's `candidates`."""
+        answer = self.call("results", {**_naming(name, problem), **params})
+        while (after := answer.pop("next", None)) is not None:
+            page = self.call("results", {"job": answer["job"], "after": after})
+            answer["candidates"] += page["candidates"]
+            answer["next"] = page.get("next")
+        return answer
+
+    def watch(self, job_id: str, progress: Callable[[Answer], None] | None = None) -> Answer:
+        """Waits for a running job."""
+        return self.call("watch", {"job": job_id}, progress)
+
+    def cancel(self, job_id: str) -> Answer:
+        return self.call("cancel", {"job": job_id})
+
+    def status(self) -> Answer:
+        return self.call("status")
+
+    def ping(self) -> Answer:
+        return self.call("ping")
+
+    def _upload(self, digest: str, content: bytes) -> None:
+        for offset in range(0, max(len(content), 1), _UPLOAD_BYTES):
+            end = offset + _UPLOAD_BYTES
+            piece = base64.b64encode(content[offset:end]).decode()
+            self.call(
+                "upload",
+                {"sha256": digest, "offset": offset, "base64": piece, "last": end >= len(content)},
+            )
+
+    def _connect(self) -> socket.socket:
+        reasons = []
+        for path in [self._socket] if self._socket else _default_sockets():
+            connection = socket.socket(socket.AF_UNIX)
+            try:
+                connection.connect(path)
+            except OSError as error:
+                connection.close()
+                reasons.append(f"{path} ({error.strerror or error})")
+            else:
+                connection.settimeout(self._timeout)
+                return connection
+        raise DaemonError(f"no daemon answers at {' or '.join(reasons)}")
+
+
+def _read(readline: Callable[[], bytes]) -> Answer:
+    try:
+        line = readline()
+        if not line.endswith(b"\n"):
+            raise DaemonError("the daemon closed the connection without an answer")
+        return dict(json.loads(line))
+    except (OSError, TypeError, ValueError) as error:
+        raise DaemonError(f"cannot read the daemon's answer: {error}") from error
+
+
+def _naming(name: str, problem: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {"name": name, "problem": dict(problem)} if problem else {"name": name}
+
+
+def _surroundings() -> dict[str, Any]:
+    devices = {"visible_devices": "CUDA_VISIBLE_DEVICES", "device_order": "CUDA_DEVICE_ORDER"}
+    return {
+        "environment": {name: os.environ[name] for name in _WORKER_VARIABLES if name in os.environ},
+        **{key: os.environ[name] for key, name in devices.items() if name in os.environ},
+    }
+
+
+def _default_sockets() -> list[str]:
+    """The system service's, then the user's own, as common/paths.c names them."""
+    name = "isotune"
+    if state := os.environ.get("ISOTUNE_STATE"):
+        name = hashlib.sha256(os.fsencode(os.path.realpath(state))).hexdigest()[:16]
+    folders = [f"/tmp/isotune-{os.geteuid()}"]
+    if runtime := os.environ.get("XDG_RUNTIME_DIR"):
+        folders.insert(0, os.path.join(runtime, "isotune"))
+    system = os.environ.get("ISOTUNE_SYSTEM_SOCKET") or "/run/isotune/isotune.sock"
+    return [system, *(f"{folder}/{name}.sock" for folder in folders if _is_own(folder))]
+
+
+def _is_own(folder: str) -> bool:
+    """Whether no other user could have put a socket there."""
+    try:
+        status = os.lstat(folder)
+    except OSError:
+        return False
+    is_folder = stat.S_ISDIR(status.st_mode)
+    return is_folder and status.st_uid == os.geteuid() and not status.st_mode & 0o022
