@@ -8,7 +8,9 @@ import sys
 def main():  # type: () -> None
     if tuple(sys.version_info) < (3, 9):
         message = sys.executable + " is too old: isotune needs Python 3.9 or later"
-        os.write(3, (json.dumps({"type": "error", "kind": "job", "message": message}) + "\n").encode())
+        os.write(
+            3, (json.dumps({"type": "error", "kind": "job", "message": message}) + "\n").encode()
+        )
         return
     # This copy of the package must be the one in use, whichever other the interpreter has.
     package = os.path.dirname(os.path.realpath(__file__))

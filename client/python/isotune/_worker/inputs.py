@@ -12,8 +12,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 from .arrays import is_cupy, is_numpy, is_on_gpu, is_tensor
+from .outputs import SCALARS
 
-_PLAIN = frozenset({int, float, complex, bool, str, bytes, type(None)})
+_FRAMEWORKS = {"builtins", "cupy", "helion", "jax", "numba", "numpy", "torch", "triton"}
 _COMPARED_WORDS = 1 << 26
 
 
@@ -30,7 +31,7 @@ class Inputs:
         self._changing: list[_Saved] = []
         self.on_gpu = False
         storages = set()
-        for value in _reachable(function, user_folder):
+        for value in _Walk(function, user_folder):
             self.on_gpu = self.on_gpu or is_on_gpu(value)
             if is_tensor(value):
                 if value.layout != sys.modules["torch"].strided or value.is_meta:
@@ -103,44 +104,61 @@ class _SavedSequence:
         self._live[:] = self._copy
 
 
-def _reachable(root: object, user_folder: str) -> Iterator[Any]:
-    seen: dict[int, object] = {}
-    waiting = [root]
-    while waiting:
-        value = waiting.pop()
-        if id(value) not in seen:
-            seen[id(value)] = value
-            yield value
-            waiting += [part for part in _parts(value, user_folder) if type(part) not in _PLAIN]
+class _Walk:
+    """Enters the user's code and the package that made the callable. Other libraries' objects stay
+    closed: what changes in them is caches, which must stay warm.
+    """
+
+    def __init__(self, root: object, user_folder: str) -> None:
+        self._root = root
+        self._user_folder = user_folder
+        while isinstance(root, functools.partial):
+            root = root.func
+        self._packages = {_package(getattr(root, "__module__", None))} - _FRAMEWORKS
+
+    def __iter__(self) -> Iterator[Any]:
+        seen: dict[int, object] = {}
+        waiting = [self._root]
+        while waiting:
+            value = waiting.pop()
+            if id(value) not in seen:
+                seen[id(value)] = value
+                yield value
+                waiting += [part for part in self._parts(value) if type(part) not in SCALARS]
+
+    def _parts(self, value: Any) -> Iterable[object]:
+        if isinstance(value, (list, tuple)):
+            return value
+        if isinstance(value, dict):
+            return value.values()
+        if isinstance(value, functools.partial):
+            return (value.func, value.args, value.keywords)
+        if isinstance(value, (types.MethodType, types.BuiltinMethodType)):
+            return (value.__self__, getattr(value, "__func__", None))
+        if isinstance(value, types.FunctionType):
+            if self._is_open(value.__globals__.get("__name__")):
+                return _function_parts(value)
+            return (getattr(value, "__wrapped__", None),)
+        if isinstance(value, types.ModuleType):
+            names = vars(value) if self._is_users(value) else {}
+            return [part for name, part in names.items() if not name.startswith("__")]
+        if self._is_open(type(value).__module__):
+            methods = [part for part in vars(type(value)).values() if callable(part)]
+            return (*_attributes(value), *methods)
+        return _attributes(value) if _holds_data(value) else ()
+
+    def _is_open(self, module: str | None) -> bool:
+        return _package(module) in self._packages or self._is_users(sys.modules.get(module or ""))
+
+    def _is_users(self, module: types.ModuleType | None) -> bool:
+        return bool(module) and str(vars(module).get("__file__")).startswith(self._user_folder)
 
 
-def _parts(value: Any, user_folder: str) -> Iterable[object]:
-    """Libraries' objects stay closed: what changes in them is caches, which must stay warm."""
-    if isinstance(value, (list, tuple)):
-        return value
-    if isinstance(value, dict):
-        return value.values()
-    if isinstance(value, functools.partial):
-        return (value.func, value.args, value.keywords)
-    if isinstance(value, types.MethodType):
-        return (value.__self__, value.__func__)
-    if isinstance(value, types.BuiltinMethodType):
-        return (value.__self__,)
-    if isinstance(value, types.FunctionType):
-        return _function_parts(value, user_folder)
-    if isinstance(value, types.ModuleType):
-        names = vars(value) if _is_users(value, user_folder) else {}
-        return [part for name, part in names.items() if not name.startswith("__")]
-    if _is_users(sys.modules.get(type(value).__module__), user_folder):
-        methods = [part for part in vars(type(value)).values() if callable(part)]
-        return (*_attributes(value), *methods)
-    return _attributes(value) if _holds_data(value) else ()
+def _package(module: str | None) -> str:
+    return (module or "builtins").partition(".")[0]
 
 
-def _function_parts(function: types.FunctionType, user_folder: str) -> Iterator[object]:
-    if not function.__code__.co_filename.startswith(user_folder):
-        yield getattr(function, "__wrapped__", None)
-        return
+def _function_parts(function: types.FunctionType) -> Iterator[object]:
     yield function.__defaults__
     yield function.__kwdefaults__
     for cell in function.__closure__ or ():
@@ -151,10 +169,6 @@ def _function_parts(function: types.FunctionType, user_folder: str) -> Iterator[
         code = codes.pop()
         codes += [part for part in code.co_consts if isinstance(part, types.CodeType)]
         yield from map(function.__globals__.get, code.co_names)
-
-
-def _is_users(module: types.ModuleType | None, user_folder: str) -> bool:
-    return module is not None and str(vars(module).get("__file__")).startswith(user_folder)
 
 
 def _holds_data(value: object) -> bool:

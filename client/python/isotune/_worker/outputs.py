@@ -65,7 +65,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     if dataclasses.is_dataclass(value):
-        return plain({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+        return plain(
+            {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        )
     raise UncheckableError(
         f"the callable returned a {type(value).__name__}, which cannot be checked; return its "
         "outputs: tensors, arrays, numbers, or lists, tuples and dicts of them"

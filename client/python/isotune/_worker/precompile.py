@@ -15,7 +15,7 @@ from typing import Any
 from . import triton_setup
 from .failures import compile_failure
 from .link import Link, Message
-from .program import Program
+from .program import Program, user_traceback
 
 
 def precompile(program: Program, link: Link) -> None:
@@ -30,7 +30,8 @@ def precompile(program: Program, link: Link) -> None:
             with _meta_tensors():
                 program.make(received[0])()
         except BaseException as error:
-            result = compile_failure(program.job, error) or result
+            log = user_traceback(program.job, error)
+            result = compile_failure(program.job, error) or {"outcome": "ok", "log": log}
     link.send({"type": "result", **result})
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import hashlib
 import importlib.machinery
 import importlib.metadata
@@ -14,11 +13,10 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from .imports import imported_packages
 from .job import Job
 from .link import Message
 
-# These generate code for others to compile, so the others' versions count too.
-_COMPILES_WITH = {"helion": ("torch", "triton")}
 # The daemon keeps an answer for as long as these are unchanged; they must fit in one message.
 _MAX_WATCHED_FILES = 200
 
@@ -27,7 +25,7 @@ def probe(job: Job) -> Message:
     folders = [entry for entry in sys.path if entry and not Path(entry).is_relative_to(job.files)]
     toolchain = {}
     watch = [sys.executable, *folders]
-    for name in sorted(_imported_names(job)):
+    for name in sorted(imported_packages(job)):
         spec = _find_package(name)
         if spec is None:
             continue
@@ -43,29 +41,6 @@ def probe(job: Job) -> Message:
         "toolchain": toolchain,
         "devices": [],
         "watch": watch[:_MAX_WATCHED_FILES],
-    }
-
-
-def _imported_names(job: Job) -> set[str]:
-    source = Path(job.files, job.source)
-    names: set[str] = set()
-    for path in {source, *Path(job.files).rglob("*.py")}:
-        try:
-            tree = ast.parse(path.read_bytes())
-        except (OSError, SyntaxError, ValueError, RecursionError):
-            continue  # Importing it says where it is wrong.
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
-                names.update(alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and node.level == 0:
-                names.add(node.module.partition(".")[0])
-    for name in names & _COMPILES_WITH.keys():
-        names.update(_COMPILES_WITH[name])
-    own = [str(source.parent), job.files]
-    return {
-        name
-        for name in names - {"isotune", "__main__"}
-        if not getattr(importlib.machinery.PathFinder.find_spec(name, own), "origin", None)
     }
 
 

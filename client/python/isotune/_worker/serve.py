@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import gc
+import importlib
 import os
 import select
 import signal
 from typing import NoReturn
 
 from . import cuda, triton_setup
+from .imports import imported_packages
 from .job import Job
 from .link import LINK_FD, JobError, Link, Message, flush_output, run_and_exit
 from .precompile import precompile
@@ -53,6 +55,10 @@ def _import(job: Job) -> Program:
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
     gc.disable()
     program = Program(job)
+    # A function may import these itself. They must be there before it runs, to be seeded.
+    for name in sorted(imported_packages(job) & {"numpy", "torch", "triton"}):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
     if job.gpu and cuda.is_initialised():
         raise JobError(cuda.initialised_too_early(job))
     os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -37,6 +37,7 @@ def _load_kernels() -> None:
     torch = sys.modules["torch"]
     values = torch.randn(16, device="cuda")
     first_difference(values.half(), values.fill_(1), (1.0, 1.0))
+    first_difference(values.cpu(), values.cpu(), (1.0, 1.0))
     values.view(torch.int32).equal(values.clone().view(torch.int32))
     torch.cuda.memory_snapshot()
 
