@@ -60,12 +60,14 @@ def _describe_device(device: dict[str, Any]) -> None:
         device_count=1,
         current_device=0,
         set_device=None,
+        _exchange_device=0,
+        _maybe_exchange_device=0,
         synchronize=None,
         get_device_capability=capability,
         get_device_name=device["name"],
         get_device_properties=properties,
     )
-    _answer(torch.cuda, _exchange_device=0, _maybe_exchange_device=0)
+    _answer(sys.modules["torch._subclasses.fake_tensor"], init_gpu_context=None)
     driver = sys.modules["triton"].runtime.driver.active
     _answer(driver, get_current_device=0, get_current_stream=0, get_device_capability=capability)
     limits = {
@@ -116,8 +118,12 @@ def _meta_tensors() -> Iterator[None]:
             self, function: Any, kinds: Any, arguments: Any = (), options: Any = None
         ) -> Any:
             options = dict(options or {})
-            if function in claims and arguments[0].is_meta:
+            # Torch's own code relies on the truth.
+            from_torch = sys._getframe(1).f_globals.get("__name__", "").startswith("torch.")
+            if function in claims and not from_torch and _is_stand_in(arguments[0]):
                 return claims[function]
+            if torch._C._len_torch_dispatch_stack():
+                return function(*arguments, **options)  # A compiler is tracing, with its own fakes.
             if function is torch.Tensor.cuda:
                 return arguments[0].to(meta)
             if function is torch.Tensor.to:
@@ -129,6 +135,10 @@ def _meta_tensors() -> Iterator[None]:
 
     with OnMeta():
         yield
+
+
+def _is_stand_in(tensor: Any) -> bool:
+    return bool(tensor.is_meta) and not hasattr(tensor, "fake_device")
 
 
 def _keep_dynamo_out(torch: Any) -> None:
