@@ -6,6 +6,7 @@ import base64
 import hashlib
 import json
 import os
+import site
 import socket
 import stat
 from collections.abc import Callable, Mapping
@@ -16,7 +17,7 @@ from .errors import DaemonError, Error, error_for
 
 _MISSING_FILES = 5
 _UPLOAD_BYTES = 4 << 20
-_WORKER_VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV")
+_WORKER_VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "CC", "CUDA_HOME", "VIRTUAL_ENV")
 
 
 class Client:
@@ -151,8 +152,10 @@ def _naming(name: str, problem: Mapping[str, Any] | None) -> dict[str, Any]:
 
 def _surroundings() -> dict[str, Any]:
     devices = {"visible_devices": "CUDA_VISIBLE_DEVICES", "device_order": "CUDA_DEVICE_ORDER"}
+    passed = {name: os.environ[name] for name in _WORKER_VARIABLES if name in os.environ}
     return {
-        "environment": {name: os.environ[name] for name in _WORKER_VARIABLES if name in os.environ},
+        # Workers have another HOME, and would miss what `pip install --user` put under this one.
+        "environment": {**passed, "PYTHONUSERBASE": site.getuserbase()},
         **{key: os.environ[name] for key, name in devices.items() if name in os.environ},
     }
 

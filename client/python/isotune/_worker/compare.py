@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import cmath
 import contextlib
-import math
 import sys
 from typing import Any
 
@@ -12,23 +11,8 @@ from .arrays import is_numpy, is_tensor, type_name
 from .failures import WrongResult
 from .job import Job
 from .outputs import CHUNK_ELEMENTS, SCALARS, Block, Reference, widened
+from .tolerance import NUMBER_TYPE, Survey, Tolerance, is_inexact, tolerance
 
-_RTOL = {
-    "float128": 1e-10,
-    "float64": 1e-10,
-    "complex128": 1e-10,
-    "float32": 1e-4,
-    "complex64": 1e-4,
-    "float16": 1e-2,
-    "complex32": 1e-2,
-    "bfloat16": 3e-2,
-    "float8_e4m3fn": 0.13,
-    "float8_e4m3fnuz": 0.13,
-    "float8_e5m2": 0.26,
-    "float8_e5m2fnuz": 0.26,
-}
-# A Python float is often what `.item()` made of a single-precision result.
-_NUMBER_RTOL = _RTOL["float32"]
 # Up to here, a copy to the host costs less than launching kernels, and starts no threads.
 _HOST_ELEMENTS = 1 << 15
 _NUMBERS = (int, float, complex)
@@ -58,7 +42,7 @@ class Checker:
                 raise _difference(place, got, expected)
             for key, part in expected.items():
                 self._value(f"{place}[{key!r}]", got[key], part)
-        elif not self._scalar_agrees(got, expected, _magnitude([expected])):
+        elif not _agrees(got, expected, self._number_tolerance([expected])):
             raise _difference(place, got, expected)
 
     def _list(self, place: str, got: Any, expected: list[Any]) -> None:
@@ -66,51 +50,48 @@ class Checker:
             raise _difference(place, got, expected)
         if SCALARS.issuperset(map(type, got)) and got == expected:
             return
-        magnitude = _magnitude(expected)
+        allowed = self._number_tolerance(expected)
         for index, (part, wanted) in enumerate(zip(got, expected)):
             if type(part) not in SCALARS or type(wanted) not in SCALARS:
                 self._value(f"{place}[{index}]", part, wanted)
-            elif not self._scalar_agrees(part, wanted, magnitude):
+            elif not _agrees(part, wanted, allowed):
                 raise _difference(f"{place}[{index}]", part, wanted)
 
-    def _scalar_agrees(self, got: Any, expected: Any, magnitude: float) -> bool:
-        if not isinstance(expected, (float, complex)) or not isinstance(got, _NUMBERS):
-            return type(got) in SCALARS and bool(got == expected)
-        if not cmath.isfinite(expected):
-            return got == expected or (cmath.isnan(expected) and cmath.isnan(got))
-        rtol, atol = self._tolerance(_NUMBER_RTOL, magnitude)
-        return abs(got - expected) <= atol + rtol * abs(expected)
+    def _number_tolerance(self, expected: list[Any]) -> Tolerance:
+        return tolerance(self._job, [NUMBER_TYPE], Survey().add_numbers(expected).magnitude)
 
     def _array(self, place: str, got: Any, block: Block) -> None:
         got = _as_array(got, block)
         if got is None or tuple(got.shape) != block.shape:
             raise _difference(place, got, block)
-        rtol = _RTOL.get(block.type)
         # An independent reference may be more precise than the kernel is meant to be.
-        if rtol is not None and self._job.reference_function:
-            rtol = max(rtol, _RTOL.get(type_name(got), 0))
-        tolerance = None if rtol is None else self._tolerance(rtol, block.magnitude)
+        kinds = [block.type, type_name(got)] if self._job.reference_function else [block.type]
+        allowed = tolerance(self._job, kinds, block.magnitude) if is_inexact(block.type) else None
         got, expected = got.reshape(-1), self._reference.elements(block)
         for start in range(0, len(expected), CHUNK_ELEMENTS):
             span = slice(start, start + CHUNK_ELEMENTS)
             left, right = _side_by_side(got[span], expected[span])
-            if (index := first_difference(left, right, tolerance)) is not None:
+            if (index := first_difference(left, right, allowed)) is not None:
                 where = place + _subscript(start + index, block.shape)
                 raise _difference(where, left[index].item(), right[index].item())
 
-    def _tolerance(self, default_rtol: float, magnitude: float) -> tuple[float, float]:
-        rtol = default_rtol if self._job.rtol is None else self._job.rtol
-        return rtol, rtol * magnitude if self._job.atol is None else self._job.atol
+
+def _agrees(got: Any, expected: Any, allowed: Tolerance) -> bool:
+    if not isinstance(expected, (float, complex)) or not isinstance(got, _NUMBERS):
+        return type(got) in SCALARS and bool(got == expected)
+    if not cmath.isfinite(expected):
+        return got == expected or (cmath.isnan(expected) and cmath.isnan(got))
+    return abs(got - expected) <= allowed[1] + allowed[0] * abs(expected)
 
 
-def first_difference(got: Any, expected: Any, tolerance: tuple[float, float] | None) -> int | None:
+def first_difference(got: Any, expected: Any, allowed: Tolerance | None) -> int | None:
     """For two flat arrays of one library. No tolerance asks for equality."""
     got, expected = widened(got), widened(expected)
-    if tolerance is None:
+    if allowed is None:
         agrees = got == expected
     else:
         # In this order, an infinite reference gives NaN and not an infinite allowance.
-        agrees = abs(got - expected) - tolerance[0] * abs(expected) <= tolerance[1]
+        agrees = abs(got - expected) - allowed[0] * abs(expected) <= allowed[1]
     if agrees.all():
         return None
     if is_tensor(agrees):
@@ -124,7 +105,7 @@ def _as_array(got: Any, block: Block) -> Any:
         return got
     try:
         library = sys.modules["torch" if block.from_torch else "numpy"]
-        converted = library.asarray(got, dtype=library.float64 if block.type in _RTOL else None)
+        converted = library.asarray(got, dtype=library.float64 if is_inexact(block.type) else None)
     except (TypeError, ValueError, RuntimeError):
         return None
     return converted if is_tensor(converted) or converted.dtype.kind in "biufc" else None
@@ -136,11 +117,6 @@ def _side_by_side(got: Any, expected: Any) -> tuple[Any, Any]:
     torch = sys.modules["torch"]
     got, expected = (part if is_tensor(part) else torch.tensor(part) for part in (got, expected))
     return (got.cpu(), expected) if len(got) <= _HOST_ELEMENTS else (got, expected.to(got.device))
-
-
-def _magnitude(values: list[Any]) -> float:
-    sizes = [abs(v) for v in values if isinstance(v, (float, complex)) and cmath.isfinite(v)]
-    return math.fsum(size / len(sizes) for size in sizes)
 
 
 def _subscript(index: int, shape: tuple[int, ...]) -> str:

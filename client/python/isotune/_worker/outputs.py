@@ -19,6 +19,7 @@ from typing import IO, Any
 
 from .arrays import is_cupy, is_numpy, is_tensor, tensor_bytes, type_name
 from .link import Message
+from .tolerance import Survey
 
 SCALARS = frozenset({int, float, complex, bool, str, bytes, type(None)})
 CHUNK_ELEMENTS = 1 << 24
@@ -37,7 +38,7 @@ class Block:
     shape: tuple[int, ...]
     offset: int
     size: int
-    magnitude: float  # the mean of the finite elements' absolute values
+    magnitude: float
 
 
 def plain(value: Any) -> Any:
@@ -128,7 +129,7 @@ def _write_arrays(value: Any, file: IO[bytes]) -> Any:
     file.write(bytes(-file.tell() % _ALIGNMENT))
     offset = file.tell()
     flat = value.reshape(-1)
-    total, count = 0.0, 0
+    survey = Survey()
     for start in range(0, len(flat), CHUNK_ELEMENTS):
         chunk = flat[start : start + CHUNK_ELEMENTS]
         if is_tensor(chunk):
@@ -136,10 +137,9 @@ def _write_arrays(value: Any, file: IO[bytes]) -> Any:
             file.write(_host_bytes(chunk))
         else:
             file.write(chunk.tobytes())
-        sizes = _finite_sizes(chunk)
-        total, count = total + float(sizes.sum()), count + len(sizes)
+        survey.add_array(chunk, sys.modules["torch" if is_tensor(chunk) else "numpy"])
     size = file.tell() - offset
-    magnitude = total / max(count, 1)
+    magnitude = survey.magnitude
     return Block(is_tensor(value), type_name(value), tuple(value.shape), offset, size, magnitude)
 
 
@@ -148,10 +148,3 @@ def _host_bytes(tensor: Any) -> bytearray:
     content = bytearray(len(source))
     sys.modules["torch"].frombuffer(content, dtype=source.dtype).copy_(source)
     return content
-
-
-def _finite_sizes(chunk: Any) -> Any:
-    if "complex" in type_name(chunk):
-        chunk = abs(chunk)
-    sizes = abs(chunk.double() if is_tensor(chunk) else chunk.astype("float64"))
-    return sizes[sizes < math.inf]

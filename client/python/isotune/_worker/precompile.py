@@ -58,15 +58,13 @@ def _describe_device(device: dict[str, Any]) -> None:
         _lazy_init=None,
         is_available=True,
         device_count=1,
-        current_device=0,
         set_device=None,
         _exchange_device=0,
         _maybe_exchange_device=0,
         synchronize=None,
-        get_device_capability=capability,
-        get_device_name=device["name"],
-        get_device_properties=properties,
+        _get_device_properties=properties,
     )
+    _answer(torch._C, _cuda_getDevice=0)
     _answer(sys.modules["torch._subclasses.fake_tensor"], init_gpu_context=None)
     driver = sys.modules["triton"].runtime.driver.active
     _answer(driver, get_current_device=0, get_current_stream=0, get_device_capability=capability)

@@ -117,9 +117,7 @@ def _import_failure(job: Job, error: BaseException) -> str:
 
 
 def _function(job: Job, module: ModuleType, name: str) -> Callable[..., Any]:
-    found: Any = module
-    for part in name.split("."):
-        found = getattr(found, part, None)
+    found: Any = getattr(module, name, None)
     if hasattr(found, "fn") and type(found).__module__.startswith("triton."):
         raise JobError(
             f"{job.source}: {name} is a Triton kernel; name a plain function that takes the "

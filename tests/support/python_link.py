@@ -1,0 +1,92 @@
+"""Drives the serve role of a python job, and the children that it forks."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import socket
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from support.worker_link import PATIENCE_S, Message, Worker, Workplace
+
+
+def python_job(**changes: Any) -> Message:
+    return {
+        "name": "job",
+        "language": "python",
+        "source": "job.py",
+        "kernel": "make",
+        "interpreter": sys.executable,
+        "gpu": False,
+        "parameters": {"CASE": ["good"]},
+        **changes,
+    }
+
+
+def workplace(folder: Path, source: str, **changes: Any) -> Workplace:
+    return Workplace(folder, python_job(**changes), {"job.py": textwrap.dedent(source)})
+
+
+class Child(Worker):
+    """A forked worker. Only its server can wait for it."""
+
+    def __init__(self, server: Worker, child_id: int, role: str) -> None:
+        self.id = child_id
+        self._server = server
+        self.phases, self._bytes, self._fds = [], b"", []
+        self.socket, theirs = socket.socketpair()
+        self.socket.settimeout(PATIENCE_S)
+        with theirs:
+            request = {"type": "fork", "id": child_id, "role": role, "visible": ""}
+            server.send(request, [theirs.fileno(), 2])
+        self.pid = self._from_server("forked")["pid"]
+
+    def wait(self) -> int:
+        exited = self._from_server("exited")
+        return int(exited["status"] or -exited["signal"])
+
+    def output(self) -> str:
+        return ""
+
+    def _from_server(self, kind: str) -> Message:
+        while (message := self._server.receive()) is not None:
+            if message["type"] == kind and message["id"] == self.id:
+                return message
+        raise AssertionError(f"the server is gone:\n{self._server.output()}")
+
+
+class Server:
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self._ids = itertools.count()
+        self._prepared: Message = {}
+
+    def fork(self, role: str = "run") -> Child:
+        child = Child(self.worker, next(self._ids), role)
+        assert role != "run" or child.answer() == {"type": "ready"}
+        return child
+
+    def ask(self, request: Message, fds: Sequence[int] = ()) -> Message:
+        child = self.fork()
+        with child.socket:
+            return child.ask(request, fds)
+
+    def prepare(self, unit: str = "candidate", **config: Any) -> Message:
+        self._prepared = self.ask({"type": "prepare", "unit": unit, "config": config})
+        return self._prepared
+
+    def run(self, mode: str = "quick", best_ms: float | None = None, **config: Any) -> Message:
+        request = {"type": "run", "unit": "candidate", "config": config, "mode": mode}
+        request |= {"shared": self._prepared.get("shared"), "best_ms": best_ms}
+        return self.ask(request, self._prepared.get("descriptors", ()))
+
+
+@contextlib.contextmanager
+def serving(folder: Path, source: str, **changes: Any) -> Iterator[Server]:
+    with workplace(folder, source, **changes).start("serve") as worker:
+        assert worker.answer() == {"type": "ready"}
+        yield Server(worker)
