@@ -162,27 +162,47 @@ const char *text_nearest(const char *word, const char *const *known, size_t coun
     return nearest;
 }
 
+/* `size`, which is not negative, as d.ddde+xx with the fewest digits but perhaps trailing zeros. */
+static void format_shortest(char *text, size_t room, double size)
+{
+    /* If fewer than DBL_DIG digits identify a normal number, they show here, padded with zeros. */
+    for (int digits = isnormal(size) ? DBL_DIG : 1;; digits++) {
+        snprintf(text, room, "%#.*e", digits - 1, size);
+        int exponent;
+        if (strtod(text, NULL) == size || digits == DBL_DECIMAL_DIG)
+            return;
+        /* Doubles lie further apart above a power of two, so the next decimal up may still fit. */
+        if (frexp(size, &exponent) == 0.5 && digits > 1 && text[digits] != '9') {
+            text[digits]++;
+            if (strtod(text, NULL) == size)
+                return;
+        }
+    }
+}
+
 void text_write_double(struct buf *out, double value)
 {
+    static const char zeros[] = "0000000000000000";
     if (!isfinite(value)) {
         buf_puts(out, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
         return;
     }
-    /* If fewer than DBL_DIG digits identify a normal number, they show here, padded with zeros. */
-    char text[32];
-    for (int digits = isnormal(value) ? DBL_DIG : 1; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, sizeof text, "%.*e", digits - 1, value);
-        if (strtod(text, NULL) == value)
-            break;
-    }
-    const char *first = text + (text[0] == '-'), *mark = strchr(text, 'e');
-    int exponent = (int)strtol(mark + 1, NULL, 10), decimals = (int)(mark - first) - 2;
-    while (decimals > 0 && first[decimals + 1] == '0')
-        decimals--;
-    if (exponent < -4 || exponent >= 16)
-        buf_printf(out, "%.*e", decimals > 0 ? decimals : 0, value);
+    char text[32], *digits = text + 1;
+    format_shortest(text, sizeof text, fabs(value));
+    digits[0] = text[0]; /* over the point */
+    int count = (int)strcspn(digits, "e"), whole = (int)strtol(digits + count + 1, NULL, 10) + 1;
+    while (count > 1 && digits[count - 1] == '0')
+        count--;
+    digits[count] = '\0';
+    buf_puts(out, signbit(value) ? "-" : "");
+    if (whole < -3 || whole > 16)
+        buf_printf(out, "%c%s%se%+03d", digits[0], count > 1 ? "." : "", digits + 1, whole - 1);
+    else if (whole <= 0)
+        buf_printf(out, "0.%.*s%s", -whole, zeros, digits);
+    else if (whole < count)
+        buf_printf(out, "%.*s.%s", whole, digits, digits + whole);
     else
-        buf_printf(out, "%.*f", decimals > exponent + 1 ? decimals - exponent : 1, value);
+        buf_printf(out, "%s%.*s.0", digits, whole - count, zeros);
 }
 
 void text_position(const char *text, size_t offset, int *line, int *column)

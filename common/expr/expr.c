@@ -118,6 +118,11 @@ void expr_free(struct expr *expr)
     free(expr);
 }
 
+const struct node *expr_root(const struct expr *expr)
+{
+    return expr->root;
+}
+
 const char *expr_text(const struct expr *expr)
 {
     return expr->text;

@@ -65,6 +65,8 @@ void node_add(struct node *node, struct node *child);
 void node_make_constant(struct node *node, struct value value);
 void node_free(struct node *node);
 
+const struct node *expr_root(const struct expr *expr);
+
 /* These leave the place of an error in `evaluation`. */
 struct node *node_parse(const char *text, struct evaluation *evaluation);
 struct scope;
