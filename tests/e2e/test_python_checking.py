@@ -1,0 +1,165 @@
+"""What a python job's callable returns is checked, and what it changes is put back."""
+
+import importlib.util
+from pathlib import Path
+
+import pytest
+
+from support.python_link import serving
+
+EVALUATES = """
+    from math import inf, nan
+    import array, {module} as lib
+    def make(config):
+        return lambda: eval(config["value"])
+"""
+LIBRARIES = [
+    pytest.param(
+        name, marks=pytest.mark.skipif(not importlib.util.find_spec(name), reason=f"needs {name}")
+    )
+    for name in ("numpy", "torch")
+]
+PLAIN_CASES = [
+    ("[1.0, 2.0]", "(1.0001, 2)", None),
+    ("[1.0, 2.0]", "array.array('f', [1, 2.01])", "result[1] is 2.00999999, expected 2"),
+    ("[100.0, 0.0]", "[100.0, 0.001]", None),
+    ("[1e-20, 0.0]", "[0.0, 0.0]", "result[0] is 0, expected 1e-20"),
+    ("[-1e30] + [1.0] * 99", "[-1e30] + [2.0] * 99", "result[1] is 2, expected 1"),
+    ("2**62", "2**62 + 1", "result is 4611686018427387905, expected 4611686018427387904"),
+    ("[nan, inf]", "[float('nan'), inf]", None),
+    ("1.0", "nan", "result is nan, expected 1"),
+    ("nan", "1.0", "result is 1, expected nan"),
+    ("inf", "1e308", "result is 1e+308, expected inf"),
+    ("{'a': [0, 'x']}", "{'a': [0, 'y']}", "result['a'][1] is 'y', expected 'x'"),
+    ("[1, 2]", "[1]", "result is a list of 1, expected a list of 2"),
+    ("[1, 2]", "None", "result is None, expected a list of 2"),
+]
+HALVES, SINGLES = (f"lib.ones((300, 200), dtype=lib.float{bits})" for bits in (16, 32))
+ARRAY_CASES = [
+    (HALVES, HALVES + " * 1.005", None),
+    (SINGLES, SINGLES + " + 2**-8", "result[0, 0] is 1.00390625, expected 1"),
+    ("lib.arange(4).reshape(2, 2).T", "[[0, 2], [9, 9]]", "result[1, 0] is 9, expected 1"),
+    ("lib.asarray([nan, -inf, 1])", "lib.asarray([nan, -inf, 1])", None),
+    ("lib.asarray([nan, inf])", "lib.asarray([nan, 5])", "result[1] is 5, expected inf"),
+    ("lib.ones(2)", "lib.asarray([1, nan])", "result[1] is nan, expected 1"),
+    ("lib.ones(2)", "[1]", "result is an array of shape [1], expected an array of shape [2]"),
+    ("lib.ones(2)", "None", "result is None, expected an array of shape [2]"),
+    ("lib.ones(2), lib.ones(0), lib.ones(3).sum()", "[1, 1], lib.ones(0), 3.0", None),
+    ("[1.0, 2.0]", "lib.asarray([1.0, 2.0])", None),
+    ("lib.arange(2) > 0", "lib.arange(2) > 1", "result[1] is False, expected True"),
+    ("lib.ones(2) * 1j", "lib.ones(2) * 2j", "result[0] is 2j, expected 1j"),
+]
+
+
+def verdicts(folder: Path, module: str, cases: list) -> list:
+    with serving(folder, EVALUATES.format(module=module)) as server:
+        found = []
+        for expected, got, _ in cases:
+            prepared = server.prepare(value=expected)
+            assert prepared.get("outcome") == "ok", prepared
+            result = server.run(value=got)
+            assert result["outcome"] == ("wrong_result" if "detail" in result else "ok"), result
+            found.append((expected, got, result.get("detail")))
+        return found
+
+
+def test_numbers_and_their_nestings(tmp_path: Path) -> None:
+    assert verdicts(tmp_path, "math", PLAIN_CASES) == PLAIN_CASES
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_arrays(tmp_path: Path, library: str) -> None:
+    assert verdicts(tmp_path, library, ARRAY_CASES) == ARRAY_CASES
+
+
+def test_the_jobs_tolerance_replaces_the_default(tmp_path: Path) -> None:
+    source = EVALUATES.format(module="math")
+    with serving(tmp_path, source, tolerance={"rtol": 0, "atol": 0.5}) as server:
+        server.prepare(value="1e6")
+        assert server.run(value="1e6 + 0.4")["outcome"] == "ok"
+        assert server.run(value="1e6 + 0.6")["outcome"] == "wrong_result"
+
+
+def test_a_reference_that_checks_nothing_is_pointed_out(tmp_path: Path) -> None:
+    with serving(tmp_path, EVALUATES.format(module="time")) as server:
+        assert server.prepare(value="[0.0, 1]")["warnings"] == []
+        assert "returns nothing" in server.prepare(value="None")["warnings"][0]
+        assert "all zero" in server.prepare(value="[0.0, 0]")["warnings"][0]
+        assert "which cannot be checked" in server.prepare(value="object()")["message"]
+        assert "not agree with itself" in server.prepare(value="lib.monotonic_ns()")["detail"]
+
+
+def test_a_config_that_turns_wrong_is_caught_after_timing(tmp_path: Path) -> None:
+    source = """
+        import itertools
+        def make(config):
+            calls = itertools.count()
+            return lambda: int(next(calls) >= config["good_calls"])
+    """
+    with serving(tmp_path, source) as server:
+        server.prepare(good_calls=10**9)
+        assert server.run(good_calls=3)["detail"] == "after timing, result is 1, expected 0"
+
+
+def test_every_call_starts_from_the_same_inputs(tmp_path: Path) -> None:
+    source = """
+        import array, functools, random
+        SHARED = {}
+        def increment(values):
+            assert max(values) < 1, "not restored"
+            for index, value in enumerate(values):
+                values[index] = value + 1
+            return values
+        class Holder:
+            __slots__ = ["values"]
+            def __call__(self):
+                return increment(self.values)
+        def make(config):
+            values = [random.random() for _ in range(10)]
+            holder, packed = Holder(), array.array("d", values)
+            holder.values = SHARED["values"] = values
+            return {
+                "closure": lambda: increment(values),
+                "default": lambda given=packed: increment(given),
+                "partial": functools.partial(increment, values=values),
+                "object": holder,
+                "method": holder.__call__,
+                "global": lambda: increment(SHARED["values"]),
+            }[config["by"]]
+    """
+    with serving(tmp_path, source) as server:
+        assert server.prepare(by="closure")["outcome"] == "ok"
+        for way in ("closure", "default", "partial", "object", "method", "global"):
+            result = server.run(by=way)
+            assert result["outcome"] == "ok", (way, result)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_arrays_are_restored_and_unwritten_ones_fail(tmp_path: Path, library: str) -> None:
+    source = f"""
+        import {library} as lib
+        lib.ones(1 << 20).sum()  # Starts threads, which no fork inherits.
+        def make(config):
+            size, case = config["size"], config["case"]
+            x = lib.random.rand(size) if hasattr(lib.random, "rand") else lib.rand(size)
+            x[size // 2 :] = 0
+            kept = lib.empty_like(x)
+            def run():
+                if case == "in_place":
+                    view = x[::1]
+                    view *= 2
+                    return x
+                out = kept if case.startswith("kept") else lib.empty_like(x)
+                end = size // 2 if case.endswith("half") else size
+                out[:end] = 2 * x[:end]
+                return out
+            return run
+    """
+    with serving(tmp_path, source) as server:
+        for size in (16, 1 << 17):
+            assert server.prepare(size=size, case="fresh")["outcome"] == "ok"
+            for case in ("kept", "in_place"):
+                assert server.run(size=size, case=case)["outcome"] == "ok", case
+            for case in ("fresh_half", "kept_half"):
+                detail = server.run(size=size, case=case).get("detail")
+                assert detail == f"result[{size // 2}] is nan, expected 0", case
