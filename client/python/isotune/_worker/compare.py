@@ -103,6 +103,8 @@ def first_difference(got: Any, expected: Any, allowed: Tolerance | None) -> int 
 def _as_array(got: Any, block: Block) -> Any:
     if is_tensor(got) or is_numpy(got):
         return got
+    if not isinstance(got, (list, *_NUMBERS)):
+        return None
     try:
         library = sys.modules["torch" if block.from_torch else "numpy"]
         converted = library.asarray(got, dtype=library.float64 if is_inexact(block.type) else None)

@@ -12,7 +12,6 @@ from .job import Job
 from .link import JobError, MachineError
 
 _LIBRARY = "libcuda.so.1"
-OUT_OF_MEMORY = 2
 _NOT_INITIALIZED = 3
 _NOT_READY = 600
 
@@ -25,7 +24,6 @@ _PARAMETERS: dict[str, list[Any]] = {
     "cuCtxSynchronize": [],
     "cuMemGetInfo_v2": [POINTER(c_size_t), POINTER(c_size_t)],
     "cuMemAlloc_v2": [POINTER(c_uint64), c_size_t],
-    "cuMemFree_v2": [c_uint64],
     "cuMemsetD32Async": [c_uint64, c_uint, c_size_t, c_void_p],
     "cuLaunchHostFunc": [c_void_p, c_void_p, c_void_p],
     "cuEventCreate": [POINTER(c_void_p), c_uint],
@@ -104,9 +102,6 @@ class Context:
         address = c_uint64()
         self._call("cuMemAlloc_v2", byref(address), size)
         return address.value
-
-    def free(self, address: int) -> None:
-        self._try("cuMemFree_v2", address)
 
     def fill(self, address: int, size: int, word: int) -> None:
         self._call("cuMemsetD32Async", address, word, size // 4, _stream())

@@ -40,6 +40,8 @@ def run_failure(job: Job, error: BaseException, context: cuda.Context | None) ->
         if code not in _FAULTS:
             raise MachineError(f"the GPU failed with {context.error_name(code)}")
         return {"outcome": _FAULTS[code], "detail": context.error_name(code), "log": log}
+    if isinstance(error, cuda.DriverError):
+        raise MachineError(str(error))
     if isinstance(error, WrongResult):
         return {"outcome": "wrong_result", "detail": str(error)}
     for cause in _causes(error):
@@ -107,8 +109,6 @@ def _is_over_limit(error: BaseException) -> bool:
 
 
 def _is_out_of_memory(error: BaseException) -> bool:
-    if isinstance(error, cuda.DriverError):
-        return error.code == cuda.OUT_OF_MEMORY
     return isinstance(error, MemoryError) or _is_a(error, "torch", "OutOfMemoryError")
 
 

@@ -65,8 +65,7 @@ class _SavedStorage:
         storage = tensor.untyped_storage()
         word = torch.int32 if storage.nbytes() % 4 == 0 else torch.uint8
         self._live = torch.empty(0, dtype=word, device=tensor.device).set_(storage)
-        # The candidate needs room for its outputs, and must not be blamed for this copy.
-        crowded = tensor.is_cuda and torch.cuda.mem_get_info()[0] < 4 * storage.nbytes()
+        crowded = tensor.is_cuda and _would_crowd_the_gpu(storage.nbytes())
         self._copy = self._live.cpu() if crowded else self._live.clone()
 
     def has_changed(self) -> bool:
@@ -75,6 +74,12 @@ class _SavedStorage:
 
     def restore(self) -> None:
         self._live.copy_(self._copy)
+
+
+def _would_crowd_the_gpu(size: int) -> bool:
+    """The candidate needs room for its outputs, and must not be blamed for a copy of its inputs."""
+    gpu = sys.modules["torch"].cuda
+    return bool(gpu.memory_reserved() + size > gpu.get_device_properties(0).total_memory // 2)
 
 
 class _SavedArray:

@@ -7,6 +7,7 @@ each launch becomes a compile. Whatever cannot run that way is left for the run 
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import types
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ from .failures import compile_failure
 from .link import Link, Message
 from .program import Program, user_traceback
 
+_BEHIND_RUN_CHILDREN = 10
+
 
 def precompile(program: Program, link: Link) -> None:
     received = link.receive()
@@ -24,6 +27,7 @@ def precompile(program: Program, link: Link) -> None:
         return
     result: Message = {"outcome": "ok"}
     if program.job.gpu and triton_setup.in_use():
+        os.nice(_BEHIND_RUN_CHILDREN)
         try:
             _describe_device(program.job.device)
             _compile_in_place_of_launching()

@@ -41,8 +41,11 @@ def _set_up(program: Program, link: Link) -> Bench:
     phases.mark("context")
     torch_setup.before_slot(program.job)
     triton_setup.before_slot(phases.enter)
-    events = EventTimer(program.job, context)
-    context.synchronize()
+    try:
+        events = EventTimer(program.job, context)
+        context.synchronize()
+    except cuda.DriverError as error:
+        raise MachineError(f"cannot set up timing on the GPU: {error}") from error
     phases.mark("warm_up")
     return Bench(program, phases, context, events)
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from . import cuda
@@ -38,24 +37,17 @@ class EventTimer:
     def __init__(self, job: Job, context: cuda.Context) -> None:
         self._context = context
         self._flush_bytes = 0 if job.warm_cache else 2 * job.device["l2_bytes"]
-        self._flush_address = 0
+        self._flush_address = context.allocate(self._flush_bytes) if self._flush_bytes else 0
         self._start, self._stop = context.new_event(), context.new_event()
         self._pause_seconds = _FIRST_PAUSE_SECONDS
         self.waits_for_gpu = False  # the callable does, so no pause can hide its host code
         context.pause(0)  # The driver starts a thread for the first.
 
-    @contextlib.contextmanager
-    def timing(self, restore: Callable[[], None]) -> Iterator[Timer]:
+    def timer(self, restore: Callable[[], None]) -> Timer:
         """`restore` makes the inputs fit for another call."""
         self._pause_seconds = _FIRST_PAUSE_SECONDS
         self.waits_for_gpu = False
-        if self._flush_bytes:
-            self._flush_address = self._context.allocate(self._flush_bytes)
-        try:
-            yield lambda function: self._time_call(function, restore)
-        finally:
-            if self._flush_bytes:
-                self._context.free(self._flush_address)
+        return lambda function: self._time_call(function, restore)
 
     def _time_call(self, function: Callable[[], Any], restore: Callable[[], None]) -> float:
         for tries_left in reversed(range(_PAUSE_TRIES)):

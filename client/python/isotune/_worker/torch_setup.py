@@ -18,7 +18,7 @@ def before_slot(job: Job) -> None:
     if not torch or not torch.backends.cuda.is_built():
         return
     # There is a context now, so the runtime can count the devices sooner than NVML can.
-    del os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"]
+    os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
     if not torch.cuda.is_available():
         raise JobError(
             f"torch {torch.__version__} finds no GPU although the driver does: either it needs a "

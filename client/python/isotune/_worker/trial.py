@@ -110,8 +110,7 @@ class Trial:
         gc.disable()
         try:
             if self._on_gpu and self._bench.events:
-                with self._bench.events.timing(self.inputs.restore_changes) as timer:
-                    yield timer
+                yield self._bench.events.timer(self.inputs.restore_changes)
             else:
                 yield host_timer(self._bench.context)
         finally:

@@ -43,10 +43,15 @@ def before_slot(set_phase: Callable[[str], None]) -> None:
         return
     triton = sys.modules["triton"]
     with contextlib.suppress(Exception):
-        hooks = triton.knobs.runtime
-        hooks.kernel_load_end_hook.add(lambda *_: set_phase("launch"))
-        if hooks.jit_cache_hook is None:
-            hooks.jit_cache_hook = lambda **_: set_phase("compile")
+        triton.knobs.runtime.kernel_load_end_hook.add(lambda *_: set_phase("launch"))
+        # Triton's own hook for this fails on constants that JSON cannot hold.
+        compile_kernel = triton.JITFunction._do_compile
+
+        def announce_and_compile(*arguments: object, **options: object) -> object:
+            set_phase("compile")
+            return compile_kernel(*arguments, **options)
+
+        triton.JITFunction._do_compile = announce_and_compile
         # Asks the driver for clock rates, which takes milliseconds, and keeps the answer.
         importlib.import_module("triton.compiler.compiler").max_shared_mem(0)
 
