@@ -1,5 +1,7 @@
 /* CUDA jobs: a source and a config's macros become a cubin. */
 #include <ctype.h>
+#include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,7 +16,8 @@
 #include "worker/cuda/support.h"
 
 enum {
-    MAX_SOURCE_BYTES = 256 << 20
+    MAX_SOURCE_BYTES = 256 << 20,
+    HEAP_STEP_BYTES = 32 << 20
 };
 /* The file that NVRTC blames for errors in name expressions. */
 #define NAME_MAP "__nv_name_map"
@@ -275,12 +278,21 @@ static bool compile_unit(struct unit *unit, struct product *product, struct err 
                                    : take_failure(unit, result, product, err);
 }
 
+/* The process is short-lived, so the heap grows in few steps and gives nothing back. */
+static void prepare_heap(void)
+{
+    mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
+    mallopt(M_MMAP_THRESHOLD, HEAP_STEP_BYTES);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
+}
+
 bool compile_cuda(const struct job *job, const struct plan *plan, struct product *product,
                   struct err *err)
 {
     struct unit unit = {.nvrtc = nvrtc_load(err), .job = job, .plan = plan, .prelude = true};
     if (!unit.nvrtc)
         return false;
+    prepare_heap();
     unit.minimal = unit.nvrtc->version >= NVRTC_FIRST_WITH_MINIMAL;
     bool done = read_inputs(&unit, err) && compile_unit(&unit, product, err);
     if (unit.program)
