@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from support.worker_link import Workplace
 
 LANDLOCK_CREATE_RULESET = 444

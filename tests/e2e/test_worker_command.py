@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from support.programs import ROOT, is_running, wait_until
 from support.worker_link import Worker, Workplace
 
@@ -189,7 +190,8 @@ def test_python_gets_the_setup_and_the_unread_stream(tmp_path):
     interpreter = tmp_path / "interpreter"
     interpreter.write_text(f"""#!{sys.executable}
 import json, os, sys
-seen = dict(argv=sys.argv[1:3], setup=json.load(open(int(sys.argv[3]))), next=os.read(3, 99).decode())
+seen = dict(argv=sys.argv[1:3], setup=json.load(open(int(sys.argv[3]))))
+seen["next"] = os.read(3, 99).decode()
 os.write(3, json.dumps(dict(seen, type="seen")).encode() + b"\\n")
 """)
     interpreter.chmod(0o755)

@@ -9,6 +9,7 @@ import struct
 import subprocess
 
 import pytest
+
 from support.programs import WORKER
 from support.worker_link import Workplace
 
