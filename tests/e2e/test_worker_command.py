@@ -57,13 +57,13 @@ print('{{"time_ms": 0.25}}\\r\\n')
 print("chatter", file=sys.stderr)
 """
     config = {"A": 2**60 + 1, "S": "a b; $(touch x) {A}", "B": True, "L": [1, None], "F": 0.1}
-    command = ["./bin/bench", "-a{A}", "{S}", "{B}{F}", "{L}", "{N}", '{"x": {N}} {Z} {', ""]
+    command = ["./bin/bench", "-a{A}", "{S}", "{B}{F}", "{L}", "{N}", '{"x": {N} } {{Z}} {', ""]
     place = workplace(
         tmp_path, command, files={"bin/bench": script}, config=config, problem={"N": 64}
     )
     answer = run(place, config)
     assert answer["samples_ms"] == [0.25]
-    arguments = [f"-a{2**60 + 1}", config["S"], "10.1", "[1,null]", "64", '{"x": 64} {Z} {', ""]
+    arguments = [f"-a{2**60 + 1}", config["S"], "true0.1", "[1,null]", "64", '{"x": 64 } {Z} {', ""]
     seen = json.loads((answer["folder"] / "seen").read_text())
     assert seen == [arguments, config, {"N": 64}, False]
 

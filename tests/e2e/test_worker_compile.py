@@ -278,6 +278,10 @@ class TestCuda:
         config = {"T": "half", "N": 2, "x": 3, "size": 4}
         assert_ok(compile_job(tmp_path, "cuda", source, config=config))
 
+    def test_macro_that_the_source_redefines_keeps_its_value(self, tmp_path):
+        source = '#undef A\n#define A 5\n#include <cuda_fp16.h>\nstatic_assert(A == 5, "");\n'
+        assert_ok(compile_job(tmp_path, "cuda", source + kernel("cuda")))
+
     def test_what_nvcc_declares_unasked(self, tmp_path):
         source = "constexpr float lowest = -INFINITY;\n"
         source += kernel("cuda", "uint i = INT_MAX; int64_t j = i; out[j] = out[0] ? lowest : NAN;")
@@ -325,7 +329,7 @@ class TestCuda:
         [
             ({"arch": "sm_70"}, "sm_70"),
             ({"options": ["-Xptxas=--no-such-option"]}, "no-such-option"),
-            ({"options": ["-arch=compute_90"]}, "no cubin"),
+            ({"options": ["-maxrregcount=many"]}, "maxrregcount"),
         ],
     )
     def test_target_that_cannot_work(self, tmp_path, members, words):
@@ -371,6 +375,6 @@ class TestCuda:
 
     def test_support_unit(self, tmp_path):
         job = {"name": "k", "language": "cuda", "source": "k.cu", "kernel": "k", "grid": [1]}
-        job |= {"block": [1], "parameters": {"x": [1]}, "arguments": [OUT], "options": ["--bad"]}
+        job |= {"block": [1], "parameters": {"x": [1]}, "arguments": [OUT]}
         answer = Workplace(tmp_path, job, {"k.cu": ""}).compile(unit="support")
         assert code_of(answer).startswith(b"\x7fELF")

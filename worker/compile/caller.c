@@ -38,7 +38,7 @@ struct place {
 static const char *const PROBE_TYPES[PROBE_COUNT] = {"__INT16_TYPE__", "__INT32_TYPE__",
                                                      "__INT64_TYPE__", "float", "double"};
 
-/* Bit i of `warned` is set if PROBE_TYPES[i] does not fit. Other patterns, as of bool, pass. */
+/* Bit i of `warned` is set if PROBE_TYPES[i] does not fit. Any other pattern passes. */
 static const struct parameter_kind {
     unsigned warned;
     bool real;
@@ -283,8 +283,10 @@ static bool check_scalar(const struct caller *caller, size_t launch, size_t inde
     enum dtype type = argument->type;
     bool real = type == DTYPE_F16 || type == DTYPE_F32 || type == DTYPE_F64;
     for (const struct parameter_kind *kind = KINDS; kind < KINDS + COUNT_OF(KINDS); kind++) {
-        /* To the probes _Float16 looks like a byte, since nothing fits either. */
-        if (kind->warned != warned || (type == DTYPE_F16 && kind->bytes == 1))
+        /* To the probes _Float16 looks like a byte, and clang's bool like a 64-bit integer. */
+        bool disguised = type == DTYPE_F16 ? kind->bytes == 1
+                                           : type == DTYPE_BOOL && !kind->real && kind->bytes == 8;
+        if (kind->warned != warned || disguised)
             continue;
         if (kind->real != real || kind->bytes != dtype_size(type))
             return err_set(err, ERR_INPUT, "argument '%s' is %s, but parameter %zu of '%s' is %s",

@@ -61,7 +61,7 @@ static bool read_inputs(struct unit *unit, struct err *err)
         words_add(&unit->folders, "%s/include", unit->nvrtc->toolkit);
         words_add(&unit->folders, "%s/include/cccl", unit->nvrtc->toolkit);
     }
-    headers_collect(&unit->headers, plan ? unit->job : NULL, &unit->folders);
+    headers_collect(&unit->headers, plan, &unit->folders);
     if (!plan) {
         buf_puts(&unit->source, cuda_support_source());
         return true;

@@ -1,5 +1,6 @@
 #include "worker/cuda/nvrtc_headers.h"
 
+#include <ctype.h>
 #include <fts.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
+#include "worker/compile/diagnostics.h"
 #include "worker/cuda/nvrtc_shims.h"
 
 /* Anything larger is data. */
@@ -19,6 +21,7 @@ struct collector {
     const struct job *job;
     const struct words *folders;
     struct buf hide, restore;
+    struct words undefined; /* macros that the snapshot has an #undef for */
     struct words users_own; /* names of shims that the snapshot has a header for */
 };
 
@@ -28,6 +31,14 @@ static bool has_word(const struct words *words, const char *word)
         if (strcmp(words->items[i], word) == 0)
             return true;
     return false;
+}
+
+static char *identifier_at(const char *text)
+{
+    size_t len = 0;
+    while (isalnum((unsigned char)text[len]) || text[len] == '_')
+        len++;
+    return xstrndup(text, len);
 }
 
 /* Such a macro is meant for the toolkit's headers. */
@@ -41,12 +52,30 @@ static bool is_toolkit_setting(const char *name)
     return false;
 }
 
-static void hide_macro(struct collector *collector, const char *name)
+/* NVRTC has no push_macro, so a macro is hidden only if its value is sure to be the config's. */
+static void hide_macros(struct collector *collector, const char *macros)
 {
-    if (is_toolkit_setting(name))
-        return;
-    buf_printf(&collector->hide, "#pragma push_macro(\"%s\")\n#undef %s\n", name, name);
-    buf_printf(&collector->restore, "#pragma pop_macro(\"%s\")\n", name);
+    for (char *line; (line = diagnostics_next_line(&macros)); free(line)) {
+        if (strncmp(line, "#define ", strlen("#define ")) != 0)
+            continue;
+        char *name = identifier_at(line + strlen("#define "));
+        if (!is_toolkit_setting(name) && !has_word(&collector->undefined, name)) {
+            buf_printf(&collector->hide, "#undef %s\n", name);
+            buf_printf(&collector->restore, "#undef %s\n%s\n", name, line);
+        }
+        free(name);
+    }
+}
+
+/* Only the outermost of several nested headers hides and restores. */
+static void wrap(const struct collector *collector, char **text)
+{
+    char *wrapped =
+        xasprintf("#ifdef __ISOTUNE_INSIDE\n%s#else\n#define __ISOTUNE_INSIDE\n"
+                  "%s%s%s#undef __ISOTUNE_INSIDE\n#endif\n",
+                  *text, buf_text(&collector->hide), *text, buf_text(&collector->restore));
+    free(*text);
+    *text = wrapped;
 }
 
 static bool is_file(const char *folder, int folder_len, const char *name)
@@ -87,8 +116,7 @@ static void note_include(struct collector *collector, const char *includer, cons
         const char *folder = collector->folders->items[i];
         if (!strstr(name, "..") && is_file(folder, (int)strlen(folder), name)) {
             words_add(&headers->names, "%s", name);
-            words_add(&headers->texts, "%s#include \"%s/%s\"\n%s", buf_text(&collector->hide),
-                      folder, name, buf_text(&collector->restore));
+            words_add(&headers->texts, "#include \"%s/%s\"\n", folder, name);
             return;
         }
     }
@@ -107,6 +135,13 @@ static void scan_file(struct collector *collector, const char *path)
             continue;
         char *name = xstrndup(at + 1, strcspn(at + 1, "<>\"\n"));
         note_include(collector, path, name, *at == '"');
+        free(name);
+    }
+    for (const char *at = buf_text(&text); (at = strstr(at, "undef "));) {
+        at += strlen("undef ");
+        char *name = identifier_at(at + strspn(at, " "));
+        if (!has_word(&collector->undefined, name))
+            words_add(&collector->undefined, "%s", name);
         free(name);
     }
     buf_clear(&text);
@@ -128,9 +163,8 @@ static void add_shim(struct collector *collector, size_t index, const char *name
     struct headers *headers = collector->headers;
     if (has_word(&collector->users_own, name))
         return;
-    char *text = xasprintf("#ifndef __ISOTUNE_SHIM_%zu\n#define __ISOTUNE_SHIM_%zu\n%s%s%s#endif\n",
-                           index, index, buf_text(&collector->hide), NVRTC_SHIMS[index].text,
-                           buf_text(&collector->restore));
+    char *text = xasprintf("#ifndef __ISOTUNE_SHIM_%zu\n#define __ISOTUNE_SHIM_%zu\n%s#endif\n",
+                           index, index, NVRTC_SHIMS[index].text);
     /* Where the toolkit shares /usr/include, the scan has wrapped the C library's header. */
     for (size_t i = 0; i < headers->names.count; i++) {
         if (strcmp(headers->names.items[i], name) == 0) {
@@ -144,15 +178,13 @@ static void add_shim(struct collector *collector, size_t index, const char *name
     free(text);
 }
 
-void headers_collect(struct headers *headers, const struct job *job, const struct words *folders)
+void headers_collect(struct headers *headers, const struct plan *plan, const struct words *folders)
 {
-    struct collector collector = {.headers = headers, .job = job, .folders = folders};
-    if (job) {
-        for (size_t i = 0; i < job->parameter_count; i++)
-            hide_macro(&collector, job->parameters[i].name);
-        for (size_t i = 0; i < job->define_count; i++)
-            hide_macro(&collector, job->defines[i].name);
+    struct collector collector = {.headers = headers, .folders = folders};
+    if (plan) {
+        collector.job = plan->job;
         scan_snapshot(&collector);
+        hide_macros(&collector, plan->macros);
     }
     for (size_t i = 0; i < NVRTC_SHIM_COUNT; i++) {
         struct words names = {0};
@@ -161,6 +193,9 @@ void headers_collect(struct headers *headers, const struct job *job, const struc
             add_shim(&collector, i, names.items[name]);
         words_clear(&names);
     }
+    for (size_t i = 0; i < headers->texts.count; i++)
+        wrap(&collector, &headers->texts.items[i]);
+    words_clear(&collector.undefined);
     buf_clear(&collector.hide);
     buf_clear(&collector.restore);
     words_clear(&collector.users_own);

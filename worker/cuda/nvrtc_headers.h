@@ -6,7 +6,7 @@
 #ifndef ISOTUNE_NVRTC_HEADERS_H
 #define ISOTUNE_NVRTC_HEADERS_H
 
-#include "common/job/job.h"
+#include "common/job/plan.h"
 #include "worker/child.h"
 
 /* Zero-initialise it. */
@@ -14,8 +14,8 @@ struct headers {
     struct words names, texts;
 };
 
-/* Scans the current folder, the snapshot, unless `job` is NULL. `folders` are the toolkit's. */
-void headers_collect(struct headers *headers, const struct job *job, const struct words *folders);
+/* Scans the current folder, the snapshot, unless `plan` is NULL. `folders` are the toolkit's. */
+void headers_collect(struct headers *headers, const struct plan *plan, const struct words *folders);
 void headers_clear(struct headers *headers);
 
 #endif

@@ -63,8 +63,9 @@ static const char FLOAT[] =
 
 /* The functions themselves are built into NVRTC. */
 static const char MATH[] =
-    "#define INFINITY __builtin_huge_valf()\n#define NAN __builtin_nanf(\"\")\n"
-    "#define HUGE_VALF __builtin_huge_valf()\n#define HUGE_VAL __builtin_huge_val()\n"
+    "#define INFINITY (__builtin_bit_cast(float, 0x7f800000))\n"
+    "#define NAN (__builtin_bit_cast(float, 0x7fc00000))\n"
+    "#define HUGE_VALF INFINITY\n#define HUGE_VAL ((double)INFINITY)\n"
     "#define M_E 2.7182818284590452354\n#define M_LOG2E 1.4426950408889634074\n"
     "#define M_LOG10E 0.43429448190325182765\n#define M_LN2 0.69314718055994530942\n"
     "#define M_LN10 2.30258509299404568402\n#define M_PI 3.14159265358979323846\n"
