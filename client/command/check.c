@@ -1,0 +1,185 @@
+/* `space` and `check`: what can be learnt about a job with no daemon and no GPU. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/command/commands.h"
+#include "client/local/worker.h"
+#include "client/print.h"
+#include "client/request.h"
+#include "common/base/mem.h"
+#include "common/job/config.h"
+#include "common/job/plan.h"
+#include "common/space/space.h"
+
+struct survey {
+    struct loaded_job *loaded;
+    struct space *space;
+    cJSON *report;
+    struct buf text;
+    char *log; /* of a failed compile */
+};
+
+static void add_count(struct survey *survey, const char *key, double count)
+{
+    bool fits = count < 0x1p63;
+    json_set(survey->report, key,
+             fits ? json_new_integer((int64_t)(count + 0.5)) : json_new_number(count));
+    buf_printf(&survey->text, fits ? "%.0f" : "%.3g", count);
+}
+
+static bool count_space(struct survey *survey, const struct options *options, unsigned flags,
+                        struct err *err)
+{
+    survey->report = cJSON_CreateObject();
+    survey->loaded = request_load(options, flags | REQUEST_WARN, err);
+    if (!survey->loaded)
+        return false;
+    const struct job *job = survey->loaded->job;
+    survey->space = space_new(job->parameters, job->parameter_count, job->constraints,
+                              job->constraint_count, err);
+    if (!survey->space) {
+        load_locate_error(survey->loaded, err);
+        return false;
+    }
+    struct space_size size = space_size(survey->space);
+    json_set_string(survey->report, "name", job->name);
+    buf_printf(&survey->text, "%s: %s", job->name, size.exact ? "" : "about ");
+    add_count(survey, "valid", size.valid);
+    buf_puts(&survey->text, " of ");
+    add_count(survey, "raw", size.raw);
+    buf_puts(&survey->text, " configs meet the constraints\n");
+    json_set_flag(survey->report, "exact", size.exact);
+    return true;
+}
+
+static int finish(struct survey *survey, const struct options *options, const struct err *failure)
+{
+    int status = failure ? print_error(options, failure, survey->log ? survey->report : NULL)
+                         : print_result(options, survey->report, &survey->text);
+    if (survey->log && *survey->log)
+        print_text(stderr, "%s%s", survey->log,
+                   survey->log[strlen(survey->log) - 1] == '\n' ? "" : "\n");
+    free(survey->log);
+    buf_clear(&survey->text);
+    cJSON_Delete(survey->report);
+    space_free(survey->space);
+    loaded_job_free(survey->loaded);
+    return status;
+}
+
+int command_space(const struct options *options)
+{
+    struct survey survey = {0};
+    struct err err;
+    return finish(&survey, options, count_space(&survey, options, 0, &err) ? NULL : &err);
+}
+
+static uint32_t *choose_config(const struct survey *survey, const char *named, struct err *err)
+{
+    const struct job *job = survey->loaded->job;
+    if (named) {
+        uint32_t *config = config_from_text(job, named, err);
+        if (!config)
+            err_prefix(err, "--config");
+        return config;
+    }
+    if (job->default_config)
+        return config_copy(job, job->default_config);
+    uint32_t *config = xcalloc(job->parameter_count + 1, sizeof *config);
+    if (space_first(survey->space, config))
+        return config;
+    if (space_error(survey->space))
+        *err = *space_error(survey->space);
+    else
+        err_set(err, ERR_INPUT, "constraints: no config was found that meets them");
+    load_locate_error(survey->loaded, err);
+    free(config);
+    return NULL;
+}
+
+/* Returns the result of a compile that worked. A NULL `config` is the reference kernel. */
+static cJSON *compile(struct survey *survey, const cJSON *config, struct err *err)
+{
+    cJSON *result = worker_compile(survey->loaded, survey->loaded->job, config, NULL, err);
+    if (!result)
+        return NULL;
+    const char *outcome = json_string(result, "outcome", "");
+    char *what = config ? config_describe(config) : xstrdup("the reference kernel");
+    json_set_string(survey->report, "outcome", outcome);
+    if (strcmp(outcome, "ok") == 0) {
+        buf_printf(&survey->text, "%s: %s compiles\n", survey->loaded->job->name, what);
+    } else {
+        err_set(err, ERR_INPUT, "%s: %s: %s: %s", survey->loaded->path, what, outcome,
+                json_string(result, "detail", ""));
+        survey->log = xstrdup(json_string(result, "log", ""));
+        json_set_string(survey->report, "log", survey->log);
+        cJSON_Delete(result);
+        result = NULL;
+    }
+    free(what);
+    return result;
+}
+
+/* A framework compiles only when it has a GPU, so all that can be tried is the import. */
+static bool import_file(struct survey *survey, struct err *err)
+{
+    const struct job *job = survey->loaded->job;
+    struct worker_task task = {"serve", job->language,       job, &survey->loaded->snapshot,
+                               NULL,    job->compile_seconds};
+    cJSON *ready = worker_ask(&task, NULL, err);
+    if (!ready) {
+        if (err->code == ERR_NO_CONFIG)
+            err->code = ERR_INPUT;
+        return err_prefix(err, "%s: importing %s", survey->loaded->path, job->source);
+    }
+    cJSON_Delete(ready);
+    json_set_string(survey->report, "outcome", "ok");
+    buf_printf(&survey->text, "%s: %s imports\n", job->name, job->source);
+    return true;
+}
+
+static bool compile_all(struct survey *survey, const struct plan *plan, const cJSON *config,
+                        struct err *err)
+{
+    cJSON *result = compile(survey, config, err);
+    if (!result)
+        return false;
+    struct err why;
+    if (plan->job->language == LANGUAGE_CUDA && !plan_fits(plan, json_get(result, "kernels"), &why))
+        print_note("warning: %s: an H100 could not launch this config: %s", plan->job->name,
+                   why.msg);
+    json_set(survey->report, "kernels", json_copy(json_get(result, "kernels")));
+    cJSON_Delete(result);
+    if (plan->job->reference.kind != REFERENCE_KERNEL)
+        return true;
+    result = compile(survey, NULL, err);
+    bool compiled = result != NULL;
+    cJSON_Delete(result);
+    return compiled;
+}
+
+static bool try_config(struct survey *survey, const char *named, struct err *err)
+{
+    const struct job *job = survey->loaded->job;
+    uint32_t *config = choose_config(survey, named, err);
+    if (!config)
+        return false;
+    const cJSON *json = json_set(survey->report, "config", config_to_json(job, config));
+    struct plan *plan = plan_new(job, config, err);
+    if (!plan)
+        load_locate_error(survey->loaded, err);
+    bool ok = plan && (job->language == LANGUAGE_PYTHON ? import_file(survey, err)
+                                                        : compile_all(survey, plan, json, err));
+    plan_free(plan);
+    free(config);
+    return ok;
+}
+
+int command_check(const struct options *options)
+{
+    struct survey survey = {0};
+    struct err err;
+    bool ok = count_space(&survey, options, REQUEST_SNAPSHOT, &err) &&
+              try_config(&survey, options->value[OPTION_CONFIG], &err);
+    return finish(&survey, options, ok ? NULL : &err);
+}

@@ -1,0 +1,225 @@
+/* `verify`: runs stored or locked winners under today's driver and compiler. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/command/commands.h"
+#include "client/lock/lock.h"
+#include "client/print.h"
+#include "client/request.h"
+#include "client/sweep.h"
+#include "common/base/mem.h"
+#include "common/job/key.h"
+
+enum {
+    DEFAULT_SLOWER_PERCENT = 10
+};
+
+struct audit {
+    const struct options *options;
+    struct session session;
+    double slower_percent;
+    cJSON *locked; /* the entries of --lock, or NULL */
+    struct lock_query query;
+    cJSON *verdicts;
+    int failed;
+};
+
+static const char *device_name(const cJSON *answer)
+{
+    return json_string(json_get(answer, "device"), "name", "");
+}
+
+static bool is_earlier_winner(const cJSON *answer, const struct loaded_job *loaded,
+                              const char *device)
+{
+    struct err ignored;
+    if (!json_get(answer, "best") || !json_flag(answer, "complete") ||
+        (device && !strcasestr(device_name(answer), device)))
+        return false;
+    struct job *job = request_job_for(loaded->json, answer, &ignored);
+    bool same = job && json_equal(job->problem, json_get(answer, "problem"));
+    job_free(job);
+    return same;
+}
+
+/* The same job under another driver or compiler has another key, but the same hash. */
+static cJSON *find_earlier_winner(struct audit *audit, const struct loaded_job *loaded,
+                                  struct err *err)
+{
+    cJSON *params = cJSON_CreateObject(), *found = NULL;
+    struct digest hash = key_job_hash(loaded->job, loaded->snapshot.digests);
+    json_set_string(params, "job_hash", hash.hex);
+    struct err miss = *err;
+    cJSON *list = session_call_all(&audit->session, "list", params, NULL, "jobs", err);
+    const cJSON *answer;
+    cJSON_ArrayForEach (answer, json_get(list, "jobs")) {
+        if (!found && is_earlier_winner(answer, loaded, audit->query.device))
+            found = json_copy(answer);
+    }
+    if (list && !found)
+        *err = miss;
+    cJSON_Delete(list);
+    cJSON_Delete(params);
+    return found;
+}
+
+static cJSON *find_winner(struct audit *audit, const struct loaded_job *loaded, cJSON *params,
+                          struct err *err)
+{
+    if (audit->locked)
+        return lock_find(audit->locked, &audit->query, loaded, err);
+    cJSON *answer = session_call(&audit->session, "best", params, loaded, err);
+    return answer || err->code != ERR_MISS ? answer : find_earlier_winner(audit, loaded, err);
+}
+
+/* Completes the daemon's `verdict`, and describes it. */
+static bool judge(const struct audit *audit, const cJSON *winner, cJSON *verdict, struct buf *text)
+{
+    const char *outcome = json_string(verdict, "outcome", "");
+    double before = json_number(json_get(winner, "best"), "time_ms", 0);
+    double now = json_number(verdict, "time_ms", 0);
+    bool ran = strcmp(outcome, "ok") == 0;
+    bool comparable = strcmp(device_name(winner), device_name(verdict)) == 0 && before > 0;
+    bool slower = ran && comparable && now > before * (1 + audit->slower_percent / 100);
+    json_set_string(verdict, "name", json_string(winner, "name", NULL));
+    json_set(verdict, "problem", json_copy(json_get(winner, "problem")));
+    json_set_number(verdict, "expected_ms", before);
+    json_set_flag(verdict, "slower", slower);
+    json_set_flag(verdict, "passed", ran && !slower);
+    buf_printf(text, "%-6s %s (", ran && !slower ? "passed" : "FAILED",
+               json_string(winner, "name", ""));
+    format_config(text, json_get(winner, "problem"));
+    buf_puts(text, "): ");
+    format_config(text, json_get(verdict, "config"));
+    if (!ran)
+        buf_printf(text, ": %s: %s\n", outcome, json_string(verdict, "detail", ""));
+    else if (!comparable)
+        buf_printf(text, ": %s; not compared, since it was tuned on %s\n", format_time_ms(now).text,
+                   device_name(winner));
+    else
+        buf_printf(text, ": %s, was %s (%+.0f%%%s)\n", format_time_ms(now).text,
+                   format_time_ms(before).text, (now / before - 1) * 100, slower ? ", slower" : "");
+    return ran && !slower;
+}
+
+static void record(struct audit *audit, const cJSON *winner, cJSON *verdict)
+{
+    struct buf text = {0};
+    audit->failed += !judge(audit, winner, verdict, &text);
+    cJSON_AddItemToArray(audit->verdicts, verdict);
+    if (!audit->options->value[OPTION_JSON])
+        print_text(stdout, "%s", buf_text(&text));
+    (void)fflush(stdout);
+    if (json_flag(verdict, "suspect") || json_string(verdict, "suspect", NULL))
+        print_note("warning: this timing is suspect: the device was shared or slowed");
+    buf_clear(&text);
+}
+
+static bool verify_problem(struct audit *audit, const struct options *point, struct err *err)
+{
+    struct loaded_job *loaded = request_load(point, REQUEST_SNAPSHOT, err);
+    if (!loaded)
+        return false;
+    cJSON *params = request_params(point, loaded), *verdict = NULL;
+    cJSON *winner = find_winner(audit, loaded, params, err);
+    if (winner) {
+        json_set(params, "config", json_copy(json_get(json_get(winner, "best"), "config")));
+        if (json_flag(json_get(winner, "device"), "gpu"))
+            json_set_string(params, "device", device_name(winner));
+        verdict = session_call(&audit->session, "verify", params, loaded, err);
+    }
+    if (verdict)
+        record(audit, winner, verdict);
+    cJSON_Delete(winner);
+    cJSON_Delete(params);
+    loaded_job_free(loaded);
+    return verdict != NULL;
+}
+
+/* Sets the constants in which a locked problem differs from the job file's. */
+static bool verify_locked_problem(struct audit *audit, const struct loaded_job *loaded,
+                                  const cJSON *answer, struct err *err)
+{
+    const cJSON *problem = json_get(answer, "problem"), *constant;
+    struct job *job = request_job_for(loaded->json, answer, err);
+    if (!job)
+        return false;
+    char **sets = xcalloc((size_t)cJSON_GetArraySize(problem) + 1, sizeof *sets);
+    struct options point = *audit->options;
+    point.sets = (const char **)sets;
+    cJSON_ArrayForEach (constant, problem) {
+        struct value value;
+        if (json_equal(constant, json_get(job->problem, constant->string)) ||
+            !value_from_json(constant, &value, err))
+            continue;
+        struct buf set = {0};
+        buf_printf(&set, "%s=", constant->string);
+        value_write(&set, &value);
+        value_clear(&value);
+        sets[point.set_count++] = buf_take(&set);
+    }
+    bool ok = verify_problem(audit, &point, err);
+    for (size_t i = 0; i < point.set_count; i++)
+        free(sets[i]);
+    free(sets);
+    job_free(job);
+    return ok;
+}
+
+static bool verify_whole_lock(struct audit *audit, struct err *err)
+{
+    struct loaded_job *loaded = request_load(audit->options, REQUEST_SNAPSHOT, err);
+    cJSON *answers = loaded ? lock_answers(audit->locked, &audit->query, loaded, err) : NULL;
+    const cJSON *answer;
+    bool ok = answers != NULL;
+    cJSON_ArrayForEach (answer, answers)
+        ok = ok && verify_locked_problem(audit, loaded, answer, err);
+    cJSON_Delete(answers);
+    loaded_job_free(loaded);
+    return ok;
+}
+
+static bool verify_all(struct audit *audit, struct err *err)
+{
+    const struct options *options = audit->options;
+    if (!option_number(options, OPTION_SLOWER, &audit->slower_percent, err) ||
+        (audit->query.path && !(audit->locked = lock_read(audit->query.path, err))))
+        return false;
+    if (audit->locked && options->set_count == 0)
+        return verify_whole_lock(audit, err);
+    struct sweep sweep;
+    bool ok = sweep_init(&sweep, options, err);
+    for (size_t i = 0; ok && i < sweep.count; i++) {
+        struct options point = sweep_point(&sweep, options, i);
+        if (!(ok = verify_problem(audit, &point, err)))
+            sweep_locate_error(&sweep, err);
+    }
+    sweep_clear(&sweep);
+    return ok;
+}
+
+int command_verify(const struct options *options)
+{
+    const char *const *value = options->value;
+    cJSON *report = cJSON_CreateObject();
+    struct audit audit = {
+        .options = options,
+        .slower_percent = DEFAULT_SLOWER_PERCENT,
+        .query = {value[OPTION_LOCK], value[OPTION_DEVICE], value[OPTION_ARCH], false},
+        .verdicts = json_set(report, "verified", cJSON_CreateArray()),
+    };
+    struct err err;
+    session_init(&audit.session, options);
+    bool ok = verify_all(&audit, &err);
+    if (ok && audit.failed)
+        ok = err_set(&err, ERR_NO_CONFIG, "%d of %d winners failed; tune --force finds new ones",
+                     audit.failed, cJSON_GetArraySize(audit.verdicts));
+    json_set_flag(report, "passed", ok);
+    int status = ok ? 0 : print_error(options, &err, report);
+    if (ok && value[OPTION_JSON])
+        print_json(report);
+    session_clear(&audit.session);
+    cJSON_Delete(audit.locked);
+    cJSON_Delete(report);
+    return status;
+}

@@ -1,0 +1,60 @@
+#include "client/environment.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/base/text.h"
+
+/* Where programs and libraries are found. Nothing that could change an answer behind the key. */
+static const char *const passed_variables[] = {
+    "PATH",
+    "LD_LIBRARY_PATH",
+    "LIBRARY_PATH",
+    "CPATH",
+    "CC",
+    "CXX",
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PYTHONUSERBASE",
+    "PYENV_ROOT",
+    "PYENV_VERSION",
+    "PYTHONNOUSERSITE",
+    "TRITON_PTXAS_PATH",
+    "TRITON_LIBCUDA_PATH",
+};
+
+static void set_variable(cJSON *object, const char *key, const char *name)
+{
+    const char *value = getenv(name);
+    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
+    if (value && text_is_utf8(value, strlen(value)))
+        json_set_string(object, key, value);
+}
+
+cJSON *environment_for_programs(void)
+{
+    cJSON *environment = cJSON_CreateObject();
+    const char *home = getenv("HOME");
+    for (size_t i = 0; i < COUNT_OF(passed_variables); i++)
+        set_variable(environment, passed_variables[i], passed_variables[i]);
+    /* A worker has another HOME, and would not find what `pip install --user` put in ours. */
+    if (home && text_is_utf8(home, strlen(home)) && !json_get(environment, "PYTHONUSERBASE")) {
+        char *base = xasprintf("%s/.local", home);
+        json_set_string(environment, "PYTHONUSERBASE", base);
+        free(base);
+    }
+    return environment;
+}
+
+void environment_fill_params(cJSON *params)
+{
+    set_variable(params, "visible_devices", "CUDA_VISIBLE_DEVICES");
+    set_variable(params, "device_order", "CUDA_DEVICE_ORDER");
+    if (json_get(params, "environment"))
+        json_set(params, "environment", environment_for_programs());
+}

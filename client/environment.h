@@ -1,0 +1,12 @@
+/* What a job is told of the process that asks for it. */
+#ifndef ISOTUNE_ENVIRONMENT_H
+#define ISOTUNE_ENVIRONMENT_H
+
+#include "common/base/json.h"
+
+/* A new object of the variables by which `command` and `python` jobs find programs and packages. */
+cJSON *environment_for_programs(void);
+/* Puts this process's `visible_devices`, `device_order` and, if there is one, `environment`. */
+void environment_fill_params(cJSON *params);
+
+#endif

@@ -1,0 +1,190 @@
+#include "client/link/session.h"
+
+#include <string.h>
+
+#include "client/print.h"
+#include "client/process.h"
+#include "common/base/clock.h"
+
+enum {
+    UPLOAD_CHUNK_BYTES = 3 << 20,
+    MAX_UPLOAD_ROUNDS = 4,
+    MAX_FRUITLESS_LOSSES = 5
+};
+
+static void on_progress(void *context, const cJSON *notice)
+{
+    progress_update(context, notice);
+}
+
+void session_init(struct session *session, const struct options *options)
+{
+    *session = (struct session){0};
+    connection_init(&session->connection, options);
+    session->connection.on_progress = on_progress;
+    session->connection.context = &session->progress;
+}
+
+void session_clear(struct session *session)
+{
+    connection_clear(&session->connection);
+}
+
+static enum reply upload_file(struct connection *connection, const struct snapshot_file *file,
+                              struct err *err)
+{
+    struct buf bytes = {0};
+    enum reply reply = snapshot_read(file, &bytes, err) ? REPLY_RESULT : REPLY_ERROR;
+    bool last = false;
+    for (size_t offset = 0; reply == REPLY_RESULT && !last; offset += UPLOAD_CHUNK_BYTES) {
+        struct buf encoded = {0};
+        last = bytes.len - offset <= UPLOAD_CHUNK_BYTES;
+        base64_append(&encoded, buf_text(&bytes) + offset,
+                      last ? bytes.len - offset : UPLOAD_CHUNK_BYTES);
+        cJSON *params = cJSON_CreateObject(), *result;
+        json_set_string(params, "sha256", file->digest.hex);
+        json_set_integer(params, "offset", (int64_t)offset);
+        json_set_string(params, "base64", buf_text(&encoded));
+        json_set_flag(params, "last", last);
+        reply = connection_ask(connection, "upload", params, &result, err);
+        cJSON_Delete(result);
+        cJSON_Delete(params);
+        buf_clear(&encoded);
+    }
+    buf_clear(&bytes);
+    if (reply == REPLY_ERROR)
+        err_prefix(err, "sending %s", file->name);
+    return reply;
+}
+
+static enum reply upload_missing(struct connection *connection, const struct snapshot *snapshot,
+                                 struct err *err)
+{
+    cJSON *missing = json_copy(json_get(connection->error_data, "missing"));
+    const cJSON *digest;
+    enum reply reply = REPLY_RESULT;
+    cJSON_ArrayForEach (digest, missing) {
+        for (size_t i = 0; reply == REPLY_RESULT && i < snapshot->count; i++) {
+            if (cJSON_IsString(digest) &&
+                strcmp(digest->valuestring, snapshot->files[i].digest.hex) == 0) {
+                reply = upload_file(connection, &snapshot->files[i], err);
+                break;
+            }
+        }
+    }
+    cJSON_Delete(missing);
+    return reply;
+}
+
+static enum reply ask_with_files(struct session *session, const char *method, const cJSON *params,
+                                 const struct loaded_job *loaded, cJSON **result, struct err *err)
+{
+    struct connection *connection = &session->connection;
+    enum reply reply = connection_open(connection, err);
+    session->was_connected |= reply == REPLY_RESULT || reply == REPLY_LOST;
+    for (int round = 0; reply == REPLY_RESULT; round++) {
+        reply = connection_ask(connection, method, params, result, err);
+        if (reply != REPLY_ERROR || err->code != ERR_NEED_FILES || !loaded ||
+            round == MAX_UPLOAD_ROUNDS)
+            break;
+        reply = upload_missing(connection, &loaded->snapshot, err);
+    }
+    if (reply == REPLY_ERROR && err->code == ERR_INPUT && loaded && connection->channel.fd >= 0)
+        load_locate_error(loaded, err);
+    return reply;
+}
+
+/* The system service runs nobody's host code but its own user's. */
+static bool turn_to_own_daemon(struct connection *connection, const struct loaded_job *loaded,
+                               const struct err *err)
+{
+    bool far = connection->route == ROUTE_VIA && !connection->options->value[OPTION_SOCKET];
+    if (err->code != ERR_DENIED || !loaded || loaded->job->language == LANGUAGE_CUDA ||
+        connection->own_only || !(far || connection->route == ROUTE_SYSTEM))
+        return false;
+    connection_close(connection);
+    connection->own_only = true;
+    if (!far)
+        connection->route = ROUTE_OWN;
+    return true;
+}
+
+/* Each loss gets the whole patience, unless the daemon keeps dying with the job no further on. */
+struct outage {
+    double first_loss_s, last_loss_s;
+    int losses;
+    int64_t tried;
+};
+
+static bool is_worth_waiting(struct session *session, struct outage *outage, enum reply reply)
+{
+    double now = clock_monotonic_s(), patience_s = session->connection.patience_s;
+    if (session->connection.route == ROUTE_VIA || !session->was_connected)
+        return false;
+    if (reply == REPLY_ABSENT && outage->losses > 0)
+        return now - outage->last_loss_s < patience_s;
+    if (outage->losses == 0 || session->progress.tried > outage->tried) {
+        *outage = (struct outage){.first_loss_s = now, .tried = session->progress.tried};
+        progress_erase(&session->progress);
+        if (!session->connection.options->value[OPTION_QUIET])
+            print_note("the daemon went away; waiting up to %g s for it", patience_s);
+    }
+    outage->last_loss_s = now;
+    return ++outage->losses <= MAX_FRUITLESS_LOSSES || now - outage->first_loss_s < patience_s;
+}
+
+cJSON *session_call(struct session *session, const char *method, cJSON *params,
+                    const struct loaded_job *loaded, struct err *err)
+{
+    struct outage outage = {0};
+    cJSON *result = NULL;
+    progress_init(&session->progress, session->connection.options);
+    for (;;) {
+        enum reply reply = ask_with_files(session, method, params, loaded, &result, err);
+        if (reply == REPLY_ERROR && turn_to_own_daemon(&session->connection, loaded, err))
+            continue;
+        if (reply == REPLY_RESULT || reply == REPLY_ERROR ||
+            !is_worth_waiting(session, &outage, reply))
+            break;
+        /* Forcing again would throw away what was measured before the restart. */
+        if (session->progress.seen)
+            cJSON_DeleteItemFromObjectCaseSensitive(params, "force");
+        process_sleep(0.1);
+    }
+    progress_erase(&session->progress);
+    return result;
+}
+
+cJSON *session_call_all(struct session *session, const char *method, cJSON *params,
+                        const struct loaded_job *loaded, const char *member, struct err *err)
+{
+    cJSON *all = cJSON_CreateArray(), *page;
+    while ((page = session_call(session, method, params, loaded, err))) {
+        cJSON *items = json_get(page, member), *next = json_get(page, "next");
+        while (cJSON_IsArray(items) && items->child)
+            cJSON_AddItemToArray(all, cJSON_DetachItemViaPointer(items, items->child));
+        if (!next || cJSON_IsNull(next))
+            break;
+        json_set(params, "after", json_copy(next));
+        cJSON_Delete(page);
+    }
+    cJSON_DeleteItemFromObjectCaseSensitive(params, "after");
+    if (!page) {
+        cJSON_Delete(all);
+        return NULL;
+    }
+    cJSON_DeleteItemFromObjectCaseSensitive(page, "next");
+    json_set(page, member, all);
+    return page;
+}
+
+cJSON *session_call_once(const struct options *options, const char *method, cJSON *params,
+                         struct err *err)
+{
+    struct session session;
+    session_init(&session, options);
+    cJSON *result = session_call(&session, method, params, NULL, err);
+    session_clear(&session);
+    cJSON_Delete(params);
+    return result;
+}

@@ -1,0 +1,234 @@
+/* Reading, writing and updating lock files. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/lock/lock.h"
+#include "client/output/write.h"
+#include "common/base/file.h"
+#include "common/base/mem.h"
+
+#define LOCK_FORMAT "isotune-lock"
+
+enum {
+    LOCK_VERSION = 1,
+    LOCK_MAX_BYTES = 64 << 20
+};
+
+static const char *find_flaw(const cJSON *entry)
+{
+    if (!json_string(entry, "name", NULL))
+        return "name";
+    if (!cJSON_IsObject(json_get(entry, "problem")))
+        return "problem";
+    if (!digest_is_valid(json_string(entry, "job_hash", "")))
+        return "job_hash";
+    if (!cJSON_IsObject(json_get(entry, "config")))
+        return "config";
+    if (json_number(entry, "time_ms", -1) < 0)
+        return "time_ms";
+    return json_string(json_get(entry, "device"), "name", NULL) ? NULL : "device.name";
+}
+
+static bool check_document(const cJSON *document, struct err *err)
+{
+    const cJSON *entries = json_get(document, "entries"), *entry;
+    int64_t version = json_integer(document, "version", 0);
+    bool named = strcmp(json_string(document, "format", ""), LOCK_FORMAT) == 0;
+    if (named && version > LOCK_VERSION)
+        return err_set(err, ERR_INPUT, "it has version %lld, and this isotune reads up to %d",
+                       (long long)version, LOCK_VERSION);
+    if (!named || version < 1 || !cJSON_IsArray(entries))
+        return err_set(err, ERR_INPUT, "it is not an isotune lock file");
+    size_t index = 0;
+    cJSON_ArrayForEach (entry, entries) {
+        if (find_flaw(entry))
+            return err_set(err, ERR_INPUT, "entries[%zu].%s is missing or wrong", index,
+                           find_flaw(entry));
+        index++;
+    }
+    return true;
+}
+
+cJSON *lock_parse(const char *text, size_t len, struct err *err)
+{
+    if (len == 0)
+        return cJSON_CreateArray();
+    cJSON *document = json_parse_file_text(text, len, err), *entries = NULL;
+    if (document && check_document(document, err))
+        entries = cJSON_DetachItemFromObjectCaseSensitive(document, "entries");
+    cJSON_Delete(document);
+    return entries;
+}
+
+/* An entry with the text that identifies it, and its place before sorting. */
+struct keyed {
+    const cJSON *entry;
+    char *key;
+    size_t place;
+};
+
+static int compare_keyed(const void *left, const void *right)
+{
+    const struct keyed *a = left, *b = right;
+    int order = strverscmp(a->key, b->key); /* so that 512 comes before 1024 */
+    return order ? order : (a->place > b->place) - (a->place < b->place);
+}
+
+static struct keyed *sort_entries(const cJSON *entries, size_t *count)
+{
+    struct keyed *sorted = xcalloc((size_t)cJSON_GetArraySize(entries) + 1, sizeof *sorted);
+    const cJSON *entry;
+    *count = 0;
+    cJSON_ArrayForEach (entry, entries) {
+        struct buf key = {0};
+        json_write(&key, json_get(entry, "name"), JSON_CANONICAL);
+        json_write(&key, json_get(json_get(entry, "device"), "name"), JSON_CANONICAL);
+        json_write(&key, json_get(entry, "problem"), JSON_CANONICAL);
+        sorted[*count] = (struct keyed){entry, buf_take(&key), *count};
+        ++*count;
+    }
+    qsort(sorted, *count, sizeof *sorted, compare_keyed);
+    return sorted;
+}
+
+static void write_entry(struct buf *out, const cJSON *entry)
+{
+    static const char *const members[] = {"name",    "problem",  "config",
+                                          "time_ms", "job_hash", "device"};
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        buf_printf(out, "%s\n      \"%s\": ", i ? "," : "    {", members[i]);
+        json_write(out, json_get(entry, members[i]), JSON_CANONICAL);
+    }
+    buf_puts(out, "\n    }");
+}
+
+static bool has_same_winner(const cJSON *a, const cJSON *b)
+{
+    return json_equal(json_get(a, "job_hash"), json_get(b, "job_hash")) &&
+           json_equal(json_get(a, "config"), json_get(b, "config"));
+}
+
+/* Of entries for one job, problem and device, the last counts, unless it says nothing new. */
+void lock_write(struct buf *out, const cJSON *entries)
+{
+    size_t count, written = 0;
+    struct keyed *sorted = sort_entries(entries, &count);
+    const cJSON *kept = NULL;
+    buf_printf(out, "{\n  \"format\": \"%s\",\n  \"version\": %d,\n  \"entries\": [", LOCK_FORMAT,
+               LOCK_VERSION);
+    for (size_t i = 0; i < count; i++) {
+        if (!kept || !has_same_winner(kept, sorted[i].entry))
+            kept = sorted[i].entry;
+        if (i + 1 == count || strcmp(sorted[i].key, sorted[i + 1].key) != 0) {
+            buf_puts(out, written++ ? ",\n" : "\n");
+            write_entry(out, kept);
+            kept = NULL;
+        }
+        free(sorted[i].key);
+    }
+    buf_puts(out, "\n  ]\n}\n");
+    free(sorted);
+}
+
+static cJSON *parse_file(const char *path, const struct buf *text, struct err *err)
+{
+    cJSON *entries = lock_parse(buf_text(text), text->len, err);
+    if (!entries)
+        err_prefix(err, "%s", path);
+    return entries;
+}
+
+cJSON *lock_read(const char *path, struct err *err)
+{
+    struct buf text = {0};
+    bool absent = access(path, F_OK) != 0 && errno == ENOENT;
+    cJSON *entries =
+        absent || file_read(path, LOCK_MAX_BYTES, &text, err) ? parse_file(path, &text, err) : NULL;
+    buf_clear(&text);
+    return entries;
+}
+
+static cJSON *entry_from_answer(const cJSON *answer)
+{
+    static const char *const of_one_card[] = {"uuid", "pci", "exclusive", "mps"};
+    const cJSON *best = json_get(answer, "best");
+    cJSON *entry = cJSON_CreateObject();
+    json_set_string(entry, "name", json_string(answer, "name", NULL));
+    json_set(entry, "problem", json_copy(json_get(answer, "problem")));
+    json_set_string(entry, "job_hash", json_string(answer, "job_hash", NULL));
+    json_set(entry, "config", json_copy(json_get(best, "config")));
+    char *rounded = xasprintf("%.4g", json_number(best, "time_ms", -1));
+    json_set_number(entry, "time_ms", strtod(rounded, NULL));
+    free(rounded);
+    cJSON *device = json_set(entry, "device", json_copy(json_get(answer, "device")));
+    for (size_t i = 0; i < COUNT_OF(of_one_card); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(device, of_one_card[i]);
+    return entry;
+}
+
+/* Leaves `text` empty if the file already says all that the answers do. */
+static bool merge(const char *path, const cJSON *answers, struct buf *text, struct err *err)
+{
+    cJSON *entries = lock_read(path, err);
+    if (!entries)
+        return false;
+    struct buf before = {0};
+    const cJSON *answer;
+    const char *flaw = NULL;
+    buf_clear(text);
+    lock_write(&before, entries);
+    cJSON_ArrayForEach (answer, answers) {
+        cJSON *entry = entry_from_answer(answer);
+        flaw = flaw ? flaw : find_flaw(entry);
+        cJSON_AddItemToArray(entries, entry);
+    }
+    if (!flaw)
+        lock_write(text, entries);
+    if (strcmp(buf_text(text), buf_text(&before)) == 0)
+        buf_clear(text);
+    buf_clear(&before);
+    cJSON_Delete(entries);
+    return !flaw || err_set(err, ERR_MACHINE, "the daemon's answer has no %s to lock", flaw);
+}
+
+/* Locks the file itself, which works on NFS too. Each update replaces it, so look again. */
+static int take_turn(const char *path, struct err *err)
+{
+    for (;;) {
+        struct stat held, named;
+        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        if (fd < 0 || flock(fd, LOCK_EX) != 0 || fstat(fd, &held) != 0) {
+            int cause = errno;
+            if (fd >= 0)
+                close(fd);
+            if (cause == ESTALE)
+                continue;
+            err_set(err, ERR_MACHINE, "cannot update %s: %s", path, strerror(cause));
+            return -1;
+        }
+        if (stat(path, &named) == 0 && named.st_ino == held.st_ino)
+            return fd;
+        close(fd);
+    }
+}
+
+bool lock_update(const char *path, const cJSON *answers, struct err *err)
+{
+    struct buf text = {0};
+    /* The first look needs no right to write: a checkout may be read-only. */
+    bool ok = merge(path, answers, &text, err);
+    if (ok && text.len > 0) {
+        int turn = file_make_parents(path, 0777, err) ? take_turn(path, err) : -1;
+        ok = turn >= 0 && merge(path, answers, &text, err) &&
+             (text.len == 0 || output_write(path, &text, err));
+        if (turn >= 0)
+            close(turn);
+    }
+    buf_clear(&text);
+    return ok;
+}

@@ -1,0 +1,97 @@
+#include "client/output/c_text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/job/plan.h"
+
+/* Of C and C++, with a blank on either side of each. */
+static const char keywords[] =
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl"
+    " concept const const_cast consteval constexpr constinit continue decltype default delete do"
+    " double dynamic_cast else enum explicit export extern false float for friend goto if inline"
+    " int linux long mutable namespace new noexcept not not_eq nullptr operator or or_eq private"
+    " protected public register reinterpret_cast requires restrict return short signed sizeof"
+    " static static_assert static_cast struct switch template this thread_local throw true try"
+    " typedef typeid typename typeof union unix unsigned using virtual void volatile wchar_t while"
+    " xor xor_eq NULL ";
+
+void c_write_name(struct buf *out, const char *name)
+{
+    for (const char *at = name; *at; at++)
+        buf_add(out, isalnum((unsigned char)*at) ? at : "_", 1);
+}
+
+void c_write_member(struct buf *out, const char *name)
+{
+    char *word = xasprintf(" %s ", name);
+    if (isdigit((unsigned char)name[0]))
+        buf_puts(out, "_");
+    c_write_name(out, name);
+    if (strstr(keywords, word))
+        buf_puts(out, "_");
+    free(word);
+}
+
+void c_write_string(struct buf *out, const char *text)
+{
+    buf_puts(out, "\"");
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (strchr("\"\\?", *at))
+            buf_printf(out, "\\%c", *at);
+        else if (isprint(*at))
+            buf_add(out, at, 1);
+        else
+            buf_printf(out, "\\%03o", *at);
+    }
+    buf_puts(out, "\"");
+}
+
+void c_write_quoted(struct buf *out, const struct value *value)
+{
+    cJSON *json = value_to_json(value);
+    char *text = json_print(json, JSON_COMPACT);
+    c_write_string(out, value->kind == VALUE_STRING ? value->string : text);
+    free(text);
+    cJSON_Delete(json);
+}
+
+/* True if the text can neither leave its line nor upset the preprocessor. */
+static bool is_plain_tokens(const char *text)
+{
+    static const char *const hazards[] = {"/*", "//",    "%:",     "R\"",
+                                          "''", "__VA_", "__has_", "_Pragma"};
+    char quote = 0;
+    for (const char *at = text; *at; at++) {
+        if (!isprint((unsigned char)*at) || (at[0] == '?' && at[1] == '?'))
+            return false;
+        if (quote && *at == '\\' && at[1] && strchr("\"'\\nt0", at[1])) {
+            at++;
+        } else if (*at == '\\' || (!quote && strchr("#@`$", *at))) {
+            return false;
+        } else if (quote) {
+            quote = *at == quote ? 0 : quote;
+        } else {
+            for (size_t i = 0; i < COUNT_OF(hazards); i++) {
+                if (strncmp(at, hazards[i], strlen(hazards[i])) == 0)
+                    return false;
+            }
+            /* After a digit or letter, C++ may read an apostrophe as part of a number. */
+            if (*at == '\'' && at > text && isalnum((unsigned char)at[-1]))
+                return false;
+            quote = *at == '"' || *at == '\'' ? *at : 0;
+        }
+    }
+    return !quote;
+}
+
+void c_write_macro_body(struct buf *out, const struct value *value)
+{
+    if (value->kind == VALUE_LIST || value->kind == VALUE_NULL ||
+        (value->kind == VALUE_STRING && !is_plain_tokens(value->string)))
+        c_write_quoted(out, value);
+    else
+        plan_write_macro_value(out, value);
+}

@@ -1,0 +1,33 @@
+/* The files that `tune` and `best` write for a build: header, cubin, depfile and stamp. */
+#ifndef ISOTUNE_PRODUCTS_H
+#define ISOTUNE_PRODUCTS_H
+
+#include "client/load/load.h"
+#include "client/options.h"
+#include "client/output/winner.h"
+
+#define TAKES_PRODUCTS (TAKES(HEADER) | TAKES(CUBIN) | TAKES(DEPFILE) | TAKES(STAMP))
+
+struct products {
+    const struct options *options;
+    struct winner *winners;
+    size_t count;
+    struct buf cubin;
+    cJSON *inputs; /* paths */
+};
+
+/* Refuses flags that make no sense for `count` problems. Clear it even after a failure. */
+bool products_init(struct products *products, const struct options *options, size_t count,
+                   struct err *err);
+void products_clear(struct products *products);
+/* Refuses, before any tuning, what could not be written for this job. */
+bool products_accept(const struct products *products, const struct loaded_job *loaded,
+                     struct err *err);
+/* Takes in one problem's winner. For a cubin, it adds the `kernels` in it to the answer. */
+bool products_add(struct products *products, const struct loaded_job *loaded, cJSON *answer,
+                  struct err *err);
+/* A further file to depend on, if it exists. */
+void products_add_input(struct products *products, const char *path);
+bool products_write(const struct products *products, struct err *err);
+
+#endif

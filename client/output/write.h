@@ -1,0 +1,13 @@
+/* Files that builds depend on: whole or not at all, and untouched unless their bytes change. */
+#ifndef ISOTUNE_WRITE_H
+#define ISOTUNE_WRITE_H
+
+#include "common/base/buf.h"
+#include "common/base/err.h"
+
+/* Makes the parents, and writes through a link or to a device. NULL or "-" is standard output. */
+bool output_write(const char *path, const struct buf *bytes, struct err *err);
+/* Creates the file or brings its time up to date. */
+bool output_touch(const char *path, struct err *err);
+
+#endif

@@ -1,0 +1,136 @@
+#include "client/progress.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "client/print.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+enum {
+    BAR_WIDTH = 20,
+    LOG_MIN_GAP_S = 5,
+    LOG_MAX_GAP_S = 60
+};
+
+void progress_init(struct progress *progress, const struct options *options)
+{
+    const char *terminal = getenv("TERM");
+
+    *progress = (struct progress){
+        .quiet = options->value[OPTION_QUIET] != NULL,
+        .on_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
+        .told_s = clock_monotonic_s(),
+    };
+}
+
+void progress_erase(struct progress *progress)
+{
+    if (progress->bar_is_drawn)
+        (void)fputs("\r\033[K", stderr);
+    progress->bar_is_drawn = false;
+}
+
+static bool is_in_phase(const cJSON *notice, const char *phase)
+{
+    return strcmp(json_string(notice, "phase", ""), phase) == 0;
+}
+
+/* By configs or by time, whichever budget ends first. */
+static double fraction_done(const cJSON *notice)
+{
+    double total = json_number(notice, "total", 0), spent = json_number(notice, "seconds", 0);
+    double left = json_number(notice, "seconds_left", -1);
+    double by_count = total > 0 ? json_number(notice, "tried", 0) / total : 0;
+    double by_time = left >= 0 && spent > 0 ? spent / (spent + left) : 0;
+    return is_in_phase(notice, "final") ? 1 : fmax(0, fmin(1, fmax(by_count, by_time)));
+}
+
+static void describe(struct buf *out, const cJSON *notice)
+{
+    if (is_in_phase(notice, "queued") || is_in_phase(notice, "prepare")) {
+        buf_puts(out, is_in_phase(notice, "queued") ? "queued" : "making inputs and reference");
+        return;
+    }
+    buf_printf(out, "%.0f", json_number(notice, "tried", 0));
+    if (json_number(notice, "total", 0) > 0)
+        buf_printf(out, "/%.0f", json_number(notice, "total", 0));
+    double best_ms = json_number(json_get(notice, "best"), "time_ms", -1);
+    if (best_ms >= 0)
+        buf_printf(out, ", best %s", format_time_ms(best_ms).text);
+    buf_printf(out, ", %.0f failed", json_number(notice, "failed", 0));
+    if (is_in_phase(notice, "final"))
+        buf_puts(out, ", final round");
+    else if (json_number(notice, "seconds_left", -1) >= 0)
+        buf_printf(out, ", %s left", format_duration(json_number(notice, "seconds_left", 0)).text);
+}
+
+static void draw_bar(struct progress *progress, const cJSON *notice)
+{
+    struct winsize size;
+    size_t columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+    int filled = (int)(fraction_done(notice) * BAR_WIDTH);
+    struct buf line = {0};
+    buf_printf(&line, "%s [", json_string(notice, "name", ""));
+    for (int cell = 0; cell < BAR_WIDTH; cell++)
+        buf_puts(&line, cell < filled ? "#" : "-");
+    buf_puts(&line, "] ");
+    describe(&line, notice);
+    /* A line that wraps could not be drawn over. */
+    char *clean = text_clean(line.data, line.len, columns - 1);
+    (void)fprintf(stderr, "\r%s\033[K", clean);
+    progress->bar_is_drawn = true;
+    free(clean);
+    buf_clear(&line);
+}
+
+static void log_line(struct progress *progress, const cJSON *notice)
+{
+    double now = clock_monotonic_s(), gap = now - progress->told_s;
+    int quarter = (int)(fraction_done(notice) * 4);
+    bool waiting = is_in_phase(notice, "queued") && !progress->told_queue;
+    bool due = gap >= LOG_MIN_GAP_S && (waiting || quarter > progress->told_quarter);
+    if (!due && gap < LOG_MAX_GAP_S)
+        return;
+    struct buf line = {0};
+    describe(&line, notice);
+    print_note("%s: %s", json_string(notice, "name", ""), line.data);
+    buf_clear(&line);
+    progress->told_queue |= waiting;
+    progress->told_quarter = quarter;
+    progress->told_s = now;
+}
+
+static void tell_start(struct progress *progress, const cJSON *notice)
+{
+    const char *name = json_string(notice, "name", ""), *miss = json_string(notice, "miss", NULL);
+    if (miss && !progress->told_miss) {
+        progress_erase(progress);
+        print_note("%s: no stored result: %s", name, miss);
+        progress->told_miss = true;
+    }
+    if (progress->told_start || !json_get(notice, "seed"))
+        return;
+    char *seed = json_print(json_get(notice, "seed"), JSON_COMPACT);
+    progress_erase(progress);
+    print_note("%s: tuning on %s (%s, seed %s)", name, json_string(notice, "device", "the device"),
+               json_string(notice, "strategy", "auto"), seed);
+    progress->told_start = true;
+    free(seed);
+}
+
+void progress_update(struct progress *progress, const cJSON *notice)
+{
+    progress->seen = true;
+    progress->tried = json_integer(notice, "tried", progress->tried);
+    if (progress->quiet)
+        return;
+    tell_start(progress, notice);
+    if (progress->on_terminal)
+        draw_bar(progress, notice);
+    else
+        log_line(progress, notice);
+}

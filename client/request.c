@@ -1,0 +1,148 @@
+#include "client/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "client/environment.h"
+#include "client/print.h"
+#include "common/base/mem.h"
+
+enum {
+    MIN_ID_LENGTH = 6 /* shorter runs of hex digits, such as "add", are names */
+};
+
+static bool check_isolation(const char *mode, struct err *err)
+{
+    return !mode || strcmp(mode, "process") == 0 || strcmp(mode, "reuse") == 0 ||
+           err_set(err, ERR_INPUT, "--isolation is process or reuse, not '%s'", mode);
+}
+
+struct loaded_job *request_load(const struct options *options, unsigned flags, struct err *err)
+{
+    const char *const *value = options->value;
+    struct load_options overrides = {
+        .sets = options->sets,
+        .set_count = options->set_count,
+        .candidates = value[OPTION_CANDIDATES],
+        .seconds = value[OPTION_SECONDS],
+        .strategy = value[OPTION_STRATEGY],
+        .seed = value[OPTION_SEED],
+        .arch = value[OPTION_ARCH],
+        .snapshot = flags & REQUEST_SNAPSHOT,
+        .outputs = &value[OPTION_HEADER],
+        .output_count = value[OPTION_HEADER] != NULL,
+    };
+    if (!check_isolation(value[OPTION_ISOLATION], err))
+        return NULL;
+    struct loaded_job *loaded = load_job(options->operands[0], &overrides, err);
+    for (size_t i = 0; loaded && flags & REQUEST_WARN && i < loaded->warnings.count; i++)
+        print_note("warning: %s", loaded->warnings.items[i]);
+    return loaded;
+}
+
+bool request_names_file(const struct options *options)
+{
+    const char *operand = options->operands[0], *ending = strrchr(operand, '.');
+    struct stat status;
+    if (strchr(operand, '/') || (ending && strcmp(ending, ".json") == 0))
+        return true;
+    /* A folder or a program often has its job's name. */
+    return stat(operand, &status) == 0 && !S_ISDIR(status.st_mode) &&
+           (ending || !(status.st_mode & S_IXUSR));
+}
+
+cJSON *request_params(const struct options *options, const struct loaded_job *loaded)
+{
+    cJSON *params = cJSON_CreateObject();
+    json_set(params, "job", json_copy(loaded->json));
+    cJSON *files = json_set(params, "files", cJSON_CreateObject());
+    for (size_t i = 0; i < loaded->snapshot.count; i++) {
+        const struct snapshot_file *file = &loaded->snapshot.files[i];
+        json_set_string(cJSON_AddObjectToObject(files, file->name), "sha256", file->digest.hex);
+    }
+    json_set_string(params, "isolation", options->value[OPTION_ISOLATION]);
+    json_set_string(params, "device", options->value[OPTION_DEVICE]);
+    if (loaded->job->language == LANGUAGE_COMMAND || loaded->job->language == LANGUAGE_PYTHON)
+        json_set(params, "environment", cJSON_CreateObject());
+    environment_fill_params(params);
+    return params;
+}
+
+/* With no job file at hand, a value is JSON or else a string. */
+static bool add_problem(const struct options *options, cJSON *params, struct err *err)
+{
+    cJSON *problem = options->set_count ? json_set(params, "problem", cJSON_CreateObject()) : NULL;
+    for (size_t i = 0; i < options->set_count; i++) {
+        const char *set = options->sets[i], *equals = strchr(set, '=');
+        if (!equals)
+            return err_set(err, ERR_INPUT, "--set needs NAME=VALUE, not '%s'", set);
+        char *name = xstrndup(set, (size_t)(equals - set));
+        cJSON *value = json_parse(equals + 1, strlen(equals + 1), err);
+        json_set(problem, name, value ? value : cJSON_CreateString(equals + 1));
+        free(name);
+    }
+    return true;
+}
+
+static cJSON *call(struct session *session, const char *method, cJSON *params, const char *paged,
+                   struct err *err)
+{
+    return paged ? session_call_all(session, method, params, NULL, paged, err)
+                 : session_call(session, method, params, NULL, err);
+}
+
+cJSON *request_by_name(struct session *session, const struct options *options, const char *method,
+                       const char *paged, struct err *err)
+{
+    const char *name = options->operands[0];
+    cJSON *params = cJSON_CreateObject(), *result = NULL;
+    json_set_string(params, "name", name);
+    json_set_string(params, "device", options->value[OPTION_DEVICE]);
+    if (add_problem(options, params, err))
+        result = call(session, method, params, paged, err);
+    size_t digits = strspn(name, "0123456789abcdef");
+    if (!result && err->code == ERR_MISS && digits >= MIN_ID_LENGTH && !name[digits]) {
+        cJSON_DeleteItemFromObjectCaseSensitive(params, "name");
+        json_set_string(params, "job", name);
+        result = call(session, method, params, paged, err);
+    }
+    cJSON_Delete(params);
+    return result;
+}
+
+struct job *request_job_for(const cJSON *spec, const cJSON *answer, struct err *err)
+{
+    struct device device;
+    device_nominal(&device);
+    if (cJSON_IsObject(json_get(answer, "device")))
+        device_from_json(json_get(answer, "device"), &device);
+    return job_parse(spec, &device, err);
+}
+
+bool results_fetch(const struct options *options, struct results *results, struct err *err)
+{
+    struct session session;
+    *results = (struct results){0};
+    session_init(&session, options);
+    if (!request_names_file(options)) {
+        results->json = request_by_name(&session, options, "results", "candidates", err);
+    } else if ((results->loaded = request_load(options, REQUEST_SNAPSHOT | REQUEST_WARN, err))) {
+        cJSON *params = request_params(options, results->loaded);
+        results->json =
+            session_call_all(&session, "results", params, results->loaded, "candidates", err);
+        cJSON_Delete(params);
+    }
+    session_clear(&session);
+    if (results->json)
+        results->job = request_job_for(json_get(results->json, "spec"), results->json, err);
+    return results->job != NULL;
+}
+
+void results_clear(struct results *results)
+{
+    cJSON_Delete(results->json);
+    job_free(results->job);
+    loaded_job_free(results->loaded);
+    *results = (struct results){0};
+}

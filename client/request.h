@@ -1,0 +1,35 @@
+/* From the command line to the parameters that name a job in a request. */
+#ifndef ISOTUNE_REQUEST_H
+#define ISOTUNE_REQUEST_H
+
+#include "client/link/session.h"
+
+/* Loads the first operand with the overrides of `options`, and prints its warnings if asked. */
+enum {
+    REQUEST_SNAPSHOT = 1,
+    REQUEST_WARN = 2
+};
+struct loaded_job *request_load(const struct options *options, unsigned flags, struct err *err);
+/* False where the first operand is no file and could be a stored job's name or id. */
+bool request_names_file(const struct options *options);
+
+/* The job, its files by hash, and this process's devices and environment. The caller owns it. */
+cJSON *request_params(const struct options *options, const struct loaded_job *loaded);
+/* `best` or `results` for the first operand as a name, else as an id. `paged` may be NULL. */
+cJSON *request_by_name(struct session *session, const struct options *options, const char *method,
+                       const char *paged, struct err *err);
+/* The job as the device of `answer` sees it. */
+struct job *request_job_for(const cJSON *spec, const cJSON *answer, struct err *err);
+
+/* Every candidate of a stored or running job. */
+struct results {
+    cJSON *json;               /* the result of `results`, with all pages of `candidates` */
+    struct job *job;           /* its `spec`, parsed for its device */
+    struct loaded_job *loaded; /* with a snapshot; NULL if a name or an id was given */
+};
+
+/* Loads the first operand and fetches its results. Clear `results` even after a failure. */
+bool results_fetch(const struct options *options, struct results *results, struct err *err);
+void results_clear(struct results *results);
+
+#endif

@@ -1,0 +1,207 @@
+#include "client/summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/print.h"
+
+enum {
+    MAX_TIES_SHOWN = 3,
+    MAX_DETAIL_BYTES = 300
+};
+
+static void start_row(struct buf *out, const char *label)
+{
+    buf_printf(out, "\n  %-10s ", label);
+}
+
+static bool has_match(const cJSON *answer, const char *match)
+{
+    return strcmp(json_string(answer, "match", ""), match) == 0;
+}
+
+static void write_title(struct buf *out, const cJSON *answer)
+{
+    const cJSON *problem = json_get(answer, "problem");
+    const char *device = json_string(json_get(answer, "device"), "name", NULL);
+    buf_puts(out, json_string(answer, "name", ""));
+    if (problem && problem->child) {
+        buf_puts(out, " (");
+        format_config(out, problem);
+        buf_puts(out, ")");
+    }
+    if (device)
+        buf_printf(out, " on %s", device);
+    if (json_get(answer, "lock"))
+        buf_printf(out, ", from %s", json_string(answer, "lock", ""));
+    else if (json_flag(answer, "cached"))
+        buf_puts(out, ", from the store");
+}
+
+static void write_time(struct buf *out, const cJSON *answer)
+{
+    const cJSON *best = json_get(answer, "best");
+    if (!json_get(best, "time_ms"))
+        return;
+    start_row(out, "time");
+    buf_puts(out, format_time_ms(json_number(best, "time_ms", 0)).text);
+    if (json_number(best, "spread_ms", 0) > 0)
+        buf_printf(out, " (spread %s)", format_time_ms(json_number(best, "spread_ms", 0)).text);
+    if (has_match(answer, "nearest")) {
+        buf_puts(out, " at ");
+        format_config(out, json_get(answer, "tuned_problem"));
+        buf_puts(out, "; not measured at this size");
+    }
+}
+
+static void write_speedup(struct buf *out, const cJSON *answer)
+{
+    const cJSON *usual = json_get(answer, "default"), *config = json_get(usual, "config");
+    const char *outcome = json_string(usual, "outcome", "ok");
+    if (!config || has_match(answer, "nearest"))
+        return;
+    start_row(out, "speed-up");
+    if (json_equal(config, json_get(json_get(answer, "best"), "config"))) {
+        buf_puts(out, "none: the default is the winner");
+        return;
+    }
+    bool timed = json_get(answer, "speedup") != NULL;
+    if (timed)
+        buf_printf(out, "%.2fx over the default (", json_number(answer, "speedup", 0));
+    else
+        buf_puts(out, "unknown: the default (");
+    format_config(out, config);
+    if (timed)
+        buf_printf(out, ", %s)", format_time_ms(json_number(usual, "time_ms", 0)).text);
+    else
+        buf_printf(out, ") ended as %s", outcome);
+}
+
+static void write_ties(struct buf *out, const cJSON *answer)
+{
+    const cJSON *ties = json_get(answer, "ties"), *tie;
+    int shown = 0;
+    cJSON_ArrayForEach (tie, ties) {
+        start_row(out, shown ? "" : "ties with");
+        if (shown++ == MAX_TIES_SHOWN) {
+            buf_printf(out, "and %d more", cJSON_GetArraySize(ties) - MAX_TIES_SHOWN);
+            break;
+        }
+        format_config(out, json_get(tie, "config"));
+        buf_printf(out, " (%s)", format_time_ms(json_number(tie, "time_ms", 0)).text);
+    }
+}
+
+static void write_counts(struct buf *out, const cJSON *answer)
+{
+    const cJSON *counts = json_get(answer, "counts"), *count;
+    double tried = json_number(answer, "tried", 0);
+    if (!counts || tried == 0)
+        return;
+    start_row(out, "tried");
+    buf_printf(out, "%.0f config%s in %s: %.0f ok", tried, tried == 1 ? "" : "s",
+               format_duration(json_number(answer, "seconds", 0)).text,
+               json_number(counts, "ok", 0));
+    const char *label = "failed";
+    cJSON_ArrayForEach (count, counts) {
+        if (!count->string || strcmp(count->string, "ok") == 0 || count->valuedouble == 0)
+            continue;
+        start_row(out, label);
+        buf_printf(out, "%.0f %s", count->valuedouble, count->string);
+        label = "";
+    }
+}
+
+static void write_reference(struct buf *out, const cJSON *reference)
+{
+    const char *kind = json_string(reference, "kind", NULL);
+    if (!kind)
+        return;
+    start_row(out, "reference");
+    if (strcmp(kind, "none") == 0)
+        buf_puts(out, "none: isotune compared no outputs");
+    else if (strcmp(kind, "kernel") == 0)
+        buf_puts(out, "the reference kernel");
+    else if (strcmp(kind, "files") == 0)
+        buf_puts(out, "the reference files");
+    else
+        format_config(out, json_get(reference, "config"));
+    if (strcmp(kind, "first") == 0)
+        buf_puts(out, " (the first config that ran)");
+}
+
+static void write_search(struct buf *out, const cJSON *answer)
+{
+    if (!json_get(answer, "seed"))
+        return;
+    char *seed = json_print(json_get(answer, "seed"), JSON_COMPACT);
+    start_row(out, "search");
+    buf_printf(out, "%s, seed %s, %s cache; job %.12s", json_string(answer, "strategy", "auto"),
+               seed, json_string(answer, "timing", "cold"), json_string(answer, "job", ""));
+    if (!json_flag(answer, "complete"))
+        buf_puts(out, " (not finished)");
+    free(seed);
+}
+
+void summary_write(struct buf *out, const cJSON *answer)
+{
+    if (json_flag(answer, "detached")) {
+        buf_printf(out, "%s: tuning in the background as job %.12s\n",
+                   json_string(answer, "name", ""), json_string(answer, "job", ""));
+        return;
+    }
+    write_title(out, answer);
+    start_row(out, has_match(answer, "default") ? "default" : "winner");
+    format_config(out, json_get(json_get(answer, "best"), "config"));
+    if (!json_get(answer, "best"))
+        buf_puts(out, "none");
+    write_time(out, answer);
+    write_speedup(out, answer);
+    write_ties(out, answer);
+    write_counts(out, answer);
+    write_reference(out, json_get(answer, "reference"));
+    write_search(out, answer);
+    if (json_get(answer, "miss") && !json_flag(answer, "cached") && !has_match(answer, "default")) {
+        start_row(out, "retuned");
+        buf_puts(out, json_string(answer, "miss", ""));
+    }
+    buf_puts(out, "\n");
+}
+
+void summary_write_failures(struct buf *out, const cJSON *answer)
+{
+    const cJSON *group;
+    cJSON_ArrayForEach (group, json_get(answer, "failures")) {
+        const char *detail = json_string(group, "detail", "");
+        size_t length = strcspn(detail, "\n");
+        buf_printf(out, "  %4.0f %s, such as ", json_number(group, "count", 0),
+                   json_string(group, "outcome", ""));
+        format_config(out, json_get(group, "config"));
+        if (length > 0)
+            buf_printf(out, ": %.*s", length < MAX_DETAIL_BYTES ? (int)length : MAX_DETAIL_BYTES,
+                       detail);
+        buf_puts(out, "\n");
+    }
+}
+
+void summary_warn(const cJSON *answer)
+{
+    const char *name = json_string(answer, "name", "");
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(answer, "warnings")) {
+        if (cJSON_IsString(warning))
+            print_note("warning: %s: %s", name, warning->valuestring);
+    }
+    if (json_flag(answer, "suspect"))
+        print_note("warning: %s: the timings are suspect; tune --force measures afresh", name);
+    if (has_match(answer, "default"))
+        print_note("warning: %s: using the default config, not measured: %s", name,
+                   json_string(answer, "miss", ""));
+    if (has_match(answer, "nearest")) {
+        struct buf problem = {0};
+        format_config(&problem, json_get(answer, "tuned_problem"));
+        print_note("warning: %s: not measured at this size; this is the winner at %s", name,
+                   buf_text(&problem));
+        buf_clear(&problem);
+    }
+}

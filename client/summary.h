@@ -1,0 +1,14 @@
+/* Answers as text for people. */
+#ifndef ISOTUNE_SUMMARY_H
+#define ISOTUNE_SUMMARY_H
+
+#include "common/base/json.h"
+
+/* Appends the winner and all that a user should know about it. */
+void summary_write(struct buf *out, const cJSON *answer);
+/* Appends the answer's failures, a group a line, each with an example. */
+void summary_write_failures(struct buf *out, const cJSON *answer);
+/* Prints, on standard error, its warnings and whether it is suspect or was not measured. */
+void summary_warn(const cJSON *answer);
+
+#endif
