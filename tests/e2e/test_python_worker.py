@@ -130,7 +130,7 @@ def test_a_kill_ends_the_whole_group(tmp_path: Path) -> None:
         server.worker.send({"type": "kill", "id": child.id})
         assert child.answer()["status"] == -signal.SIGKILL
         assert child.phases[-1] == "launch"
-        wait_until(lambda: not is_running(grandchild), "the grandchild to end")
+        wait_until(lambda: not Path(f"/proc/{grandchild}").exists(), "the grandchild to be reaped")
 
 
 @pytest.mark.parametrize("how", ["killed", "closed"])

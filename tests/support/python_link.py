@@ -13,6 +13,22 @@ from typing import Any
 
 from support.worker_link import PATIENCE_S, Message, Worker, Workplace
 
+GPU = {
+    "name": "NVIDIA H100",
+    "uuid": "GPU-00000000-0000-0000-0000-000000000000",
+    "gpu": True,
+    "compute_capability": 90,
+    "sm_count": 132,
+    "warp_size": 32,
+    "max_threads_per_block": 1024,
+    "max_threads_per_sm": 2048,
+    "registers_per_block": 65536,
+    "max_shared_bytes": 227 << 10,
+    "shared_bytes_per_sm": 228 << 10,
+    "l2_bytes": 50 << 20,
+    "memory_bytes": 80 << 30,
+}
+
 
 def python_job(**changes: Any) -> Message:
     return {
@@ -27,8 +43,13 @@ def python_job(**changes: Any) -> Message:
     }
 
 
-def workplace(folder: Path, source: str, **changes: Any) -> Workplace:
-    return Workplace(folder, python_job(**changes), {"job.py": textwrap.dedent(source)})
+def workplace(folder: Path, source: str, driver: Path | None = None, **changes: Any) -> Workplace:
+    """With `driver`, a folder that holds a libcuda.so.1, the job is on a GPU."""
+    files = {"job.py": textwrap.dedent(source)}
+    if driver is None:
+        return Workplace(folder, python_job(**changes), files)
+    job, env = python_job(gpu=True, **changes), {"LD_LIBRARY_PATH": str(driver)}
+    return Workplace(folder, job, files, device=GPU, env=env)
 
 
 class Child(Worker):

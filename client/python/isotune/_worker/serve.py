@@ -79,6 +79,14 @@ def _kill_group(pid: int) -> None:
         os.killpg(pid, signal.SIGKILL)
 
 
+def _next_ended() -> int | None:
+    try:
+        ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return None
+    return ended.si_pid if ended else None
+
+
 class _Server:
     def __init__(self, program: Program, link: Link) -> None:
         self._program = program
@@ -120,16 +128,17 @@ class _Server:
         return True
 
     def _reap(self) -> None:
-        for child_id, pid in list(self._children.items()):
-            # Until it is reaped, no other process can get the number of its group.
-            if os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
-                continue
-            _kill_group(pid)
+        """Also the orphans of children, which this process inherits."""
+        ids = {pid: child_id for child_id, pid in self._children.items()}
+        while pid := _next_ended():
+            if pid in ids:
+                # Until it is reaped, no other process can get the number of its group.
+                _kill_group(pid)
             code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-            del self._children[child_id]
-            self._link.send(
-                {"type": "exited", "id": child_id, "status": max(code, 0), "signal": max(-code, 0)}
-            )
+            if pid in ids:
+                del self._children[ids[pid]]
+                ending = {"status": max(code, 0), "signal": max(-code, 0)}
+                self._link.send({"type": "exited", "id": ids.pop(pid), **ending})
 
     def _fork(self, request: Message, fds: list[int]) -> None:
         flush_output()
