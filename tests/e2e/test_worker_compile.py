@@ -1,7 +1,6 @@
 """The compile role, for C and for CUDA (which needs NVRTC but no GPU)."""
 
 import ctypes
-import hashlib
 import os
 import re
 import shutil
@@ -91,7 +90,6 @@ def test_c_function_is_called_with_its_arguments(tmp_path, cc, linkage):
     answer = compile_job(tmp_path, "c", source, config={"A": 7}, arguments=arguments, env=cc)
     values = ctypes.c_int64(-(2**40)), ctypes.c_double(8), ctypes.c_bool(True)
     assert call(answer, *values) == [7, -(2**40), 2, 1]
-    assert answer["digest"] == hashlib.sha256(code_of(answer)).hexdigest()
 
 
 def test_c_function_with_a_name_of_the_c_library(tmp_path):
@@ -158,6 +156,20 @@ def test_c_struct(tmp_path, cc):
     assert_error(build("int a; float b;", "pair p", "."), "job", "'pair' has 16 bytes")
 
 
+@pytest.mark.parametrize(
+    ("parameter", "given"), [("enum mode", "i32"), ("_Bool", "bool"), ("unsigned short", "bf16")]
+)
+def test_c_unusual_scalar_is_accepted(tmp_path, cc, parameter, given):
+    source = f"enum mode {{ X, Y }}; void k(float *out, {parameter} n) {{}}"
+    assert_ok(compile_job(tmp_path, "c", source, arguments=[OUT, scalar("n", given)], env=cc))
+
+
+def test_c_open_brace_is_not_blamed_on_the_arguments(tmp_path, cc):
+    answer = compile_job(tmp_path, "c", "void k(float *out) {", env=cc)
+    assert answer["outcome"] == "compile_error"
+    assert "expected" in answer["detail"] and "isotune" not in answer["log"]
+
+
 def test_c_symbol(tmp_path):
     arguments = [OUT, {"name": "w", "type": "f32", "count": 2, "symbol": "table", "pass": False}]
     found = compile_job(tmp_path, "c", "float table[2]; void k(float *o) {}", arguments=arguments)
@@ -212,6 +224,15 @@ def test_digest_follows_the_code_and_not_the_macros(tmp_path, language):
         return compile_job(tmp_path / place, language, source, config=config)["digest"]
 
     assert digest("a", 1, 1) == digest("b", 1, 1000) != digest("c", 2, 1)
+
+
+def test_digest_tells_apart_the_kernels_of_one_source(tmp_path, language):
+    source = kernel(language) + kernel(language, "*out = 1;").replace("k(", "other(")
+    first, second = (
+        compile_job(tmp_path, language, source, config={"K": name}, kernel="K")["digest"]
+        for name in ("k", "other")
+    )
+    assert first != second
 
 
 def test_failed_assertion_has_one_detail_for_all_configs(tmp_path, language):
@@ -290,7 +311,8 @@ class TestCuda:
     @pytest.mark.parametrize(
         "source",
         [
-            "typedef unsigned long uint64_t; typedef char int8_t;" + kernel("cuda"),
+            "typedef unsigned long uint64_t; typedef char int8_t;" + kernel("cuda", "*out = NAN;"),
+            "const float INFINITY = 1e30f; typedef long uint;" + kernel("cuda"),
             "constexpr float M_PI = 3.14f;" + kernel("cuda"),
             "__global__ void k(float *o, cudaTextureObject_t t) { *o = tex1Dfetch<float>(t, 0); }",
         ],
@@ -372,6 +394,13 @@ class TestCuda:
         )
         assert first == second
         assert "too much shared data" in first
+
+    def test_unusable_library(self, tmp_path):
+        (tmp_path / "lib").mkdir()
+        library = tmp_path / "lib" / "libnvrtc.so.13"
+        subprocess.run(["cc", "-shared", "-o", library, "-xc", "/dev/null"], check=True)
+        env = {"LD_LIBRARY_PATH": str(library.parent)}
+        assert_error(compile_job(tmp_path, "cuda", kernel("cuda"), env=env), "machine", "NVRTC")
 
     def test_support_unit(self, tmp_path):
         job = {"name": "k", "language": "cuda", "source": "k.cu", "kernel": "k", "grid": [1]}

@@ -23,7 +23,6 @@ static void read_as_caller(const char *log)
     caller_learn_types(&caller, log);
     caller_check(&caller, log, &err);
     caller_clear(&caller);
-    free(caller_strip_log(log));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

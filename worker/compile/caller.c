@@ -8,14 +8,14 @@
 
 /*
  * C converts a scalar argument in silence, and has no way to name a parameter's type. So a function
- * that is never emitted passes values of five types, and the ones that draw a conversion warning
+ * that is never emitted passes values of six types, and the ones that draw a conversion warning
  * tell what the parameter is. Each place in the text has a line number of its own, in a file that
  * does not exist, which leads from a message back to the launch and the argument.
  */
 #define CALLER_FILE "isotune-call"
 
 enum {
-    PROBE_COUNT = 5
+    PROBE_COUNT = 6
 };
 enum step {
     STEP_NAME,
@@ -35,8 +35,8 @@ struct place {
     size_t launch, step, argument;
 };
 
-static const char *const PROBE_TYPES[PROBE_COUNT] = {"__INT16_TYPE__", "__INT32_TYPE__",
-                                                     "__INT64_TYPE__", "float", "double"};
+static const char *const PROBE_TYPES[PROBE_COUNT] = {
+    "__INT16_TYPE__", "__INT32_TYPE__", "__INT64_TYPE__", "float", "double", "long double"};
 
 /* Bit i of `warned` is set if PROBE_TYPES[i] does not fit. Any other pattern passes. */
 static const struct parameter_kind {
@@ -45,9 +45,9 @@ static const struct parameter_kind {
     size_t bytes;
     const char *name;
 } KINDS[] = {
-    {0x1f, false, 1, "an 8-bit integer"}, {0x1e, false, 2, "a 16-bit integer"},
-    {0x1c, false, 4, "a 32-bit integer"}, {0x18, false, 8, "a 64-bit integer"},
-    {0x16, true, 4, "a float"},           {0x04, true, 8, "a double"},
+    {0x3f, false, 1, "an 8-bit integer"}, {0x3e, false, 2, "a 16-bit integer"},
+    {0x3c, false, 4, "a 32-bit integer"}, {0x38, false, 8, "a 64-bit integer"},
+    {0x36, true, 4, "a float"},           {0x24, true, 8, "a double"},
 };
 
 /* C has no type for the other floats: a function takes their bits. */
@@ -336,16 +336,6 @@ bool caller_check(const struct caller *caller, const char *log, struct err *err)
     bool matches = first ? check_error(caller, first, err) : check_scalars(caller, log, err);
     free(first);
     return matches;
-}
-
-char *caller_strip_log(const char *log)
-{
-    struct buf kept = {0};
-    for (char *line; (line = diagnostics_next_line(&log)); free(line))
-        if (!strstr(line, CALLER_FILE ":") && !strstr(line, "isotune_") &&
-            !strstr(line, "included from <stdin>"))
-            buf_printf(&kept, "%s\n", line);
-    return buf_take(&kept);
 }
 
 void caller_clear(struct caller *caller)

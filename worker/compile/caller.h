@@ -24,8 +24,6 @@ void caller_write(const struct caller *caller, struct buf *out);
 bool caller_learn_types(struct caller *caller, const char *log);
 /* False with ERR_INPUT if `log` shows a missing function or arguments that do not match it. */
 bool caller_check(const struct caller *caller, const char *log, struct err *err);
-/* A copy of `log` without the messages about the generated text. The caller frees it. */
-char *caller_strip_log(const char *log);
 void caller_clear(struct caller *caller);
 
 #endif

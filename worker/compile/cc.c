@@ -47,12 +47,16 @@ static bool run_compiler(const struct words *command, const char *text, struct c
     return child_succeeded(compiler) || diagnostics_check_machine(buf_text(&compiler->log), err);
 }
 
-static bool compile_with_caller(const struct words *command, const struct caller *caller,
-                                struct child *compiler, struct err *err)
+/* With `caller` NULL, the user's source alone. */
+static bool compile_source(const struct words *command, const struct plan *plan,
+                           const struct caller *caller, struct child *compiler, struct err *err)
 {
     struct buf text = {0};
-    buf_printf(&text, "%s\n#include \"%s\"\n", caller->plan->macros, caller->plan->source);
-    caller_write(caller, &text);
+    if (!caller)
+        buf_puts(&text, "#pragma GCC diagnostic ignored \"-Wunused-function\"\n");
+    buf_printf(&text, "%s\n#include \"%s\"\n", plan->macros, plan->source);
+    if (caller)
+        caller_write(caller, &text);
     child_clear(compiler);
     bool ran = run_compiler(command, text.data, compiler, err);
     buf_clear(&text);
@@ -77,19 +81,29 @@ static bool check_options(const struct job *job, const struct words *command, st
     return fine;
 }
 
-static bool take_failure(const struct plan *plan, const struct words *command,
-                         struct child *compiler, struct product *product, struct err *err)
+static bool take_log(const struct child *compiler, struct product *product)
 {
-    if (!check_options(plan->job, command, err))
-        return false;
     char *end = child_describe_end(compiler);
     char *fallback = xasprintf("the compiler %s", end);
-    char *log = caller_strip_log(buf_text(&compiler->log));
-    product_fail(product, log, fallback);
-    free(log);
+    product_fail(product, buf_text(&compiler->log), fallback);
     free(fallback);
     free(end);
     return true;
+}
+
+/* A fault of the source, such as an open brace, can show in the caller: so try it alone. */
+static bool take_failure(const struct words *command, const struct caller *caller,
+                         const struct child *with_caller, struct product *product, struct err *err)
+{
+    struct child alone = {0};
+    bool done = compile_source(command, caller->plan, NULL, &alone, err);
+    if (done && child_succeeded(&alone))
+        done = caller_check(caller, buf_text(&with_caller->log), err) &&
+               take_log(with_caller, product);
+    else if (done)
+        done = check_options(caller->plan->job, command, err) && take_log(&alone, product);
+    child_clear(&alone);
+    return done;
 }
 
 static bool take_object(const struct plan *plan, const char *object, struct product *product,
@@ -122,12 +136,14 @@ bool compile_c(const struct plan *plan, const char *folder, struct product *prod
     make_command(plan->job, object, &command);
     struct caller caller = {.plan = plan};
     struct child compiler = {0};
-    bool done = compile_with_caller(&command, &caller, &compiler, err);
+    bool done = compile_source(&command, plan, &caller, &compiler, err);
     while (done && caller_learn_types(&caller, buf_text(&compiler.log)))
-        done = compile_with_caller(&command, &caller, &compiler, err);
-    done = done && caller_check(&caller, buf_text(&compiler.log), err) &&
-           (child_succeeded(&compiler) ? take_object(plan, object, product, err)
-                                       : take_failure(plan, &command, &compiler, product, err));
+        done = compile_source(&command, plan, &caller, &compiler, err);
+    if (done && child_succeeded(&compiler))
+        done = caller_check(&caller, buf_text(&compiler.log), err) &&
+               take_object(plan, object, product, err);
+    else if (done)
+        done = take_failure(&command, &caller, &compiler, product, err);
     unlink(object);
     child_clear(&compiler);
     caller_clear(&caller);

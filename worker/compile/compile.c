@@ -39,6 +39,20 @@ static void product_clear(struct product *product)
     cJSON_Delete(product->symbols);
 }
 
+/* A macro in a name can pick another kernel or variable of the very same code. */
+static struct digest digest_of_product(const struct product *product)
+{
+    struct hasher hasher;
+    hasher_init(&hasher);
+    const cJSON *item;
+    cJSON_ArrayForEach (item, product->kernels)
+        hasher_field(&hasher, json_string(item, "name", ""));
+    cJSON_ArrayForEach (item, product->symbols)
+        hasher_field(&hasher, item->valuestring);
+    hasher_add(&hasher, product->code.data, product->code.len);
+    return hasher_finish(&hasher);
+}
+
 static bool send_product(struct session *session, const struct product *product, struct err *err)
 {
     if (product->detail) {
@@ -51,7 +65,7 @@ static bool send_product(struct session *session, const struct product *product,
         return false;
     cJSON *members = cJSON_CreateObject();
     if (code->len) {
-        struct digest digest = digest_of(code->data, code->len);
+        struct digest digest = digest_of_product(product);
         json_set_string(members, "digest", digest.hex);
         json_set(members, "kernels",
                  product->kernels ? json_copy(product->kernels) : cJSON_CreateArray());

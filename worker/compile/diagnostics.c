@@ -101,7 +101,7 @@ static char *steady_form(char *line)
     const char *label = find_error_label(line), *linker = strstr(line, "undefined reference to");
     char *message = label ? strchr(label, ':') : NULL;
     if (strncmp(line, "ptxas", 5) == 0 && message) {
-        cut(message, " '_Z", "'", 0);
+        cut(message, "Entry function '", "'", strlen("Entry function"));
         cut(message, "(0x", "bytes, ", 1);
         return xasprintf("ptxas error%s", message);
     }
@@ -113,13 +113,15 @@ static char *steady_form(char *line)
     return xstrdup(line + (strncmp(line, "./", 2) == 0 ? 2 : 0));
 }
 
-static bool is_missing_header(const char *line)
+static const char *cure_for(const char *line)
 {
-    if (strstr(line, "open source file"))
-        return true;
-    return strstr(line, "fatal error: ") &&
-           (strstr(line, "No such file") || strstr(line, "file not found") ||
-            strstr(line, "Permission denied"));
+    bool unreadable = strstr(line, "No such file") || strstr(line, "file not found") ||
+                      strstr(line, "Permission denied");
+    if (strstr(line, "open source file") || (strstr(line, "fatal error: ") && unreadable))
+        return " (add the header to `files`, or its folder to `include_dirs`)";
+    if (strstr(line, "device-side kernel launch") || strstr(line, "function main"))
+        return " (put host code under #ifndef ISOTUNE_TUNING)";
+    return "";
 }
 
 char *diagnostics_detail(const char *log, const char *fallback)
@@ -128,8 +130,7 @@ char *diagnostics_detail(const char *log, const char *fallback)
     if (!line)
         return xstrdup(fallback);
     char *steady = steady_form(line);
-    const char *cure = " (add the header to `files`, or its folder to `include_dirs`)";
-    char *detail = xasprintf("%s%s", steady, is_missing_header(steady) ? cure : "");
+    char *detail = xasprintf("%s%s", steady, cure_for(steady));
     free(steady);
     free(line);
     return detail;

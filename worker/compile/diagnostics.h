@@ -12,7 +12,7 @@ char *diagnostics_next_line(const char **cursor);
 char *diagnostics_first_error(const char *log);
 /*
  * That line (or `fallback`) without temporary names, offsets and sizes, so that configs that fail
- * for one reason share it, and with the cure for a missing header. The caller frees it.
+ * for one reason share it, and with the cure where it is known. The caller frees it.
  */
 char *diagnostics_detail(const char *log, const char *fallback);
 /* Where to start in `log` so that `max_bytes` show the first error, or else the end. */

@@ -29,8 +29,8 @@ struct unit {
     struct buf source;
     struct words folders; /* of the toolkit's headers */
     struct headers headers;
-    struct words names; /* the launches' kernels, then "&symbol" for each symbol */
-    bool prelude, minimal;
+    struct words names;              /* the launches' kernels, then "&symbol" for each symbol */
+    bool prelude, integers, minimal; /* short cuts, until they get in the way */
     nvrtcProgram program;
     char *log;
 };
@@ -105,7 +105,8 @@ static void make_options(const struct unit *unit, struct words *options)
 static nvrtcResult create_program(struct unit *unit)
 {
     /* The macros are not options, since NVRTC's built-in header would see those. */
-    char *text = xasprintf("%s%s\n#line 1\n%s\n", unit->prelude ? NVRTC_PRELUDE : "",
+    char *text = xasprintf("%s%s%s\n#line 1\n%s\n", unit->prelude ? NVRTC_PRELUDE : "",
+                           unit->integers ? NVRTC_PRELUDE_INTEGERS : "",
                            unit->plan ? unit->plan->macros : "", buf_text(&unit->source));
     const struct headers *headers = &unit->headers;
     nvrtcResult result = unit->nvrtc->CreateProgram(
@@ -140,26 +141,53 @@ static nvrtcResult attempt(struct unit *unit)
     return result;
 }
 
+static bool is_redeclaration(const char *error)
+{
+    return strstr(error, "invalid redeclaration") || strstr(error, "already been declared");
+}
+
+/* True if the source line that follows `error` in the log has one of the prelude's macros. */
+static bool quotes_prelude_macro(const char *log, const char *error)
+{
+    static const char *const parts[] = {"INFINITY", "NAN", "HUGE_VAL", "M_", "_MAX", "_MIN"};
+    const char *cursor = strstr(log, error);
+    free(diagnostics_next_line(&cursor));
+    char *quoted = diagnostics_next_line(&cursor);
+    bool found = false;
+    for (size_t i = 0; quoted && i < COUNT_OF(parts); i++)
+        found |= strstr(quoted, parts[i]) != NULL;
+    free(quoted);
+    return found;
+}
+
 /*
- * Each short cut is dropped if the first error may be its doing: --minimal leaves out textures and
- * the runtime's types, and a source written for NVRTC may declare what the prelude does.
+ * The short cut that the first error may be the doing of, or NULL. A source written for NVRTC may
+ * declare what the prelude does, and --minimal leaves out textures and the runtime's types.
  */
+static bool *suspect_short_cut(struct unit *unit, const char *error)
+{
+    if (strstr(error, "static assertion") || strstr(error, "#error") ||
+        strncmp(error, "ptxas", 5) == 0)
+        return NULL;
+    bool in_prelude = strncmp(error, "isotune/", 8) == 0 || strstr(error, "of isotune/");
+    if (unit->integers && is_redeclaration(error) && strstr(error, "isotune/stdint.h"))
+        return &unit->integers;
+    if (unit->minimal)
+        return &unit->minimal;
+    bool misread = strstr(error, "expected a") || strstr(error, "is not a type name");
+    if (unit->prelude && (in_prelude || (misread && quotes_prelude_macro(unit->log, error))))
+        return &unit->prelude;
+    return NULL;
+}
+
 static bool drop_short_cut(struct unit *unit)
 {
     char *error = diagnostics_first_error(unit->log);
-    bool clash =
-        error && unit->prelude &&
-        (strstr(error, "invalid redeclaration") || strstr(error, "already been declared") ||
-         strstr(error, "expected an identifier") || strstr(error, "isotune/") ||
-         strstr(unit->log, "isotune/"));
-    bool omission = error && unit->minimal && !strstr(error, "static assertion") &&
-                    !strstr(error, "#error") && strncmp(error, "ptxas", 5) != 0;
+    bool *short_cut = error ? suspect_short_cut(unit, error) : NULL;
     free(error);
-    if (clash)
-        unit->prelude = false;
-    else if (omission)
-        unit->minimal = false;
-    return clash || omission;
+    if (short_cut)
+        *short_cut = false;
+    return short_cut != NULL;
 }
 
 static bool uses_macro(const struct job *job, const char *expression)
@@ -289,7 +317,8 @@ static void prepare_heap(void)
 bool compile_cuda(const struct job *job, const struct plan *plan, struct product *product,
                   struct err *err)
 {
-    struct unit unit = {.nvrtc = nvrtc_load(err), .job = job, .plan = plan, .prelude = true};
+    struct unit unit = {
+        .nvrtc = nvrtc_load(err), .job = job, .plan = plan, .prelude = true, .integers = true};
     if (!unit.nvrtc)
         return false;
     prepare_heap();

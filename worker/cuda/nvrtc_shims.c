@@ -134,6 +134,6 @@ const struct shim NVRTC_SHIMS[] = {
 };
 const size_t NVRTC_SHIM_COUNT = COUNT_OF(NVRTC_SHIMS);
 
-const char NVRTC_PRELUDE[] = "#include <isotune/stddef.h>\n#include <isotune/stdint.h>\n"
-                             "#include <isotune/types.h>\n#include <isotune/limits.h>\n"
-                             "#include <isotune/math.h>\n";
+const char NVRTC_PRELUDE[] = "#include <isotune/stddef.h>\n#include <isotune/types.h>\n"
+                             "#include <isotune/limits.h>\n#include <isotune/math.h>\n";
+const char NVRTC_PRELUDE_INTEGERS[] = "#include <isotune/stdint.h>\n";

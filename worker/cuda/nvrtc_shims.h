@@ -11,7 +11,7 @@ struct shim {
 
 extern const struct shim NVRTC_SHIMS[];
 extern const size_t NVRTC_SHIM_COUNT;
-/* Brings in what nvcc declares unasked, such as INFINITY, INT_MAX and uint. */
-extern const char NVRTC_PRELUDE[];
+/* What nvcc declares unasked: INFINITY, INT_MAX, uint and the like, and the sized integers. */
+extern const char NVRTC_PRELUDE[], NVRTC_PRELUDE_INTEGERS[];
 
 #endif
