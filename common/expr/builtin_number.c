@@ -1,6 +1,7 @@
 /* Functions of numbers. */
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +9,10 @@
 #include "common/expr/operator.h"
 
 __extension__ typedef unsigned __int128 wide_unsigned;
+
+enum {
+    MAX_PLACES = 330 /* rounding to more changes no double */
+};
 
 static bool need_number(const struct call *call, size_t index, double *out)
 {
@@ -92,10 +97,10 @@ static bool call_abs(const struct call *call, struct value *out)
            operator_unary(call->evaluation, signbit(real) ? OP_NEGATE : OP_PLUS, call->args, out);
 }
 
-/* To the nearest multiple of scale * 10^places, ties to even. |number| < 10^36. */
-static value_int round_to_tens(value_int number, value_int places, int scale)
+/* To the nearest multiple of 10^places, ties to even. */
+static value_int round_to_tens(value_int number, value_int places)
 {
-    value_int unit = scale;
+    value_int unit = 1;
     for (int i = 0; i < places && i < 37; i++)
         unit *= 10;
     value_int rest = operator_floor_modulo(number, unit), below = number - rest;
@@ -103,25 +108,23 @@ static value_int round_to_tens(value_int number, value_int places, int scale)
     return up ? below + unit : below;
 }
 
+/* Goes through text because printf rounds the exact binary value, as Python does. */
 static bool round_float(const struct call *call, double real, value_int places, struct value *out)
 {
-    if (!isfinite(real) || places > 330) {
-        *out = value_of_float(real);
-    } else if (places >= 0) {
-        struct buf text = {0}; /* printf rounds the exact binary value, as Python does */
-        buf_printf(&text, "%.*f", (int)places, real);
-        *out = value_of_float(strtod(buf_text(&text), NULL));
-        bool affordable = evaluation_spend(call->evaluation, 32 + 4 * text.len);
-        buf_clear(&text);
-        return affordable;
-    } else if (fabs(real) < 1e35) {
-        /* In halves, so that any fraction breaks a tie. */
-        value_int halves = 2 * (value_int)floor(real) + (real != floor(real));
-        *out = value_of_float(copysign((double)round_to_tens(halves, -places, 2) / 2, real));
-    } else {
-        return EVALUATION_FAIL(call->evaluation, "round() to tens has a limit of 1e35");
+    char text[2 * MAX_PLACES];
+    if (!isfinite(real) || places > MAX_PLACES)
+        return operator_float_result(call->evaluation, real, false, out);
+    int len = places >= 0 ? snprintf(text, sizeof text, "%.*f", (int)places, fabs(real))
+                          : snprintf(text, sizeof text, "%.0f", floor(fabs(real)));
+    if (places < 0 && len + places > 0) {
+        snprintf(text, sizeof text, "%.*e", len + (int)places - 1, fabs(real));
+    } else if (places < 0) { /* no digit is kept; a tie, which needs at most 23, goes to 0 */
+        bool up =
+            len + places == 0 && text[0] >= '5' && (len > 23 || fabs(real) != 5 * pow(10, len - 1));
+        snprintf(text, sizeof text, "%de%d", up, len);
     }
-    return true;
+    return evaluation_spend(call->evaluation, 32 + 4 * (size_t)len) &&
+           operator_float_result(call->evaluation, copysign(strtod(text, NULL), real), true, out);
 }
 
 static bool call_round(const struct call *call, struct value *out)
@@ -138,7 +141,7 @@ static bool call_round(const struct call *call, struct value *out)
     }
     if (number->kind == VALUE_FLOAT)
         return round_float(call, real, places->integer, out);
-    return integer_result(call, round_to_tens(number->integer, -places->integer, 1), out);
+    return integer_result(call, round_to_tens(number->integer, -places->integer), out);
 }
 
 static bool call_pow(const struct call *call, struct value *out)

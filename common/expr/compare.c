@@ -29,7 +29,8 @@ static bool find_order(struct evaluation *evaluation, const struct value *a, con
     if (value_is_number(a) && value_is_number(b)) {
         *out = order_of(exact(a), exact(b));
     } else if (a->kind == VALUE_STRING && b->kind == VALUE_STRING) {
-        *out = order_of(strcmp(a->string, b->string), 0);
+        int difference = strcmp(a->string, b->string);
+        *out = order_of(difference, 0);
         return evaluation_read(evaluation, a->string, &len);
     } else if (a->kind == VALUE_LIST && b->kind == VALUE_LIST) {
         for (size_t i = 0; i < a->count && i < b->count; i++) {

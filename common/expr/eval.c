@@ -282,7 +282,6 @@ static const struct value *find_local(const struct local *local, size_t loops_ou
 static bool dispatch(const struct node *node, struct evaluation *evaluation, struct operand *out)
 {
     bool truth;
-    out->owned = true;
     switch (node->kind) {
     case NODE_VARIABLE:
         return view(&evaluation->variables[node->slot], out);
@@ -314,6 +313,9 @@ static bool dispatch(const struct node *node, struct evaluation *evaluation, str
 
 bool node_eval(const struct node *node, struct evaluation *evaluation, struct operand *out)
 {
-    return (evaluation_spend(evaluation, 1) && dispatch(node, evaluation, out)) ||
-           evaluation_blame(evaluation, node->offset);
+    *out = (struct operand){.owned = true};
+    if (evaluation_spend(evaluation, 1) && dispatch(node, evaluation, out))
+        return true;
+    evaluation_blame(evaluation, node->offset);
+    return false;
 }
