@@ -61,7 +61,7 @@ enum syntax gather_syntax_of(const char *path)
 void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
                    const struct load_options *options)
 {
-    *gatherer = (struct gatherer){.job_name = loaded->job->name, .warnings = &loaded->warnings};
+    *gatherer = (struct gatherer){.job = loaded->job, .warnings = &loaded->warnings};
     gatherer->job_path = gather_real_path(loaded->path);
     const char *slash = strrchr(gatherer->job_path, '/');
     gatherer->folder.path =
@@ -105,24 +105,34 @@ static int compare_locations(const void *a, const void *b)
                   ((const struct gathered *)b)->spot.site.location);
 }
 
+struct gathered *gather_find(const struct gatherer *gatherer, const char *location)
+{
+    struct gathered wanted = {.spot.site.location = (char *)location};
+    struct gathered **found = tfind(&wanted, &gatherer->by_location, compare_locations);
+    return found ? *found : NULL;
+}
+
+static struct gathered *add_new(struct gatherer *gatherer, struct spot spot)
+{
+    struct gathered *file = gatherer->files[gatherer->count++] = xcalloc(1, sizeof *file);
+    file->spot = spot;
+    file->empty = string_list_has(&gatherer->outputs, spot.path);
+    if (!tsearch(file, &gatherer->by_location, compare_locations))
+        abort(); /* out of memory */
+    return file;
+}
+
 struct gathered *gather_add(struct gatherer *gatherer, struct spot spot, enum syntax syntax,
                             struct err *err)
 {
-    struct gathered wanted = {.spot = spot}, *file;
-    struct gathered **known = tfind(&wanted, &gatherer->by_location, compare_locations);
-    if (known || gatherer->count == GATHER_MAX_FILES) {
+    struct gathered *file = gather_find(gatherer, spot.site.location);
+    if (!file && gatherer->count < GATHER_MAX_FILES)
+        file = add_new(gatherer, spot);
+    else
         spot_clear(&spot);
-        if (!known) {
-            err_set(err, ERR_INPUT, "the job needs more than the limit of %d files",
-                    GATHER_MAX_FILES);
-            return NULL;
-        }
-        file = *known;
-    } else {
-        file = gatherer->files[gatherer->count++] = xmemdup(&wanted, sizeof wanted);
-        file->empty = string_list_has(&gatherer->outputs, spot.path);
-        if (!tsearch(file, &gatherer->by_location, compare_locations))
-            abort(); /* out of memory */
+    if (!file) {
+        err_set(err, ERR_INPUT, "the job needs more than the limit of %d files", GATHER_MAX_FILES);
+        return NULL;
     }
     file->named_as_data = file->named_as_data || syntax == SYNTAX_DATA;
     if (file->syntax == SYNTAX_DATA && syntax != SYNTAX_DATA) {

@@ -35,7 +35,7 @@ struct gathered {
 };
 
 struct gatherer {
-    const char *job_name;
+    const struct job *job;
     char *job_path;
     struct layout layout;
     struct spot folder; /* the job's */
@@ -73,6 +73,7 @@ void spot_clear(struct spot *spot);
 /* Absolute, with the links in its folder resolved as far as that exists. The caller frees it. */
 char *gather_real_path(const char *path);
 enum syntax gather_syntax_of(const char *path);
+struct gathered *gather_find(const struct gatherer *gatherer, const char *location);
 /* Takes `spot`. NULL past the limit. */
 struct gathered *gather_add(struct gatherer *gatherer, struct spot spot, enum syntax syntax,
                             struct err *err);

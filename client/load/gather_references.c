@@ -1,4 +1,5 @@
 /* The files that sources include or import, found as the compiler or Python would find them. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -113,6 +114,26 @@ static void find_import(struct search *search, const struct spot *beside, const 
     spot_clear(&top);
 }
 
+/* The job's header, as an earlier run wrote it, must not change the key of a run that writes none.
+ */
+static bool is_own_header(const struct job *job, const char *text)
+{
+    static const char MARK[] = "/* Written by isotune", GUARD[] = "\n#ifndef ISOTUNE_";
+    const char *line = strchrnul(text, '\n');
+    if (strncmp(text, MARK, strlen(MARK)) != 0 || strncmp(line, GUARD, strlen(GUARD)) != 0)
+        return false;
+    const char *stem = line + strlen(GUARD), *name = job->name;
+    for (;; stem++, name++) {
+        while (*name && !isalnum((unsigned char)*name))
+            name++;
+        if (!*name)
+            return strncmp(stem + strspn(stem, "_"), "H\n", 2) == 0;
+        stem += strspn(stem, "_");
+        if (*stem != toupper((unsigned char)*name))
+            return false;
+    }
+}
+
 static bool scan_file(struct gatherer *gatherer, struct gathered *file, struct err *err)
 {
     struct buf text = {0};
@@ -123,8 +144,10 @@ static bool scan_file(struct gatherer *gatherer, struct gathered *file, struct e
     file->digest = digest_of(buf_text(&text), text.len);
     file->size = text.len;
     file->digested = true;
+    file->empty = is_own_header(gatherer->job, buf_text(&text));
     if (file->syntax == SYNTAX_C)
-        scan_includes(buf_text(&text), text.len, &names);
+        scan_includes(buf_text(&text), text.len, gatherer->job->language != LANGUAGE_COMMAND,
+                      &names);
     else
         scan_imports(buf_text(&text), text.len, &names);
     for (size_t i = 0; !search.failed && i < names.count; i++)

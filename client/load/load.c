@@ -113,6 +113,12 @@ static void warn_of_doubts(struct loaded_job *loaded)
     }
 }
 
+static void warn_of_count_only(struct loaded_job *loaded, struct err *why)
+{
+    load_locate_error(loaded, why);
+    load_warn(&loaded->warnings, "%s (so this job can be counted, but not tuned)", why->msg);
+}
+
 /* Counting a space asks for no more than the space, whatever else a T1 file holds. */
 static bool parse_job(struct loaded_job *loaded, const struct load_options *options,
                       struct err *err)
@@ -121,8 +127,11 @@ static bool parse_job(struct loaded_job *loaded, const struct load_options *opti
     bool runs = json_get(json, "source") || json_get(json, "command");
     if (options->snapshot || runs)
         loaded->job = job_parse(json, options->device, err);
-    if (!loaded->job && !options->snapshot && (!runs || loaded->is_t1))
-        loaded->job = job_parse_space(json, options->device, err);
+    if (loaded->job || options->snapshot || (runs && !loaded->is_t1))
+        return loaded->job != NULL;
+    if (runs)
+        warn_of_count_only(loaded, err);
+    loaded->job = job_parse_space(json, options->device, err);
     return loaded->job != NULL;
 }
 
@@ -135,7 +144,7 @@ static bool convert_t1(struct loaded_job *loaded, const struct load_options *opt
     if (ok && !t1_read_kernel(&t1)) {
         ok = !options->snapshot;
         if (ok)
-            load_warn(&loaded->warnings, "this file can be counted, but not tuned: %s", err->msg);
+            warn_of_count_only(loaded, err);
     } else if (ok && options->snapshot) {
         t1_find_files(&t1, loaded->path);
     }

@@ -78,11 +78,6 @@ static size_t word_length(const char *c)
     return len;
 }
 
-static bool is_word(const char *c, size_t len, const char *word)
-{
-    return strlen(word) == len && memcmp(c, word, len) == 0;
-}
-
 static const char *read_name(const char *c, bool next, struct string_list *out)
 {
     c = skip_blank(c);
@@ -100,13 +95,87 @@ static const char *read_name(const char *c, bool next, struct string_list *out)
     return c + len + 2;
 }
 
-static const char *read_directive(const char *c, struct string_list *out)
+/* Moves past the token if it comes next. */
+static bool accept(const char **c, const char *token)
 {
+    const char *start = skip_blank(*c);
+    size_t len = strlen(token);
+    if (strncmp(start, token, len) != 0 || (word_length(token) && word_length(start) != len))
+        return false;
+    *c = start + len;
+    return true;
+}
+
+enum truth {
+    TRUTH_UNKNOWN,
+    TRUTH_FALSE,
+    TRUTH_TRUE
+};
+
+/* Knows a condition only if it is 0, 1, or a test of ISOTUNE_TUNING alone. */
+static enum truth evaluate(const char *c, bool negated, bool tuning)
+{
+    negated = negated != accept(&c, "!");
+    bool bracket = accept(&c, "defined") && accept(&c, "(");
+    bool holds = accept(&c, "1") || (tuning && accept(&c, "ISOTUNE_TUNING"));
+    if ((!holds && !accept(&c, "0")) || (bracket && !accept(&c, ")")))
+        return TRUTH_UNKNOWN;
     c = skip_blank(c);
-    size_t len = word_length(c);
-    bool next = is_word(c, len, "include_next");
-    if (next || is_word(c, len, "include") || is_word(c, len, "import") || is_word(c, len, "embed"))
-        return read_name(c + len, next, out);
+    if (*c && *c != '\n')
+        return TRUTH_UNKNOWN;
+    return holds != negated ? TRUTH_TRUE : TRUTH_FALSE;
+}
+
+/* Conditions nested deeper than the bits here count as unknown. */
+struct conditions {
+    bool tuning;
+    size_t depth;
+    uint64_t skipped; /* by level: the branch is sure not to be compiled */
+    uint64_t decided; /* by level: an earlier branch is sure to have been taken */
+};
+
+static uint64_t level_bit(const struct conditions *conditions)
+{
+    return conditions->depth > 0 && conditions->depth <= 64 ? UINT64_C(1) << (conditions->depth - 1)
+                                                            : 0;
+}
+
+static void enter_branch(struct conditions *conditions, enum truth truth)
+{
+    uint64_t bit = level_bit(conditions);
+    conditions->skipped &= ~bit;
+    if (truth == TRUTH_FALSE || conditions->decided & bit)
+        conditions->skipped |= bit;
+    if (truth == TRUTH_TRUE)
+        conditions->decided |= bit;
+}
+
+static void read_condition(const char *c, struct conditions *conditions)
+{
+    bool negated = accept(&c, "ifndef");
+    if (negated || accept(&c, "ifdef") || accept(&c, "if")) {
+        conditions->depth++;
+        enter_branch(conditions, evaluate(c, negated, conditions->tuning));
+    } else if (accept(&c, "else")) {
+        enter_branch(conditions, TRUTH_TRUE);
+    } else if (accept(&c, "elif") || accept(&c, "elifdef") || accept(&c, "elifndef")) {
+        enter_branch(conditions, TRUTH_UNKNOWN);
+    } else if (accept(&c, "endif") && conditions->depth > 0) {
+        conditions->skipped &= ~level_bit(conditions);
+        conditions->decided &= ~level_bit(conditions);
+        conditions->depth--;
+    }
+}
+
+static const char *read_directive(const char *c, struct conditions *conditions,
+                                  struct string_list *out)
+{
+    read_condition(c, conditions);
+    if (conditions->skipped)
+        return c;
+    bool next = accept(&c, "include_next");
+    if (next || accept(&c, "include") || accept(&c, "import") || accept(&c, "embed"))
+        return read_name(c, next, out);
     return c;
 }
 
@@ -117,20 +186,20 @@ static const char *read_token(const char *c, struct string_list *out)
         return *c == '"' || *c == '\'' ? skip_literal(c) : c + 1;
     if (c[len] == '"' && c[len - 1] == 'R' && len <= 3 && strspn(c, "uUL8") == len - 1)
         return skip_raw_string(c + len);
-    if (!is_word(c, len, "__has_include"))
+    if (!accept(&c, "__has_include"))
         return c + len;
-    c = skip_blank(c + len);
-    return *c == '(' ? read_name(c + 1, false, out) : c;
+    return accept(&c, "(") ? read_name(c, false, out) : c;
 }
 
-void scan_includes(const char *text, size_t len, struct string_list *out)
+void scan_includes(const char *text, size_t len, bool tuning, struct string_list *out)
 {
+    struct conditions conditions = {.tuning = tuning};
     char *spliced = splice_lines(text, len);
     bool line_start = true;
     for (const char *c = skip_blank(spliced); *c; c = skip_blank(c)) {
         bool directive = line_start && *c == '#';
         line_start = *c == '\n';
-        c = directive ? read_directive(c + 1, out) : read_token(c, out);
+        c = directive ? read_directive(c + 1, &conditions, out) : read_token(c, out);
     }
     free(spliced);
 }

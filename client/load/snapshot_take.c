@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "client/load/gather.h"
+#include "client/load/warn.h"
 #include "common/base/mem.h"
 #include "common/job/key.h"
 #include "common/job/reader.h"
@@ -94,35 +95,64 @@ static bool gather_named(struct taker *taker)
     return true;
 }
 
-static bool gather_if_present(struct taker *taker, const char *word)
+static bool is_script(const char *path)
 {
-    struct stat status;
-    char *path = gather_path(&taker->gatherer, word);
-    bool present = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    free(path);
-    if (!present)
-        return true;
-    struct gatherer *gatherer = &taker->gatherer;
-    struct spot spot = {layout_follow(&gatherer->layout, &gatherer->folder.site, word, true,
-                                      &gatherer->needed_folders),
-                        NULL};
-    char *location = gather_file(gatherer, word, gather_syntax_of(word), taker->err);
-    bool ok = location != NULL;
-    free(location);
-    spot_clear(&spot);
-    return ok;
+    char start[2];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool found = fd >= 0 && read(fd, start, sizeof start) == 2 && memcmp(start, "#!", 2) == 0;
+    if (fd >= 0)
+        close(fd);
+    return found;
 }
 
-/* A program such as ./bench comes along unasked, unless it is what `build` makes. */
-static bool gather_program(struct taker *taker)
+/* A program such as ./bench comes along unasked, but not a binary that `build` may be meant to
+ * make. */
+static bool gather_program(struct taker *taker, const struct string_list *words, bool after_build)
+{
+    struct gatherer *gatherer = &taker->gatherer;
+    const char *word = words->count ? words->items[0] : "";
+    struct stat status;
+    if (word[0] == '/' || !strchr(word, '/'))
+        return true;
+    char *path = gather_path(gatherer, word);
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || (after_build && !is_script(path))) {
+        free(path);
+        return true;
+    }
+    struct spot spot = {layout_follow(&gatherer->layout, &gatherer->folder.site, word, true,
+                                      &gatherer->needed_folders),
+                        gather_real_path(path)};
+    free(path);
+    return gather_add(gatherer, spot, gather_syntax_of(word), taker->err) != NULL;
+}
+
+static bool gather_programs(struct taker *taker)
 {
     const struct job *job = taker->loaded->job;
+    if (job->language == LANGUAGE_COMMAND)
+        string_list_add(&taker->gatherer.needed_folders, taker->gatherer.folder.site.location);
+    return gather_program(taker, &job->build, false) &&
+           gather_program(taker, &job->command, job->build.count > 0);
+}
+
+/* The commonest slip in a command job: a file on the first command line that `files` lacks. */
+static void warn_of_unsent_words(struct taker *taker)
+{
+    const struct gatherer *gatherer = &taker->gatherer;
+    const struct job *job = taker->loaded->job;
     const struct string_list *words = job->build.count ? &job->build : &job->command;
-    if (words->count == 0)
-        return true;
-    string_list_add(&taker->gatherer.needed_folders, taker->gatherer.folder.site.location);
-    const char *program = words->items[0];
-    return program[0] == '/' || !strchr(program, '/') || gather_if_present(taker, program);
+    for (size_t i = 1; i < words->count; i++) {
+        const char *word = words->items[i];
+        char *path = gather_path(gatherer, word);
+        struct site site = layout_peek(&gatherer->folder.site, word);
+        struct stat status;
+        if (word[0] != '/' && strcmp(words->items[i - 1], "-o") != 0 && stat(path, &status) == 0 &&
+            S_ISREG(status.st_mode) && !gather_find(gatherer, site.location))
+            load_warn(gatherer->warnings, "the command will not see %s unless \"files\" names it",
+                      word);
+        free(site.location);
+        free(path);
+    }
 }
 
 static bool digest_file(struct snapshot_file *file, struct err *err)
@@ -270,10 +300,12 @@ bool snapshot_take(struct loaded_job *loaded, const struct load_options *options
 {
     struct taker taker = {.loaded = loaded, .err = err};
     gatherer_init(&taker.gatherer, loaded, options);
-    bool ok = gather_named(&taker) && gather_program(&taker) &&
+    bool ok = gather_named(&taker) && gather_programs(&taker) &&
               gather_references(&taker.gatherer, err) && list_files(&taker);
-    if (ok)
+    if (ok) {
+        warn_of_unsent_words(&taker);
         rewrite_paths(&taker);
+    }
     for (size_t i = 0; i < taker.mention_count; i++)
         free(taker.mentions[i].location);
     free(taker.mentions);

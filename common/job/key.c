@@ -184,6 +184,15 @@ static struct digest key_of_owned(cJSON *parts)
 struct digest key_job_hash(const struct job *job, const cJSON *files)
 {
     cJSON *parts = job_parts(job, files);
+    /* A build that writes the job's header holds it as an empty file, and must find the same entry.
+     */
+    cJSON *hashed = json_get(parts, "files");
+    struct digest empty = digest_of("", 0);
+    for (cJSON *file = hashed->child, *next; file; file = next) {
+        next = file->next;
+        if (cJSON_IsString(file) && strcmp(file->valuestring, empty.hex) == 0)
+            cJSON_Delete(cJSON_DetachItemViaPointer(hashed, file));
+    }
     /* The number in sm_90a belongs to the device; the letter is the job's choice. */
     const char *letter =
         job->language == LANGUAGE_CUDA && job->arch ? strpbrk(job->arch, "af") : NULL;

@@ -1,0 +1,125 @@
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/job/key.h"
+#include "tests/unit/job/sample.h"
+
+#define FILES "{`scale.cu`: `1`}"
+
+struct keys {
+    struct digest key, job_hash, binary;
+};
+
+static struct keys keys_of(const char *changes, const char *files_text)
+{
+    struct err err;
+    struct job *job = sample_job(changes);
+    struct plan *plan = plan_new(job, (uint32_t[]){0, 0}, &err);
+    cr_assert_not_null(plan, "%s", err.msg);
+    cJSON *files = sample_json(files_text),
+          *parts = key_parts(job, files, "process", &job->device, NULL);
+    struct keys keys = {key_of(parts), key_job_hash(job, files),
+                        key_of_binary(job, plan, files, NULL)};
+    cJSON_Delete(parts);
+    cJSON_Delete(files);
+    plan_free(plan);
+    job_free(job);
+    return keys;
+}
+
+/* The letters of those that differ: k for the key, j for the job hash, b for the binary's key. */
+static void expect_changed(struct keys a, struct keys b, const char *expected, const char *label)
+{
+    char *changed = xasprintf("%s%s%s", strcmp(a.key.hex, b.key.hex) != 0 ? "k" : "",
+                              strcmp(a.job_hash.hex, b.job_hash.hex) != 0 ? "j" : "",
+                              strcmp(a.binary.hex, b.binary.hex) != 0 ? "b" : "");
+    cr_expect_str_eq(changed, expected, "%s changed \"%s\"", label, changed);
+    free(changed);
+}
+
+Test(key, each_key_covers_what_it_should)
+{
+    static const char *const CASES[][2] = {
+        {"{`parameters`: {`BLOCK`: [`64`, 128], `VEC`: [1, 2, 4]}}", ""},
+        {"{`grid`: ` ceil_div( N,BLOCK*VEC )`, `block`: `BLOCK`, `language`: `cuda`}", ""},
+        {"{`search`: {`seed`: 1}, `budget`: {`seconds`: 1}, `timeouts`: {`run_seconds`: 1}}", ""},
+        {"{`arch`: `sm_90`, `constraints`: [], `timing`: {`cache`: `cold`}}", ""},
+        {"{`problem`: {`N`: 2000}}", "k"},
+        {"{`name`: `other`}", "kj"},
+        {"{`timing`: {`cache`: `warm`}}", "kj"},
+        {"{`tolerance`: {`rtol`: 0.1}}", "kj"},
+        {"{`constraints`: [`VEC < 4`]}", "kj"},
+        {"{`reference`: `none`}", "kj"},
+        {"{`parameters`: {`BLOCK`: [64], `VEC`: [1, 2, 4]}}", "kj"},
+        {"{`arch`: `sm_80`}", "kb"},
+        {"{`arch`: `sm_90a`}", "kjb"},
+        {"{`options`: [`--fmad=false`]}", "kjb"},
+        {"{`kernel`: `other`}", "kjb"},
+        {"{`defines`: {`A`: 1}}", "kjb"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        expect_changed(keys_of("{}", FILES), keys_of(CASES[i][0], FILES), CASES[i][1], CASES[i][0]);
+}
+
+#define RANGE "`parameters`: {`BLOCK`: `[N // 10]`, `VEC`: [1]}"
+#define EXPECTED "{`reference`: {`files`: {`out`: `out.npy`}}}"
+
+Test(key, the_job_hash_covers_texts_and_the_binary_leaves_out_data)
+{
+    expect_changed(keys_of("{" RANGE "}", FILES),
+                   keys_of("{" RANGE ", `problem`: {`N`: 50}}", FILES), "kb", "problem");
+    expect_changed(keys_of("{}", FILES), keys_of("{}", "{`scale.cu`: `2`}"), "kjb", "source");
+    expect_changed(keys_of(EXPECTED, "{`out.npy`: `1`}"), keys_of(EXPECTED, "{`out.npy`: `2`}"),
+                   "kj", "data");
+    expect_changed(keys_of("{`defines`: {`A`: `'a b'`}}", FILES),
+                   keys_of("{`defines`: {`A`: `'a  b'`}}", FILES), "kjb", "text");
+    char *with_header = xasprintf("{`scale.cu`: `1`, `scale.h`: `%s`}", digest_of("", 0).hex);
+    expect_changed(keys_of("{}", FILES), keys_of("{}", with_header), "kb", "own header");
+    free(with_header);
+}
+
+Test(key, a_difference_is_one_line)
+{
+    cJSON *before = sample_json(
+        "{`files`: {`a.h`: `1`, `b.h`: `1`}, `toolchain`: {`driver`: `570.1`}, `device`: `A`}");
+    cJSON *after = sample_json(
+        "{`files`: {`a.h`: `2`, `c.h`: `1`}, `toolchain`: {`driver`: `580.2`}, `device`: `A`}");
+    char *line = key_difference(before, after);
+    cr_expect_str_eq(line, "a.h changed; b.h is gone; c.h is new; driver 570.1 is now 580.2");
+    free(line);
+    cJSON_Delete(after);
+    cJSON_Delete(before);
+}
+
+Test(key, a_file_name_stays_inside_the_snapshot)
+{
+    static const char *const BAD[] = {"",     "/a", "../a", "a/../../b", "a/..",
+                                      "a//b", "a/", "./a",  "a\nb",      "\xff"};
+    struct err err;
+    for (size_t i = 0; i < COUNT_OF(BAD); i++)
+        cr_expect_not(key_check_file_name(BAD[i], &err), "%s", BAD[i]);
+    cr_expect(key_check_file_name("a b/..c/\xc3\xa9.h", &err));
+}
+
+Test(key, the_snapshot_must_hold_what_the_job_names)
+{
+    static const char *const CASES[][3] = {
+        {"{`files`: [`data`], `include_dirs`: [`.`]}", "{`scale.cu`: ``, `data/a`: ``}", NULL},
+        {"{}", "{}", "source: "},
+        {"{`files`: [`dat`]}", "{`scale.cu`: ``, `data/a`: ``}", "files[0]: "},
+        {"{`include_dirs`: [`/usr/include`]}", FILES, "include_dirs[0]: "},
+        {EXPECTED, FILES, "reference.files.out: "},
+        {"{}", "{`scale.cu`: ``, `scale.cu/a`: ``}", "files: "},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        struct job *job = sample_job(CASES[i][0]);
+        cJSON *files = sample_json(CASES[i][1]);
+        struct err err = {0};
+        bool ok = key_check_files(job, files, &err);
+        cr_expect(CASES[i][2] ? !ok && strstr(err.msg, CASES[i][2]) == err.msg : ok, "%zu: %s", i,
+                  err.msg);
+        cJSON_Delete(files);
+        job_free(job);
+    }
+}
