@@ -243,13 +243,15 @@ static bool list_files(struct taker *taker)
 }
 
 /* A command starts in the snapshot's top folder, which may now lie above the job's. */
-static void start_in(cJSON *words, const char *folder)
+static void start_in(cJSON *json, const char *key, const char *folder)
 {
+    const cJSON *words = json_get(json, key);
     if (!words || strcmp(folder, ".") == 0)
         return;
-    const char *const prefix[] = {"env", "-C", folder};
-    for (size_t i = 0; i < COUNT_OF(prefix); i++)
-        cJSON_InsertItemInArray(words, (int)i, cJSON_CreateString(prefix[i]));
+    cJSON *moved = cJSON_CreateStringArray((const char *[]){"env", "-C", folder}, 3);
+    for (const cJSON *word = words->child; word; word = word->next)
+        cJSON_AddItemToArray(moved, json_copy(word));
+    json_set(json, key, moved);
 }
 
 /* The key of a binary leaves out data files, but not those in `files`. */
@@ -284,8 +286,8 @@ static void rewrite_paths(struct taker *taker)
     }
     declare_included_data(taker);
     char *folder = layout_name(&gatherer->layout, gatherer->folder.site.location);
-    start_in(json_get(json, "command"), folder);
-    start_in(json_get(json, "build"), folder);
+    start_in(json, "command", folder);
+    start_in(json, "build", folder);
     free(folder);
     /* Not resolved any further: a virtual environment's python is a link, and must stay one. */
     const char *interpreter = json_string(json, "interpreter", "");
