@@ -26,18 +26,6 @@ static size_t value_length(const char *text)
     return length;
 }
 
-static void add_once(struct string_list *axis, char *set)
-{
-    for (size_t i = 0; i < axis->count; i++) {
-        if (strcmp(axis->items[i], set) == 0) {
-            free(set);
-            return;
-        }
-    }
-    axis->items = xreallocarray(axis->items, axis->count + 1, sizeof *axis->items);
-    axis->items[axis->count++] = set;
-}
-
 static bool read_axis(const char *set, struct string_list *axis, struct err *err)
 {
     int name_length = (int)strcspn(set, "=");
@@ -47,7 +35,10 @@ static bool read_axis(const char *set, struct string_list *axis, struct err *err
         size_t length = value_length(++at);
         if (length == 0)
             return err_set(err, ERR_INPUT, "--set %s: a value is empty", set);
-        add_once(axis, xasprintf("%.*s=%.*s", name_length, set, (int)length, at));
+        char *one = xasprintf("%.*s=%.*s", name_length, set, (int)length, at);
+        if (!string_list_has(axis, one))
+            string_list_add(axis, one);
+        free(one);
         at += length;
     }
     return true;
@@ -86,11 +77,8 @@ bool sweep_init(struct sweep *sweep, const struct options *options, struct err *
 
 void sweep_clear(struct sweep *sweep)
 {
-    for (size_t i = 0; i < sweep->axis_count; i++) {
-        for (size_t k = 0; k < sweep->axes[i].count; k++)
-            free(sweep->axes[i].items[k]);
-        free(sweep->axes[i].items);
-    }
+    for (size_t i = 0; i < sweep->axis_count; i++)
+        string_list_clear(&sweep->axes[i]);
     free(sweep->axes);
     free(sweep->chosen);
     *sweep = (struct sweep){0};

@@ -18,8 +18,7 @@ int dial_own_or_start(char **path, double patience_s, struct err *err);
 
 /* Runs `command`, followed by `tail` (NULL-ended), and talks on its standard streams. */
 int dial_via(const char *command, const char *const *tail, pid_t *child, struct err *err);
-/* Splits at blanks, with a shell's quotes and backslashes but no expansion. NULL-ended. */
+/* Splits at blanks, with a shell's quotes and backslashes but no expansion. */
 bool split_words(const char *text, struct string_list *words, struct err *err);
-void words_clear(struct string_list *words);
 
 #endif

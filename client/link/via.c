@@ -11,13 +11,6 @@
 
 #define BLANKS " \t\n"
 
-static void add_word(struct string_list *words, char *word)
-{
-    words->items = xreallocarray(words->items, words->count + 2, sizeof *words->items);
-    words->items[words->count++] = word;
-    words->items[words->count] = NULL;
-}
-
 /* Returns what follows the word, or NULL if a quote is left open. */
 static const char *read_word(const char *at, struct buf *word)
 {
@@ -41,21 +34,14 @@ bool split_words(const char *text, struct string_list *words, struct err *err)
     for (const char *at = text + strspn(text, BLANKS); *at; at += strspn(at, BLANKS)) {
         struct buf word = {0};
         at = read_word(at, &word);
-        add_word(words, buf_take(&word));
+        string_list_add(words, buf_text(&word));
+        buf_clear(&word);
         if (!at) {
-            words_clear(words);
+            string_list_clear(words);
             return err_set(err, ERR_INPUT, "a quote is not closed in: %s", text);
         }
     }
     return words->count > 0 || err_set(err, ERR_INPUT, "the command is empty");
-}
-
-void words_clear(struct string_list *words)
-{
-    for (size_t i = 0; i < words->count; i++)
-        free(words->items[i]);
-    free(words->items);
-    *words = (struct string_list){0};
 }
 
 int dial_via(const char *command, const char *const *tail, pid_t *child, struct err *err)
@@ -67,11 +53,13 @@ int dial_via(const char *command, const char *const *tail, pid_t *child, struct 
         return -1;
     }
     for (; *tail; tail++)
-        add_word(&words, xstrdup(*tail));
+        string_list_add(&words, *tail);
+    char **argv = xcalloc(words.count + 1, sizeof *argv);
+    memcpy(argv, words.items, words.count * sizeof *argv);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
         /* It stays in our session, where ssh can ask for a password. */
         struct process_spec spec = {
-            words.items, environ, {ends[1], ends[1], STDERR_FILENO, -1}, false, NULL};
+            argv, environ, {ends[1], ends[1], STDERR_FILENO, -1}, false, NULL};
         *child = process_start(&spec, err);
         close(ends[1]);
         if (*child < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0) {
@@ -81,6 +69,7 @@ int dial_via(const char *command, const char *const *tail, pid_t *child, struct 
     } else {
         err_errno(err, ERR_MACHINE, "cannot make a stream for --via");
     }
-    words_clear(&words);
+    free(argv);
+    string_list_clear(&words);
     return ends[0];
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/base/mem.h"
-#include "common/job/plan.h"
 
 /* Of C and C++, with a blank on either side of each. */
 static const char keywords[] =
@@ -35,7 +34,7 @@ void c_write_member(struct buf *out, const char *name)
     free(word);
 }
 
-void c_write_string(struct buf *out, const char *text)
+static void write_string(struct buf *out, const char *text)
 {
     buf_puts(out, "\"");
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
@@ -53,45 +52,7 @@ void c_write_quoted(struct buf *out, const struct value *value)
 {
     cJSON *json = value_to_json(value);
     char *text = json_print(json, JSON_COMPACT);
-    c_write_string(out, value->kind == VALUE_STRING ? value->string : text);
+    write_string(out, value->kind == VALUE_STRING ? value->string : text);
     free(text);
     cJSON_Delete(json);
-}
-
-/* True if the text can neither leave its line nor upset the preprocessor. */
-static bool is_plain_tokens(const char *text)
-{
-    static const char *const hazards[] = {"/*", "//",    "%:",     "R\"",
-                                          "''", "__VA_", "__has_", "_Pragma"};
-    char quote = 0;
-    for (const char *at = text; *at; at++) {
-        if (!isprint((unsigned char)*at) || (at[0] == '?' && at[1] == '?'))
-            return false;
-        if (quote && *at == '\\' && at[1] && strchr("\"'\\nt0", at[1])) {
-            at++;
-        } else if (*at == '\\' || (!quote && strchr("#@`$", *at))) {
-            return false;
-        } else if (quote) {
-            quote = *at == quote ? 0 : quote;
-        } else {
-            for (size_t i = 0; i < COUNT_OF(hazards); i++) {
-                if (strncmp(at, hazards[i], strlen(hazards[i])) == 0)
-                    return false;
-            }
-            /* After a digit or letter, C++ may read an apostrophe as part of a number. */
-            if (*at == '\'' && at > text && isalnum((unsigned char)at[-1]))
-                return false;
-            quote = *at == '"' || *at == '\'' ? *at : 0;
-        }
-    }
-    return !quote;
-}
-
-void c_write_macro_body(struct buf *out, const struct value *value)
-{
-    if (value->kind == VALUE_LIST || value->kind == VALUE_NULL ||
-        (value->kind == VALUE_STRING && !is_plain_tokens(value->string)))
-        c_write_quoted(out, value);
-    else
-        plan_write_macro_value(out, value);
 }

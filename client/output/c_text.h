@@ -8,10 +8,7 @@
 void c_write_name(struct buf *out, const char *name);
 /* The same for a member of a struct, which must not be a keyword or begin with a digit. */
 void c_write_member(struct buf *out, const char *name);
-void c_write_string(struct buf *out, const char *text);
 /* A string as itself and any other value as its JSON, in a string literal. */
 void c_write_quoted(struct buf *out, const struct value *value);
-/* The body that the value had while tuning, or a string literal if it is no row of plain tokens. */
-void c_write_macro_body(struct buf *out, const struct value *value);
 
 #endif

@@ -35,7 +35,7 @@ static void define_group(struct writer *writer, const char *prefix, const struct
 {
     for (size_t i = 0; i < group->count; i++) {
         start_macro(writer, prefix, group->items[i].name);
-        c_write_macro_body(writer->out, &group->items[i].value);
+        plan_write_macro_value(writer->out, &group->items[i].value);
         buf_puts(writer->out, "\n");
     }
 }

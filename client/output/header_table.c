@@ -99,7 +99,7 @@ static void write_cell(struct buf *out, enum column_type type, const struct valu
     /* C++ refuses a narrowing initializer without a cast. */
     if (type != type_of(value))
         buf_puts(out, type == COLUMN_REAL ? "(double)" : "(unsigned long long)");
-    c_write_macro_body(out, value);
+    plan_write_macro_value(out, value);
 }
 
 static void write_launch(struct buf *out, const struct plan_launch *launch)

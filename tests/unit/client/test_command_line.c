@@ -76,7 +76,7 @@ Test(command_line, words_are_split_without_expansion)
     cr_assert_eq(words.count, COUNT_OF(expected));
     for (size_t i = 0; i < words.count; i++)
         cr_assert_str_eq(words.items[i], expected[i]);
-    words_clear(&words);
+    string_list_clear(&words);
     cr_assert_not(split_words("ssh 'box", &words, &err));
     cr_assert_not(split_words("  ", &words, &err));
 }

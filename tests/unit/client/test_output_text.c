@@ -5,25 +5,15 @@
 #include "client/output/depfile.h"
 #include "common/base/mem.h"
 
-Test(output_text, a_macro_is_bare_only_where_that_is_safe)
+Test(output_text, names_and_text_become_valid_c)
 {
-    static char *const cases[][2] = {
-        {"unsigned int", "unsigned int"},
-        {"cute::Shape<_1, _2>", "cute::Shape<_1, _2>"},
-        {"\"a // b\"", "\"a // b\""},
-        {"a // b", "\"a // b\""},
-        {"it's", "\"it's\""},
-        {"x\\", "\"x\\\\\""},
-        {"a\n#error", "\"a\\012#error\""},
-        {"## a", "\"## a\""},
-        {"?\?/", "\"\\?\\?/\""},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct buf out = {0};
-        c_write_macro_body(&out, &(struct value){.kind = VALUE_STRING, .string = cases[i][0]});
-        cr_assert_str_eq(buf_text(&out), cases[i][1]);
-        buf_clear(&out);
-    }
+    char text[] = "a\n\"?\\";
+    struct buf out = {0};
+    c_write_member(&out, "2-d");
+    c_write_member(&out, "class");
+    c_write_quoted(&out, &(struct value){.kind = VALUE_STRING, .string = text});
+    cr_assert_str_eq(buf_text(&out), "_2_dclass_\"a\\012\\\"\\?\\\\\"");
+    buf_clear(&out);
 }
 
 Test(output_text, a_cell_is_never_a_formula)
