@@ -3,7 +3,6 @@
 import itertools
 
 import pytest
-
 from tests.support.stand_in_driver import StandIn, needs_stand_in, uuid_of
 from tests.support.trials import Trials
 from tests.support.worker_link import Worker, Workplace

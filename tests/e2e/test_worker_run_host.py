@@ -5,7 +5,6 @@ import signal
 import struct
 
 import pytest
-
 from tests.support.trials import Trials
 from tests.support.worker_link import Workplace
 
@@ -95,7 +94,9 @@ def test_shared_memory_is_sealed(make):
     ],
 )
 def test_an_overrun_names_the_buffer(make, slip, detail):
-    assert verdict(make(f"{DOUBLE} if (BAD) {{ {slip} }}")) == ("out_of_bounds", detail)
+    outcome, text = verdict(make(f"{DOUBLE} if (BAD) {{ {slip} }}"))
+    # Whether a near miss meets the canary or the unmapped range depends on the page size.
+    assert (outcome, text.endswith(detail)) == ("out_of_bounds", True), text
 
 
 @pytest.mark.parametrize(
@@ -219,7 +220,7 @@ def test_a_reused_worker_runs_each_binary_and_leaks_nothing(make):
 
 
 def test_scratch_that_cannot_fit_is_the_configs_fault(make):
-    scratch = {"name": "spare", "type": "u8", "count": "2 ** (50 * BAD)", "role": "scratch"}
+    scratch = {"name": "spare", "type": "u8", "count": "2 ** (46 * BAD)", "role": "scratch"}
     arguments = [OUT, X, {**scratch, "pass": False}]
     trials = make(DOUBLE, arguments, parameters={"BAD": [0, 1]})
     assert verdict(trials)[0] == "out_of_memory"
@@ -267,7 +268,10 @@ def test_a_reference_kernel(make):
 
 
 def test_reference_files_and_input_files(make):
-    files = {"x.bin": floats(range(N)), "out.npy": npy("<f4", (10, 100), floats(range(0, 2 * N, 2)))}
+    files = {
+        "x.bin": floats(range(N)),
+        "out.npy": npy("<f4", (10, 100), floats(range(0, 2 * N, 2))),
+    }
     arguments = [OUT, {**X, "fill": {"file": "x.bin"}}]
     reference = {"files": {"out": "out.npy"}}
     trials = make(f"{DOUBLE} out[0] += BAD;", arguments, files=files, reference=reference)

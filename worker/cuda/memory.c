@@ -1,5 +1,12 @@
 /* Guarded regions of GPU memory, made with the driver's virtual memory calls. */
+#include <unistd.h>
+
 #include "worker/cuda/gpu.h"
+
+enum {
+    ALLOCATION_RETRIES = 10,
+    ALLOCATION_RETRY_US = 50000
+};
 
 static CUmemAllocationProp properties(const struct gpu *gpu, bool shareable)
 {
@@ -66,6 +73,11 @@ bool gpu_allocate(struct backend *backend, size_t bytes, bool shareable, struct 
     CUmemAllocationProp wanted = properties(gpu, shareable);
     CUmemGenericAllocationHandle handle;
     CUresult code = gpu->driver.cuMemCreate(&handle, bytes, &wanted, 0);
+    /* A worker that faulted cannot free its buffers: they go only when it has exited. */
+    for (int tries = 0; code == CUDA_ERROR_OUT_OF_MEMORY && tries < ALLOCATION_RETRIES; tries++) {
+        usleep(ALLOCATION_RETRY_US);
+        code = gpu->driver.cuMemCreate(&handle, bytes, &wanted, 0);
+    }
     if (code == CUDA_ERROR_OUT_OF_MEMORY)
         return failure_set(failure, OUTCOME_OUT_OF_MEMORY, "the GPU is out of memory");
     return driver_check(&gpu->driver, code, "cuMemCreate", failure) &&
