@@ -105,10 +105,11 @@ static size_t kill_family(const struct pid_set *groups, pid_t ancestor)
             break;
     }
     pid_set_remove(&family, ancestor);
+    size_t killed = 0;
     for (size_t i = 0; i < family.count; i++)
-        kill(family.pids[i], SIGKILL);
+        killed += kill(family.pids[i], SIGKILL) == 0;
     free(family.pids);
-    return family.count;
+    return killed;
 }
 
 void family_kill_groups(const struct pid_set *groups)
