@@ -1,0 +1,150 @@
+#include "daemon/store/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/mem.h"
+#include "daemon/store/db.h"
+
+enum {
+    CACHE_VERSION = 1,
+    MAX_CODE_BYTES = 16 << 20
+};
+
+struct cache {
+    struct db *db; /* NULL if there can be none */
+    int64_t bytes, max_bytes;
+};
+
+static bool check(struct cache *cache)
+{
+    struct err err;
+    if (db_check(cache->db, &err))
+        return true;
+    log_warning("binary cache: %s", err.msg);
+    return false;
+}
+
+static bool open_file(struct cache *cache, const char *path)
+{
+    struct err err;
+    cache->db = db_open(path, &err);
+    if (!cache->db)
+        return false;
+    int64_t version = db_integer(cache->db, "PRAGMA user_version", "");
+    db_script(cache->db,
+              "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"
+              "PRAGMA journal_size_limit = 8388608;"
+              "CREATE TABLE IF NOT EXISTS binaries (owner INTEGER, key TEXT, used REAL,"
+              " bytes INTEGER, sha256 TEXT, result TEXT, code BLOB, UNIQUE (owner, key));"
+              "CREATE INDEX IF NOT EXISTS by_use ON binaries (used, bytes);"
+              "PRAGMA user_version = 1");
+    cache->bytes = db_integer(cache->db, "SELECT sum(bytes) FROM binaries", "");
+    if (db_check(cache->db, &err) && (version == 0 || version == CACHE_VERSION))
+        return true;
+    db_free(cache->db);
+    cache->db = NULL;
+    cache->bytes = 0;
+    return false;
+}
+
+struct cache *cache_new(const char *path, int64_t max_bytes)
+{
+    struct cache *cache = xcalloc(1, sizeof *cache);
+    cache->max_bytes = max_bytes;
+    if (!open_file(cache, path) && (unlink(path) != 0 || !open_file(cache, path)))
+        log_warning("cannot use %s; every config will be compiled afresh", path);
+    cache_trim(cache, max_bytes);
+    return cache;
+}
+
+void cache_free(struct cache *cache)
+{
+    if (!cache)
+        return;
+    db_free(cache->db);
+    free(cache);
+}
+
+static void forget(struct cache *cache, int64_t row)
+{
+    cache->bytes -=
+        db_integer(cache->db, "DELETE FROM binaries WHERE rowid = ? RETURNING bytes", "i", row);
+}
+
+cJSON *cache_get(struct cache *cache, uid_t owner, const struct digest *key, int *fd)
+{
+    if (!cache->db)
+        return NULL;
+    sqlite3_stmt *query = db_query(
+        cache->db, "SELECT rowid, sha256, result, code FROM binaries WHERE owner = ? AND key = ?",
+        "ut", owner, key->hex);
+    cJSON *result = NULL;
+    if (db_row(cache->db, query)) {
+        int64_t row = sqlite3_column_int64(query, 0);
+        const void *code = sqlite3_column_blob(query, 3);
+        size_t size = (size_t)sqlite3_column_bytes(query, 3);
+        struct err err;
+        /* The driver takes no length with a cubin, so a damaged one must never reach it. */
+        bool intact = code && !strcmp(digest_of(code, size).hex, db_text(query, 1));
+        if (intact && (*fd = file_in_memory("binary", code, size, &err)) >= 0)
+            result = db_json(cache->db, query, 2);
+        sqlite3_reset(query);
+        if (intact)
+            db_run(cache->db, "UPDATE binaries SET used = ? WHERE rowid = ?", "di", clock_unix_s(),
+                   row);
+        else
+            forget(cache, row);
+    }
+    if (check(cache) || !result)
+        return result;
+    close(*fd);
+    *fd = -1;
+    cJSON_Delete(result);
+    return NULL;
+}
+
+void cache_put(struct cache *cache, uid_t owner, const struct digest *key, const cJSON *result,
+               int fd)
+{
+    struct buf code = {0};
+    struct err err;
+    if (cache->db && file_read_fd(fd, MAX_CODE_BYTES, &code, &err) &&
+        (int64_t)code.len <= cache->max_bytes) {
+        cache_trim(cache, cache->max_bytes - (int64_t)code.len);
+        int64_t added =
+            db_run(cache->db, "INSERT OR IGNORE INTO binaries VALUES (?, ?, ?, ?, ?, ?, ?)",
+                   "utditJb", owner, key->hex, clock_unix_s(), (int64_t)code.len,
+                   digest_of(code.data, code.len).hex, result, code.data, code.len);
+        if (check(cache) && added)
+            cache->bytes += (int64_t)code.len;
+    }
+    buf_clear(&code);
+}
+
+int64_t cache_trim(struct cache *cache, int64_t max_bytes)
+{
+    int64_t removed = 0, row = 0;
+    if (!cache->db || cache->bytes <= max_bytes)
+        return 0;
+    int64_t before = cache->bytes;
+    db_begin(cache->db);
+    while (cache->bytes > max_bytes &&
+           (row = db_integer(cache->db, "SELECT rowid FROM binaries ORDER BY used LIMIT 1", ""))) {
+        forget(cache, row);
+        removed++;
+    }
+    if (check(cache))
+        return removed;
+    cache->bytes = before;
+    return 0;
+}
+
+int64_t cache_bytes(const struct cache *cache)
+{
+    return cache->bytes;
+}

@@ -1,0 +1,204 @@
+#include "daemon/store/jobs.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/job/key.h"
+#include "daemon/store/candidates.h"
+
+static const double USE_RESOLUTION_S = 3600;
+
+void job_row_clear(struct job_row *row)
+{
+    cJSON_Delete(row->about);
+    cJSON_Delete(row->verdict);
+    *row = (struct job_row){0};
+}
+
+struct job_id job_row_id(const struct job_row *row)
+{
+    struct job_id id = {""};
+    memcpy(id.text, row->key.hex, sizeof id.text - 1);
+    return id;
+}
+
+bool job_row_is_settled(const struct job_row *row)
+{
+    return json_flag(row->verdict, "final") &&
+           json_integer(row->verdict, "tried", -1) == row->tried;
+}
+
+int64_t jobs_by_key(struct db *db, uid_t owner, const char *key)
+{
+    return db_integer(db, "SELECT id FROM jobs WHERE owner = ? AND key = ?", "ut", owner, key);
+}
+
+int64_t jobs_by_prefix(struct db *db, uid_t owner, const char *prefix)
+{
+    if (!*prefix)
+        return 0;
+    sqlite3_stmt *query =
+        db_query(db, "SELECT id FROM jobs WHERE owner = ?1 AND key >= ?2 AND key < ?2 || 'g'", "ut",
+                 owner, prefix);
+    if (!db_row(db, query))
+        return 0;
+    int64_t id = sqlite3_column_int64(query, 0);
+    if (db_row(db, query))
+        db_fail(db, ERR_INPUT, "more than one job's id starts with that; give more of it");
+    return id;
+}
+
+static bool problem_matches(struct db *db, sqlite3_stmt *query, int column, const cJSON *wanted)
+{
+    if (!wanted)
+        return true;
+    cJSON *problem = db_json(db, query, column);
+    const cJSON *constant;
+    bool matches = true;
+    cJSON_ArrayForEach (constant, wanted) {
+        const cJSON *stored = json_get(problem, constant->string);
+        matches = matches && stored && json_equal(stored, constant);
+    }
+    cJSON_Delete(problem);
+    return matches;
+}
+
+static size_t collect(struct db *db, sqlite3_stmt *query, const cJSON *problem, int64_t *ids,
+                      size_t max)
+{
+    size_t count = 0;
+    while (count < max && db_row(db, query))
+        if (problem_matches(db, query, 1, problem))
+            ids[count++] = sqlite3_column_int64(query, 0);
+    sqlite3_reset(query);
+    return count;
+}
+
+#define NEWEST_BY(column)                                                                          \
+    "SELECT id, problem FROM jobs WHERE owner = ?1 AND " column " = ?2 AND id != ?3"               \
+    " AND (?4 IS NULL OR instr(lower(device), lower(?4)))"                                         \
+    " AND (NOT ?5 OR json_type(verdict, '$.best') IS NOT NULL) ORDER BY updated DESC"
+
+size_t jobs_newest(struct db *db, const struct job_filter *filter, int64_t *ids, size_t max)
+{
+    sqlite3_stmt *query =
+        db_query(db, filter->job_hash ? NEWEST_BY("job_hash") : NEWEST_BY("name"), "utitn",
+                 filter->owner, filter->job_hash ? filter->job_hash : filter->name, filter->except,
+                 filter->device, filter->with_winner);
+    return collect(db, query, filter->problem, ids, max);
+}
+
+size_t jobs_page(struct db *db, const struct job_filter *filter, int64_t skip, int64_t *ids,
+                 size_t max)
+{
+    sqlite3_stmt *query =
+        db_query(db,
+                 "SELECT id FROM jobs WHERE owner = ?1 AND (?2 IS NULL OR name = ?2)"
+                 " AND (?3 IS NULL OR job_hash = ?3) ORDER BY updated DESC, id LIMIT ?4 OFFSET ?5",
+                 "uttii", filter->owner, filter->name, filter->job_hash, (int64_t)max, skip);
+    return collect(db, query, NULL, ids, max);
+}
+
+static void drop_failed_winner(struct db *db, struct job_row *row)
+{
+    const cJSON *winner = json_get(json_get(row->verdict, "best"), "config");
+    if (!winner || !candidates_has_failed(db, row->id, winner))
+        return;
+    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "best");
+    json_set_flag(row->verdict, "final", false);
+}
+
+void jobs_load(struct db *db, int64_t id, struct job_row *row)
+{
+    *row = (struct job_row){0};
+    sqlite3_stmt *query = db_query(db,
+                                   "SELECT key, about, verdict, tried, seconds, updated, used,"
+                                   " exhausted FROM jobs WHERE id = ?",
+                                   "i", id);
+    if (!db_row(db, query))
+        return;
+    row->id = id;
+    snprintf(row->key.hex, sizeof row->key.hex, "%s", db_text(query, 0));
+    row->about = db_json(db, query, 1);
+    row->verdict = db_json(db, query, 2);
+    row->tried = sqlite3_column_int64(query, 3);
+    row->seconds = sqlite3_column_double(query, 4);
+    row->updated = sqlite3_column_double(query, 5);
+    row->used = sqlite3_column_double(query, 6);
+    row->exhausted = sqlite3_column_int(query, 7);
+    drop_failed_winner(db, row);
+    sqlite3_reset(query);
+}
+
+cJSON *jobs_parts(struct db *db, int64_t id)
+{
+    sqlite3_stmt *query = db_query(db, "SELECT parts FROM jobs WHERE id = ?", "i", id);
+    return db_row(db, query) ? db_json(db, query, 0) : NULL;
+}
+
+cJSON *jobs_spec(struct db *db, int64_t id)
+{
+    sqlite3_stmt *query = db_query(db, "SELECT spec FROM jobs WHERE id = ?", "i", id);
+    return db_row(db, query) ? db_json(db, query, 0) : NULL;
+}
+
+int64_t jobs_add(struct db *db, uid_t owner, const cJSON *parts, const cJSON *about,
+                 const cJSON *spec)
+{
+    struct digest key = key_of(parts);
+    db_run(db,
+           "INSERT INTO jobs (owner, key, name, job_hash, problem, device, about, parts, spec,"
+           " updated, used) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?) ON CONFLICT DO NOTHING",
+           "utttjtJJJd", owner, key.hex, json_string(about, "name", ""),
+           json_string(about, "job_hash", ""), json_get(about, "problem"),
+           json_string(json_get(about, "device"), "name", ""), about, parts, spec, clock_unix_s());
+    return jobs_by_key(db, owner, key.hex);
+}
+
+void jobs_save(struct db *db, const struct job_row *row)
+{
+    db_run(db, "UPDATE jobs SET verdict = ?, seconds = ?, exhausted = ?, updated = ? WHERE id = ?",
+           "Jdndi", row->verdict, row->seconds, row->exhausted, row->updated, row->id);
+}
+
+void jobs_save_seconds(struct db *db, int64_t id, double seconds)
+{
+    db_run(db, "UPDATE jobs SET seconds = ? WHERE id = ?", "di", seconds, id);
+}
+
+void jobs_mark_used(struct db *db, const struct job_row *row)
+{
+    double now = clock_unix_s();
+    if (now - row->used > USE_RESOLUTION_S)
+        db_run(db, "UPDATE jobs SET used = ? WHERE id = ?", "di", now, row->id);
+}
+
+int64_t jobs_count(struct db *db)
+{
+    return db_integer(db, "SELECT count(*) FROM jobs", "");
+}
+
+int64_t detached_add(struct db *db, uid_t owner, const cJSON *request)
+{
+    return db_integer(db, "INSERT INTO detached (owner, request) VALUES (?, ?) RETURNING id", "uJ",
+                      owner, request);
+}
+
+void detached_remove(struct db *db, int64_t id)
+{
+    db_run(db, "DELETE FROM detached WHERE id = ?", "i", id);
+}
+
+cJSON *detached_list(struct db *db)
+{
+    return db_json_rows(db,
+                        "SELECT '{\"id\":' || id || ',\"owner\":' || owner || ',\"request\":'"
+                        " || request || '}' FROM detached ORDER BY id",
+                        "");
+}
+
+bool detached_needs_file(struct db *db, const char *sha256)
+{
+    return db_integer(db, "SELECT 1 FROM detached WHERE instr(request, ?)", "t", sha256);
+}

@@ -1,0 +1,72 @@
+/* Stored jobs, and the detached requests that a restart takes up again. */
+#ifndef ISOTUNE_DAEMON_STORE_JOBS_H
+#define ISOTUNE_DAEMON_STORE_JOBS_H
+
+#include <sys/types.h>
+
+#include "common/base/hash.h"
+#include "daemon/store/db.h"
+
+/* The calls of the store report failures through db_check. */
+
+/* The start of the key, which is what users see. */
+struct job_id {
+    char text[17];
+};
+
+struct job_row {
+    int64_t id; /* 0: no such job */
+    struct digest key;
+    cJSON *about;   /* name, job_hash, problem, device, toolchain, isolation, timing */
+    cJSON *verdict; /* the members of an answer that tuning found, and `final` */
+    int64_t tried;
+    double seconds, updated, used;
+    bool exhausted;
+};
+
+void job_row_clear(struct job_row *row);
+struct job_id job_row_id(const struct job_row *row);
+/* True if a final has ranked exactly the candidates that are stored now. */
+bool job_row_is_settled(const struct job_row *row);
+
+/* Members left zero match anything. */
+struct job_filter {
+    uid_t owner;
+    const char *name, *job_hash; /* one of them is needed */
+    const char *device;          /* part of the model's name */
+    const cJSON *problem;        /* some of its constants */
+    int64_t except;
+    bool with_winner;
+};
+
+int64_t jobs_by_key(struct db *db, uid_t owner, const char *key);
+/* Fails with ERR_INPUT if more than one job's key starts so. */
+int64_t jobs_by_prefix(struct db *db, uid_t owner, const char *prefix);
+/* Writes the ids of up to `max` jobs, the most recently tuned first, and returns how many. */
+size_t jobs_newest(struct db *db, const struct job_filter *filter, int64_t *ids, size_t max);
+/* As jobs_newest, among all of the owner's jobs; `name` and `job_hash` may be NULL. */
+size_t jobs_page(struct db *db, const struct job_filter *filter, int64_t skip, int64_t *ids,
+                 size_t max);
+
+/* A winner that has failed since its final is left out of the verdict. */
+void jobs_load(struct db *db, int64_t id, struct job_row *row);
+cJSON *jobs_parts(struct db *db, int64_t id);
+cJSON *jobs_spec(struct db *db, int64_t id);
+
+/* Returns the id, also of a job that was there already. */
+int64_t jobs_add(struct db *db, uid_t owner, const cJSON *parts, const cJSON *about,
+                 const cJSON *spec);
+/* Writes verdict, seconds, exhausted and updated. */
+void jobs_save(struct db *db, const struct job_row *row);
+void jobs_save_seconds(struct db *db, int64_t id, double seconds);
+/* Keeps gc away from a result that builds still ask for. */
+void jobs_mark_used(struct db *db, const struct job_row *row);
+int64_t jobs_count(struct db *db);
+
+int64_t detached_add(struct db *db, uid_t owner, const cJSON *request);
+void detached_remove(struct db *db, int64_t id);
+/* An array of {"id", "owner", "request"}. */
+cJSON *detached_list(struct db *db);
+bool detached_needs_file(struct db *db, const char *sha256);
+
+#endif

@@ -1,0 +1,183 @@
+#include "daemon/store/transfer.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/job/key.h"
+#include "common/job/outcome.h"
+#include "daemon/store/candidates.h"
+#include "daemon/store/jobs.h"
+
+enum {
+    PAGE_RECORDS = 1000
+};
+
+static cJSON *add_record(cJSON *records, const char *type, const struct job_row *row)
+{
+    cJSON *record = cJSON_CreateObject();
+    json_set_string(record, "type", type);
+    json_set_string(record, "key", row->key.hex);
+    cJSON_AddItemToArray(records, record);
+    return record;
+}
+
+static void export_job(struct db *db, const struct job_row *row, cJSON *records)
+{
+    cJSON *record = add_record(records, "job", row);
+    json_set(record, "about", json_copy(row->about));
+    json_set(record, "verdict", json_copy(row->verdict));
+    json_set(record, "parts", jobs_parts(db, row->id));
+    json_set(record, "spec", jobs_spec(db, row->id));
+    json_set_number(record, "seconds", row->seconds);
+    json_set_number(record, "updated", row->updated);
+    json_set_flag(record, "exhausted", row->exhausted);
+}
+
+/* The cursor is "JOB:CANDIDATE", the last rows sent; CANDIDATE is 0 once the job is complete. */
+cJSON *transfer_export(struct db *db, uid_t owner, const char *name, const char *after)
+{
+    char *rest = NULL;
+    int64_t job = strtoll(after, &rest, 10);
+    int64_t cursor = *rest == ':' ? strtoll(rest + 1, NULL, 10) : 0;
+    job = db_integer(db,
+                     "SELECT min(id) FROM jobs WHERE owner = ?1 AND (?2 IS NULL OR name = ?2)"
+                     " AND (id > ?3 OR (id = ?3 AND ?4))",
+                     "utii", owner, name, job, cursor);
+    cJSON *page = cJSON_CreateObject(), *records = json_set(page, "records", cJSON_CreateArray());
+    struct job_row row;
+    jobs_load(db, job, &row);
+    if (!row.id)
+        return page;
+    if (!cursor)
+        export_job(db, &row, records);
+    cJSON *candidates = candidates_page(db, job, &cursor, PAGE_RECORDS - 1);
+    while (candidates->child)
+        json_set(add_record(records, "candidate", &row), "record",
+                 cJSON_DetachItemViaPointer(candidates, candidates->child));
+    cJSON_Delete(candidates);
+    char next[48];
+    snprintf(next, sizeof next, "%lld:%lld", (long long)job, (long long)cursor);
+    json_set_string(page, "next", next);
+    job_row_clear(&row);
+    return page;
+}
+
+/* The last resort between two equally good rows: any rule will do that ignores their order. */
+static bool sorts_later(const cJSON *a, const cJSON *b)
+{
+    char *first = json_print(a, JSON_CANONICAL), *second = json_print(b, JSON_CANONICAL);
+    bool later = strcmp(first, second) > 0;
+    free(first);
+    free(second);
+    return later;
+}
+
+static bool verdict_is_better(const cJSON *verdict, const cJSON *held)
+{
+    static const char *const IN_ORDER[] = {"tried", "decided"};
+    bool ranked = json_get(verdict, "decided"), held_ranked = json_get(held, "decided");
+    if (ranked != held_ranked)
+        return ranked;
+    for (size_t i = 0; i < COUNT_OF(IN_ORDER); i++) {
+        double ours = json_number(held, IN_ORDER[i], -1);
+        double theirs = json_number(verdict, IN_ORDER[i], -1);
+        if (ours != theirs)
+            return theirs > ours;
+    }
+    return sorts_later(verdict, held);
+}
+
+static bool is_job(const cJSON *record)
+{
+    const cJSON *about = json_get(record, "about"), *parts = json_get(record, "parts");
+    return cJSON_IsObject(parts) && !strcmp(key_of(parts).hex, json_string(record, "key", "")) &&
+           json_string(about, "name", NULL) && cJSON_IsObject(json_get(about, "problem")) &&
+           cJSON_IsObject(json_get(record, "verdict")) && cJSON_IsObject(json_get(record, "spec"));
+}
+
+/* The importers return what is wrong with the record, or NULL. */
+static const char *import_job(struct db *db, uid_t owner, const cJSON *record, int64_t *added)
+{
+    if (!is_job(record))
+        return "the job is incomplete, or does not match its key";
+    bool is_new = !jobs_by_key(db, owner, json_string(record, "key", ""));
+    struct job_row row;
+    jobs_load(db,
+              jobs_add(db, owner, json_get(record, "parts"), json_get(record, "about"),
+                       json_get(record, "spec")),
+              &row);
+    const cJSON *verdict = json_get(record, "verdict");
+    if (row.id && (is_new || verdict_is_better(verdict, row.verdict))) {
+        cJSON_Delete(row.verdict);
+        row.verdict = json_copy(verdict);
+    }
+    row.seconds = fmax(row.seconds, json_number(record, "seconds", 0));
+    row.updated = fmax(row.updated, json_number(record, "updated", 0));
+    row.exhausted |= json_flag(record, "exhausted");
+    jobs_save(db, &row);
+    job_row_clear(&row);
+    *added += is_new;
+    return NULL;
+}
+
+/* A config that failed anywhere must not win. A time-out says less than any finished run. */
+static double weight_of(const cJSON *record)
+{
+    if (json_get(record, "limit_s"))
+        return -1 / (1 + fabs(json_number(record, "limit_s", 0)));
+    if (strcmp(json_string(record, "outcome", ""), "ok") != 0)
+        return 3;
+    return json_get(record, "same_as") ? 1 : 2;
+}
+
+static const char *import_candidate(struct db *db, uid_t owner, const cJSON *wrapper,
+                                    int64_t *added)
+{
+    const cJSON *record = json_get(wrapper, "record");
+    enum outcome outcome;
+    if (!cJSON_IsObject(json_get(record, "config")) ||
+        !outcome_from_name(json_string(record, "outcome", NULL), &outcome) ||
+        (outcome == OUTCOME_OK && json_number(record, "time_ms", -1) < 0))
+        return "a candidate needs a config, a known outcome and, if that is ok, a time";
+    int64_t job = jobs_by_key(db, owner, json_string(wrapper, "key", ""));
+    if (!job)
+        return "the candidate comes before its job";
+    cJSON *held = candidates_get(db, job, json_get(record, "config"));
+    if (!held || weight_of(record) > weight_of(held) ||
+        (weight_of(record) == weight_of(held) && sorts_later(record, held)))
+        candidates_put(db, job, record);
+    *added += !held;
+    cJSON_Delete(held);
+    return NULL;
+}
+
+cJSON *transfer_import(struct db *db, uid_t owner, const cJSON *records)
+{
+    int64_t jobs = 0, candidates = 0;
+    int index = 0;
+    const cJSON *record;
+    db_begin(db);
+    cJSON_ArrayForEach (record, records) {
+        const char *type = json_string(record, "type", ""), *flaw = "unknown type";
+        if (index == PAGE_RECORDS)
+            flaw = "one request may hold 1000 records";
+        else if (!strcmp(type, "job"))
+            flaw = import_job(db, owner, record, &jobs);
+        else if (!strcmp(type, "candidate"))
+            flaw = import_candidate(db, owner, record, &candidates);
+        if (flaw) {
+            char *message = xasprintf("records[%d]: %s", index, flaw);
+            db_fail(db, ERR_INPUT, message);
+            free(message);
+            break;
+        }
+        index++;
+    }
+    cJSON *counts = cJSON_CreateObject();
+    json_set_integer(counts, "jobs", jobs);
+    json_set_integer(counts, "candidates", candidates);
+    return counts;
+}
