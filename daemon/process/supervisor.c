@@ -1,0 +1,190 @@
+#include "daemon/process/supervisor.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/mem.h"
+#include "daemon/process/environment.h"
+
+enum {
+    SWEEP_AGAIN_MS = 20
+};
+
+struct guard {
+    LIST_ENTRY(guard) link;
+    struct supervisor *supervisor;
+    uv_process_t handle;
+    int fd;
+};
+
+static void guard_tell(const struct guard *guard, char sign, pid_t pid)
+{
+    char line[24];
+    int len = snprintf(line, sizeof line, "%c%d\n", sign, pid);
+    /* A guard that has lost a line could kill a stranger; the next worker brings a new one. */
+    if (send(guard->fd, line, (size_t)len, MSG_NOSIGNAL | MSG_DONTWAIT) != len)
+        kill(guard->handle.pid, SIGKILL);
+}
+
+static void guard_dismiss(struct guard *guard)
+{
+    if (guard->supervisor->guard == guard)
+        guard->supervisor->guard = NULL;
+    if (guard->fd >= 0)
+        close(guard->fd);
+    guard->fd = -1;
+}
+
+static void on_guard_closed(uv_handle_t *handle)
+{
+    struct guard *guard = handle->data;
+    LIST_REMOVE(guard, link);
+    free(guard);
+}
+
+static void on_guard_exit(uv_process_t *handle, int64_t status, int signal)
+{
+    (void)status;
+    (void)signal;
+    guard_dismiss(handle->data);
+    uv_close((uv_handle_t *)handle, on_guard_closed);
+}
+
+/* Without a guard, workers still die with the daemon; only their own children might not. */
+static void guard_start(struct supervisor *supervisor)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+        return;
+    struct guard *guard = xcalloc(1, sizeof *guard);
+    *guard = (struct guard){.supervisor = supervisor, .fd = pair[0]};
+    LIST_INSERT_HEAD(&supervisor->guards, guard, link);
+    uv_stdio_container_t stdio[CHANNEL_FD + 1] = {
+        [CHANNEL_FD] = {.flags = UV_INHERIT_FD, .data.fd = pair[1]}};
+    uv_process_options_t how = {
+        .exit_cb = on_guard_exit,
+        .file = supervisor->program,
+        .args = (char *[]){supervisor->program, "guard", NULL},
+        .env = environment_new(NULL, ""),
+        .cwd = "/",
+        .flags = UV_PROCESS_DETACHED,
+        .stdio = stdio,
+        .stdio_count = COUNT_OF(stdio),
+    };
+    int status = uv_spawn(supervisor->loop, &guard->handle, &how);
+    guard->handle.data = guard;
+    environment_free(how.env);
+    close(pair[1]);
+    if (status < 0)
+        on_guard_exit(&guard->handle, 0, 0);
+    else
+        supervisor->guard = guard;
+}
+
+static bool is_known(const struct supervisor *supervisor, pid_t pid)
+{
+    const struct process *process;
+    TAILQ_FOREACH (process, &supervisor->processes, link)
+        if (process->spawned && !process->exited && process->pid == pid)
+            return true;
+    for (const struct guard *guard = LIST_FIRST(&supervisor->guards); guard;
+         guard = LIST_NEXT(guard, link))
+        if (guard->handle.pid == pid)
+            return true;
+    return false;
+}
+
+/* Returns how many strays there were. Only their pids are waited for, never libuv's children. */
+static int kill_strays(const struct supervisor *supervisor)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/children", getpid());
+    FILE *children = fopen(path, "re");
+    int found = 0;
+    char word[16];
+    while (children && fscanf(children, "%15s", word) == 1) {
+        pid_t pid = (pid_t)strtol(word, NULL, 10);
+        if (pid <= 1 || is_known(supervisor, pid))
+            continue;
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, WNOHANG);
+        found++;
+    }
+    if (children)
+        fclose(children);
+    /* Some kernels lack that file. There, the dead are at least reaped. */
+    siginfo_t dead = {0};
+    while (!children && waitid(P_ALL, 0, &dead, WEXITED | WNOHANG | WNOWAIT) == 0 && dead.si_pid &&
+           !is_known(supervisor, dead.si_pid) && waitpid(dead.si_pid, NULL, WNOHANG) > 0)
+        dead.si_pid = 0;
+    return found;
+}
+
+static void on_sweep(uv_timer_t *timer)
+{
+    /* A stray's own children come to us when it dies. */
+    if (kill_strays(timer->data))
+        uv_timer_start(timer, on_sweep, SWEEP_AGAIN_MS, 0);
+}
+
+void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop)
+{
+    *supervisor =
+        (struct supervisor){.loop = loop, .program = file_beside_program("isotune-worker")};
+    struct stat about = {0};
+    stat(supervisor->program, &about);
+    supervisor->program_stamp =
+        xasprintf("%lld %lld", (long long)about.st_size, (long long)about.st_mtime);
+    TAILQ_INIT(&supervisor->processes);
+    uv_timer_init(loop, &supervisor->sweep_timer);
+    supervisor->sweep_timer.data = supervisor;
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+void supervisor_close(struct supervisor *supervisor)
+{
+    uv_close((uv_handle_t *)&supervisor->sweep_timer, NULL);
+    free(supervisor->program);
+    free(supervisor->program_stamp);
+}
+
+bool supervisor_is_idle(const struct supervisor *supervisor)
+{
+    return TAILQ_EMPTY(&supervisor->processes) && LIST_EMPTY(&supervisor->guards) &&
+           !uv_is_active((const uv_handle_t *)&supervisor->sweep_timer);
+}
+
+void supervisor_add(struct supervisor *supervisor, struct process *process)
+{
+    process->id = ++supervisor->last_id;
+    if (!supervisor->guard) {
+        guard_start(supervisor);
+        const struct process *other;
+        TAILQ_FOREACH (other, &supervisor->processes, link)
+            supervisor_guard(supervisor, other);
+    }
+    TAILQ_INSERT_TAIL(&supervisor->processes, process, link);
+}
+
+void supervisor_guard(struct supervisor *supervisor, const struct process *process)
+{
+    if (supervisor->guard && process->pid)
+        guard_tell(supervisor->guard, '+', process->pid);
+}
+
+void supervisor_remove(struct supervisor *supervisor, struct process *process)
+{
+    TAILQ_REMOVE(&supervisor->processes, process, link);
+    if (supervisor->guard && process->pid)
+        guard_tell(supervisor->guard, '-', process->pid);
+    if (supervisor->guard && TAILQ_EMPTY(&supervisor->processes))
+        guard_dismiss(supervisor->guard);
+    on_sweep(&supervisor->sweep_timer);
+}
