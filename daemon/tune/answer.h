@@ -1,0 +1,14 @@
+/* Stored jobs as clients see them (docs/protocol.md). */
+#ifndef ISOTUNE_DAEMON_TUNE_ANSWER_H
+#define ISOTUNE_DAEMON_TUNE_ANSWER_H
+
+#include "common/job/job.h"
+#include "daemon/store/jobs.h"
+
+/* Store failures come through db_check. */
+cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, bool running);
+/* True if tuning `job` would add nothing to the row. */
+bool answer_is_complete(struct db *db, const struct job_row *row, const struct job *job);
+void answer_no_config(struct err *err, int64_t tried);
+
+#endif

@@ -1,0 +1,100 @@
+#include "daemon/tune/health.h"
+
+#include <stdlib.h>
+
+#include "common/job/config.h"
+#include "daemon/store/candidates.h"
+#include "daemon/tune/tuning.h"
+
+enum {
+    FAULTS_IN_A_ROW = 8,
+    CANARY_TRIES = 2
+};
+
+static void clear_doubts(struct site *site)
+{
+    cJSON_Delete(site->doubted);
+    site->doubted = cJSON_CreateArray();
+    site->canary_failures = 0;
+}
+
+void health_note_success(struct site *site, const struct candidate *candidate)
+{
+    clear_doubts(site);
+    if (candidate->config)
+        trials_note_good(site->tuning, candidate->config);
+}
+
+void health_note_fault(struct site *site, const cJSON *record)
+{
+    if (site && site->tuning->trials.first_good)
+        cJSON_AddItemToArray(site->doubted, json_copy(record));
+}
+
+static void send_canary(struct site *site)
+{
+    const struct trials *trials = &site->tuning->trials;
+    struct candidate *canary;
+    TAILQ_FOREACH (canary, &site->tuning->candidates, link)
+        if (canary->purpose == PURPOSE_CANARY && canary->site == site)
+            return;
+    /* The second try takes another config, in case the first is one that fails now and then. */
+    canary = candidate_new(site->tuning, PURPOSE_CANARY,
+                           site->canary_failures ? trials->last_good : trials->first_good);
+    if (canary)
+        canary->site = site;
+}
+
+void health_advance(struct site *site)
+{
+    if (site->shared && site->tuning->phase != PHASE_FINAL &&
+        cJSON_GetArraySize(site->doubted) >= FAULTS_IN_A_ROW)
+        send_canary(site);
+}
+
+bool health_settle(struct tuning *tuning)
+{
+    bool settled = true;
+    for (size_t i = 0; i < tuning->site_count; i++) {
+        struct site *site = &tuning->sites[i];
+        if (!site->shared || !site->doubted->child)
+            continue;
+        send_canary(site);
+        settled = false;
+    }
+    return settled;
+}
+
+static int withdraw(struct site *site)
+{
+    struct tuning *tuning = site->tuning;
+    const cJSON *record, *member;
+    db_begin(tuning->db);
+    cJSON_ArrayForEach (record, site->doubted) {
+        cJSON *family = candidates_family(tuning->db, tuning->row.id, record);
+        cJSON_ArrayForEach (member, family)
+            candidates_remove(tuning->db, tuning->row.id, json_get(member, "config"));
+        cJSON_Delete(family);
+    }
+    tuning->row.exhausted = false;
+    tuning_check_store(tuning);
+    return cJSON_GetArraySize(site->doubted);
+}
+
+void health_finish(struct candidate *canary, const cJSON *result)
+{
+    struct site *site = canary->site;
+    char *config = config_describe(json_get(canary->record, "config"));
+    candidate_drop(canary);
+    if (!result_is_ok(result) && site->doubted->child && ++site->canary_failures >= CANARY_TRIES) {
+        struct err err;
+        err_set(&err, ERR_MACHINE,
+                "the device %s (%s) seems sick: %s worked before and now gives %s (%s). The %d "
+                "faults since the last good run are withdrawn, and tuning again goes on from here",
+                site->lane->device.name, site->lane->device.uuid, config,
+                json_string(result, "outcome", ""), json_string(result, "detail", "no detail"),
+                withdraw(site));
+        tuning_end(site->tuning, &err);
+    }
+    free(config);
+}

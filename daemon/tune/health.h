@@ -1,0 +1,19 @@
+/* Telling a sick device from a run of bad configs. */
+#ifndef ISOTUNE_DAEMON_TUNE_HEALTH_H
+#define ISOTUNE_DAEMON_TUNE_HEALTH_H
+
+#include "daemon/tune/site.h"
+
+/*
+ * Faults stay in doubt until something works on the same device. After a run of them a config
+ * that is known to work goes again; if that fails twice, they are withdrawn and the job ends.
+ */
+
+void health_note_success(struct site *site, const struct candidate *candidate);
+void health_note_fault(struct site *site, const cJSON *record);
+void health_advance(struct site *site);
+/* For the end of a job: true once no fault is in doubt. Otherwise a check is under way. */
+bool health_settle(struct tuning *tuning);
+void health_finish(struct candidate *canary, const cJSON *result);
+
+#endif

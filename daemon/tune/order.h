@@ -1,0 +1,33 @@
+/* What a client asked for, resolved against the devices and toolchain of this machine. */
+#ifndef ISOTUNE_DAEMON_TUNE_ORDER_H
+#define ISOTUNE_DAEMON_TUNE_ORDER_H
+
+#include <sys/types.h>
+
+#include "common/job/job.h"
+
+/* Owns all it points to. */
+struct order {
+    uid_t owner;
+    struct job *job;
+    cJSON *files;         /* snapshot name to SHA-256 */
+    cJSON *parts, *about; /* as the store keeps them */
+    cJSON *environment;
+    struct device *devices; /* all of one model */
+    size_t device_count;
+    bool reuse, force;
+    uint32_t shard_index, shard_count; /* 0 of 0 for the whole space */
+    uint32_t *verify;                  /* time this config alone, and store nothing */
+    char *miss;                        /* what changed since the last job of this name, or NULL */
+};
+
+void order_clear(struct order *order);
+/* True if a tuning that serves `running` also gives all that `order`, of the same key, asks for. */
+bool order_covers(const struct order *running, const struct order *order);
+/* The `setup` message of docs/workers.md. `work_folder` and `device` may be NULL. */
+cJSON *order_setup(const struct order *order, const char *state_folder, const char *work_folder,
+                   const struct device *device);
+/* The variables that its workers get beyond the daemon's. */
+cJSON *order_environment(const struct order *order, const char *work_folder);
+
+#endif

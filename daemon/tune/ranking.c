@@ -1,0 +1,26 @@
+#include "daemon/tune/ranking.h"
+
+#include <math.h>
+
+#include "common/base/stats.h"
+
+static double interquartile(double *samples, size_t count)
+{
+    return stats_quantile(samples, count, 0.75) - stats_quantile(samples, count, 0.25);
+}
+
+struct timing timing_of(double *samples, size_t count, double *round_medians, size_t rounds)
+{
+    /* A median's standard error is close to the interquartile range over the root of the count.
+     * Drift between rounds does not shrink with more samples, so the larger of the two counts. */
+    struct timing timing = {stats_median(samples, count), interquartile(samples, count), 0};
+    timing.error_ms = fmax(timing.spread_ms / sqrt((double)count),
+                           interquartile(round_medians, rounds) / sqrt((double)rounds));
+    return timing;
+}
+
+bool timings_tie(const struct timing *a, const struct timing *b, double least_share)
+{
+    double noise = 2 * hypot(a->error_ms, b->error_ms);
+    return fabs(a->time_ms - b->time_ms) <= fmax(noise, least_share * fmin(a->time_ms, b->time_ms));
+}
