@@ -1,0 +1,56 @@
+/* One JSON-RPC request, from its arrival to its answer. */
+#ifndef ISOTUNE_DAEMON_API_CALL_H
+#define ISOTUNE_DAEMON_API_CALL_H
+
+#include "daemon/api/connection.h"
+#include "daemon/tune/tuning.h"
+
+enum {
+    RPC_PARSE_ERROR = -32700,
+    RPC_INVALID_REQUEST = -32600,
+    RPC_UNKNOWN_METHOD = -32601,
+    RPC_INVALID_PARAMS = -32602,
+};
+
+struct call {
+    TAILQ_ENTRY(call) link;
+    struct server *server;
+    struct connection *connection; /* NULL once detached */
+    uid_t uid;
+    cJSON *id; /* NULL for a notification, which gets no answer */
+    cJSON *params;
+
+    /* For methods that name a job. */
+    struct order order;
+    bool will_run;
+    void (*on_resolved)(struct call *call);
+    struct probe_wait probe_wait;
+    cJSON *toolchain;
+    struct err no_device; /* why `order` has none, if it has none */
+    struct waiter waiter;
+    int64_t detached_id;
+};
+
+/* Reads one line and starts its method. */
+void call_receive(struct connection *connection, const char *line, size_t len);
+/* A call that no client waits for. Takes `params`. */
+struct call *call_new_detached(struct server *server, uid_t uid, cJSON *params);
+/* Answers the client with `result`, which it takes, and goes on without it. */
+void call_detach(struct call *call, cJSON *result);
+void call_free(struct call *call);
+
+/* These answer, take the JSON, and free the call. A store failure replaces a result or a miss. */
+void call_reply(struct call *call, cJSON *result);
+void call_fail(struct call *call, const struct err *err, cJSON *data);
+void call_refuse(struct call *call, enum err_code code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Dropped if the client has fallen behind. */
+void call_notify(const struct call *call, const char *method, const cJSON *params);
+/* Takes `data`. A NULL `id` is sent as null. */
+void call_send_error(struct connection *connection, const cJSON *id, int code, const char *message,
+                     cJSON *data);
+/* True for the daemon's own user and for root. */
+bool call_is_from_admin(const struct call *call);
+
+#endif

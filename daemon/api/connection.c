@@ -1,0 +1,258 @@
+#include "daemon/api/connection.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "daemon/api/call.h"
+
+enum {
+    READ_BYTES = 64 << 10,
+    MAX_LINE_BYTES = 16 << 20,
+    MAX_USER_BYTES = 256 << 20, /* of unfinished lines and unread answers */
+    PAUSE_BYTES = 256 << 10,
+    PAUSE_WRITES = 256,
+    MAX_CALLS = 256,
+    HANGUP_CHECK_MS = 100,
+};
+
+struct outgoing {
+    uv_write_t request;
+    char *text;
+};
+
+static void take_lines(struct connection *connection);
+
+static uv_stream_t *stream_of(struct connection *connection)
+{
+    return (uv_stream_t *)&connection->pipe;
+}
+
+static size_t unsent_bytes(const struct connection *connection)
+{
+    return uv_stream_get_write_queue_size((const uv_stream_t *)&connection->pipe);
+}
+
+bool connection_is_behind(const struct connection *connection)
+{
+    return unsent_bytes(connection) > 0;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct connection *connection = handle->data;
+    upload_clear(&connection->upload);
+    buf_clear(&connection->in);
+    free(connection);
+}
+
+void connection_close(struct connection *connection)
+{
+    if (connection->closing)
+        return;
+    connection->closing = true;
+    TAILQ_REMOVE(&connection->server->connections, connection, link);
+    connection->server->connection_count--;
+    connection->server->active_s = clock_monotonic_s();
+    while (!TAILQ_EMPTY(&connection->calls))
+        call_free(TAILQ_FIRST(&connection->calls));
+    uv_close((uv_handle_t *)&connection->pipe, on_closed);
+}
+
+static void on_written(uv_write_t *request, int status)
+{
+    struct outgoing *outgoing = (struct outgoing *)request;
+    struct connection *connection = request->handle->data;
+    free(outgoing->text);
+    free(outgoing);
+    connection->writes--;
+    if (status < 0)
+        connection_close(connection);
+    take_lines(connection);
+}
+
+void connection_send(struct connection *connection, const cJSON *message)
+{
+    if (connection->closing)
+        return;
+    struct buf line = {0};
+    json_write(&line, message, JSON_COMPACT);
+    buf_puts(&line, "\n");
+    uv_buf_t bytes = uv_buf_init(line.data, (unsigned)line.len);
+    struct outgoing *outgoing = xcalloc(1, sizeof *outgoing);
+    outgoing->text = buf_take(&line);
+    if (uv_write(&outgoing->request, stream_of(connection), &bytes, 1, on_written) == 0) {
+        connection->writes++;
+        return;
+    }
+    free(outgoing->text);
+    free(outgoing);
+}
+
+static bool has_hung_up(struct connection *connection)
+{
+    struct pollfd peer = {.fd = -1};
+    uv_fileno((uv_handle_t *)&connection->pipe, &peer.fd);
+    return poll(&peer, 1, 0) > 0 && (peer.revents & (POLLHUP | POLLERR));
+}
+
+/* A client that closed only its sending side still waits. No event tells when it really leaves. */
+static void on_hangup_check(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    bool any_unwatched = false;
+    for (struct connection *connection = TAILQ_FIRST(&server->connections), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, link);
+        any_unwatched |= !connection->reading;
+        if (!connection->reading && has_hung_up(connection))
+            connection_close(connection);
+    }
+    if (!any_unwatched)
+        uv_timer_stop(timer);
+}
+
+static void refuse(struct connection *connection, int code, const char *why)
+{
+    call_send_error(connection, NULL, code, why, NULL);
+    buf_clear(&connection->in);
+    connection->searched = 0;
+    connection->at_end = true;
+}
+
+static size_t bytes_held_for(const struct server *server, uid_t uid)
+{
+    size_t bytes = 0;
+    const struct connection *connection;
+    TAILQ_FOREACH (connection, &server->connections, link)
+        bytes += connection->uid == uid ? connection->in.len + unsent_bytes(connection) : 0;
+    return bytes;
+}
+
+static void on_alloc(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+    (void)suggested;
+    struct connection *connection = handle->data;
+    *buffer = uv_buf_init(buf_reserve(&connection->in, READ_BYTES), READ_BYTES);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t got, const uv_buf_t *buffer)
+{
+    (void)buffer;
+    struct connection *connection = stream->data;
+    struct server *server = connection->server;
+    if (got < 0 && got != UV_EOF) {
+        connection_close(connection);
+        return;
+    }
+    if (got > 0)
+        buf_commit(&connection->in, (size_t)got);
+    if (got == UV_EOF) {
+        connection->at_end = true;
+        buf_puts(&connection->in, "\n"); /* the last request may lack its own */
+    }
+    TAILQ_REMOVE(&server->connections, connection, link);
+    TAILQ_INSERT_TAIL(&server->connections, connection, link);
+    if (connection->in.len > READ_BYTES && bytes_held_for(server, connection->uid) > MAX_USER_BYTES)
+        refuse(connection, ERR_MACHINE, "your connections hold more than the limit of 256 MiB");
+    take_lines(connection);
+}
+
+static bool is_swamped(const struct connection *connection)
+{
+    return unsent_bytes(connection) > PAUSE_BYTES || connection->writes >= PAUSE_WRITES ||
+           connection->call_count >= MAX_CALLS;
+}
+
+static void set_reading(struct connection *connection, bool reading)
+{
+    uv_timer_t *timer = &connection->server->hangup_timer;
+    if (reading && !connection->reading)
+        uv_read_start(stream_of(connection), on_alloc, on_read);
+    if (!reading)
+        uv_read_stop(stream_of(connection));
+    if (!reading && !uv_is_active((uv_handle_t *)timer))
+        uv_timer_start(timer, on_hangup_check, HANGUP_CHECK_MS, HANGUP_CHECK_MS);
+    connection->reading = reading;
+}
+
+static void take_lines(struct connection *connection)
+{
+    struct buf *in = &connection->in;
+    size_t taken = 0;
+    while (!connection->closing && !is_swamped(connection) && connection->searched < in->len) {
+        const char *newline =
+            memchr(in->data + connection->searched, '\n', in->len - connection->searched);
+        size_t end = newline ? (size_t)(newline - in->data) : in->len;
+        connection->searched = newline ? end + 1 : end;
+        if (end - taken > MAX_LINE_BYTES) {
+            refuse(connection, RPC_INVALID_REQUEST,
+                   "the request is longer than the limit of 16 MiB; send large files by `upload`");
+            taken = 0;
+        } else if (newline) {
+            call_receive(connection, in->data + taken, end - taken);
+            taken = end + 1;
+        }
+    }
+    if (connection->closing)
+        return;
+    connection->searched -= taken;
+    if (taken == in->len)
+        buf_clear(in);
+    else if (taken)
+        buf_drop(in, taken);
+    set_reading(connection, !connection->at_end && !is_swamped(connection));
+    if (connection->at_end && !in->len && !connection->call_count && !connection->writes)
+        connection_close(connection);
+}
+
+/* At the limit, the newcomer takes the place of the longest silent client that waits for nothing.
+ */
+static bool make_room(struct server *server, const struct connection *newcomer)
+{
+    struct connection *connection, *idle = NULL;
+    int64_t own = 0, most = server->scheduler->settings->max_connections;
+    if ((int64_t)server->connection_count <= most / 2)
+        return true;
+    TAILQ_FOREACH (connection, &server->connections, link)
+        own += connection->uid == newcomer->uid;
+    bool over_own_share = own > (most + 1) / 2;
+    if (!over_own_share && (int64_t)server->connection_count <= most)
+        return true;
+    TAILQ_FOREACH (connection, &server->connections, link)
+        if (!idle && connection != newcomer && !connection->call_count &&
+            (!over_own_share || connection->uid == newcomer->uid))
+            idle = connection;
+    if (idle)
+        connection_close(idle);
+    return idle != NULL;
+}
+
+void connection_accept(struct server *server)
+{
+    struct connection *connection = xcalloc(1, sizeof *connection);
+    connection->server = server;
+    TAILQ_INIT(&connection->calls);
+    TAILQ_INSERT_TAIL(&server->connections, connection, link);
+    server->connection_count++;
+    uv_pipe_init(server->scheduler->loop, &connection->pipe, 0);
+    connection->pipe.data = connection;
+
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    uv_os_fd_t fd = -1;
+    if (uv_accept((uv_stream_t *)&server->listener, stream_of(connection)) != 0 ||
+        uv_fileno((uv_handle_t *)&connection->pipe, &fd) != 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+        connection_close(connection);
+        return;
+    }
+    connection->uid = peer.uid;
+    if (!make_room(server, connection))
+        refuse(connection, ERR_MACHINE,
+               "too many clients: the limit is max_connections, and half of it for one user");
+    take_lines(connection);
+}

@@ -1,0 +1,254 @@
+#include "daemon/api/probes.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/base/mem.h"
+
+enum {
+    MAX_KEPT = 64,
+    TRIES = 3
+};
+/* Nothing on disk changes when a missing GPU or compiler turns up. */
+static const double DOUBT_S = 2;
+
+struct probe {
+    TAILQ_ENTRY(probe) link;
+    struct probes *probes;
+    struct digest key, stamp;
+    TAILQ_HEAD(, probe_wait) waits;
+    cJSON *setup, *environment, *answer;
+    char *folder;
+    struct process *process;
+    struct err error;
+    int tries;
+    double answered_s;
+    uint64_t device_errors;
+};
+
+void probes_init(struct probes *probes, struct scheduler *scheduler)
+{
+    *probes = (struct probes){.scheduler = scheduler};
+    TAILQ_INIT(&probes->list);
+}
+
+static void probe_free(struct probe *probe)
+{
+    TAILQ_REMOVE(&probe->probes->list, probe, link);
+    probe->probes->count--;
+    cJSON_Delete(probe->setup);
+    cJSON_Delete(probe->environment);
+    cJSON_Delete(probe->answer);
+    state_free_work_folder(probe->folder);
+    free(probe);
+}
+
+static void keep_at_most(struct probes *probes, size_t count)
+{
+    struct probe *probe = TAILQ_LAST(&probes->list, probe_list), *previous;
+    for (; probe && probes->count > count; probe = previous) {
+        previous = TAILQ_PREV(probe, probe_list, link);
+        if (!probe->process && TAILQ_EMPTY(&probe->waits))
+            probe_free(probe);
+    }
+}
+
+void probes_clear(struct probes *probes)
+{
+    keep_at_most(probes, 0);
+}
+
+void probes_stop(struct probes *probes)
+{
+    struct probe *probe;
+    TAILQ_FOREACH (probe, &probes->list, link)
+        if (probe->process) {
+            probe->error = probes->scheduler->draining;
+            process_kill(probe->process);
+        }
+}
+
+static struct digest stamp_of(const cJSON *answer)
+{
+    struct hasher hasher;
+    const cJSON *path;
+    hasher_init(&hasher);
+    cJSON_ArrayForEach (path, json_get(answer, "watch")) {
+        struct stat about = {0};
+        if (cJSON_IsString(path))
+            stat(path->valuestring, &about);
+        int64_t facts[] = {(int64_t)about.st_ino, about.st_size, about.st_mtim.tv_sec,
+                           about.st_mtim.tv_nsec};
+        hasher_add(&hasher, facts, sizeof facts);
+    }
+    return hasher_finish(&hasher);
+}
+
+static bool is_current(const struct probe *probe)
+{
+    const cJSON *devices = json_get(probe->answer, "devices");
+    const char *language = json_string(probe->setup, "language", "");
+    bool compiles = !strcmp(language, "cuda") || !strcmp(language, "c");
+    bool lacking = compiles && (!cJSON_GetArraySize(devices) ||
+                                !json_get(json_get(probe->answer, "toolchain"), "compiler"));
+    return probe->answer && probe->device_errors == probe->probes->scheduler->device_errors &&
+           !(lacking && clock_monotonic_s() - probe->answered_s > DOUBT_S) &&
+           !strcmp(probe->stamp.hex, stamp_of(probe->answer).hex);
+}
+
+static void tell_waiters(struct probe *probe)
+{
+    /* A waiter may ask again, so the probe is not touched once the first has been told. */
+    cJSON *answer = json_copy(probe->answer);
+    struct err error = probe->error;
+    struct probe told = {0};
+    struct probe_wait *wait;
+    TAILQ_INIT(&told.waits);
+    TAILQ_CONCAT(&told.waits, &probe->waits, link);
+    TAILQ_FOREACH (wait, &told.waits, link)
+        wait->probe = &told;
+    while ((wait = TAILQ_FIRST(&told.waits))) {
+        probes_forget(wait);
+        wait->on_done(wait->context, answer, &error);
+    }
+    cJSON_Delete(answer);
+}
+
+static void on_message(void *context, const cJSON *message, struct fd_list *fds)
+{
+    (void)fds;
+    struct probe *probe = context;
+    if (!strcmp(json_string(message, "type", ""), "probe")) {
+        probe->answer = json_copy(message);
+        probe->stamp = stamp_of(message);
+        probe->answered_s = clock_monotonic_s();
+        probe->device_errors = probe->probes->scheduler->device_errors;
+    } else {
+        err_set(&probe->error,
+                strcmp(json_string(message, "kind", ""), "job") ? ERR_MACHINE : ERR_INPUT, "%s",
+                json_string(message, "message", "a probe sent a bad message"));
+    }
+    process_kill(probe->process);
+    if (probe->answer)
+        tell_waiters(probe);
+}
+
+static void launch(struct probe *probe);
+
+static void on_end(void *context, const struct process_end *end)
+{
+    struct probe *probe = context;
+    probe->process = NULL;
+    if (!probe->answer && !probe->error.code) {
+        char *how = process_end_describe(end);
+        err_set(&probe->error, ERR_MACHINE,
+                "cannot look at the devices and compilers: the worker %s", how);
+        free(how);
+    }
+    if (probe->error.code == ERR_MACHINE && !end->deadline_hit && probe->tries < TRIES) {
+        launch(probe);
+        return;
+    }
+    state_free_work_folder(probe->folder);
+    probe->folder = NULL;
+    tell_waiters(probe);
+}
+
+static void launch(struct probe *probe)
+{
+    static const struct process_events EVENTS = {on_message, on_end};
+    struct scheduler *scheduler = probe->probes->scheduler;
+    /* MIG instances show only when they are named. All else is listed whole, and filtered later. */
+    const char *devices = scheduler->settings->devices;
+    struct process_options options = {.role = "probe",
+                                      .label = json_string(probe->setup, "language", ""),
+                                      .environment = probe->environment,
+                                      .visible =
+                                          devices && strstr(devices, "MIG-") ? devices : NULL,
+                                      .setup = probe->setup,
+                                      .events = &EVENTS,
+                                      .context = probe};
+    probe->error.code = ERR_NONE;
+    probe->tries++;
+    probe->process = process_start(scheduler->supervisor, &options);
+    process_set_deadline(probe->process, (double)scheduler->settings->worker_wait_seconds);
+}
+
+static struct digest key_for(enum language language, const struct order *order)
+{
+    struct buf text = {0};
+    buf_puts(&text, language_name(language));
+    if (language == LANGUAGE_PYTHON) {
+        buf_printf(&text, " %u %s ", (unsigned)order->owner, order->job->interpreter);
+        json_write(&text, order->files, JSON_CANONICAL);
+        if (order->environment)
+            json_write(&text, order->environment, JSON_CANONICAL);
+    }
+    struct digest key = digest_of(text.data, text.len);
+    buf_clear(&text);
+    return key;
+}
+
+static struct probe *probe_for(struct probes *probes, struct digest key)
+{
+    struct probe *probe;
+    TAILQ_FOREACH (probe, &probes->list, link)
+        if (!strcmp(probe->key.hex, key.hex))
+            break;
+    if (probe) {
+        TAILQ_REMOVE(&probes->list, probe, link);
+    } else {
+        keep_at_most(probes, MAX_KEPT);
+        probe = xcalloc(1, sizeof *probe);
+        *probe = (struct probe){.probes = probes, .key = key};
+        TAILQ_INIT(&probe->waits);
+        probes->count++;
+    }
+    TAILQ_INSERT_HEAD(&probes->list, probe, link);
+    return probe;
+}
+
+static bool set_up(struct probe *probe, enum language language, const struct order *order)
+{
+    struct scheduler *scheduler = probe->probes->scheduler;
+    cJSON_Delete(probe->answer);
+    cJSON_Delete(probe->setup);
+    cJSON_Delete(probe->environment);
+    probe->answer = probe->setup = probe->environment = NULL;
+    probe->tries = 0;
+    if (language != LANGUAGE_PYTHON) {
+        probe->setup = scheduler_bare_setup(scheduler, language_name(language));
+        return true;
+    }
+    probe->folder =
+        state_new_work_folder(scheduler->state, order->owner, order->files, &probe->error);
+    if (!probe->folder)
+        return false;
+    probe->setup = order_setup(order, scheduler->state->folder, probe->folder, NULL);
+    probe->environment = order_environment(order, probe->folder);
+    return true;
+}
+
+void probes_ask(struct probes *probes, enum language language, const struct order *order,
+                struct probe_wait *wait)
+{
+    struct probe *probe = probe_for(probes, key_for(language, order));
+    wait->probe = probe;
+    TAILQ_INSERT_TAIL(&probe->waits, wait, link);
+    if (probe->process && !probe->answer)
+        return;
+    if (probe->process || is_current(probe) || !set_up(probe, language, order))
+        tell_waiters(probe);
+    else
+        launch(probe);
+}
+
+void probes_forget(struct probe_wait *wait)
+{
+    if (wait->probe)
+        TAILQ_REMOVE(&wait->probe->waits, wait, link);
+    wait->probe = NULL;
+}

@@ -1,0 +1,36 @@
+/* What probe workers found, kept until a file that they named changes. */
+#ifndef ISOTUNE_DAEMON_API_PROBES_H
+#define ISOTUNE_DAEMON_API_PROBES_H
+
+#include "daemon/tune/order.h"
+#include "daemon/tune/scheduler.h"
+
+struct probe_wait {
+    TAILQ_ENTRY(probe_wait) link;
+    struct probe *probe; /* NULL when not waiting */
+    /* Both are borrowed; `answer` is NULL if the probe failed. */
+    void (*on_done)(void *context, const cJSON *answer, const struct err *error);
+    void *context;
+};
+
+struct probes {
+    struct scheduler *scheduler;
+    TAILQ_HEAD(probe_list, probe) list; /* the most recently used first */
+    size_t count;
+};
+
+void probes_init(struct probes *probes, struct scheduler *scheduler);
+/* Kills those that are running. */
+void probes_stop(struct probes *probes);
+/* For when none is running. */
+void probes_clear(struct probes *probes);
+
+/*
+ * These call `wait->on_done` once, at once if the answer is known. A `python` probe is about one
+ * order, whose files must all be here; the others are about the machine.
+ */
+void probes_ask(struct probes *probes, enum language language, const struct order *order,
+                struct probe_wait *wait);
+void probes_forget(struct probe_wait *wait);
+
+#endif

@@ -1,0 +1,274 @@
+/*
+ *   read the request -> probe the GPUs -> probe the host -> probe the interpreter -> key
+ *
+ * A probe that the job has no use for is passed over.
+ */
+#include "daemon/api/resolve.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/base/text.h"
+#include "common/job/key.h"
+#include "daemon/api/devices.h"
+#include "daemon/api/snapshot.h"
+
+enum {
+    MAX_VARIABLES = 256,
+    MAX_VARIABLE_BYTES = 32768
+};
+
+static void ask(struct call *call, enum language language,
+                void (*on_done)(void *, const cJSON *, const struct err *))
+{
+    call->probe_wait = (struct probe_wait){.on_done = on_done, .context = call};
+    probes_ask(&call->server->probes, language, &call->order, &call->probe_wait);
+}
+
+static void add_toolchain(struct call *call, const cJSON *answer, const char *only)
+{
+    const cJSON *member;
+    cJSON_ArrayForEach (member, json_get(answer, "toolchain"))
+        if (member->string && (!only || !strcmp(member->string, only)))
+            json_set(call->toolchain, member->string, json_copy(member));
+}
+
+static void describe(struct call *call)
+{
+    struct order *order = &call->order;
+    const struct job *job = order->job;
+    const char *isolation = order->reuse ? "reuse" : "process";
+    order->about = cJSON_CreateObject();
+    json_set_string(order->about, "name", job->name);
+    json_set_string(order->about, "job_hash", key_job_hash(job, order->files).hex);
+    json_set(order->about, "problem", json_copy(job->problem));
+    json_set_string(order->about, "isolation", isolation);
+    json_set_string(order->about, "timing", job->warm_cache ? "warm" : "cold");
+    json_set(order->about, "device", device_to_json(&job->device));
+    json_set(order->about, "toolchain", json_copy(call->toolchain));
+    if (order->device_count)
+        order->parts = key_parts(job, order->files, isolation, &job->device, call->toolchain);
+}
+
+static bool check_can_run(const struct call *call, struct err *err)
+{
+    enum language language = call->order.job->language;
+    if (call->no_device.code) {
+        *err = call->no_device;
+        return false;
+    }
+    if (language == LANGUAGE_CUDA && !json_get(call->toolchain, "compiler"))
+        return err_set(err, ERR_MACHINE,
+                       "the daemon cannot find NVRTC: install the CUDA toolkit, or set CUDA_HOME "
+                       "(isotune doctor says more)");
+    if (language == LANGUAGE_C && !json_get(call->toolchain, "compiler"))
+        return err_set(err, ERR_MACHINE,
+                       "the daemon cannot find a C compiler: install cc, or set CC");
+    return true;
+}
+
+static void finish(struct call *call)
+{
+    struct order *order = &call->order;
+    struct err err;
+    if (call->will_run && !check_can_run(call, &err)) {
+        call_fail(call, &err, NULL);
+        return;
+    }
+    if (order->device_count) {
+        job_free(order->job);
+        order->job = job_parse(json_get(call->params, "job"), order->devices, &err);
+    }
+    if (!order->job) {
+        call_fail(call, &err, NULL);
+        return;
+    }
+    describe(call);
+    call->on_resolved(call);
+}
+
+static void on_interpreter(void *context, const cJSON *answer, const struct err *error)
+{
+    add_toolchain(context, answer, NULL);
+    if (answer)
+        finish(context);
+    else
+        call_fail(context, error, NULL);
+}
+
+static void after_devices(struct call *call)
+{
+    if (call->order.job->language != LANGUAGE_PYTHON || call->no_device.code)
+        finish(call);
+    else if (snapshot_require(call))
+        ask(call, LANGUAGE_PYTHON, on_interpreter);
+}
+
+static void take_devices(struct call *call, const cJSON *answer, const struct device_wish *wish)
+{
+    free(call->order.devices);
+    call->order.devices =
+        devices_choose(json_get(answer, "devices"), wish, &call->order.device_count);
+}
+
+static void on_host(void *context, const cJSON *answer, const struct err *error)
+{
+    struct call *call = context;
+    if (!answer) {
+        call_fail(call, error, NULL);
+        return;
+    }
+    add_toolchain(call, answer, NULL);
+    struct device_wish wish = {.model = json_string(call->params, "device", NULL)};
+    take_devices(call, answer, &wish);
+    if (!call->order.device_count)
+        err_set(&call->no_device, ERR_MACHINE, "this machine is not \"%s\"",
+                wish.model ? wish.model : "");
+    after_devices(call);
+}
+
+static void ask_host(struct call *call)
+{
+    ask(call, call->order.job->language == LANGUAGE_C ? LANGUAGE_C : LANGUAGE_COMMAND, on_host);
+}
+
+static void explain_no_gpu(struct call *call, const cJSON *answer, const struct device_wish *wish)
+{
+    int present = cJSON_GetArraySize(json_get(answer, "devices"));
+    if (!present)
+        err_set(&call->no_device, ERR_MACHINE, "no GPU: %s",
+                json_string(answer, "reason", "the driver lists none"));
+    else
+        err_set(&call->no_device, ERR_MACHINE,
+                "no GPU: none of this machine's %d fits the daemon's devices (%s), "
+                "CUDA_VISIBLE_DEVICES (%s) and --device (%s)",
+                present, wish->allowed ? wish->allowed : "all",
+                wish->visible ? wish->visible : "all", wish->model ? wish->model : "any");
+}
+
+static void on_gpus(void *context, const cJSON *answer, const struct err *error)
+{
+    struct call *call = context;
+    const struct job *job = call->order.job;
+    if (!answer) {
+        call_fail(call, error, NULL);
+        return;
+    }
+    server_note_gpus(call->server, answer);
+    struct device_wish wish = {
+        .allowed = call->server->scheduler->settings->devices,
+        .visible = json_string(call->params, "visible_devices", NULL),
+        .by_pci = !strcmp(json_string(call->params, "device_order", ""), "PCI_BUS_ID"),
+        .model = json_string(call->params, "device", NULL),
+    };
+    take_devices(call, answer, &wish);
+    if (!call->order.device_count && job->language != LANGUAGE_CUDA && job->gpu == GPU_IF_PRESENT) {
+        ask_host(call);
+        return;
+    }
+    if (!call->order.device_count)
+        explain_no_gpu(call, answer, &wish);
+    add_toolchain(call, answer, job->language == LANGUAGE_CUDA ? NULL : "driver");
+    after_devices(call);
+}
+
+static bool read_environment(struct call *call, struct err *err)
+{
+    const cJSON *environment = json_get(call->params, "environment"), *variable;
+    enum language language = call->order.job->language;
+    if (language != LANGUAGE_COMMAND && language != LANGUAGE_PYTHON)
+        return true;
+    if (cJSON_GetArraySize(environment) > MAX_VARIABLES)
+        return err_set(err, ERR_INPUT, "params.environment: more than the limit of %d variables",
+                       MAX_VARIABLES);
+    cJSON_ArrayForEach (variable, environment) {
+        if (!text_is_identifier(variable->string) || !cJSON_IsString(variable) ||
+            strlen(variable->valuestring) > MAX_VARIABLE_BYTES)
+            return err_set(
+                err, ERR_INPUT,
+                "params.environment.%.100s: must be a name with a string of at most %d bytes",
+                variable->string, MAX_VARIABLE_BYTES);
+    }
+    call->order.environment = json_copy(environment);
+    /* These would act on the worker itself, before it is confined, or switch that off. */
+    static const char *const NOT_TAKEN[] = {"LD_PRELOAD", "LD_AUDIT", "ISOTUNE_LANDLOCK"};
+    for (size_t i = 0; i < COUNT_OF(NOT_TAKEN); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(call->order.environment, NOT_TAKEN[i]);
+    return true;
+}
+
+static bool check_rights(const struct call *call, struct err *err)
+{
+    const struct job *job = call->order.job;
+    const struct settings *settings = call->server->scheduler->settings;
+    bool runs_host_code =
+        job->language == LANGUAGE_PYTHON || (call->will_run && job->language != LANGUAGE_CUDA);
+    if (runs_host_code && !settings_allow_host_code(settings, call->uid))
+        return err_set(err, ERR_DENIED,
+                       "this daemon takes %s jobs, which run host code, only from its own user and "
+                       "those in its host_code_users",
+                       language_name(job->language));
+    if (call->will_run && (job->run_seconds > (double)settings->max_run_seconds ||
+                           job->compile_seconds > (double)settings->max_run_seconds))
+        return err_set(err, ERR_INPUT, "timeouts: over this daemon's max_run_seconds of %lld",
+                       (long long)settings->max_run_seconds);
+    return true;
+}
+
+static bool read_order(struct call *call, struct err *err)
+{
+    struct order *order = &call->order;
+    const cJSON *job = json_get(call->params, "job");
+    const char *isolation = json_string(call->params, "isolation", "process");
+    order->owner = call->uid;
+    order->reuse = !strcmp(isolation, "reuse");
+    if (!order->reuse && strcmp(isolation, "process") != 0)
+        return err_set(err, ERR_INPUT, "params.isolation: must be \"process\" or \"reuse\"");
+    if (!cJSON_IsObject(job))
+        return err_set(err, ERR_INPUT, "params.job: must be the object of a job file");
+    order->job = job_parse(job, NULL, err);
+    if (!order->job || !check_rights(call, err) || !read_environment(call, err))
+        return false;
+    order->files =
+        snapshot_read(call, call->will_run || order->job->language == LANGUAGE_PYTHON, err);
+    return order->files && key_check_files(order->job, order->files, err);
+}
+
+void resolve_order(struct call *call, bool will_run, void (*next)(struct call *call))
+{
+    struct err err = call->server->scheduler->draining;
+    call->will_run = will_run;
+    call->on_resolved = next;
+    call->toolchain = cJSON_CreateObject();
+    if (err.code || !read_order(call, &err))
+        call_fail(call, &err, NULL);
+    else if (call->order.job->language == LANGUAGE_C ||
+             (call->order.job->language != LANGUAGE_CUDA && call->order.job->gpu == GPU_UNUSED))
+        ask_host(call);
+    else
+        ask(call, LANGUAGE_CUDA, on_gpus);
+}
+
+int64_t resolve_row(struct call *call)
+{
+    const cJSON *parts = call->order.parts;
+    return parts ? jobs_by_key(call->server->db, call->uid, key_of(parts).hex) : 0;
+}
+
+char *resolve_miss(struct call *call)
+{
+    const struct order *order = &call->order;
+    struct db *db = call->server->db;
+    struct job_filter filter = {
+        .owner = call->uid, .name = order->job->name, .problem = order->job->problem};
+    int64_t id = 0;
+    if (!jobs_newest(db, &filter, &id, 1)) {
+        filter.problem = NULL;
+        jobs_newest(db, &filter, &id, 1);
+    }
+    cJSON *earlier = id && order->parts ? jobs_parts(db, id) : NULL;
+    char *change = earlier ? key_difference(earlier, order->parts) : NULL;
+    cJSON_Delete(earlier);
+    return change;
+}

@@ -1,0 +1,17 @@
+/* From the parameters that name a job to an order with its devices and key. */
+#ifndef ISOTUNE_DAEMON_API_RESOLVE_H
+#define ISOTUNE_DAEMON_API_RESOLVE_H
+
+#include "daemon/api/call.h"
+
+/*
+ * Fills `call->order` and calls `next`, perhaps later; or answers the call with an error. If the
+ * job is not to run, it may get no device: then `no_device` says why, and `parts` is NULL.
+ */
+void resolve_order(struct call *call, bool will_run, void (*next)(struct call *call));
+/* The caller's stored job for a resolved order, or 0. */
+int64_t resolve_row(struct call *call);
+/* What changed since the caller's last job of the order's name, or NULL. The caller frees it. */
+char *resolve_miss(struct call *call);
+
+#endif

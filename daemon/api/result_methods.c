@@ -1,0 +1,195 @@
+/* The methods that read results. */
+#include <stdlib.h>
+
+#include "common/base/mem.h"
+#include "common/job/nearest.h"
+#include "daemon/api/methods.h"
+#include "daemon/api/resolve.h"
+#include "daemon/store/candidates.h"
+#include "daemon/tune/answer.h"
+
+enum {
+    PAGE_CANDIDATES = 2000,
+    PAGE_JOBS = 200,
+    NEAREST_AMONG = 1000
+};
+
+static cJSON *answer_for(struct call *call, int64_t id, const char *match)
+{
+    struct db *db = call->server->db;
+    struct job_row row;
+    jobs_load(db, id, &row);
+    if (!row.id)
+        return NULL;
+    cJSON *answer = answer_new(db, &row, match, scheduler_find(call->server->scheduler, id));
+    if (call->order.job)
+        json_set_flag(answer, "complete", answer_is_complete(db, &row, call->order.job));
+    job_row_clear(&row);
+    return answer;
+}
+
+/* Among the order's versions: for this machine's device or, if it has none, the one asked for. */
+static struct job_filter filter_for_order(const struct call *call)
+{
+    const struct order *order = &call->order;
+    return (struct job_filter){.owner = call->uid,
+                               .job_hash = json_string(order->about, "job_hash", ""),
+                               .device = order->device_count
+                                             ? order->job->device.name
+                                             : json_string(call->params, "device", NULL)};
+}
+
+/* The stored job that the parameters name, or 0. Only `best` cares whether it has a winner. */
+static int64_t find_job(struct call *call, bool with_winner, const char **match)
+{
+    struct db *db = call->server->db;
+    struct job_filter filter = {.owner = call->uid,
+                                .name = json_string(call->params, "name", NULL),
+                                .device = json_string(call->params, "device", NULL),
+                                .problem = json_get(call->params, "problem")};
+    int64_t id = 0;
+    if (call->order.parts) {
+        *match = "exact";
+        return resolve_row(call);
+    }
+    if (json_string(call->params, "job", NULL)) {
+        *match = "id";
+        return jobs_by_prefix(db, call->uid, json_string(call->params, "job", ""));
+    }
+    *match = call->order.job ? "device" : "name";
+    if (call->order.job) {
+        filter = filter_for_order(call);
+        filter.problem = call->order.job->problem;
+    }
+    filter.with_winner = with_winner;
+    if (!jobs_newest(db, &filter, &id, 1) && with_winner) {
+        filter.with_winner = false;
+        jobs_newest(db, &filter, &id, 1);
+    }
+    return id;
+}
+
+static void report_miss(struct call *call)
+{
+    const struct job *job = call->order.job;
+    const char *name =
+        job ? job->name : json_string(call->params, "job", json_string(call->params, "name", ""));
+    char *change = job ? resolve_miss(call) : NULL;
+    const char *why = change ? change : call->no_device.code ? call->no_device.msg : NULL;
+    call_refuse(call, ERR_MISS, "nothing is stored for %.200s%s%s", name, why ? ": " : "",
+                why ? why : "");
+    free(change);
+}
+
+static cJSON *find_nearest(struct call *call)
+{
+    struct job_filter filter = filter_for_order(call);
+    filter.with_winner = true;
+    int64_t *ids = xcalloc(NEAREST_AMONG, sizeof *ids);
+    size_t count = jobs_newest(call->server->db, &filter, ids, NEAREST_AMONG);
+    cJSON *answers = cJSON_CreateArray();
+    for (size_t i = 0; i < count; i++) {
+        cJSON *answer = answer_for(call, ids[i], "exact");
+        if (!call->order.parts || json_equal(json_get(answer, "toolchain"), call->toolchain))
+            cJSON_AddItemToArray(answers, answer);
+        else
+            cJSON_Delete(answer);
+    }
+    cJSON *nearest = nearest_answer(call->order.job, answers);
+    cJSON_Delete(answers);
+    free(ids);
+    return nearest;
+}
+
+static void report_no_winner(struct call *call, cJSON *answer)
+{
+    struct err err;
+    int64_t tried = json_integer(answer, "tried", 0);
+    if (json_flag(answer, "complete")) {
+        answer_no_config(&err, tried);
+        call_fail(call, &err, answer);
+        return;
+    }
+    call_refuse(call, ERR_MISS,
+                "%s has no winner yet: its tuning is %s after %lld configs, before the final",
+                json_string(answer, "name", ""), json_string(answer, "state", ""),
+                (long long)tried);
+    cJSON_Delete(answer);
+}
+
+static void answer_best(struct call *call)
+{
+    const char *match = NULL;
+    int64_t id = find_job(call, true, &match);
+    cJSON *answer = answer_for(call, id, match);
+    bool wants_nearest = call->order.job && json_flag(call->params, "nearest");
+    cJSON *nearest = wants_nearest && !json_get(answer, "best") && !json_flag(answer, "complete")
+                         ? find_nearest(call)
+                         : NULL;
+    if (nearest) {
+        cJSON_Delete(answer);
+        call_reply(call, nearest);
+    } else if (json_get(answer, "best")) {
+        call_reply(call, answer);
+    } else if (answer) {
+        report_no_winner(call, answer);
+    } else {
+        report_miss(call);
+    }
+}
+
+static void answer_results(struct call *call)
+{
+    struct db *db = call->server->db;
+    const char *match = NULL;
+    int64_t id = find_job(call, false, &match), after = json_integer(call->params, "after", 0);
+    if (!id) {
+        report_miss(call);
+        return;
+    }
+    /* Summing up a running job again for every page would take quadratic time. */
+    cJSON *answer = after ? NULL : answer_for(call, id, match);
+    if (answer)
+        json_set(answer, "spec", jobs_spec(db, id));
+    else
+        answer = cJSON_CreateObject();
+    json_set(answer, "candidates", candidates_page(db, id, &after, PAGE_CANDIDATES));
+    if (after)
+        json_set_integer(answer, "next", after);
+    call_reply(call, answer);
+}
+
+static void look_up(struct call *call, void (*answer)(struct call *))
+{
+    if (cJSON_IsObject(json_get(call->params, "job")))
+        resolve_order(call, false, answer);
+    else if (json_get(call->params, "job") || json_get(call->params, "name"))
+        answer(call);
+    else
+        call_refuse(call, ERR_INPUT, "params: give a `job` or a `name`");
+}
+
+void method_best(struct call *call)
+{
+    look_up(call, answer_best);
+}
+
+void method_results(struct call *call)
+{
+    look_up(call, answer_results);
+}
+
+void method_list(struct call *call)
+{
+    struct job_filter filter = {.owner = call->uid,
+                                .name = json_string(call->params, "name", NULL),
+                                .job_hash = json_string(call->params, "job_hash", NULL)};
+    int64_t ids[PAGE_JOBS], skip = json_integer(call->params, "after", 0);
+    size_t count = jobs_page(call->server->db, &filter, skip, ids, PAGE_JOBS);
+    cJSON *result = cJSON_CreateObject(), *jobs = json_set(result, "jobs", cJSON_CreateArray());
+    for (size_t i = 0; i < count; i++)
+        cJSON_AddItemToArray(jobs, answer_for(call, ids[i], "id"));
+    if (count == PAGE_JOBS && skip < INT64_MAX - PAGE_JOBS)
+        json_set_integer(result, "next", skip + PAGE_JOBS);
+    call_reply(call, result);
+}

@@ -1,0 +1,34 @@
+/* The socket, its clients, and all that requests can reach. */
+#ifndef ISOTUNE_DAEMON_API_SERVER_H
+#define ISOTUNE_DAEMON_API_SERVER_H
+
+#include "daemon/api/probes.h"
+
+struct server {
+    struct scheduler *scheduler;
+    struct db *db;
+    struct probes probes;
+    char *path;
+    uv_pipe_t listener;
+    uv_timer_t hangup_timer;
+    TAILQ_HEAD(, connection) connections; /* the longest silent first */
+    size_t connection_count;
+    TAILQ_HEAD(call_list, call) detached;
+    cJSON *gpus; /* as last probed, for `status` */
+    bool status_has_probed;
+    double started_s, active_s;
+    void (*on_stop)(void *context); /* a client has asked for it */
+    void *context;
+};
+
+void server_init(struct server *server, struct scheduler *scheduler);
+/* Listens on the socket that systemd passed, or else on `path`, which may be a stale one. */
+bool server_listen(struct server *server, const char *path, struct err *err);
+/* Keeps the GPUs of a `cuda` probe. */
+void server_note_gpus(struct server *server, const cJSON *probed);
+void server_stop_listening(struct server *server);
+/* Hangs up on every client; the loop finishes the closing. */
+void server_close(struct server *server);
+void server_clear(struct server *server);
+
+#endif

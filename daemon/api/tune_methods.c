@@ -1,0 +1,264 @@
+/* The methods that start, follow and end work on a device. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/log.h"
+#include "common/base/mem.h"
+#include "common/job/config.h"
+#include "daemon/api/methods.h"
+#include "daemon/api/resolve.h"
+#include "daemon/api/snapshot.h"
+#include "daemon/tune/answer.h"
+
+enum {
+    MAX_SHARDS = 1000000
+};
+
+static void submit(struct call *call);
+
+static void on_progress(void *context, const cJSON *progress)
+{
+    call_notify(context, "progress", progress);
+}
+
+static void on_end(void *context, const struct err *error, const cJSON *answer)
+{
+    struct call *call = context;
+    bool was_stopped = error && (error->code == ERR_CANCELLED || error->code == ERR_STOPPING);
+    /* A call that still has its order asked for more than the job that it waited behind. */
+    if (call->order.job && !was_stopped)
+        submit(call);
+    else if (error)
+        call_fail(call, error, error->code == ERR_NO_CONFIG ? json_copy(answer) : NULL);
+    else
+        call_reply(call, json_copy(answer));
+}
+
+/* The request again, with its files by digest and without what must happen only once. */
+static cJSON *request_to_resume(const struct call *call, const cJSON *digests)
+{
+    cJSON *request = json_copy(call->params),
+          *files = json_set(request, "files", cJSON_CreateObject());
+    const cJSON *digest;
+    cJSON_ArrayForEach (digest, digests)
+        json_set_string(cJSON_AddObjectToObject(files, digest->string), "sha256",
+                        digest->valuestring);
+    cJSON_DeleteItemFromObjectCaseSensitive(request, "force");
+    return request;
+}
+
+/* `is_spare`: an earlier detached call already keeps this very job going. */
+static void detach(struct call *call, const struct tuning *tuning, bool is_spare)
+{
+    struct err err;
+    cJSON *request = is_spare ? NULL : request_to_resume(call, tuning->order.files);
+    int64_t id = request ? detached_add(call->server->db, call->uid, request) : 0;
+    cJSON_Delete(request);
+    if (!db_check(call->server->db, &err)) {
+        call_fail(call, &err, NULL);
+        return;
+    }
+    call->detached_id = id;
+    cJSON *result = cJSON_CreateObject();
+    json_set_string(result, "name", tuning->job->name);
+    json_set_string(result, "job", job_row_id(&tuning->row).text);
+    json_set_flag(result, "detached", true);
+    if (is_spare)
+        call_reply(call, result);
+    else
+        call_detach(call, result);
+}
+
+static void wait_for(struct call *call, struct tuning *tuning, bool needed, bool watch)
+{
+    call->waiter = (struct waiter){.needed = needed,
+                                   .on_progress = watch ? on_progress : NULL,
+                                   .on_end = on_end,
+                                   .context = call};
+    tuning_attach(tuning, &call->waiter);
+}
+
+static bool has_room(const struct call *call, struct err *err)
+{
+    struct scheduler *scheduler = call->server->scheduler;
+    int64_t all = 0, own = 0, most = scheduler->settings->max_jobs;
+    *err = scheduler->draining;
+    for (struct tuning *tuning = NULL; (tuning = scheduler_next(scheduler, tuning)); all++)
+        own += tuning->order.owner == call->uid;
+    if (all >= most || own >= (most + 1) / 2)
+        err_set(
+            err, ERR_MACHINE,
+            "too many jobs are queued: the limit is max_jobs (%lld), and half of it for one user",
+            (long long)most);
+    return !err->code;
+}
+
+/* NULL if the call has been answered. */
+static struct tuning *start(struct call *call)
+{
+    struct err err;
+    if (!snapshot_require(call))
+        return NULL;
+    struct tuning *tuning =
+        has_room(call, &err) ? tuning_new(call->server->scheduler, &call->order, &err) : NULL;
+    if (!tuning)
+        call_fail(call, &err, NULL);
+    return tuning;
+}
+
+static bool answer_from_store(struct call *call, int64_t id)
+{
+    struct db *db = call->server->db;
+    struct job_row row;
+    struct err err;
+    jobs_load(db, id, &row);
+    bool complete = row.id && answer_is_complete(db, &row, call->order.job);
+    cJSON *answer = complete ? answer_new(db, &row, "exact", false) : NULL;
+    if (complete && db_check(db, &err)) {
+        /* A full disk must not cost a build its stored answer. */
+        jobs_mark_used(db, &row);
+        db_check(db, &err);
+        answer_no_config(&err, row.tried);
+    } else {
+        cJSON_Delete(answer);
+        answer = NULL;
+    }
+    if (json_get(answer, "best"))
+        call_reply(call, answer);
+    else if (complete)
+        call_fail(call, &err, answer);
+    job_row_clear(&row);
+    return complete;
+}
+
+static bool has_detached_waiter(const struct tuning *tuning)
+{
+    const struct waiter *waiter;
+    TAILQ_FOREACH (waiter, &tuning->waiters, link)
+        if (waiter->detached)
+            return true;
+    return false;
+}
+
+static void submit(struct call *call)
+{
+    struct order *order = &call->order;
+    int64_t id = resolve_row(call);
+    struct tuning *tuning = scheduler_find(call->server->scheduler, id);
+    bool is_shared = tuning && order_covers(&tuning->order, order);
+    if (is_shared) {
+        order_clear(order);
+    } else if (!tuning) {
+        if (id && !order->force && !order->shard_count && answer_from_store(call, id))
+            return;
+        if (!id && !order->miss)
+            order->miss = resolve_miss(call);
+        if (!(tuning = start(call)))
+            return;
+    }
+    bool detaches = json_flag(call->params, "detach");
+    bool is_spare = detaches && is_shared && has_detached_waiter(tuning);
+    wait_for(call, tuning, true, json_flag(call->params, "watch"));
+    call->waiter.detached = detaches;
+    if (detaches && call->connection)
+        detach(call, tuning, is_spare);
+}
+
+void method_tune(struct call *call)
+{
+    const cJSON *shard = json_get(call->params, "shard");
+    uint64_t index = 0, count = 0;
+    if (shard &&
+        !(cJSON_GetArraySize(shard) == 2 && json_as_u64(shard->child, &index) &&
+          json_as_u64(shard->child->next, &count) && index < count && count <= MAX_SHARDS)) {
+        call_refuse(call, ERR_INPUT,
+                    "params.shard: must be [index, count], with index < count <= %d", MAX_SHARDS);
+        return;
+    }
+    call->order.shard_index = (uint32_t)index;
+    call->order.shard_count = (uint32_t)count;
+    call->order.force = json_flag(call->params, "force");
+    resolve_order(call, true, submit);
+}
+
+static void submit_verify(struct call *call)
+{
+    struct err err;
+    call->order.verify = config_from_json(call->order.job, json_get(call->params, "config"), &err);
+    if (!call->order.verify) {
+        err_prefix(&err, "params.config");
+        call_fail(call, &err, NULL);
+        return;
+    }
+    struct tuning *tuning = start(call);
+    if (tuning)
+        wait_for(call, tuning, true, json_flag(call->params, "watch"));
+}
+
+void method_verify(struct call *call)
+{
+    resolve_order(call, true, submit_verify);
+}
+
+static bool has_id(const struct tuning *tuning, const char *id)
+{
+    return *id && !strncmp(tuning->row.key.hex, id, strlen(id));
+}
+
+void method_watch(struct call *call)
+{
+    struct db *db = call->server->db;
+    const char *wanted = json_string(call->params, "job", "");
+    int64_t id = jobs_by_prefix(db, call->uid, wanted);
+    struct tuning *tuning = scheduler_find(call->server->scheduler, id);
+    struct job_row row;
+    if (tuning) {
+        wait_for(call, tuning, false, true);
+        return;
+    }
+    jobs_load(db, id, &row);
+    if (row.id)
+        call_reply(call, answer_new(db, &row, "id", false));
+    else
+        call_refuse(call, ERR_MISS, "you have no job with the id \"%.80s\"", wanted);
+    job_row_clear(&row);
+}
+
+void method_cancel(struct call *call)
+{
+    struct scheduler *scheduler = call->server->scheduler;
+    const char *wanted = json_string(call->params, "job", "");
+    int64_t id = jobs_by_prefix(call->server->db, call->uid, wanted);
+    struct tuning *tuning = scheduler_find(scheduler, id), *other = NULL;
+    while (!id && (other = scheduler_next(scheduler, other)) && !has_id(other, wanted))
+        continue;
+    struct err err;
+    if (!db_check(call->server->db, &err)) {
+        call_fail(call, &err, NULL);
+    } else if (other) {
+        call_refuse(call, ERR_DENIED, "only its owner may cancel job %.80s", wanted);
+    } else if (!tuning) {
+        call_refuse(call, ERR_INPUT, "you have no running job with the id \"%.80s\"", wanted);
+    } else {
+        cJSON *result = cJSON_CreateObject();
+        json_set_string(result, "job", job_row_id(&tuning->row).text);
+        err_set(&err, ERR_CANCELLED, "the job was cancelled; its results are kept");
+        tuning_end(tuning, &err);
+        call_reply(call, result);
+    }
+}
+
+void methods_resume(struct server *server)
+{
+    struct err err;
+    cJSON *left = detached_list(server->db), *entry;
+    if (!db_check(server->db, &err))
+        log_error("cannot take up the detached jobs: %s", err.msg);
+    cJSON_ArrayForEach (entry, left) {
+        struct call *call = call_new_detached(server, (uid_t)json_integer(entry, "owner", -1),
+                                              json_copy(json_get(entry, "request")));
+        call->detached_id = json_integer(entry, "id", 0);
+        method_tune(call);
+    }
+    cJSON_Delete(left);
+}

@@ -1,0 +1,137 @@
+#include "daemon/service.h"
+
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/mem.h"
+#include "daemon/api/methods.h"
+
+enum {
+    CALM_TICK_MS = 1000,
+    LEAVING_TICK_MS = 5
+};
+static const double DRAIN_S = 5, GIVE_UP_S = 15;
+static const int SIGNALS[] = {SIGTERM, SIGINT, SIGHUP};
+
+struct service {
+    struct state state;
+    struct supervisor supervisor;
+    struct scheduler scheduler;
+    struct server server;
+    uv_signal_t signals[COUNT_OF(SIGNALS)];
+    uv_timer_t tick;
+    double idle_s, leaving_since_s;
+};
+
+static void on_tick(uv_timer_t *timer);
+
+static void leave(struct service *service, enum err_code code, const char *why, double drain_s)
+{
+    struct err err;
+    err_set(&err, code, "the daemon is stopping (%s); results so far are kept", why);
+    scheduler_drain(&service->scheduler, &err, drain_s);
+    if (service->leaving_since_s)
+        return;
+    log_info("stopping: %s", why);
+    sd_notify(0, "STOPPING=1");
+    service->leaving_since_s = clock_monotonic_s();
+    server_stop_listening(&service->server);
+    uv_timer_start(&service->tick, on_tick, 0, LEAVING_TICK_MS);
+}
+
+static void on_signal(uv_signal_t *handle, int signal)
+{
+    struct service *service = handle->data;
+    bool drains = signal == SIGTERM && !service->leaving_since_s;
+    leave(service, ERR_STOPPING, "it got a signal", drains ? DRAIN_S : 0);
+}
+
+static void on_stop(void *context)
+{
+    leave(context, ERR_CANCELLED, "it was told to stop", 0);
+}
+
+static void close_all(struct service *service)
+{
+    server_close(&service->server);
+    scheduler_close(&service->scheduler);
+    supervisor_close(&service->supervisor);
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++)
+        uv_close((uv_handle_t *)&service->signals[i], NULL);
+    uv_close((uv_handle_t *)&service->tick, NULL);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct service *service = timer->data;
+    struct server *server = &service->server;
+    double now = clock_monotonic_s();
+    bool at_rest =
+        scheduler_is_idle(&service->scheduler) && supervisor_is_idle(&service->supervisor);
+    if (service->leaving_since_s && at_rest) {
+        close_all(service);
+    } else if (service->leaving_since_s && now - service->leaving_since_s > GIVE_UP_S) {
+        log_error("leaving workers behind that cannot be killed");
+        _exit(ERR_MACHINE);
+    } else if (!service->leaving_since_s) {
+        sd_notify(0, "WATCHDOG=1");
+        if (!at_rest || server->connection_count)
+            server->active_s = now;
+        if (service->idle_s && now - server->active_s > service->idle_s)
+            leave(service, ERR_STOPPING, "it is idle", 0);
+    }
+}
+
+static void start_ticking(struct service *service)
+{
+    uint64_t watchdog_us = 0, every_ms = CALM_TICK_MS;
+    if (sd_watchdog_enabled(0, &watchdog_us) > 0 && watchdog_us / 3000 < every_ms)
+        every_ms = watchdog_us / 3000 + 1;
+    uv_timer_start(&service->tick, on_tick, every_ms, every_ms);
+}
+
+static void set_up(struct service *service, uv_loop_t *loop, const struct settings *settings)
+{
+    supervisor_init(&service->supervisor, loop);
+    scheduler_init(&service->scheduler, settings, &service->state, &service->supervisor);
+    server_init(&service->server, &service->scheduler);
+    service->server.on_stop = on_stop;
+    service->server.context = service;
+    uv_timer_init(loop, &service->tick);
+    service->tick.data = service;
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
+        uv_signal_init(loop, &service->signals[i]);
+        service->signals[i].data = service;
+        uv_signal_start(&service->signals[i], on_signal, SIGNALS[i]);
+    }
+}
+
+bool service_run(const struct settings *settings, const char *socket, const char *state_folder,
+                 double idle_s, struct err *err)
+{
+    struct service service = {.idle_s = idle_s};
+    uv_loop_t loop;
+    bool ok = state_init(&service.state, state_folder, settings->cache_size, err) &&
+              (uv_loop_init(&loop) == 0 || err_set(err, ERR_MACHINE, "cannot make an event loop"));
+    if (!ok)
+        goto done;
+    set_up(&service, &loop, settings);
+    ok = server_listen(&service.server, socket, err);
+    if (ok) {
+        log_info("version %s, listening on %s, state in %s", ISOTUNE_VERSION, service.server.path,
+                 service.state.folder);
+        sd_notify(0, "READY=1");
+        start_ticking(&service);
+        methods_resume(&service.server);
+    } else {
+        close_all(&service);
+    }
+    uv_run(&loop, UV_RUN_DEFAULT);
+    server_clear(&service.server);
+    uv_loop_close(&loop);
+done:
+    state_clear(&service.state);
+    return ok;
+}
