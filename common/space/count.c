@@ -12,9 +12,9 @@
 
 enum {
     GAVE_UP = 0,
-    /* Memory is charged as work, which bounds both. */
-    NODE_WORK = 40,
-    EDGE_WORK = 8
+    NODE_WORK = 20,
+    EDGE_WORK = 2,
+    MAX_BYTES = 24 << 20
 };
 
 struct stage {
@@ -30,6 +30,7 @@ struct builder {
     struct diagram *diagram;
     struct stage *stages;
     uint64_t deadline;
+    size_t states;
     uint32_t config[JOB_MAX_PARAMETERS];
 };
 
@@ -109,20 +110,24 @@ static uint32_t explore(struct builder *builder, size_t level)
     if (level == group->level_count)
         return DIAGRAM_END;
     struct stage *stage = &builder->stages[level];
-    uint64_t state = 0;
-    if (stage->can_recur) {
-        for (size_t i = 0; i < stage->state_count; i++)
-            state = state * group->all->parameters[stage->state[i]].count +
-                    builder->config[stage->state[i]];
-        uint32_t known = word_map_get(&stage->node_by_state, state);
-        if (known)
-            return known;
-    }
+    bool unbound = group_is_unbound(group, level), can_recur = unbound || stage->can_recur;
+    uint64_t state = unbound ? UINT64_MAX : 0;
+    for (size_t i = 0; can_recur && !unbound && i < stage->state_count; i++)
+        state = state * group->all->parameters[stage->state[i]].count +
+                builder->config[stage->state[i]];
+    group->all->work += group->rule_count / 4;
+    uint32_t known = can_recur ? word_map_get(&stage->node_by_state, state) : 0;
+    if (known)
+        return known;
     group->all->work += NODE_WORK;
     group_enter(group, level);
     uint32_t node = explore_values(builder, level);
     group_leave(group, level);
-    if (stage->can_recur && node != GAVE_UP)
+    builder->states += can_recur;
+    if (node == GAVE_UP ||
+        diagram_bytes(builder->diagram) + builder->states * WORD_MAP_BYTES_EACH > MAX_BYTES)
+        return GAVE_UP;
+    if (can_recur)
         word_map_put(&stage->node_by_state, state, node);
     return node;
 }

@@ -4,7 +4,8 @@
 
 #include "common/space/group.h"
 
-/* Sets the group's diagram and count, unless that takes over `max_work` or a rule is in error. */
+/* Sets the group's diagram and count, unless that takes too much work or memory or a rule is in
+ * error. */
 bool count_exactly(struct group *group, uint64_t max_work);
 
 #endif

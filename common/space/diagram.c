@@ -131,6 +131,12 @@ struct diagram *diagram_of_rows(const size_t *order, size_t levels, const uint32
     return diagram;
 }
 
+size_t diagram_bytes(const struct diagram *diagram)
+{
+    return diagram->node_count * (sizeof *diagram->nodes + WORD_MAP_BYTES_EACH) +
+           diagram->edge_count * (sizeof *diagram->edges + sizeof *diagram->configs_before);
+}
+
 double diagram_count(const struct diagram *diagram)
 {
     return diagram->nodes[diagram->root].configs;

@@ -27,10 +27,11 @@ void diagram_free(struct diagram *diagram);
 /* The node with these edges, which ascend by value and never lead to DIAGRAM_EMPTY. */
 uint32_t diagram_add(struct diagram *diagram, const struct diagram_edge *edges, size_t count);
 void diagram_finish(struct diagram *diagram, uint32_t root);
-/* A finished diagram of `count` distinct rows of `levels` indices; `order` is 0, 1, 2 and so on. */
+/* A finished diagram of `count` rows of `levels` indices; `order` is 0, 1, 2 and so on. */
 struct diagram *diagram_of_rows(const size_t *order, size_t levels, const uint32_t *rows,
                                 size_t count);
 
+size_t diagram_bytes(const struct diagram *diagram);
 double diagram_count(const struct diagram *diagram);
 bool diagram_contains(const struct diagram *diagram, const uint32_t *config);
 /* Uniform. The diagram is not empty. */

@@ -11,9 +11,9 @@ static size_t leader_of(size_t *leaders, size_t parameter)
     return parameter;
 }
 
-static size_t *unset_of(const struct group *group, const struct rule *rule)
+static struct progress *progress_of(const struct group *group, const struct rule *rule)
 {
-    return &group->unset[rule - group->all->items];
+    return &group->progress[rule - group->all->items];
 }
 
 static struct level level_of(const struct group *group, size_t parameter)
@@ -32,7 +32,7 @@ static double urgency(const struct group *group, size_t level)
     double score = 1e-6 / group->all->parameters[group->order[level]].count;
     for (size_t i = 0; i < group->levels[level].rule_count; i++) {
         const struct rule *rule = group->levels[level].rules[i];
-        double unset = *unset_of(group, rule);
+        double unset = progress_of(group, rule)->unset;
         score += (unset < rule->slot_count ? 2 : 1) / (unset * unset);
     }
     return score;
@@ -66,7 +66,7 @@ static void group_init(struct group *group, struct rules *rules, size_t rule_cou
 {
     group->all = rules;
     group->rules = xcalloc(rule_count, sizeof *group->rules);
-    group->unset = xcalloc(rule_count, sizeof *group->unset);
+    group->progress = xcalloc(rule_count, sizeof *group->progress);
     group->order = xcalloc(rules->parameter_count, sizeof *group->order);
     group->levels = xcalloc(rules->parameter_count, sizeof *group->levels);
     for (const struct rule *rule = rules->items; rule < rules->items + rule_count; rule++)
@@ -112,7 +112,7 @@ void groups_free(struct group *groups, size_t count)
         free(group->order);
         free(group->levels);
         free(group->rules);
-        free(group->unset);
+        free(group->progress);
         free(group->known);
     }
     free(groups);
@@ -142,21 +142,43 @@ void group_begin(struct group *group, const bool *fixed)
         size_t unset = rule->slot_count;
         for (size_t s = 0; fixed && s < rule->slot_count; s++)
             unset -= fixed[rule->slots[s]];
-        *unset_of(group, rule) = unset;
+        *progress_of(group, rule) = (struct progress){unset, SIZE_MAX};
     }
-    group->all->work += group->rule_count;
+    for (size_t level = 0; level < group->level_count; level++)
+        group->set[group->order[level]] = fixed && fixed[group->order[level]];
+    group->all->work += group->rule_count + group->level_count;
 }
 
 void group_enter(struct group *group, size_t level)
 {
+    group->set[group->order[level]] = true;
     for (size_t i = 0; i < group->levels[level].rule_count; i++)
-        --*unset_of(group, group->levels[level].rules[i]);
+        progress_of(group, group->levels[level].rules[i])->unset--;
 }
 
 void group_leave(struct group *group, size_t level)
 {
+    group->set[group->order[level]] = false;
     for (size_t i = 0; i < group->levels[level].rule_count; i++)
-        ++*unset_of(group, group->levels[level].rules[i]);
+        progress_of(group, group->levels[level].rules[i])->unset++;
+}
+
+bool group_is_unbound(const struct group *group, size_t level)
+{
+    for (size_t i = 0; i < group->rule_count; i++) {
+        const struct progress *progress = progress_of(group, group->rules[i]);
+        if (progress->unset > 0 && progress->unset < group->rules[i]->slot_count &&
+            progress->settled_at >= level)
+            return false;
+    }
+    return true;
+}
+
+static enum ruling judge_so_far(struct group *group, const struct rule *rule,
+                                const uint32_t *config)
+{
+    return progress_of(group, rule)->unset ? rules_foresee(group->all, rule, group->set, config)
+                                           : rules_judge(group->all, rule, config);
 }
 
 bool group_admits(struct group *group, size_t level, const uint32_t *config,
@@ -165,9 +187,11 @@ bool group_admits(struct group *group, size_t level, const uint32_t *config,
     group->all->work += 2 + group->levels[level].rule_count;
     for (size_t i = 0; i < group->levels[level].rule_count; i++) {
         const struct rule *rule = group->levels[level].rules[i];
-        if (*unset_of(group, rule) > 0)
+        struct progress *progress = progress_of(group, rule);
+        if (progress->settled_at < level)
             continue;
-        enum ruling ruling = rules_judge(group->all, rule, config);
+        enum ruling ruling = judge_so_far(group, rule, config);
+        progress->settled_at = ruling == RULING_TRUE ? level : SIZE_MAX;
         if (ruling == RULING_FALSE)
             return false;
         if (ruling == RULING_ERROR && !*faulty)
@@ -227,8 +251,7 @@ enum completion group_complete(struct group *group, const bool *fixed, uint64_t 
         return diagram_complete(group->diagram, fixed, config) ? COMPLETION_FOUND : COMPLETION_NONE;
     group_begin(group, fixed);
     for (size_t i = 0; i < group->rule_count; i++)
-        if (*unset_of(group, group->rules[i]) == 0 &&
-            rules_judge(group->all, group->rules[i], config) == RULING_FALSE)
+        if (judge_so_far(group, group->rules[i], config) == RULING_FALSE)
             return COMPLETION_NONE;
     return backtrack(&(struct attempt){group, fixed, group->all->work + max_work, config}, 0);
 }

@@ -13,6 +13,11 @@ struct level {
     size_t rule_count;
 };
 
+struct progress {
+    size_t unset;      /* its parameters without a value */
+    size_t settled_at; /* below this level it holds whatever follows; else SIZE_MAX */
+};
+
 struct group {
     struct rules *all;
     size_t *order; /* its parameters, so ordered that rules can be judged early */
@@ -20,7 +25,8 @@ struct group {
     size_t level_count;
     const struct rule **rules;
     size_t rule_count;
-    size_t *unset; /* while searching: for each rule of `all`, its parameters without a value */
+    struct progress *progress; /* while searching: for each rule of `all` */
+    bool set[JOB_MAX_PARAMETERS];
 
     double count;
     struct diagram *diagram; /* if it could be listed; otherwise `count` is an estimate */
@@ -44,10 +50,12 @@ bool group_contains(struct group *group, const uint32_t *config);
 enum completion group_complete(struct group *group, const bool *fixed, uint64_t max_work,
                                uint32_t *config);
 
-/* A search sets one level after another; these keep `unset` up to date. */
+/* A search sets one level after another; these keep `progress` and `set` up to date. */
 void group_begin(struct group *group, const bool *fixed);
 void group_enter(struct group *group, size_t level);
 void group_leave(struct group *group, size_t level);
+/* True if the values set so far no longer bear on any rule. */
+bool group_is_unbound(const struct group *group, size_t level);
 /*
  * Between enter and leave: false if the values down to this level break a rule. Otherwise sets
  * `faulty` if a rule could not be evaluated.

@@ -10,7 +10,7 @@
 
 /* Work is in the units of rules.h. */
 enum {
-    COUNT_WORK = 40000000,
+    COUNT_WORK = 60000000,
     SURVEY_WORK = 15000000,
     LIST_WORK = 1000000000,
     REPAIR_WORK = 4000,

@@ -13,7 +13,7 @@ struct space;
  */
 struct space *space_new(const struct parameter *parameters, size_t parameter_count,
                         struct expr *const *constraints, size_t constraint_count, struct err *err);
-/* A recorded space: `row_count` > 0 distinct configs, end to end. Borrows only the parameters. */
+/* A recorded space: `row_count` > 0 configs, end to end. Borrows only the parameters. */
 struct space *space_of_rows(const struct parameter *parameters, size_t parameter_count,
                             const uint32_t *rows, size_t row_count);
 void space_free(struct space *space);

@@ -9,11 +9,14 @@
 
 enum {
     MAX_KNOWN = 512,
+    MIN_STEPS = 12,
     MAX_PROBES = 20000,
     MAX_PROBE_WIDTH = 64,
     ENOUGH_HITS = 10,
     MAX_WALKS = 2000,
-    STEP_WORK = 2000,
+    STEP_WORK = 500,
+    VALUE_WORK = 8,
+    MAX_STEP_VALUES = 20000,
     MAX_DRAWS = 500
 };
 
@@ -86,18 +89,27 @@ static void hunt(struct group *group, struct rng *rng, uint64_t max_work)
     }
 }
 
-/* Gives one parameter a random value and lets two others make up for it, if they can. */
+/* Moves one parameter, a little or anywhere, and lets two others make up for it if they can. */
 static void walk_one_step(struct group *group, struct rng *rng, uint32_t *config)
 {
     bool fixed[JOB_MAX_PARAMETERS];
+    uint64_t work = STEP_WORK;
     memset(fixed, true, sizeof fixed);
-    for (int i = 0; i < 2; i++)
-        fixed[group->order[rng_below(rng, group->level_count)]] = false;
+    for (int i = 0; i < 2; i++) {
+        size_t helper = rng_below(rng, group->level_count);
+        fixed[group->order[helper]] = false;
+        work += value_count(group, helper) < MAX_STEP_VALUES
+                    ? VALUE_WORK * value_count(group, helper)
+                    : 0;
+    }
     size_t level = rng_below(rng, group->level_count), parameter = group->order[level];
+    size_t count = value_count(group, level);
+    size_t distance =
+        1 + rng_below(rng, 1 + (count >> rng_below(rng, 64 - __builtin_clzll(count))));
     uint32_t before = config[parameter];
-    config[parameter] = rng_below(rng, value_count(group, level));
+    config[parameter] = (before + (rng_below(rng, 2) ? distance : 2 * count - distance)) % count;
     fixed[parameter] = true;
-    if (group_complete(group, fixed, STEP_WORK, config) != COMPLETION_FOUND)
+    if (group_complete(group, fixed, work, config) != COMPLETION_FOUND)
         config[parameter] = before;
 }
 
@@ -106,11 +118,11 @@ static void walk(struct group *group, struct rng *rng, uint32_t *config)
     const uint32_t *start = group->known + rng_below(rng, group->known_count) * group->level_count;
     for (size_t level = 0; level < group->level_count; level++)
         config[group->order[level]] = start[level];
-    for (size_t step = 0; step < group->level_count; step++)
+    for (size_t step = 0; step < MIN_STEPS + group->level_count; step++)
         walk_one_step(group, rng, config);
 }
 
-/* Spreads the known configs out, and estimates the count by how often walks end alike. */
+/* Walks until the deadline, and estimates the count by how often two walks end alike. */
 static double count_by_walks(struct group *group, struct rng *rng, uint64_t max_work)
 {
     uint32_t config[JOB_MAX_PARAMETERS] = {0};
@@ -151,8 +163,9 @@ void survey_group(struct group *group, uint64_t max_work)
 
     if (group->known_count < ENOUGH_HITS) {
         hunt(group, &rng, max_work / 3);
-        if (group->known_count > 0)
-            group->count = fmax(group->count, count_by_walks(group, &rng, max_work / 3));
+        /* The first round serves to spread the known configs out. */
+        for (int round = 0; round < 2 && group->known_count > 0; round++)
+            group->count = fmax(group->count, count_by_walks(group, &rng, max_work / 2));
     }
     for (size_t level = 0; level < group->level_count; level++)
         raw *= value_count(group, level);

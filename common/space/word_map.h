@@ -5,6 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+    WORD_MAP_BYTES_EACH = 32 /* at most, with its share of the free slots */
+};
+
 struct word_map {
     uint64_t *keys;
     uint32_t *values; /* 0 marks a free slot */
