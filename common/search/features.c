@@ -11,7 +11,8 @@ enum {
 };
 
 /* Shares of the squared distance, before it is divided among the parameters. */
-static const float NUMBER_SLOPE = 4.0F, NUMBER_STEP = 1.0F, CHOICE_STEP = 2.0F;
+static const float NUMBER_SLOPE = 2.5F, NUMBER_STEP = 0.4F, CHOICE_STEP = 1.2F;
+static const float POWER_OF_TWO_STEP = 0.7F;
 
 /* Item `item` of a list; a value that is no list is its own item 0. NULL past the end. */
 static const struct value *item_of(const struct value *value, size_t item)
@@ -91,22 +92,47 @@ static size_t item_count(const struct parameter *parameter)
     return count < MAX_LIST_ITEMS ? count : MAX_LIST_ITEMS;
 }
 
+/* Hardware comes in powers of two, so 64 often behaves more like 128 than like 48. */
+static struct feature power_of_two_feature(const struct parameter *parameter, size_t item)
+{
+    struct feature feature = {.coordinates = xcalloc(parameter->count, sizeof(float)),
+                              .step = POWER_OF_TWO_STEP};
+    for (size_t i = 0; i < parameter->count; i++) {
+        const struct value *value = item_of(&parameter->values[i], item);
+        feature.coordinates[i] = value && value->kind == VALUE_INT && value->integer > 0 &&
+                                 (value->integer & (value->integer - 1)) != 0;
+    }
+    return feature;
+}
+
+/* Takes the feature. False if it tells no values apart. */
+static bool add(struct features *features, struct feature feature, size_t parameter, size_t values)
+{
+    if (!varies(feature.coordinates, values)) {
+        free(feature.coordinates);
+        return false;
+    }
+    feature.parameter = parameter;
+    features->items[features->count++] = feature;
+    return true;
+}
+
 void features_init(struct features *features, const struct parameter *parameters, size_t count)
 {
-    *features = (struct features){.items = xcalloc(count * MAX_LIST_ITEMS, sizeof(struct feature))};
+    *features =
+        (struct features){.items = xcalloc(2 * count * MAX_LIST_ITEMS, sizeof(struct feature))};
     for (size_t i = 0; i < count; i++) {
-        for (size_t item = 0, items = item_count(&parameters[i]); item < items; item++) {
-            struct feature feature = feature_of(&parameters[i], item);
-            feature.parameter = i;
-            if (varies(feature.coordinates, parameters[i].count))
-                features->items[features->count++] = feature;
-            else
-                free(feature.coordinates);
+        const struct parameter *parameter = &parameters[i];
+        for (size_t item = 0, items = item_count(parameter); item < items; item++) {
+            struct feature feature = feature_of(parameter, item);
+            features->dimensions += add(features, feature, i, parameter->count);
+            if (feature.slope > 0)
+                add(features, power_of_two_feature(parameter, item), i, parameter->count);
         }
     }
     for (size_t i = 0; i < features->count; i++) {
-        features->items[i].slope /= (float)features->count;
-        features->items[i].step /= (float)features->count;
+        features->items[i].slope /= (float)features->dimensions;
+        features->items[i].step /= (float)features->dimensions;
     }
 }
 
@@ -115,4 +141,13 @@ void features_clear(struct features *features)
     for (size_t i = 0; i < features->count; i++)
         free(features->items[i].coordinates);
     free(features->items);
+}
+
+float features_distance(const struct features *features, const uint32_t *a, const uint32_t *b)
+{
+    float distance = 0;
+    for (const struct feature *f = features->items; f < features->items + features->count; f++)
+        distance += feature_separation(f->slope, f->step, f->coordinates[a[f->parameter]],
+                                       f->coordinates[b[f->parameter]]);
+    return distance;
 }

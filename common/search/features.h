@@ -14,9 +14,17 @@ struct feature {
 struct features {
     struct feature *items;
     size_t count;
+    size_t dimensions; /* the parameters, or items of lists, that vary */
 };
 
 void features_init(struct features *features, const struct parameter *parameters, size_t count);
 void features_clear(struct features *features);
+/* Squared. */
+float features_distance(const struct features *features, const uint32_t *a, const uint32_t *b);
+
+static inline float feature_separation(float slope, float step, float a, float b)
+{
+    return slope * (a - b) * (a - b) + (a != b ? step : 0);
+}
 
 #endif

@@ -10,15 +10,22 @@
 #include "common/search/pool.h"
 
 enum {
-    FIRST_POPULATION = 16,
+    FIRST_POPULATION = 12,
     MIN_FIRST_POPULATION = 4,
     LEADERS = 8,  /* each of these has its neighbours scored */
     PARENTS = 24, /* these breed */
     MAX_NEIGHBOURS = 128,
     BROOD = 2 * BLOCK_LANES,
     FIRST_BROOD = 16 * BLOCK_LANES,
-    TRIES_PER_CHILD = 3
+    TRIES_PER_CHILD = 3,
+    REVIEW_EVERY = 8,
+    SHARPEN_AFTER = 8 /* configs for each dimension */
 };
+
+/* Every other proposal aims this many deviations above the best, which takes it further afield. */
+static const float AMBITION = 1.5F;
+/* Few results can only show broad trends. With more, the model looks at finer detail. */
+static const float SHARPENING = 2.5F;
 
 struct guided {
     struct ledger *ledger;
@@ -26,6 +33,9 @@ struct guided {
     uint64_t first_population, proposals;
     struct history history;
     struct model *model;
+    size_t entry_of[MODEL_CAPACITY],
+        entries_seen; /* which entries of the history the model holds */
+    bool with_failures, sharpened;
     struct pool *pool;
     uint64_t leader_keys[LEADERS]; /* those whose neighbours the pool has seen */
 };
@@ -64,17 +74,43 @@ void guided_tell(struct guided *guided, const uint32_t *config, double time_ms)
     history_note(&guided->history, config, time_ms);
 }
 
+/* Now and then: does the model need building afresh, with failures or without? */
+static bool review_failures(struct guided *guided)
+{
+    const struct history *history = &guided->history;
+    if (guided->proposals % REVIEW_EVERY != 0)
+        return false;
+    bool was_with = guided->with_failures, has_failure = false;
+    guided->with_failures = !history_fails_at_random(history, model_features(guided->model));
+    for (size_t i = 0; i < model_count(guided->model); i++)
+        has_failure |= isinf(history->entries[guided->entry_of[i]].time_ms) != 0;
+    return guided->with_failures ? !was_with : has_failure;
+}
+
 static void learn(struct guided *guided)
 {
     struct history *history = &guided->history;
-    if (history->reordered)
+    if (review_failures(guided) || history->reordered)
         model_reset(guided->model);
     history->reordered = false;
-    for (size_t i = model_count(guided->model); i < history->count; i++)
-        model_append(guided->model, history_config(history, i));
-    float targets[MODEL_CAPACITY], best = history_targets(history, targets);
+    if (!guided->sharpened &&
+        model_count(guided->model) >= SHARPEN_AFTER * model_features(guided->model)->dimensions) {
+        model_rescale(guided->model, SHARPENING);
+        guided->sharpened = true;
+    }
+    if (model_count(guided->model) == 0)
+        guided->entries_seen = 0;
+    for (; guided->entries_seen < history->count; guided->entries_seen++) {
+        if (!guided->with_failures && isinf(history->entries[guided->entries_seen].time_ms))
+            continue;
+        guided->entry_of[model_count(guided->model)] = guided->entries_seen;
+        model_append(guided->model, history_config(history, guided->entries_seen));
+    }
+    float targets[MODEL_CAPACITY], best = history_targets(history, guided->with_failures, targets);
+    for (size_t i = 0; i < model_count(guided->model); i++)
+        targets[i] = targets[guided->entry_of[i]];
     model_fit(guided->model, targets);
-    pool_score(guided->pool, best);
+    pool_score(guided->pool, best + (guided->proposals % 2 ? AMBITION : 0));
 }
 
 /* Configs that differ in one parameter: all of them, or a random share where there are many. */

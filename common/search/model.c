@@ -7,7 +7,7 @@
 #include "common/base/mem.h"
 
 /* The share of the variance that is put down to noise and to roughness below the model's scale. */
-static const float NOISE = 0.01F;
+static const float NOISE = 0.02F;
 
 struct model {
     struct features features;
@@ -33,6 +33,11 @@ void model_free(struct model *model)
     free(model);
 }
 
+const struct features *model_features(const struct model *model)
+{
+    return &model->features;
+}
+
 size_t model_count(const struct model *model)
 {
     return model->count;
@@ -44,9 +49,13 @@ void model_reset(struct model *model)
     model->epoch++;
 }
 
-static inline float separation(float slope, float step, float a, float b)
+void model_rescale(struct model *model, float factor)
 {
-    return slope * (a - b) * (a - b) + (a != b ? step : 0);
+    for (size_t f = 0; f < model->features.count; f++) {
+        model->features.items[f].slope *= factor;
+        model->features.items[f].step *= factor;
+    }
+    model_reset(model);
 }
 
 /* With exp(-x) as 1 / exp(x / 16)^16 by a short series, which vectorises where expf does not. */
@@ -92,8 +101,8 @@ void model_append(struct model *model, const uint32_t *config)
     for (size_t i = 0; i < model->count; i++) {
         float distance = 0;
         for (size_t f = 0; f < width; f++)
-            distance += separation(features[f].slope, features[f].step, point[f],
-                                   model->points[i * width + f]);
+            distance += feature_separation(features[f].slope, features[f].step, point[f],
+                                           model->points[i * width + f]);
         row[i] = matern(distance);
     }
     solve(model, 0, row);
@@ -188,7 +197,7 @@ static void add_row(const struct model *model, struct block *block)
         float slope = model->features.items[f].slope, step = model->features.items[f].step;
         float point = model->points[row * width + f];
         for (size_t lane = 0; lane < BLOCK_LANES; lane++)
-            lanes[lane] += separation(slope, step, point, block->coordinates[f][lane]);
+            lanes[lane] += feature_separation(slope, step, point, block->coordinates[f][lane]);
     }
     for (size_t lane = 0; lane < BLOCK_LANES; lane++)
         lanes[lane] = matern(lanes[lane]);

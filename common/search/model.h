@@ -25,9 +25,12 @@ struct block {
 
 struct model *model_new(const struct parameter *parameters, size_t count);
 void model_free(struct model *model);
+const struct features *model_features(const struct model *model);
 size_t model_count(const struct model *model);
 /* Forgets all configs. Blocks stay usable. */
 void model_reset(struct model *model);
+/* As model_reset, and multiplies all squared distances by `factor`. */
+void model_rescale(struct model *model, float factor);
 /* The model holds fewer than MODEL_CAPACITY. */
 void model_append(struct model *model, const uint32_t *config);
 /* One target a config. NAN marks one in flight, which lowers the variance but moves no mean. */

@@ -9,7 +9,7 @@
 #include "common/search/guided.h"
 
 enum {
-    MAX_SUGGESTIONS = 16
+    SUGGESTIONS_TRIED = 8
 };
 
 struct search {
@@ -18,7 +18,7 @@ struct search {
     struct evolution *evolution; /* at most one of these two */
     struct guided *guided;
     uint32_t *suggestions;
-    size_t suggestion_count, suggestions_used;
+    size_t suggestion_count, suggestions_used; /* the used ones come first */
 };
 
 struct search *search_new(struct space *space, const struct search_settings *settings,
@@ -27,7 +27,7 @@ struct search *search_new(struct space *space, const struct search_settings *set
     struct search *search = xcalloc(1, sizeof *search);
     ledger_init(&search->ledger, space, settings->seed);
     search->strategy = space_size(space).raw > 1 ? settings->strategy : STRATEGY_EXHAUSTIVE;
-    search->suggestions = xcalloc(MAX_SUGGESTIONS, search->ledger.config_bytes);
+    search->suggestions = xcalloc(SEARCH_MAX_SUGGESTIONS, search->ledger.config_bytes);
     if (search->strategy == STRATEGY_EVOLUTION)
         search->evolution = evolution_new(&search->ledger, settings);
     if (search->strategy == STRATEGY_AUTO)
@@ -56,7 +56,7 @@ void search_suggest(struct search *search, const uint32_t *config)
     /* Random and exhaustive have no population, and keep the order that their seed gives. */
     if (!search->evolution && !search->guided)
         return;
-    if (search->suggestion_count == MAX_SUGGESTIONS ||
+    if (search->suggestion_count == SEARCH_MAX_SUGGESTIONS ||
         !space_contains(search->ledger.space, config))
         return;
     for (size_t i = 0; i < search->suggestion_count; i++)
@@ -65,12 +65,38 @@ void search_suggest(struct search *search, const uint32_t *config)
     memcpy(suggestion(search, search->suggestion_count++), config, search->ledger.config_bytes);
 }
 
+static bool resembles_a_used_one(const struct search *search, const uint32_t *config)
+{
+    for (size_t used = 0; used < search->suggestions_used; used++) {
+        size_t differences = 0;
+        for (size_t i = 0; i < search->ledger.parameter_count; i++)
+            differences += config[i] != suggestion(search, used)[i];
+        if (differences < 2)
+            return true;
+    }
+    return false;
+}
+
+/* Winners come in families. One of each goes first; the search finds the neighbours by itself. */
+static void use_suggestion(struct search *search, uint32_t *config)
+{
+    size_t first = search->suggestions_used, chosen = first, bytes = search->ledger.config_bytes;
+    while (chosen < search->suggestion_count &&
+           resembles_a_used_one(search, suggestion(search, chosen)))
+        chosen++;
+    if (chosen == search->suggestion_count)
+        chosen = first;
+    memcpy(config, suggestion(search, chosen), bytes);
+    memmove(suggestion(search, first + 1), suggestion(search, first), (chosen - first) * bytes);
+    memcpy(suggestion(search, search->suggestions_used++), config, bytes);
+}
+
 static bool next_suggestion(struct search *search, uint32_t *config)
 {
-    struct ledger *ledger = &search->ledger;
-    while (search->suggestions_used < search->suggestion_count) {
-        memcpy(config, suggestion(search, search->suggestions_used++), ledger->config_bytes);
-        if (!ledger_is_started(ledger, space_key(ledger->space, config)))
+    while (search->suggestions_used < search->suggestion_count &&
+           search->suggestions_used < SUGGESTIONS_TRIED) {
+        use_suggestion(search, config);
+        if (!ledger_is_started(&search->ledger, space_key(search->ledger.space, config)))
             return true;
     }
     return false;

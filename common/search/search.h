@@ -5,6 +5,10 @@
 #include "common/job/job.h"
 #include "common/space/space.h"
 
+enum {
+    SEARCH_MAX_SUGGESTIONS = 64
+};
+
 struct search;
 
 /* Borrows `space`. `budget` is how many configs will be tried in all. */
@@ -21,7 +25,10 @@ bool search_ask(struct search *search, uint32_t *config);
 void search_claim(struct search *search, const uint32_t *config);
 /* For any config, asked or not; one outside the space is ignored. A failure's time is INFINITY. */
 void search_tell(struct search *search, const uint32_t *config, double time_ms);
-/* An earlier winner for the first population, best first. Ignored if it is not in the space. */
+/*
+ * An earlier winner for the first population, best first. Ignored if it is not in the space. Give
+ * runners-up too: eight are tried, chosen to differ. Random and exhaustive search take none.
+ */
 void search_suggest(struct search *search, const uint32_t *config);
 
 #endif
