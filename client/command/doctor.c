@@ -190,7 +190,7 @@ static void check_daemon(struct examination *examination, const struct options *
         note(examination, "socket", LEVEL_PROBLEM,
              connection.route == ROUTE_OWN
                  ? "mend what the message names, or set ISOTUNE_STATE to another folder"
-                 : "start isotuned on that socket, or use your own daemon with --user",
+                 : "start isotuned on that socket, or name another",
              "%s", err.msg);
     }
     cJSON_Delete(status);

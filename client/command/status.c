@@ -34,7 +34,7 @@ static void write_devices(struct buf *out, const cJSON *devices)
 {
     const cJSON *device;
     if (cJSON_GetArraySize(devices) == 0)
-        buf_puts(out, "devices  none used yet\n");
+        buf_puts(out, "devices  none\n");
     cJSON_ArrayForEach (device, devices)
         buf_printf(out, "%-8s %s (%s): %s%s%s\n", device == devices->child ? "devices" : "",
                    json_string(device, "name", ""), json_string(device, "uuid", ""),

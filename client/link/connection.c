@@ -41,10 +41,10 @@ void connection_init(struct connection *connection, const struct options *option
     };
     if (options->value[OPTION_VIA])
         connection->route = ROUTE_VIA;
-    else if (connection->own_only && !options->value[OPTION_SOCKET])
-        connection->route = ROUTE_OWN;
     else if (option_or_variable(options, OPTION_SOCKET, "ISOTUNE_SOCKET"))
         connection->route = ROUTE_NAMED;
+    else if (connection->own_only)
+        connection->route = ROUTE_OWN;
 }
 
 /* Returns whether the --via command ended by itself, and then fills `status`. */

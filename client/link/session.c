@@ -1,10 +1,13 @@
 #include "client/link/session.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/print.h"
 #include "client/process.h"
 #include "common/base/clock.h"
+#include "common/paths.h"
 
 enum {
     UPLOAD_CHUNK_BYTES = 3 << 20,
@@ -133,8 +136,8 @@ static bool is_worth_waiting(struct session *session, struct outage *outage, enu
     return ++outage->losses <= MAX_FRUITLESS_LOSSES || now - outage->first_loss_s < patience_s;
 }
 
-cJSON *session_call(struct session *session, const char *method, cJSON *params,
-                    const struct loaded_job *loaded, struct err *err)
+static cJSON *call_patiently(struct session *session, const char *method, cJSON *params,
+                             const struct loaded_job *loaded, struct err *err)
 {
     struct outage outage = {0};
     cJSON *result = NULL;
@@ -155,27 +158,72 @@ cJSON *session_call(struct session *session, const char *method, cJSON *params,
     return result;
 }
 
+/*
+ * The service can look up jobs that it would not run, so it answers with a miss where the result
+ * is with the user's own daemon. None is started for a user who never had one.
+ */
+static bool may_be_with_own_daemon(const struct connection *connection,
+                                   const struct loaded_job *loaded)
+{
+    if (connection->route != ROUTE_SYSTEM || (loaded && loaded->job->language == LANGUAGE_CUDA))
+        return false;
+    char *state = paths_user_state();
+    bool exists = access(state, F_OK) == 0;
+    free(state);
+    return exists;
+}
+
+static void switch_route(struct session *session, enum route route)
+{
+    connection_close(&session->connection);
+    session->connection.route = route;
+}
+
+cJSON *session_call(struct session *session, const char *method, cJSON *params,
+                    const struct loaded_job *loaded, struct err *err)
+{
+    cJSON *result = call_patiently(session, method, params, loaded, err);
+    if (result || err->code != ERR_MISS || !may_be_with_own_daemon(&session->connection, loaded))
+        return result;
+    switch_route(session, ROUTE_OWN);
+    result = call_patiently(session, method, params, loaded, err);
+    if (!result)
+        switch_route(session, ROUTE_SYSTEM);
+    return result;
+}
+
+static void move_items(cJSON *to, cJSON *from)
+{
+    while (cJSON_IsArray(from) && from->child)
+        cJSON_AddItemToArray(to, cJSON_DetachItemViaPointer(from, from->child));
+}
+
 cJSON *session_call_all(struct session *session, const char *method, cJSON *params,
                         const struct loaded_job *loaded, const char *member, struct err *err)
 {
-    cJSON *all = cJSON_CreateArray(), *page;
-    while ((page = session_call(session, method, params, loaded, err))) {
-        cJSON *items = json_get(page, member), *next = json_get(page, "next");
-        while (cJSON_IsArray(items) && items->child)
-            cJSON_AddItemToArray(all, cJSON_DetachItemViaPointer(items, items->child));
-        if (!next || cJSON_IsNull(next))
+    cJSON *first = session_call(session, method, params, loaded, err), *next;
+    if (first && !cJSON_IsArray(json_get(first, member)))
+        json_set(first, member, cJSON_CreateArray());
+    /* Once the job is known, later pages are of that very job, whatever is stored meanwhile. */
+    const char *id = json_string(first, "job", NULL);
+    cJSON *later = id ? cJSON_CreateObject() : json_copy(params);
+    json_set_string(later, "job", id);
+    while ((next = cJSON_DetachItemFromObjectCaseSensitive(first, "next"))) {
+        json_set(later, "after", next);
+        if (cJSON_IsNull(next))
             break;
-        json_set(params, "after", json_copy(next));
+        cJSON *page = session_call(session, method, later, NULL, err);
+        if (!page) {
+            cJSON_Delete(first);
+            first = NULL;
+            break;
+        }
+        move_items(json_get(first, member), json_get(page, member));
+        json_set(first, "next", cJSON_DetachItemFromObjectCaseSensitive(page, "next"));
         cJSON_Delete(page);
     }
-    cJSON_DeleteItemFromObjectCaseSensitive(params, "after");
-    if (!page) {
-        cJSON_Delete(all);
-        return NULL;
-    }
-    cJSON_DeleteItemFromObjectCaseSensitive(page, "next");
-    json_set(page, member, all);
-    return page;
+    cJSON_Delete(later);
+    return first;
 }
 
 cJSON *session_call_once(const struct options *options, const char *method, cJSON *params,

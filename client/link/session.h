@@ -23,7 +23,7 @@ void session_clear(struct session *session);
  */
 cJSON *session_call(struct session *session, const char *method, cJSON *params,
                     const struct loaded_job *loaded, struct err *err);
-/* The same for a paged method: the last page, with the array `member` of all pages joined. */
+/* The same for a paged method: the first page, with the array `member` of all pages joined. */
 cJSON *session_call_all(struct session *session, const char *method, cJSON *params,
                         const struct loaded_job *loaded, const char *member, struct err *err);
 /* A session for one call. Takes `params`. */

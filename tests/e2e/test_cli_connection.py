@@ -111,7 +111,7 @@ def test_ctrl_c_exits_130_and_ends_the_job(daemon, tmp_path, far):
 
 @pytest.fixture
 def refusing_service(cli):
-    """Answers ping where the system service would listen, and denies all else."""
+    """Listens where the system service would, has nothing stored, and runs nothing."""
 
     def serve():
         while True:
@@ -122,6 +122,8 @@ def refusing_service(cli):
             with connection, connection.makefile() as lines:
                 for request in map(json.loads, lines):
                     reply = {"error": {"code": 6, "message": "not for you"}}
+                    if request["method"] in ("best", "results"):
+                        reply = {"error": {"code": 4, "message": "nothing is stored"}}
                     if request["method"] == "ping":
                         reply = {"result": {"protocol": 1}}
                     connection.sendall(json.dumps({"id": request["id"], **reply}).encode() + b"\n")
@@ -138,7 +140,8 @@ def test_host_code_that_the_service_denies_runs_in_the_own_daemon(cli, refusing_
     job = write_job(tmp_path)
     assert "not for you" in cli.run("tune", job, "--socket", refusing_service, status=1).stderr
     assert cli.json("tune", job)["best"]["config"] == {"WORK": 1}
-    assert cli.json("best", job, "--via", "env", "--remote-program", ISOTUNE)["cached"]
+    assert cli.json("best", job)["cached"] and cli.json("results", "scale")["tried"] == 3
+    assert cli.json("tune", job, "--via", "env", "--remote-program", ISOTUNE)["cached"]
     assert len(cli.json("list", "--user")["jobs"]) == 1
     assert cli.json("stop")["stopped"]
 
