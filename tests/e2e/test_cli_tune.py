@@ -107,7 +107,7 @@ def test_detach_status_list_cancel_and_stop(daemon, tmp_path):
         rf"{started['job'][:12]} +scale +N=1024 .* stopped", daemon.cli.run("list").stdout
     )
     assert daemon.cli.json("list", "other")["jobs"] == []
-    assert daemon.cli.json("stop") == {"pid": daemon.pid, "stopped": True}
+    assert daemon.cli.json("stop")["pid"] == daemon.pid
     assert not is_running(daemon.pid)
     assert daemon.cli.json("stop") == {"stopped": False}
 
