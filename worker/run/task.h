@@ -39,7 +39,7 @@ struct task {
 
 /* All zero until something is found. */
 struct finding {
-    word count;          /* MATCH, COMPARE: the elements found. SURVEY: those finite and not zero */
+    word count;          /* MATCH, COMPARE: the elements found. SURVEY: those of ordinary size */
     word first_inverted; /* the complement of the byte offset of the first one found */
     word zeros, poisoned, nans, checksum;
     double squares, exponents;         /* sums over the elements that a survey counts */
@@ -83,7 +83,7 @@ PORTABLE void task_survey(const struct task *task, word address, struct finding 
         found->nans++;
     } else if (number == 0) {
         found->zeros++;
-    } else if (!isinf(number)) {
+    } else if (fabs(number) < 1e20) { /* anything larger is a mask, or an infinity */
         found->count++;
         found->squares += number * number;
         /* A double's bits, read as a number, are its logarithm to within 0.09. */
