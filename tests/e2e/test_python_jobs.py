@@ -1,6 +1,6 @@
 """Python jobs through the real daemon, and the package that users install."""
 
-import importlib.util
+import importlib
 import os
 import shutil
 import subprocess
@@ -129,14 +129,17 @@ def test_a_winner_becomes_a_triton_config(isotune: ModuleType) -> None:
     assert (config.kwargs, config.num_warps, config.maxnreg) == ({"BLOCK": 64}, 8, 32)
 
 
-@pytest.mark.skipif(
-    not all(map(importlib.util.find_spec, ("pip", "setuptools", "wheel"))),
-    reason="needs pip, setuptools and wheel",
-)
 def test_pip_installs_the_package(tmp_path: Path) -> None:
+    pytest.importorskip("pip")
     shutil.copytree(ROOT / "client" / "python", tmp_path / "source")
-    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", tmp_path / "site", tmp_path / "source"], check=True)
+    pip = [sys.executable, "-m", "pip", "--retries=0", "--timeout=10"]
+    builder = subprocess.run([*pip, "download", "-d", tmp_path / "wheels", "setuptools>=71"])
+    if builder.returncode != 0:
+        pytest.skip("pip cannot get setuptools")
+    offline = ["--no-index", "--find-links", tmp_path / "wheels"]
+    subprocess.run(
+        [*pip, "install", *offline, "-t", tmp_path / "site", tmp_path / "source"], check=True
+    )
     check = "import isotune, isotune._worker.serve; assert isotune.kwargs({'A': 1}) == {'A': 1}"
     subprocess.run([sys.executable, "-S", "-E", "-c", check], cwd=tmp_path / "site", check=True)
     assert (tmp_path / "site" / "isotune" / "py.typed").exists()
