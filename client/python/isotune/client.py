@@ -10,7 +10,7 @@ import site
 import socket
 import stat
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import IO, Any
 
 from .commands import Answer
 from .errors import DaemonError, Error, error_for
@@ -39,21 +39,8 @@ class Client:
         progress: Callable[[Answer], None] | None = None,
     ) -> Answer:
         """Any method of the protocol. An error answer is raised."""
-        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": dict(params or {})}
-        line = json.dumps(request, allow_nan=False).encode() + b"\n"
         with self._connect() as connection, connection.makefile("rb") as lines:
-            try:
-                connection.sendall(line)
-            except ConnectionError:
-                pass  # A request that is too large is refused early, with a reason to read.
-            except OSError as error:
-                raise DaemonError(f"cannot send to the daemon: {error}") from error
-            while "id" not in (message := _read(lines.readline)):
-                if progress and message.get("method") == "progress":
-                    progress(message["params"])
-        if refusal := message.get("error"):
-            raise error_for(refusal["code"], refusal["message"], refusal.get("data"))
-        return dict(message["result"])
+            return _exchange(connection, lines, method, params or {}, progress)
 
     def tune(
         self,
@@ -113,13 +100,17 @@ class Client:
         return self.call("ping")
 
     def _upload(self, digest: str, content: bytes) -> None:
-        for offset in range(0, max(len(content), 1), _UPLOAD_BYTES):
-            end = offset + _UPLOAD_BYTES
-            piece = base64.b64encode(content[offset:end]).decode()
-            self.call(
-                "upload",
-                {"sha256": digest, "offset": offset, "base64": piece, "last": end >= len(content)},
-            )
+        """The pieces of a file must come on one connection."""
+        with self._connect() as connection, connection.makefile("rb") as lines:
+            for offset in range(0, max(len(content), 1), _UPLOAD_BYTES):
+                end = offset + _UPLOAD_BYTES
+                piece = {
+                    "sha256": digest,
+                    "offset": offset,
+                    "base64": base64.b64encode(content[offset:end]).decode(),
+                    "last": end >= len(content),
+                }
+                _exchange(connection, lines, "upload", piece, None)
 
     def _connect(self) -> socket.socket:
         reasons = []
@@ -136,9 +127,31 @@ class Client:
         raise DaemonError(f"no daemon answers at {' or '.join(reasons)}")
 
 
-def _read(readline: Callable[[], bytes]) -> Answer:
+def _exchange(
+    connection: socket.socket,
+    lines: IO[bytes],
+    method: str,
+    params: Mapping[str, Any],
+    progress: Callable[[Answer], None] | None,
+) -> Answer:
+    request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": dict(params)}
     try:
-        line = readline()
+        connection.sendall(json.dumps(request, allow_nan=False).encode() + b"\n")
+    except ConnectionError:
+        pass  # A request that is too large is refused early, with a reason to read.
+    except OSError as error:
+        raise DaemonError(f"cannot send to the daemon: {error}") from error
+    while "id" not in (message := _read(lines)):
+        if progress and message.get("method") == "progress":
+            progress(message["params"])
+    if refusal := message.get("error"):
+        raise error_for(refusal["code"], refusal["message"], refusal.get("data"))
+    return dict(message["result"])
+
+
+def _read(lines: IO[bytes]) -> Answer:
+    try:
+        line = lines.readline()
         if not line.endswith(b"\n"):
             raise DaemonError("the daemon closed the connection without an answer")
         return dict(json.loads(line))
