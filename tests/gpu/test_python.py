@@ -6,6 +6,7 @@ tests/bench/triton_autotune.py has the comparison of speed.
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import pytest
 from gpu.tuning import SHIPPED, SMALL, Tuned, report, variant
 from support.daemon import Daemon
 from support.jobs import write_job
+from support.programs import ROOT
 
 pytestmark = pytest.mark.skipif(
     not all(map(importlib.util.find_spec, ("torch", "triton"))), reason="needs torch and Triton"
@@ -34,6 +36,17 @@ CASES = {
     "bad_index": "device_assert",
 }
 EAGER = "import torch\nX = torch.zeros(1, device='cuda')\ndef make(config): return lambda: X\n"
+ADD = """\
+import torch, triton, triton.language as tl
+@triton.jit
+def add_kernel(out, x, y, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i, i < n) + tl.load(y + i, i < n), i < n)
+def add(x, y, **config):
+    out = torch.empty_like(x)
+    add_kernel[(triton.cdiv(len(x), config["BLOCK"]),)](out, x, y, len(x), **config)
+    return out
+"""
 
 Finished = Callable[[str], "subprocess.CompletedProcess[str]"]
 
@@ -43,7 +56,9 @@ def write_jobs(folder: Path) -> dict[str, Path]:
     narrowed = {"SPLITS": [1, 3], "BLOCK_M": [1], "BLOCK_N": [16, 1024], "num_warps": [4]}
     cases = {"parameters": {"CASE": list(CASES)}, "default": {"CASE": "fresh"}, **common}
     jsd, helion = SHIPPED / "triton_jsd" / "job.json", SHIPPED / "helion_rms_norm" / "job.json"
+    function, spec, _ = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
     jobs = {
+        "manual": write_job(folder, {**json.loads(spec), **common}, ADD + function),
         "jsd": variant(jsd, folder, parameters=narrowed, default={"BLOCK_N": 1024}, **common),
         "cases": write_job(
             folder,
@@ -133,6 +148,10 @@ def test_torch_callables_are_checked_and_filed(shared_daemon: Daemon, finished: 
     cases.expect(lambda config: CASES[config["CASE"]], len(CASES))
     assert cases.candidate(CASE="kept_half")["detail"] == "result[524288] is nan, expected 0"
     assert not cases.answer["warnings"]
+
+
+def test_the_manuals_example(shared_daemon: Daemon, finished: Finished) -> None:
+    tuned(shared_daemon, finished, "manual").expect(lambda _: "ok", 6)
 
 
 def test_an_import_that_initialises_cuda_is_named(finished: Finished) -> None:
