@@ -25,7 +25,7 @@ static const char *hazard_in(const char *text)
             return "a raw string";
         else if (*c == '"' || *c == '\'')
             quote = *c;
-        else if (*c == '#')
+        else if (*c == '#' || strncmp(c, "%:", 2) == 0 || strncmp(c, "?\?=", 3) == 0)
             return "a #";
     }
     if (last == '\\' || strstr(text, "?\?/"))

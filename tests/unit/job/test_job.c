@@ -140,6 +140,7 @@ static const char *const REFUSALS[][2] = {
     {"{`parameters`: {`A`: [`1\\n#include <x>`]}}", "parameters.A[0]: a string with a line break"},
     {"{`parameters`: {`A`: [`x\\\\ `]}}", "parameters.A[0]: a string with a backslash"},
     {"{`parameters`: {`A`: [`x /*`]}}", "parameters.A[0]: a string with the start of a comment"},
+    {"{`parameters`: {`A`: [`%:%: a`]}}", "parameters.A[0]: a string with a #"},
     {"{`defines`: {`VEC`: 1}}", "defines.VEC: a parameter has this name"},
     {"{`constraints`: [`VEC > 0`, `VEK > 0`]}", "constraints[1]: "},
     {"{`default`: {`VEC`: 1}}", "default: has no value for BLOCK"},
