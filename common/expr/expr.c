@@ -17,6 +17,7 @@ struct expr {
     bool try_quick;
     size_t *slots; /* one for each mention of a variable, sorted */
     size_t slot_count;
+    size_t parse_work;
 };
 
 /* Ends the message with the place, if there is one, and the text. */
@@ -96,7 +97,9 @@ struct expr *expr_parse(const char *text, const struct scope *scope, struct err 
     struct err ignored;
     evaluation.err = &ignored;
     fold(root, &evaluation);
-    return expr_new(xstrdup(text), root);
+    struct expr *expr = expr_new(xstrdup(text), root);
+    expr->parse_work = evaluation.work;
+    return expr;
 }
 
 struct expr *expr_constant(const struct value *value)
@@ -126,6 +129,11 @@ const struct node *expr_root(const struct expr *expr)
 const char *expr_text(const struct expr *expr)
 {
     return expr->text;
+}
+
+size_t expr_parse_work(const struct expr *expr)
+{
+    return expr->parse_work;
 }
 
 bool expr_uses(const struct expr *expr, size_t slot)

@@ -30,6 +30,8 @@ struct expr *expr_parse(const char *text, const struct scope *scope, struct err 
 struct expr *expr_constant(const struct value *value);
 void expr_free(struct expr *expr);
 const char *expr_text(const struct expr *expr);
+/* The steps that parsing took, which also bound the memory that the expression keeps. */
+size_t expr_parse_work(const struct expr *expr);
 bool expr_uses(const struct expr *expr, size_t slot);
 bool expr_is_constant(const struct expr *expr);
 
