@@ -174,7 +174,7 @@ static void write_macro(struct buf *out, const struct job *job, const char *name
     /* nvcc expands no macro in `#pragma unroll`; Kernel Tuner's kernels expect a constant there. */
     if (job->language == LANGUAGE_CUDA && value->kind == VALUE_INT &&
         strstr(name, "loop_unroll_factor")) {
-        buf_printf(out, "constexpr int %s = ", name);
+        buf_printf(out, "#undef %s\n[[maybe_unused]] constexpr int %s = ", name, name);
         plan_write_macro_value(out, value);
         buf_puts(out, ";\n");
     }

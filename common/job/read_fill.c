@@ -77,6 +77,7 @@ static bool read_formula(struct reader *reader, const cJSON *node, struct fill *
     fill->kind = FILL_EXPR;
     bool ok = reader_expr(&indexed, node, &fill->expr);
     scope_free(indexed.scope);
+    reader->work = indexed.work;
     if (ok && expr_uses(fill->expr, 1))
         return reader_fail(reader, node, "cannot depend on a parameter: all configs get one input");
     struct value first = value_of_int(0);

@@ -85,9 +85,12 @@ static bool evaluate_text(struct problem *problem, struct constant *constant, st
         *out = (struct value){.kind = VALUE_STRING, .string = xstrdup(text)};
         return true;
     }
-    bool ok = expr && expr_eval(expr, NULL, out, reader->err);
+    if (!expr)
+        return reader_locate(reader, constant->node);
+    bool ok = reader_count_work(reader, constant->node, expr) &&
+              (expr_eval(expr, NULL, out, reader->err) || reader_locate(reader, constant->node));
     expr_free(expr);
-    return ok || reader_locate(reader, constant->node);
+    return ok;
 }
 
 static bool evaluate(struct problem *problem, struct constant *constant)

@@ -214,6 +214,18 @@ bool reader_check_name(struct reader *reader, const cJSON *member)
     return true;
 }
 
+bool reader_count_work(struct reader *reader, const cJSON *node, const struct expr *expr)
+{
+    /* A character can become a node of the tree, which takes as much room as this many steps. */
+    enum {
+        STEPS_PER_BYTE = 8
+    };
+    reader->work += expr_parse_work(expr) + STEPS_PER_BYTE * strlen(expr_text(expr));
+    return reader->work <= EXPR_MAX_WORK ||
+           reader_fail(reader, node, "the job's expressions together pass the limit of %d steps",
+                       EXPR_MAX_WORK);
+}
+
 bool reader_expr(struct reader *reader, const cJSON *node, struct expr **out)
 {
     if (!node)
@@ -221,7 +233,7 @@ bool reader_expr(struct reader *reader, const cJSON *node, struct expr **out)
     struct value value;
     if (cJSON_IsString(node)) {
         *out = expr_parse(node->valuestring, reader->scope, reader->err);
-        return *out || reader_locate(reader, node);
+        return *out ? reader_count_work(reader, node, *out) : reader_locate(reader, node);
     }
     if (!value_from_json(node, &value, reader->err))
         return reader_locate(reader, node);

@@ -9,6 +9,7 @@ struct reader {
     struct job *job;
     struct scope *scope; /* the device, the problem and, once they are read, the parameters */
     size_t value_count;  /* so far, against JOB_MAX_VALUES */
+    size_t work;         /* of all expressions so far, against EXPR_MAX_WORK */
     struct err *err;
 };
 
@@ -62,6 +63,8 @@ bool reader_value(struct reader *reader, const cJSON *node, struct value *out);
 bool reader_integer(struct reader *reader, const cJSON *node, uint64_t low, uint64_t high,
                     uint64_t *out);
 bool reader_number(struct reader *reader, const cJSON *node, double low, double high, double *out);
+/* Counts the text and the parsing of an expression against a limit for the whole job. */
+bool reader_count_work(struct reader *reader, const cJSON *node, const struct expr *expr);
 /* Counts a value and its items against JOB_MAX_VALUES. */
 bool reader_count_value(struct reader *reader, const cJSON *node, const struct value *value);
 

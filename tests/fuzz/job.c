@@ -18,7 +18,8 @@ static void check_plan(struct plan *plan, struct err *err)
     plan_launch_digest(plan);
     key_of_binary(plan->job, plan, NULL, NULL);
     for (const char *line = plan->macros; *line; line = strchr(line, '\n') + 1) {
-        if (strncmp(line, "#define ", 8) != 0 && strncmp(line, "constexpr int ", 14) != 0)
+        if (strncmp(line, "#define ", 8) != 0 && strncmp(line, "#undef ", 7) != 0 &&
+            strncmp(line, "[[maybe_unused]] ", 17) != 0)
             abort();
     }
     plan_free(plan);

@@ -58,7 +58,8 @@ Test(load_t1, kernel_tuner_files_use_the_problem_size)
     cr_expect(strstr(plan->macros, "#define kernel_tuner 1\n") &&
               strstr(plan->macros, "#define grid_size_x 7\n"));
     cr_expect(strstr(plan->macros, "#define block_size_y 1\n") &&
-              strstr(plan->macros, "constexpr int loop_unroll_factor_a = 0;\n"));
+              strstr(plan->macros, "#undef loop_unroll_factor_a\n[[maybe_unused]] constexpr int "
+                                   "loop_unroll_factor_a = 0;\n"));
     cr_expect(filter->pass && strcmp(filter->symbol, "f") == 0 && filter->fill.kind == FILL_NORMAL);
     cr_expect_eq(loaded->job->constraint_count, 1);
     load_expect_json(json_get(loaded->json, "options"), "[`-DA=1`]");

@@ -190,6 +190,19 @@ Test(job, a_refusal_names_the_place_and_the_cause)
     }
 }
 
+Test(job, the_work_of_all_expressions_together_is_limited)
+{
+    struct buf changes = {0};
+    struct err err;
+    buf_puts(&changes, "{`problem`: {`N`: 1, `L`: `list(range(100000))`}, `constraints`: [`1`");
+    for (int i = 0; i < 4000; i++)
+        buf_puts(&changes, ", `VEC in L`");
+    buf_puts(&changes, "]}");
+    cr_expect_null(sample_try(changes.data, &err));
+    cr_expect(strstr(err.msg, "together pass the limit"), "%s", err.msg);
+    buf_clear(&changes);
+}
+
 Test(job, harmless_compiler_options_pass)
 {
     struct job *job =
