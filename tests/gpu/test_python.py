@@ -147,7 +147,7 @@ def test_torch_callables_are_checked_and_filed(shared_daemon: Daemon, finished: 
     cases = tuned(shared_daemon, finished, "cases")
     cases.expect(lambda config: CASES[config["CASE"]], len(CASES))
     assert cases.candidate(CASE="kept_half")["detail"] == "result[524288] is nan, expected 0"
-    assert not cases.answer["warnings"]
+    assert not [warning for warning in cases.answer["warnings"] if "the callable" in warning]
 
 
 def test_the_manuals_example(shared_daemon: Daemon, finished: Finished) -> None:

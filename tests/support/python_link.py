@@ -101,7 +101,7 @@ class Server:
         return self._prepared
 
     def run(self, mode: str = "quick", best_ms: float | None = None, **config: Any) -> Message:
-        request = {"type": "run", "unit": "candidate", "config": config, "mode": mode}
+        request: Message = {"type": "run", "unit": "candidate", "config": config, "mode": mode}
         request |= {"shared": self._prepared.get("shared"), "best_ms": best_ms}
         return self.ask(request, self._prepared.get("descriptors", ()))
 
