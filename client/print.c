@@ -115,6 +115,18 @@ struct short_text format_bytes(double bytes)
     return three_digits(bytes, units[unit]);
 }
 
+struct short_text format_count(double count, const char *noun)
+{
+    struct short_text out;
+    int length = (int)strlen(noun);
+    bool ies = count != 1 && noun[length - 1] == 'y';
+    (void)snprintf(out.text, sizeof out.text, "%.0f %.*s%s", count, length - ies, noun,
+                   ies          ? "ies"
+                   : count != 1 ? "s"
+                                : "");
+    return out;
+}
+
 void format_config(struct buf *out, const cJSON *config)
 {
     if (!cJSON_IsObject(config))

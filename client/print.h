@@ -21,7 +21,7 @@ int print_error(const struct options *options, const struct err *err, const cJSO
 int print_result(const struct options *options, const cJSON *json, struct buf *text);
 
 struct short_text {
-    char text[32];
+    char text[48];
 };
 /* "34.9 us" */
 struct short_text format_time_ms(double ms);
@@ -29,6 +29,8 @@ struct short_text format_time_ms(double ms);
 struct short_text format_duration(double seconds);
 /* "1.5 MiB" */
 struct short_text format_bytes(double bytes);
+/* "1 job", "2 jobs"; a final y becomes ies. */
+struct short_text format_count(double count, const char *noun);
 /* Appends "A=1,B=2" for a config or a problem. */
 void format_config(struct buf *out, const cJSON *config);
 

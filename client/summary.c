@@ -99,7 +99,7 @@ static void write_counts(struct buf *out, const cJSON *answer)
     if (!counts || tried == 0)
         return;
     start_row(out, "tried");
-    buf_printf(out, "%.0f config%s in %s: %.0f ok", tried, tried == 1 ? "" : "s",
+    buf_printf(out, "%s in %s: %.0f ok", format_count(tried, "config").text,
                format_duration(json_number(answer, "seconds", 0)).text,
                json_number(counts, "ok", 0));
     const char *label = "failed";

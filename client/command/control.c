@@ -120,10 +120,10 @@ int command_gc(const struct options *options)
     cJSON *result = session_call_once(options, "gc", params, &err);
     if (!result)
         return print_error(options, &err, NULL);
-    buf_printf(&text,
-               "removed %.0f jobs, %.0f files and %.0f binaries; the store went from %s to %s\n",
-               json_number(result, "removed_jobs", 0), json_number(result, "removed_files", 0),
-               json_number(result, "removed_binaries", 0),
+    buf_printf(&text, "removed %s, %s and %s; the store went from %s to %s\n",
+               format_count(json_number(result, "removed_jobs", 0), "job").text,
+               format_count(json_number(result, "removed_files", 0), "file").text,
+               format_count(json_number(result, "removed_binaries", 0), "binary").text,
                format_bytes(json_number(result, "bytes_before", 0)).text,
                format_bytes(json_number(result, "bytes", 0)).text);
     print_result(options, result, &text);

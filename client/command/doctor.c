@@ -157,9 +157,9 @@ static void check_store(struct examination *examination, const cJSON *status)
     const char *state = json_string(status, "state", "");
     double bytes = json_number(store, "bytes", 0), limit = json_number(store, "max_bytes", 0);
     note(examination, "store", limit > 0 && bytes > limit ? LEVEL_WARNING : LEVEL_OK,
-         "run isotune gc", "%s: version %.0f, %.0f jobs, %s of %s", state,
-         json_number(store, "version", 0), json_number(store, "jobs", 0), format_bytes(bytes).text,
-         format_bytes(limit).text);
+         "run isotune gc", "%s: version %.0f, %s, %s of %s", state,
+         json_number(store, "version", 0), format_count(json_number(store, "jobs", 0), "job").text,
+         format_bytes(bytes).text, format_bytes(limit).text);
     struct statvfs disk;
     if (statvfs(state, &disk) != 0)
         return;

@@ -62,8 +62,9 @@ static void write_status(struct buf *out, const cJSON *status)
                json_string(status, "version", ""), json_number(status, "pid", 0),
                format_duration(json_number(status, "uptime_s", 0)).text,
                json_string(status, "socket", ""));
-    buf_printf(out, "store    %s: %.0f jobs, %s of %s, and %s of binaries\n",
-               json_string(status, "state", ""), json_number(store, "jobs", 0),
+    buf_printf(out, "store    %s: %s, %s of %s, and %s of binaries\n",
+               json_string(status, "state", ""),
+               format_count(json_number(store, "jobs", 0), "job").text,
                format_bytes(json_number(store, "bytes", 0)).text,
                format_bytes(json_number(store, "max_bytes", 0)).text,
                format_bytes(json_number(store, "cache_bytes", 0)).text);

@@ -175,8 +175,9 @@ int command_import(const struct options *options)
         ok = send_batch(&session, &at, totals, &err);
     session_clear(&session);
     buf_clear(&intake.records);
-    buf_printf(&text, "imported %.0f new jobs and %.0f new candidates\n",
-               json_number(totals, "jobs", 0), json_number(totals, "candidates", 0));
+    buf_printf(&text, "imported %s and %s\n",
+               format_count(json_number(totals, "jobs", 0), "new job").text,
+               format_count(json_number(totals, "candidates", 0), "new candidate").text);
     int status = ok ? print_result(options, totals, &text) : print_error(options, &err, NULL);
     buf_clear(&text);
     cJSON_Delete(totals);

@@ -164,3 +164,23 @@ def test_doctor(daemon):
     assert re.search(
         r"problem +socket .*\n +-> start isotuned", daemon.cli.run("doctor", status=1).stdout
     )
+
+
+def test_many_results_travel_in_pages(make_daemon, tmp_path):
+    first, second = make_daemon().cli, make_daemon().cli
+    count = 4500
+    job = scale_job(parameters={"WORK": [2], "PAD": f"range({count})"}, budget={"candidates": 1})
+    path = write_job(tmp_path, {**job, "default": {"WORK": 2, "PAD": 0}})
+    first.run("tune", path)
+    opening, *records, end = map(json.loads, first.run("export").stdout.splitlines())
+    model = next(record for record in records if record["type"] == "candidate")
+    for pad in range(1, count):
+        candidate = {"config": {"PAD": pad, "WORK": 2}, "outcome": "crash"}
+        records.append({**model, "record": candidate})
+    lines = [opening, *records, {**end, "records": len(records)}]
+    (tmp_path / "many").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    assert second.json("import", "many")["candidates"] == count
+    results = second.json("results", path)
+    assert sorted(each["config"]["PAD"] for each in results["candidates"]) == list(range(count))
+    assert results["name"] == "scale" and "next" not in results
+    assert second.json("export", "-o", "again")["records"] == len(records)

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sys
 
 import pytest
 
@@ -106,3 +107,12 @@ def test_interrupted_check_clears_up(cli, tmp_path):
 def test_output_that_is_lost_is_an_error(cli, tmp_path):
     with open("/dev/full", "w") as full:
         assert "cannot write" in cli.run("space", write_job(tmp_path), stdout=full, status=1).stderr
+
+
+def test_check_imports_a_python_job(cli, tmp_path):
+    job = {"name": "py", "source": "py_job.py", "kernel": "make", "parameters": {"A": [1]}}
+    job |= {"interpreter": sys.executable, "gpu": False}
+    source = "def make(config):\n    return lambda: 1\n"
+    assert "imports" in cli.run("check", write_job(tmp_path, job, source)).stdout
+    broken = write_job(tmp_path, job, "import not_installed_anywhere\n" + source)
+    assert "not_installed_anywhere" in cli.run("check", broken, status=2).stderr

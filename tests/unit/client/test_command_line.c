@@ -87,5 +87,7 @@ Test(command_line, figures_have_three_digits_and_a_unit)
     cr_assert_str_eq(format_time_ms(0.99999).text, "1.00 ms");
     cr_assert_str_eq(format_time_ms(12345).text, "12.3 s");
     cr_assert_str_eq(format_duration(125).text, "2 min 05 s");
+    cr_assert_str_eq(format_count(1, "job").text, "1 job");
+    cr_assert_str_eq(format_count(2, "binary").text, "2 binaries");
     cr_assert_str_eq(format_bytes(3 << 19).text, "1.50 MiB");
 }
