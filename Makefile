@@ -1,4 +1,5 @@
-# Builds isotune, isotuned and isotune-worker into $(BUILD)/bin. The other targets are in mk/.
+# Builds isotune, isotuned and isotune-worker into $(BUILD)/bin. `make help` lists the other
+# targets, which are in mk/.
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -10,7 +11,8 @@ PROJECT_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 \
 	-Wno-format-nonliteral -Wmissing-prototypes $(if $(WERROR),-Werror) \
 	-DISOTUNE_VERSION='"$(VERSION)"' -DISOTUNE_HAVE_CUDA=$(HAVE_CUDA)
 ifeq ($(HAVE_CUDA),1)
-PROJECT_FLAGS += -isystem $(CUDA_HOME)/include -DISOTUNE_CUDA_HOME='"$(CUDA_HOME)"'
+PROJECT_FLAGS += $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_HOME)/include)) \
+	-DISOTUNE_CUDA_HOME='"$(CUDA_HOME)"'
 else
 LEFT_OUT := worker/cuda/%
 endif
@@ -22,12 +24,12 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 link = mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COMMON_LIBS) $(1)
 PROGRAMS := $(addprefix $(BUILD)/bin/,isotune isotuned isotune-worker)
 
-.PHONY: all clean
+.PHONY: all clean help
 .DELETE_ON_ERROR:
 .SECONDARY:
 all: $(PROGRAMS)
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	@echo "cc $<"
 	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
@@ -48,5 +50,8 @@ $(BUILD)/bin/isotune: $(BUILD)/obj/client/main.o $(BUILD)/libclient.a $(BUILD)/l
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard mk/*.mk)
+help:
+	@sed -n 's/^## //p' $(sort $(wildcard mk/*.mk))
+
+include $(sort $(wildcard mk/*.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
