@@ -331,3 +331,25 @@ def test_offsets_structs_and_several_launches(make):
     trials = make(DOUBLE, arguments, head=head, launches=launches, files=files, reference=reference)
     trials.prepare(None, None)
     assert [verdict(trials, config)[0] for config in (GOOD, BAD)] == ["ok", "wrong_result"]
+
+
+def test_a_symbol_gets_its_copy(make):
+    arguments = [OUT, {**X, "pass": False, "symbol": "x"}]
+    members = {"files": {"out.bin": floats(range(0, 2 * N, 2))}, "head": f"float x[{N}];"}
+    trials = make(
+        DOUBLE, arguments, "float *out", reference={"files": {"out": "out.bin"}}, **members
+    )
+    trials.prepare(None, None)
+    assert verdict(trials)[0] == "ok"
+
+
+def test_threads_outlive_their_code_and_their_overruns_are_named(make):
+    body = f"""
+        #pragma omp parallel for num_threads(2)
+        for (int i = 0; i < {N}; i++) out[i + (BAD == 2 && i == {N - 1}) * 100000] = x[i];
+    """
+    trials = make(body, options=["-fopenmp"])
+    trials.prepare(GOOD)
+    with trials.start() as worker:
+        outcomes = [trials.run_in(worker, {"BAD": bad}, keep=True) for bad in (0, 1, 0, 2)]
+    assert [result.get("outcome") for result in outcomes] == ["ok", "ok", "ok", "out_of_bounds"]

@@ -14,7 +14,7 @@ static struct {
     const struct buffer *buffers;
     _Atomic size_t count;
     atomic_flag reporting;
-    char stack[64 << 10];
+    _Alignas(16) char stack[64 << 10];
 } watched = {.reporting = ATOMIC_FLAG_INIT};
 
 /* The candidate may have damaged the heap or hold its lock, so this goes round the session. */

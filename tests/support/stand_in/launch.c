@@ -111,7 +111,7 @@ static void overwrite_poison(CUfunction function, void **values)
     for (size_t i = 0; i < function->parameter_count; i++) {
         CUdeviceptr address = pointer_in(function, values, i, 0);
         unsigned char *data = (unsigned char *)address;
-        size_t reach = memory_reach(address, true);
+        size_t reach = data ? memory_reach(address, true) : 0;
         for (size_t at = 0; at < reach && (data[at] == 0xff || data[at] == 0xa5); at++)
             data[at] = DEFAULT_BYTE;
     }
