@@ -120,7 +120,7 @@ static void write_extent(const struct t1 *t1, int axis, struct buf *out)
 static char *kernel_tuner_grid(const struct t1 *t1, int axis)
 {
     const cJSON *divisors = t1_get(t1->kernel, GRID_DIVISORS[axis]);
-    bool is_list = cJSON_IsArray(divisors);
+    bool is_list = divisors && cJSON_IsArray(divisors);
     struct buf text = {0};
     buf_puts(&text, "ceil_div(");
     write_extent(t1, axis, &text);

@@ -11,7 +11,12 @@ static void read_name(struct t1 *t1)
     const cJSON *name = t1_get(t1_get(t1->file, "General"), "BenchmarkName");
     if (!cJSON_IsString(name) || !name->valuestring[0])
         name = t1_get(t1->kernel, "KernelName");
-    json_set(t1->job, "name", json_copy(name));
+    /* In T1 it is a free label, so what a job's name cannot hold is replaced and not refused. */
+    char *label = cJSON_GetStringValue(json_set(t1->job, "name", json_copy(name)));
+    for (char *c = label; c && *c; c++) {
+        if ((unsigned char)*c < ' ' || *c == '/' || *c == '\\')
+            *c = '_';
+    }
     t1_map(t1, name, "name");
 }
 

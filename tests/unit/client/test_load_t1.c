@@ -147,6 +147,13 @@ Test(load_t1, reads_search_and_budget)
     loaded_job_free(list);
 }
 
+Test(load_t1, any_label_gives_a_name)
+{
+    struct loaded_job *loaded = load_text(KTT("`General`: {`BenchmarkName`: `suite/k\\n`},", ""));
+    cr_expect_str_eq(loaded->job->name, "suite_k_");
+    loaded_job_free(loaded);
+}
+
 Test(load_t1, errors_name_places_in_the_t1_file)
 {
     load_folder_put("t.json", KTT("", "`Arguments`: [{`Type`: `custom`, `MemoryType`: `Scalar`}]"));
