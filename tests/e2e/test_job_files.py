@@ -1,0 +1,96 @@
+"""Job files, from the disk to a winner."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.cli import Cli
+from support.daemon import Daemon
+from support.jobs import SCALE_SOURCE, scale_job, write_job
+from support.programs import ROOT
+
+
+def test_the_manuals_jobs_are_valid(cli: Cli, tmp_path: Path) -> None:
+    examples = re.findall(r"```json\n(.*?)```", (ROOT / "docs/jobs.md").read_text(), re.DOTALL)
+    scale, launches, command = examples
+    split = json.loads(scale) | json.loads("{" + launches + "}")
+    split["problem"]["TILES"] = 4
+    split["parameters"]["SPLIT"] = [1, 2]
+    split["arguments"].append({"name": "sums", "type": "f32", "count": "SPLIT", "role": "scratch"})
+    for key in ("kernel", "grid", "block", "default"):
+        del split[key]
+    for text, valid in ((scale, 17), (json.dumps(split), 34), (command, 2)):
+        (tmp_path / "job.json").write_text(text)
+        assert cli.json("space", "job.json")["valid"] == valid
+
+
+@pytest.mark.parametrize(("name", "valid"), [("kernel_tuner", 52), ("ktt", 26)])
+def test_the_t1_examples_are_counted(cli: Cli, name: str, valid: int) -> None:
+    result = cli.run("space", ROOT / f"kernels/t1/{name}.json", "--json")
+    assert json.loads(result.stdout)["valid"] == valid
+    assert result.stderr == ""
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
+@pytest.mark.parametrize("name", ["kernel_tuner", "ktt"])
+def test_the_t1_examples_compile(cli: Cli, name: str) -> None:
+    assert "compiles" in cli.run("check", ROOT / f"kernels/t1/{name}.json").stdout
+
+
+def test_a_moved_checkout_that_reaches_above_its_folder_still_hits(
+    daemon: Daemon, tmp_path: Path
+) -> None:
+    def check_out(top: Path, folder: str) -> Path:
+        job = scale_job(include_dirs=["../include", str(top / "vendor")])
+        source = '#include <near.h>\n#include <far.h>\n#include "../above.h"\n' + SCALE_SOURCE
+        headers = {"../include/near.h": "//", "../vendor/far.h": "//", "../above.h": "//"}
+        (top / folder).mkdir(parents=True)
+        return write_job(top / folder, job, source, headers)
+
+    assert not daemon.cli.json("tune", check_out(tmp_path / "one", "kernel"))["cached"]
+    assert daemon.cli.json("tune", check_out(tmp_path / "deep/two", "é t é"))["cached"]
+
+
+def test_a_job_saved_in_other_ways_still_hits(daemon: Daemon, tmp_path: Path) -> None:
+    path = write_job(tmp_path)
+    daemon.cli.run("tune", path)
+    clean = path.read_text()
+    for saved in (
+        clean.replace("\n", "\r\n").encode("utf-8-sig"),
+        clean.encode("utf-16"),
+        ("// A note.\n" + clean.replace("\n}", ",\n}")).encode(),
+        json.dumps(json.loads(clean), sort_keys=True).encode(),
+        clean.replace("1024", '"1024"').replace("3\n", '"3"\n').encode(),
+    ):
+        path.write_bytes(saved)
+        assert daemon.cli.json("tune", path)["cached"]
+
+
+def test_a_command_that_reaches_above_starts_in_its_own_folder(
+    daemon: Daemon, tmp_path: Path
+) -> None:
+    job = {
+        "name": "bench",
+        "command": ["./bench.sh", "{TILE}"],
+        "files": ["../times"],
+        "gpu": False,
+        "parameters": {"TILE": [1, 2]},
+    }
+    files = {
+        "bench.sh": '#!/bin/sh\ncat "../times/$1"\n',
+        "../times/1": '{"time_ms": 5}\n',
+        "../times/2": '{"time_ms": 1}\n',
+    }
+    (tmp_path / "job").mkdir()
+    path = write_job(tmp_path / "job", job, files=files)
+    assert daemon.cli.json("tune", path)["best"]["config"] == {"TILE": 2}
+
+
+def test_a_source_may_include_its_own_header(daemon: Daemon, tmp_path: Path) -> None:
+    path = write_job(tmp_path, source='#include "scale.h"\n' + SCALE_SOURCE)
+    assert not daemon.cli.json("tune", path, "--header", "scale.h")["cached"]
+    assert daemon.cli.json("tune", path, "--header", "scale.h")["cached"]
+    assert daemon.cli.json("best", path)["match"] == "exact"
