@@ -42,6 +42,8 @@ def make(tmp_path, driver):
             "arguments": list(arguments),
             **members,
         }
+        if "launches" in job:
+            del job["kernel"], job["grid"], job["block"]
         files = {"k.cu": f"{head}\n__global__ void k({signature}) {{}}\n"}
         made.append(Trials(Workplace(tmp_path / str(len(made)), job, files, env=driver.env)))
         return made[-1]
@@ -234,6 +236,13 @@ def test_launches_go_up_to_the_devices_limits(make, driver, members, outcome):
     launches = [(event["shared_bytes"], event["cluster"]) for event in driver.events("launch")]
     wanted = (members.get("shared_bytes", 0), members.get("cluster", [1])[0])
     assert launches == ([wanted] if outcome == "ok" else [])
+
+
+def test_several_launches_are_timed_as_one(make):
+    launch = {"kernel": "k", "grid": [1], "block": ["BLOCK"], "args": ["out", "x"]}
+    trials = make(launches=[{**launch, "shared_bytes": size} for size in (100000, 16)])
+    assert trials.prepare(GOOD)["outcome"] == "ok"
+    assert set(trials.run(BAD)["samples_ms"]) == {0.02}
 
 
 def test_tensor_maps_structs_and_symbols_lead_to_the_data(make, driver):

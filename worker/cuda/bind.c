@@ -77,6 +77,16 @@ static bool set_cluster(struct gpu *gpu, const struct plan_launch *planned, stru
                          "a cluster of more than 8 blocks", failure);
 }
 
+/* The limit belongs to the function, so a later launch of it must not lower an earlier one's. */
+static int64_t shared_bytes_allowed(const struct gpu *gpu, const struct gpu_launch *launch)
+{
+    int64_t most = 0;
+    for (const struct gpu_launch *earlier = gpu->launches; earlier < launch; earlier++)
+        if (earlier->function == launch->function && earlier->config.sharedMemBytes > most)
+            most = earlier->config.sharedMemBytes;
+    return most;
+}
+
 static bool bind_launch(struct gpu *gpu, const struct plan *plan, const char *name,
                         struct failure *failure)
 {
@@ -99,7 +109,7 @@ static bool bind_launch(struct gpu *gpu, const struct plan *plan, const char *na
     if (!driver_check_config(&gpu->driver, code, "loading the kernel", failure) ||
         !check_parameters(gpu, plan->job, planned->launch, out->function, failure))
         return false;
-    if (planned->shared_bytes > 0 &&
+    if (planned->shared_bytes > shared_bytes_allowed(gpu, out) &&
         !set_attribute(gpu, out->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                        planned->shared_bytes, "too much dynamic shared memory", failure))
         return false;
