@@ -146,10 +146,10 @@ static bool read_constraints(struct reader *reader)
     if (!reader_items(reader, json_get(reader->root, "constraints"), JOB_MAX_ITEMS, &item, &count))
         return false;
     job->constraints = xcalloc(count + 1, sizeof *job->constraints);
-    for (; job->constraint_count < count; job->constraint_count++, item = item->next) {
+    for (size_t i = 0; i < count; i++, item = item->next) {
         if (!cJSON_IsString(item))
             return reader_fail(reader, item, "must be an expression in a string");
-        if (!reader_expr(reader, item, &job->constraints[job->constraint_count]))
+        if (!reader_expr(reader, item, &job->constraints[job->constraint_count++]))
             return false;
     }
     return true;
