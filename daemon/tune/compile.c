@@ -9,9 +9,11 @@
 #include "common/base/mem.h"
 #include "common/job/key.h"
 #include "daemon/tune/tuning.h"
+#include "daemon/tune/unread.h"
 
 enum {
-    SHORT_DIGEST = 20
+    SHORT_DIGEST = 20,
+    SCANNED_SOURCE_BYTES = 1 << 20
 };
 
 struct candidate *compile_next(const struct tuning *tuning)
@@ -28,6 +30,25 @@ static bool yields_code(const struct job *job)
     return job->language == LANGUAGE_CUDA || job->language == LANGUAGE_C;
 }
 
+/* Configs that differ only in what the source never reads share one binary. */
+static char *macros_that_matter(const struct candidate *candidate)
+{
+    struct tuning *tuning = candidate->tuning;
+    if (!tuning->unread) {
+        char *path = xasprintf("%s/files/%s", tuning->folder, tuning->job->source);
+        struct buf source = {0};
+        struct err err;
+        bool is_text = file_read(path, SCANNED_SOURCE_BYTES, &source, &err) &&
+                       strlen(buf_text(&source)) == source.len;
+        tuning->unread = is_text ? unread_find(tuning->job, buf_text(&source))
+                                 : xcalloc(tuning->job->parameter_count + 1, sizeof(bool));
+        buf_clear(&source);
+        free(path);
+    }
+    return candidate->config ? unread_strip(candidate->plan, tuning->unread)
+                             : xstrdup(candidate->plan->macros);
+}
+
 static struct digest cache_key(const struct candidate *candidate)
 {
     const struct order *order = &candidate->tuning->order;
@@ -36,8 +57,10 @@ static struct digest cache_key(const struct candidate *candidate)
     hasher_init(&hasher);
     hasher_field(&hasher, candidate->tuning->scheduler->supervisor->program_stamp);
     if (candidate->plan) {
-        hasher_field(&hasher,
-                     key_of_binary(order->job, candidate->plan, order->files, toolchain).hex);
+        struct plan as_read = *candidate->plan;
+        as_read.macros = macros_that_matter(candidate);
+        hasher_field(&hasher, key_of_binary(order->job, &as_read, order->files, toolchain).hex);
+        free(as_read.macros);
     } else {
         hasher_field(&hasher, order->job->device.arch);
         hasher_field(&hasher, json_string(toolchain, "compiler", ""));

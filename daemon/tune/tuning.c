@@ -95,6 +95,7 @@ void tuning_free(struct tuning *tuning)
     job_row_clear(&tuning->row);
     order_clear(&tuning->order);
     cJSON_Delete(tuning->answer);
+    free(tuning->unread);
     free(tuning->sites);
     free(tuning);
 }

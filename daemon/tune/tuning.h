@@ -55,6 +55,7 @@ struct tuning {
     uint64_t last_turn[TURN_KINDS];
     double memory_bytes;
     char *folder;
+    bool *unread; /* by parameter; see unread.h. NULL until needed */
     unsigned long folder_count;
 
     TAILQ_HEAD(, waiter) waiters;

@@ -1,0 +1,82 @@
+#include "daemon/tune/unread.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+
+static bool is_word_character(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+static size_t count_word(const char *text, const char *word)
+{
+    size_t count = 0, len = strlen(word);
+    for (const char *at = text; (at = strstr(at, word)); at += len)
+        count += (at == text || !is_word_character(at[-1])) && !is_word_character(at[len]);
+    return count;
+}
+
+static bool may_hide_a_name(const char *text)
+{
+    static const char *const SIGNS[] = {"include", "import", "imacros", "embed", "##", "%:", "?\?"};
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
+        if (strstr(text, SIGNS[i]))
+            return true;
+    /* A backslash at the end of a line may join two halves of a word. */
+    for (const char *at = text; (at = strchr(at, '\\')); at++)
+        if (at > text && !isspace((unsigned char)at[-1]) && isspace((unsigned char)at[1]))
+            return true;
+    return false;
+}
+
+bool *unread_find(const struct job *job, const char *source)
+{
+    struct buf text = {0};
+    buf_printf(&text, "%s\n", source);
+    for (size_t i = 0; i < job->launch_count; i++)
+        buf_printf(&text, "%s\n", job->launches[i].kernel);
+    for (size_t i = 0; i < job->argument_count; i++)
+        buf_printf(&text, "%s\n", job->arguments[i].symbol ? job->arguments[i].symbol : "");
+    bool *unread = xcalloc(job->parameter_count + 1, sizeof *unread);
+    bool is_plain = !may_hide_a_name(text.data);
+    for (size_t i = 0; i < job->options.count; i++)
+        is_plain = is_plain && !may_hide_a_name(job->options.items[i]);
+    for (size_t i = 0; is_plain && i < job->parameter_count; i++) {
+        const char *name = job->parameters[i].name;
+        unread[i] = !count_word(text.data, name);
+        for (size_t j = 0; j < job->options.count; j++)
+            unread[i] = unread[i] && !strstr(job->options.items[j], name);
+    }
+    buf_clear(&text);
+    return unread;
+}
+
+static bool defines_unread(const char *line, const struct plan *plan, const bool *unread)
+{
+    static const char START[] = "#define ";
+    if (strncmp(line, START, strlen(START)) != 0)
+        return false;
+    line += strlen(START);
+    for (size_t i = 0; i < plan->job->parameter_count; i++) {
+        const char *name = plan->job->parameters[i].name;
+        if (unread[i] && !strncmp(line, name, strlen(name)) && line[strlen(name)] == ' ')
+            return count_word(plan->macros, name) == 1; /* else another macro's body names it */
+    }
+    return false;
+}
+
+char *unread_strip(const struct plan *plan, const bool *unread)
+{
+    if (may_hide_a_name(plan->macros))
+        return xstrdup(plan->macros);
+    struct buf kept = {0};
+    for (const char *line = plan->macros, *next; *line; line = next) {
+        next = strchrnul(line, '\n');
+        next += *next == '\n';
+        if (!defines_unread(line, plan, unread))
+            buf_add(&kept, line, (size_t)(next - line));
+    }
+    return buf_take(&kept);
+}

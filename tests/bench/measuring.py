@@ -1,0 +1,66 @@
+"""What the benchmarks share: a cold daemon, timed jobs, and rows held against their targets."""
+
+import contextlib
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from support.daemon import Daemon
+
+
+@dataclass
+class Row:
+    measure: str
+    evidence: str
+    value: float
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def met(self) -> bool:
+        return (self.least is None or self.value >= self.least) and (
+            self.most is None or self.value <= self.most
+        )
+
+    def __str__(self) -> str:
+        bounds = ((">=", self.least), ("<=", self.most))
+        target = " ".join(f"{sign} {bound:g}" for sign, bound in bounds if bound is not None)
+        verdict = "" if not target else "met" if self.met else "MISSED"
+        return f"{verdict:6} {self.measure}: {self.value:.3g} {target}\n         {self.evidence}"
+
+
+@dataclass
+class Run:
+    seconds: float
+    answer: dict[str, Any]
+    candidates: list[dict[str, Any]]
+
+    def median(self, member: str) -> float:
+        return float(statistics.median(each[member] for each in self.candidates if member in each))
+
+    def costs(self) -> str:
+        stages = ("compile", "context", "run")
+        return ", ".join(f"{stage} {self.median(stage + '_ms'):.1f} ms" for stage in stages)
+
+
+@contextlib.contextmanager
+def cold_daemon() -> Iterator[Daemon]:
+    """With an empty store and an empty binary cache."""
+    with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
+        daemon = Daemon(Path(folder) / "daemon", Path(folder))
+        try:
+            yield daemon.start()
+        finally:
+            daemon.close()
+
+
+def timed_tune(daemon: Daemon, job: Path, *flags: object) -> Run:
+    """The whole command: finding the GPU, the reference, the search and the final."""
+    began = time.monotonic()
+    answer = daemon.cli.json("tune", job, *flags, timeout=1800)
+    seconds = time.monotonic() - began
+    return Run(seconds, answer, daemon.cli.json("results", answer["job"])["candidates"])

@@ -1,0 +1,40 @@
+"""Configs share a binary only where the compiler cannot have read what they differ in."""
+
+import pytest
+
+from support.jobs import write_job
+
+BODY = "void f(int *out, int a) {{ out[0] = {} >= 0; }}\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "changes", "binaries_made"),
+    [
+        (BODY.format("a"), {}, 1),
+        (BODY.format("a + AB"), {}, 6),
+        ("#define JOIN(x, y) x##y\n" + BODY.format("a + JOIN(A, B)"), {}, 6),
+        (BODY.format("a + A\\\nB"), {}, 6),
+        ('#include "uses.h"\n' + BODY.format("a + USED"), {}, 6),
+        (BODY.format("a + USED"), {"options": ["-DUSED=AB"]}, 6),
+        (BODY.format("a + USED"), {"defines": {"USED": "'AB'"}}, 6),
+    ],
+    ids=["unread", "read", "pasted", "spliced", "header", "option", "define"],
+)
+def test_binaries_made(daemon, tmp_path, source, changes, binaries_made):
+    job = {
+        "name": "f",
+        "source": "f.c",
+        "kernel": "f",
+        "parameters": {"AB": "range(1, 7)"},
+        "arguments": [
+            {"name": "out", "type": "i32", "count": 1, "role": "out"},
+            {"name": "a", "type": "i32", "value": "AB"},
+        ],
+        **changes,
+    }
+    path = write_job(tmp_path, job, source, {"uses.h": "#define USED AB\n"})
+    daemon.cli.run("tune", path, "--candidates", 1)
+    daemon.cli.run("tune", path, "--candidates", 6)
+    candidates = daemon.cli.json("results", path)["candidates"]
+    assert len(candidates) == 6
+    assert sum("compile_ms" in each for each in candidates) == binaries_made
