@@ -1,10 +1,7 @@
-# `make bench` compares with Kernel Tuner; the other benchmarks are listed in docs/figures.md.
-.PHONY: bench bench-programs
-BENCH_PYTHON ?= python3
+# Programs that the benchmarks in tests/bench run.
+.PHONY: bench-programs
+bench: bench-programs
 bench-programs: $(BUILD)/bench/context-floor
 
 $(BUILD)/bench/context-floor: $(BUILD)/obj/tests/bench/context_floor.o $(BUILD)/libcommon.a
 	@$(call link)
-
-bench: all bench-programs
-	ISOTUNE_BUILD=$(BUILD) $(BENCH_PYTHON) tests/bench/tuning_speed.py $(BENCH_FLAGS)

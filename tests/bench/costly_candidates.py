@@ -94,7 +94,10 @@ def compare(job: Path, whole: Run) -> list[Row]:
     assert len(results) == PEER_SAMPLE
     scale = seconds / sum(each["compile_ms"] for each in sample)
     cost_s = {key(each["config"]): scale * each["compile_ms"] for each in space}
-    own_each_s, peer_each_s = whole.seconds / len(whole.candidates), statistics.mean(cost_s.values())
+    own_each_s, peer_each_s = (
+        whole.seconds / len(whole.candidates),
+        statistics.mean(cost_s.values()),
+    )
     print(f"{peer.version()} took {seconds:.1f} s for the sample: {scale:.6f} s a compile ms")
 
     by_strategy = replay_peer(job, space, good, cost_s)
@@ -111,7 +114,7 @@ def compare(job: Path, whole: Run) -> list[Row]:
         Row(
             "convolution, times sooner within 5% of the best",
             f"median {own_s:.1f} s of {OWN_SEEDS} runs; {strategy} {peer_s:.0f} s (computed), "
-            f"the best of {({name: round(s, 1) for name, s in by_strategy.items()})}",
+            f"the best of { ({name: round(s, 1) for name, s in by_strategy.items()}) }",
             peer_s / own_s,
             least=20,
         ),

@@ -45,17 +45,26 @@ def resident_mb(daemon: Daemon) -> float:
 
 
 def measure_memory(daemon: Daemon) -> list[Row]:
-    client = daemon.cli.start("tune", write_job(daemon.folder, "many"), "--isolation", "reuse", "--quiet")
+    client = daemon.cli.start(
+        "tune", write_job(daemon.folder, "many"), "--isolation", "reuse", "--quiet"
+    )
     by_tenth: dict[int, float] = {}
     while client.poll() is None:
         time.sleep(0.2)
-        by_tenth[10 * daemon.call("status")["candidates"].get("ok", 0) // CANDIDATES] = resident_mb(daemon)
+        by_tenth[10 * daemon.call("status")["candidates"].get("ok", 0) // CANDIDATES] = resident_mb(
+            daemon
+        )
     assert daemon.call("best", name="many")["tried"] == CANDIDATES
     readings = list(by_tenth.values())
     evidence = f"MB in each tenth of the job: {', '.join(f'{mb:.1f}' for mb in readings)}"
     return [
         Row("daemon memory over 100,000 candidates, MB", evidence, max(readings), most=64),
-        Row("its growth over the second half", "", readings[-1] / readings[len(readings) // 2], most=1.2),
+        Row(
+            "its growth over the second half",
+            "",
+            readings[-1] / readings[len(readings) // 2],
+            most=1.2,
+        ),
     ]
 
 
@@ -89,7 +98,9 @@ def measure_best(daemon: Daemon) -> Row:
     assert other.poll() is None
     other.terminate()
     evidence = f"{1e6 * best:.0f} us against {1e6 * ping:.0f} us"
-    return Row("stored best over ping, 100,000 results, while a job runs", evidence, best / ping, most=3)
+    return Row(
+        "stored best over ping, 100,000 results, while a job runs", evidence, best / ping, most=3
+    )
 
 
 def running(daemon: Daemon, *command: object) -> Callable[[], bytes]:
@@ -106,7 +117,9 @@ def measure_stored_tune(daemon: Daemon) -> Row:
         running(daemon, "cc", "-c", empty, "-o", empty.with_suffix(".o")),
     )
     evidence = f"{1000 * tune:.1f} ms against {1000 * compiler:.1f} ms"
-    return Row("tune of a stored job over cc -c of an empty file", evidence, tune / compiler, most=1)
+    return Row(
+        "tune of a stored job over cc -c of an empty file", evidence, tune / compiler, most=1
+    )
 
 
 def measure_counting(daemon: Daemon, t1: Path) -> Row:
@@ -114,8 +127,12 @@ def measure_counting(daemon: Daemon, t1: Path) -> Row:
     (own_s,) = medians(11, count)
     peer_s, size = min(peer.count_space(t1) for _ in range(5))
     assert json.loads(count())["valid"] == size
-    evidence = f"{1000 * own_s:.1f} ms for the whole command against {1000 * peer_s:.0f} ms; {size} valid"
-    return Row(f"counting {t1.name}, times Kernel Tuner's speed", evidence, peer_s / own_s, least=10)
+    evidence = (
+        f"{1000 * own_s:.1f} ms for the whole command against {1000 * peer_s:.0f} ms; {size} valid"
+    )
+    return Row(
+        f"counting {t1.name}, times Kernel Tuner's speed", evidence, peer_s / own_s, least=10
+    )
 
 
 def measure(t1: Path | None) -> list[Row]:

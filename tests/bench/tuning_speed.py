@@ -19,7 +19,9 @@ PARTS = ["cheap", "costly", "daemon"]
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--t1", type=Path, help="a T1 file to count, such as hotspot_milo.json")
+    parser.add_argument(
+        "--t1", type=Path, default=os.environ.get("T1_FILE"), help="a T1 file to count"
+    )
     parser.add_argument("--keep", type=Path, help="a folder for the measured convolution space")
     options = parser.parse_args()
     gpu = " ".join(query("name"))
