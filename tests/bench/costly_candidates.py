@@ -34,7 +34,7 @@ PEER_STRATEGIES = [
     "random_sample",
     "simulated_annealing",
 ]
-PEER_SEEDS, OWN_SEEDS, BUDGET = 21, 7, 300
+PEER_SEEDS, OWN_SEEDS, BUDGET = 101, 7, 300
 
 Config = dict[str, Any]
 

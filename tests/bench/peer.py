@@ -1,4 +1,4 @@
-"""Kernel Tuner on isotune's own job files. Its import and the making of its inputs are not timed."""
+"""Kernel Tuner on the job files of isotune. Its import and the making of inputs are not timed."""
 
 import contextlib
 import io
