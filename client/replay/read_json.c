@@ -64,7 +64,8 @@ static bool blame(const struct reader *reader, struct err *err)
 static bool expected(const struct reader *reader, const char *what, struct err *err)
 {
     err_set(err, ERR_INPUT, "expected %s%s", what, *reader->at ? "" : ", but the file ends");
-    return blame(reader, err);
+    blame(reader, err);
+    return false;
 }
 
 /* Steps over blanks, and over `mark` and more blanks if it is next. */
@@ -194,7 +195,7 @@ static bool read_results(struct reader *reader, struct err *err)
 /* An interrupted run leaves the cache open, perhaps with half an entry, which is dropped. */
 static bool read_cache(struct reader *reader, struct err *err)
 {
-    if (!cJSON_IsArray(reader->names))
+    if (!reader->names || !cJSON_IsArray(reader->names))
         return expected(reader, "a list \"tune_params_keys\" in a file with a \"cache\"", err);
     for (const cJSON *name = reader->names->child; name; name = name->next) {
         if (!cJSON_IsString(name))
@@ -207,8 +208,10 @@ static bool read_cache(struct reader *reader, struct err *err)
     while (!take(reader, '}') && *reader->at) {
         if (*reader->at != '"')
             return expected(reader, "the key of an entry", err);
-        if (!(reader->at = string_end(reader->at)))
+        const char *key_end = string_end(reader->at);
+        if (!key_end)
             return true;
+        reader->at = key_end;
         if (!take(reader, ':') && *reader->at)
             return expected(reader, "a colon", err);
         const char *end = value_end(reader->at);

@@ -12,7 +12,7 @@ enum {
 
 /* Shares of the squared distance, before it is divided among the parameters. */
 static const float NUMBER_SLOPE = 2.5F, NUMBER_STEP = 0.4F, CHOICE_STEP = 1.2F;
-static const float POWER_OF_TWO_STEP = 0.7F;
+static const float POWER_OF_TWO_STEP = 1.2F;
 
 /* Item `item` of a list; a value that is no list is its own item 0. NULL past the end. */
 static const struct value *item_of(const struct value *value, size_t item)

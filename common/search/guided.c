@@ -10,8 +10,8 @@
 #include "common/search/pool.h"
 
 enum {
-    FIRST_POPULATION = 12,
-    MIN_FIRST_POPULATION = 4,
+    FIRST_POPULATION = 8,
+    MAX_OPENING = 40,
     LEADERS = 8,  /* each of these has its neighbours scored */
     PARENTS = 24, /* these breed */
     MAX_NEIGHBOURS = 128,
@@ -23,14 +23,15 @@ enum {
 };
 
 /* Every other proposal aims this many deviations above the best, which takes it further afield. */
-static const float AMBITION = 1.5F;
+static const float AMBITION = 1.3F;
 /* Few results can only show broad trends. With more, the model looks at finer detail. */
 static const float SHARPENING = 2.5F;
 
 struct guided {
     struct ledger *ledger;
     struct rng rng;
-    uint64_t first_population, proposals;
+    uint64_t opening; /* until this many have started, all proposals are ambitious */
+    uint64_t proposals;
     struct history history;
     struct model *model;
     size_t entry_of[MODEL_CAPACITY],
@@ -45,9 +46,8 @@ struct guided *guided_new(struct ledger *ledger, uint64_t seed, uint64_t budget)
     struct guided *guided = xcalloc(1, sizeof *guided);
     guided->ledger = ledger;
     guided->rng.state = rng_mix(~seed);
-    guided->first_population = MIN_FIRST_POPULATION + budget / 4;
-    if (guided->first_population > FIRST_POPULATION)
-        guided->first_population = FIRST_POPULATION;
+    uint64_t most_of_budget = budget - budget / 5;
+    guided->opening = most_of_budget < MAX_OPENING ? most_of_budget : MAX_OPENING;
     history_init(&guided->history, ledger);
     guided->model = model_new(ledger->parameters, ledger->parameter_count);
     guided->pool = pool_new(ledger, guided->model);
@@ -62,6 +62,11 @@ void guided_free(struct guided *guided)
     model_free(guided->model);
     history_clear(&guided->history);
     free(guided);
+}
+
+void guided_skip_opening(struct guided *guided)
+{
+    guided->opening = 0;
 }
 
 void guided_start(struct guided *guided, const uint32_t *config)
@@ -110,7 +115,8 @@ static void learn(struct guided *guided)
     for (size_t i = 0; i < model_count(guided->model); i++)
         targets[i] = targets[guided->entry_of[i]];
     model_fit(guided->model, targets);
-    pool_score(guided->pool, best + (guided->proposals % 2 ? AMBITION : 0));
+    bool ambitious = guided->ledger->started < guided->opening || guided->proposals % 2;
+    pool_score(guided->pool, best + (ambitious ? AMBITION : 0));
 }
 
 /* Configs that differ in one parameter: all of them, or a random share where there are many. */
@@ -189,7 +195,7 @@ static void offer_children(struct guided *guided, size_t wanted)
 
 bool guided_propose(struct guided *guided, uint32_t *config)
 {
-    if (guided->ledger->started < guided->first_population)
+    if (guided->ledger->started < FIRST_POPULATION)
         return false;
     history_rank(&guided->history);
     if (guided->history.working < 2)

@@ -14,6 +14,8 @@ struct guided *guided_new(struct ledger *ledger, uint64_t seed, uint64_t budget)
 void guided_free(struct guided *guided);
 /* A valid config not yet started; false when it wants a random one. */
 bool guided_propose(struct guided *guided, uint32_t *config);
+/* A good region is known already, so the search need not begin by ranging widely. */
+void guided_skip_opening(struct guided *guided);
 void guided_start(struct guided *guided, const uint32_t *config);
 void guided_tell(struct guided *guided, const uint32_t *config, double time_ms);
 

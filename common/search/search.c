@@ -63,6 +63,8 @@ void search_suggest(struct search *search, const uint32_t *config)
         if (memcmp(suggestion(search, i), config, search->ledger.config_bytes) == 0)
             return;
     memcpy(suggestion(search, search->suggestion_count++), config, search->ledger.config_bytes);
+    if (search->guided)
+        guided_skip_opening(search->guided);
 }
 
 static bool resembles_a_used_one(const struct search *search, const uint32_t *config)

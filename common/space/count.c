@@ -138,7 +138,7 @@ bool count_exactly(struct group *group, uint64_t max_work)
                               .diagram = diagram_new(group->order, group->level_count),
                               .stages = stages_new(group),
                               .deadline = group->all->work + max_work};
-    group_begin(group, NULL);
+    group_begin(group, NOTHING_FIXED);
     uint32_t root = explore(&builder, 0);
     for (size_t level = 0; level < group->level_count; level++) {
         word_map_clear(&builder.stages[level].node_by_state);

@@ -4,6 +4,8 @@
 
 #include "common/base/mem.h"
 
+const bool NOTHING_FIXED[JOB_MAX_PARAMETERS] = {0};
+
 static size_t leader_of(size_t *leaders, size_t parameter)
 {
     while (leaders[parameter] != parameter)
@@ -40,7 +42,7 @@ static double urgency(const struct group *group, size_t level)
 
 static void choose_order(struct group *group)
 {
-    group_begin(group, NULL);
+    group_begin(group, NOTHING_FIXED);
     for (size_t level = 0; level < group->level_count; level++) {
         size_t best = level;
         double best_score = 0;
@@ -140,12 +142,12 @@ void group_begin(struct group *group, const bool *fixed)
     for (size_t i = 0; i < group->rule_count; i++) {
         const struct rule *rule = group->rules[i];
         size_t unset = rule->slot_count;
-        for (size_t s = 0; fixed && s < rule->slot_count; s++)
+        for (size_t s = 0; s < rule->slot_count; s++)
             unset -= fixed[rule->slots[s]];
         *progress_of(group, rule) = (struct progress){unset, SIZE_MAX};
     }
     for (size_t level = 0; level < group->level_count; level++)
-        group->set[group->order[level]] = fixed && fixed[group->order[level]];
+        group->set[group->order[level]] = fixed[group->order[level]];
     group->all->work += group->rule_count + group->level_count;
 }
 

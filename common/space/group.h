@@ -41,6 +41,8 @@ enum completion {
     COMPLETION_GAVE_UP
 };
 
+extern const bool NOTHING_FIXED[JOB_MAX_PARAMETERS];
+
 /* The groups under the first `rule_count` rules. A parameter that no rule uses is in none. */
 struct group *groups_new(struct rules *rules, size_t rule_count, size_t *count);
 void groups_free(struct group *groups, size_t count);

@@ -60,7 +60,7 @@ static double probe_level(struct group *group, size_t level, struct rng *rng, ui
 static double probe(struct group *group, struct rng *rng, uint32_t *config)
 {
     double weight = 1;
-    group_begin(group, NULL);
+    group_begin(group, NOTHING_FIXED);
     for (size_t level = 0; level < group->level_count && weight > 0; level++) {
         group_enter(group, level);
         double choices = probe_level(group, level, rng, config);
@@ -72,7 +72,6 @@ static double probe(struct group *group, struct rng *rng, uint32_t *config)
 /* Backtracks from the first values, the last values, and then from random ones. */
 static void hunt(struct group *group, struct rng *rng, uint64_t max_work)
 {
-    static const bool nothing_fixed[JOB_MAX_PARAMETERS];
     uint32_t config[JOB_MAX_PARAMETERS] = {0};
     uint64_t deadline = group->all->work + max_work;
     for (size_t round = 0; group->all->work < deadline && group->known_count < ENOUGH_HITS;
@@ -81,7 +80,7 @@ static void hunt(struct group *group, struct rng *rng, uint64_t max_work)
         for (size_t level = 0; round < 2 && level < group->level_count; level++)
             config[group->order[level]] = round * (value_count(group, level) - 1);
         enum completion result =
-            group_complete(group, nothing_fixed, max_work / (round < 2 ? 4 : 64), config);
+            group_complete(group, NOTHING_FIXED, max_work / (round < 2 ? 4 : 64), config);
         if (result == COMPLETION_NONE)
             return;
         if (result == COMPLETION_FOUND)

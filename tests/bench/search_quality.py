@@ -140,12 +140,22 @@ def draw(curves: dict[str, Curve], caption: str) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument(
+        "folder",
+        type=Path,
+        metavar="FOLDER",
+        nargs="?",
+        default=os.environ.get("ISOTUNE_SPACES"),
+        help="default: $ISOTUNE_SPACES",
+    )
     parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--in-flight", type=int, default=8)
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="replays at a time")
     parser.add_argument("--plot", type=Path, help="write the convergence plot here, as SVG")
     options = parser.parse_args()
+    if not options.folder:
+        print("skipped: name a folder of recorded spaces, or set ISOTUNE_SPACES")
+        return 0
     spaces = [read_space(path) for path in sorted(options.folder.glob("*.csv"))]
     if not spaces:
         parser.error(f"there is no .csv file in {options.folder}")
