@@ -41,6 +41,7 @@ static const struct key {
     KEY(worker_wait_seconds, COUNT, 1000000),
     KEY(store_size, SIZE, INT64_C(1) << 50),
     KEY(cache_size, SIZE, INT64_C(1) << 50),
+    KEY(upload_size, SIZE, INT64_C(1) << 50),
 };
 
 void settings_init(struct settings *settings)
@@ -61,6 +62,7 @@ void settings_init(struct settings *settings)
         .worker_wait_seconds = 120,
         .store_size = INT64_C(4) << 30,
         .cache_size = INT64_C(1) << 30,
+        .upload_size = INT64_C(32) << 30,
     };
 }
 
@@ -128,22 +130,28 @@ static bool read_line(struct settings *settings, char *line, struct err *err)
     return err_set(err, ERR_INPUT, "unknown key \"%s\"", name);
 }
 
-bool settings_parse(struct settings *settings, const char *text, struct err *err)
+bool settings_parse(struct settings *settings, const char *text, size_t len, struct err *err)
 {
-    static const char BOM[] = "\xef\xbb\xbf";
-    char *copy = xstrdup(strncmp(text, BOM, strlen(BOM)) ? text : text + strlen(BOM)), *rest = copy;
-    bool ok = true;
+    struct buf copy = {0};
+    bool ok = text_decode_file(text, len, &copy, err);
+    size_t plain = strlen(buf_text(&copy));
+    if (ok && plain < copy.len) {
+        err_set(err, ERR_INPUT, "this is not text: it holds a NUL byte");
+        ok = text_blame(copy.data, plain, err);
+    }
+    char *rest = copy.data;
     for (int number = 1; ok && rest; number++)
         ok = read_line(settings, strsep(&rest, "\n"), err) || err_prefix(err, "line %d", number);
-    free(copy);
+    buf_clear(&copy);
     return ok;
 }
 
 bool settings_read(struct settings *settings, const char *path, struct err *err)
 {
     struct buf text = {0};
-    bool ok = file_read(path, 1 << 20, &text, err) &&
-              (settings_parse(settings, buf_text(&text), err) || err_prefix(err, "%s", path));
+    bool ok =
+        file_read(path, 1 << 20, &text, err) &&
+        (settings_parse(settings, buf_text(&text), text.len, err) || err_prefix(err, "%s", path));
     buf_clear(&text);
     return ok;
 }
@@ -164,7 +172,7 @@ bool settings_allow_host_code(const struct settings *settings, uid_t user)
         return true;
     char *list = xstrdup(settings->host_code_users ? settings->host_code_users : ""), *rest = NULL;
     bool allowed = false;
-    for (char *word = strtok_r(list, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest))
+    for (char *word = strtok_r(list, ", \t", &rest); word; word = strtok_r(NULL, ", \t", &rest))
         allowed = allowed || names_user(word, user);
     free(list);
     return allowed;

@@ -13,12 +13,13 @@ struct settings {
     int64_t compile_jobs, contexts_ahead, active_jobs, max_jobs, max_connections;
     int64_t max_run_seconds, lock_wait_seconds, worker_wait_seconds;
     int64_t store_size, cache_size;
+    int64_t upload_size; /* of one user's files together */
 };
 
 void settings_init(struct settings *settings);
 void settings_clear(struct settings *settings);
 /* Reads lines of `key = value`. Errors are ERR_INPUT and begin with the line number. */
-bool settings_parse(struct settings *settings, const char *text, struct err *err);
+bool settings_parse(struct settings *settings, const char *text, size_t len, struct err *err);
 bool settings_read(struct settings *settings, const char *path, struct err *err);
 bool settings_allow_host_code(const struct settings *settings, uid_t user);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/log.h"
 #include "common/base/mem.h"
 #include "daemon/api/methods.h"
 
@@ -39,8 +40,10 @@ void call_send_error(struct connection *connection, const cJSON *id, int code, c
 static void leave_list(struct call *call)
 {
     TAILQ_REMOVE(call->connection ? &call->connection->calls : &call->server->detached, call, link);
-    if (call->connection)
-        call->connection->call_count--;
+    if (!call->connection)
+        return;
+    call->connection->call_count--;
+    call->connection->call_bytes -= call->weight;
 }
 
 void call_free(struct call *call)
@@ -82,6 +85,8 @@ void call_fail(struct call *call, const struct err *err, cJSON *data)
     struct err store;
     if (!db_check(call->server->db, &store))
         err = &store;
+    if (call->detached_id && call->order.job)
+        log_warning("%s: cannot go on with the detached job: %s", call->order.job->name, err->msg);
     if (call->connection && call->id)
         call_send_error(call->connection, call->id,
                         err->code == ERR_INPUT ? RPC_INVALID_PARAMS : (int)err->code, err->msg,
@@ -141,6 +146,17 @@ void call_detach(struct call *call, cJSON *result)
     TAILQ_INSERT_TAIL(&call->server->detached, call, link);
 }
 
+size_t call_weigh(const cJSON *json)
+{
+    if (!json)
+        return 0;
+    size_t bytes = 2 * sizeof *json + (json->string ? strlen(json->string) : 0) +
+                   (json->valuestring ? strlen(json->valuestring) : 0);
+    for (const cJSON *child = json->child; child; child = child->next)
+        bytes += call_weigh(child);
+    return bytes;
+}
+
 bool call_is_from_admin(const struct call *call)
 {
     return call->uid == 0 || call->uid == geteuid();
@@ -171,7 +187,9 @@ static void start(struct connection *connection, cJSON *request, const struct me
     call->connection = connection;
     call->id = cJSON_DetachItemFromObjectCaseSensitive(request, "id");
     TAILQ_INSERT_TAIL(&connection->calls, call, link);
+    call->weight = call_weigh(call->params) + call_weigh(call->id);
     connection->call_count++;
+    connection->call_bytes += call->weight;
     struct err err;
     if (method_check_params(call->params, &err))
         method->run(call);

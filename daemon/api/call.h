@@ -19,6 +19,7 @@ struct call {
     uid_t uid;
     cJSON *id; /* NULL for a notification, which gets no answer */
     cJSON *params;
+    size_t weight; /* of the request */
 
     /* For methods that name a job. */
     struct order order;
@@ -50,6 +51,8 @@ void call_notify(const struct call *call, const char *method, const cJSON *param
 /* Takes `data`. A NULL `id` is sent as null. */
 void call_send_error(struct connection *connection, const cJSON *id, int code, const char *message,
                      cJSON *data);
+/* About how many bytes of memory a tree takes. */
+size_t call_weigh(const cJSON *json);
 /* True for the daemon's own user and for root. */
 bool call_is_from_admin(const struct call *call);
 

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "daemon/api/methods.h"
+#include "daemon/api/snapshot.h"
 #include "daemon/store/gc.h"
 #include "daemon/store/schema.h"
 #include "daemon/store/transfer.h"
@@ -160,8 +161,6 @@ void method_gc(struct call *call)
         .context = scheduler};
     if (!call_is_from_admin(call))
         call_refuse(call, ERR_DENIED, "only the daemon's own user and root may run gc");
-    else if (policy.max_bytes < 0)
-        call_refuse(call, ERR_INPUT, "params.max_bytes: must not be negative");
     else
         call_reply(call, gc_run(scheduler->state, &policy));
 }
@@ -169,7 +168,6 @@ void method_gc(struct call *call)
 static bool take_piece(struct call *call, struct buf *bytes, struct err *err)
 {
     struct upload *upload = &call->connection->upload;
-    const char *folder = call->server->scheduler->state->blobs;
     const char *sha256 = json_string(call->params, "sha256", "");
     int64_t offset = json_integer(call->params, "offset", 0);
     if (!digest_is_valid(sha256))
@@ -181,9 +179,8 @@ static bool take_piece(struct call *call, struct buf *bytes, struct err *err)
     if (offset != upload->bytes)
         return err_set(err, ERR_INPUT, "params.offset: %lld bytes have come on this connection",
                        (long long)upload->bytes);
-    return upload_append(upload, folder, call->uid, buf_text(bytes), bytes->len, err) &&
-           (!json_flag(call->params, "last") ||
-            upload_finish(upload, folder, call->uid, sha256, err));
+    return snapshot_append(call, upload, bytes, err) &&
+           (!json_flag(call->params, "last") || upload_finish(upload, sha256, err));
 }
 
 void method_upload(struct call *call)
@@ -202,6 +199,10 @@ void method_upload(struct call *call)
 
 void method_export(struct call *call)
 {
+    if (cJSON_IsNumber(json_get(call->params, "after"))) {
+        call_refuse(call, ERR_INPUT, "params.after: must be the last page's `next`");
+        return;
+    }
     call_reply(call,
                transfer_export(call->server->db, call->uid, json_string(call->params, "name", NULL),
                                json_string(call->params, "after", "")));
@@ -211,6 +212,13 @@ void method_import(struct call *call)
 {
     struct scheduler *scheduler = call->server->scheduler;
     const cJSON *records = json_get(call->params, "records"), *record;
+    if (db_bytes(call->server->db) > scheduler->settings->store_size) {
+        call_refuse(call, ERR_MACHINE,
+                    "the results here are over the limit store_size (%lld bytes); run isotune gc, "
+                    "or raise it",
+                    (long long)scheduler->settings->store_size);
+        return;
+    }
     /* A running job would not see the new results, and would crown without them. */
     cJSON_ArrayForEach (record, records) {
         const struct tuning *tuning = scheduler_find(

@@ -12,11 +12,12 @@
 enum {
     READ_BYTES = 64 << 10,
     MAX_LINE_BYTES = 16 << 20,
-    MAX_USER_BYTES = 256 << 20, /* of unfinished lines and unread answers */
+    MAX_USER_BYTES = 256 << 20, /* of unfinished lines, open calls and unread answers */
     PAUSE_BYTES = 256 << 10,
     PAUSE_WRITES = 256,
     MAX_CALLS = 256,
     HANGUP_CHECK_MS = 100,
+    TURN_MS = 10,
 };
 
 struct outgoing {
@@ -99,8 +100,11 @@ static bool has_hung_up(struct connection *connection)
     return poll(&peer, 1, 0) > 0 && (peer.revents & (POLLHUP | POLLERR));
 }
 
-/* A client that closed only its sending side still waits. No event tells when it really leaves. */
-static void on_hangup_check(uv_timer_t *timer)
+/*
+ * Looks after the clients that are not being read. One that closed only its sending side still
+ * waits, and no event tells when it really leaves. Others have lines left from their last turn.
+ */
+static void on_check(uv_timer_t *timer)
 {
     struct server *server = timer->data;
     bool any_unwatched = false;
@@ -108,8 +112,13 @@ static void on_hangup_check(uv_timer_t *timer)
          connection = next) {
         next = TAILQ_NEXT(connection, link);
         any_unwatched |= !connection->reading;
-        if (!connection->reading && has_hung_up(connection))
+        if (connection->reading)
+            continue;
+        /* Lines that it sent before it left still get their turn. */
+        if (!connection->yielded && has_hung_up(connection))
             connection_close(connection);
+        connection->yielded = false;
+        take_lines(connection);
     }
     if (!any_unwatched)
         uv_timer_stop(timer);
@@ -123,13 +132,28 @@ static void refuse(struct connection *connection, int code, const char *why)
     connection->at_end = true;
 }
 
+static size_t bytes_held(const struct connection *connection)
+{
+    return connection->in.len + connection->call_bytes + unsent_bytes(connection);
+}
+
 static size_t bytes_held_for(const struct server *server, uid_t uid)
 {
     size_t bytes = 0;
     const struct connection *connection;
     TAILQ_FOREACH (connection, &server->connections, link)
-        bytes += connection->uid == uid ? connection->in.len + unsent_bytes(connection) : 0;
+        bytes += connection->uid == uid ? bytes_held(connection) : 0;
     return bytes;
+}
+
+/* The refusal is lost on a client that is not reading. */
+static void limit_memory(struct connection *connection)
+{
+    if (connection->closing || bytes_held(connection) <= READ_BYTES ||
+        bytes_held_for(connection->server, connection->uid) <= MAX_USER_BYTES)
+        return;
+    refuse(connection, ERR_MACHINE, "your connections hold more than the limit of 256 MiB");
+    connection_close(connection);
 }
 
 static void on_alloc(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
@@ -156,27 +180,31 @@ static void on_read(uv_stream_t *stream, ssize_t got, const uv_buf_t *buffer)
     }
     TAILQ_REMOVE(&server->connections, connection, link);
     TAILQ_INSERT_TAIL(&server->connections, connection, link);
-    if (connection->in.len > READ_BYTES && bytes_held_for(server, connection->uid) > MAX_USER_BYTES)
-        refuse(connection, ERR_MACHINE, "your connections hold more than the limit of 256 MiB");
     take_lines(connection);
 }
 
 static bool is_swamped(const struct connection *connection)
 {
     return unsent_bytes(connection) > PAUSE_BYTES || connection->writes >= PAUSE_WRITES ||
-           connection->call_count >= MAX_CALLS;
+           connection->call_count >= MAX_CALLS || connection->yielded;
 }
 
 static void set_reading(struct connection *connection, bool reading)
 {
-    uv_timer_t *timer = &connection->server->hangup_timer;
+    uv_timer_t *timer = &connection->server->check_timer;
     if (reading && !connection->reading)
         uv_read_start(stream_of(connection), on_alloc, on_read);
     if (!reading)
         uv_read_stop(stream_of(connection));
-    if (!reading && !uv_is_active((uv_handle_t *)timer))
-        uv_timer_start(timer, on_hangup_check, HANGUP_CHECK_MS, HANGUP_CHECK_MS);
+    if (connection->yielded || (!reading && !uv_is_active((uv_handle_t *)timer)))
+        uv_timer_start(timer, on_check, connection->yielded ? 1 : HANGUP_CHECK_MS, HANGUP_CHECK_MS);
     connection->reading = reading;
+}
+
+/* Once this round of the loop has run long, each client gets one request of it. */
+static bool turn_is_over(const struct connection *connection)
+{
+    return uv_hrtime() / 1000000 > uv_now(connection->pipe.loop) + TURN_MS;
 }
 
 static void take_lines(struct connection *connection)
@@ -195,6 +223,7 @@ static void take_lines(struct connection *connection)
         } else if (newline) {
             call_receive(connection, in->data + taken, end - taken);
             taken = end + 1;
+            connection->yielded = taken < in->len && turn_is_over(connection);
         }
     }
     if (connection->closing)
@@ -204,13 +233,15 @@ static void take_lines(struct connection *connection)
         buf_clear(in);
     else if (taken)
         buf_drop(in, taken);
+    limit_memory(connection);
+    if (connection->closing)
+        return;
     set_reading(connection, !connection->at_end && !is_swamped(connection));
     if (connection->at_end && !in->len && !connection->call_count && !connection->writes)
         connection_close(connection);
 }
 
-/* At the limit, the newcomer takes the place of the longest silent client that waits for nothing.
- */
+/* At the limit, a newcomer ousts the longest silent client that waits for nothing. */
 static bool make_room(struct server *server, const struct connection *newcomer)
 {
     struct connection *connection, *idle = NULL;
@@ -251,6 +282,9 @@ void connection_accept(struct server *server)
         return;
     }
     connection->uid = peer.uid;
+    connection->opened = clock_unix_s();
+    connection->upload =
+        (struct upload){.blobs = server->scheduler->state->blobs, .owner = peer.uid};
     if (!make_room(server, connection))
         refuse(connection, ERR_MACHINE,
                "too many clients: the limit is max_connections, and half of it for one user");

@@ -10,14 +10,15 @@ struct connection {
     struct server *server;
     uid_t uid;
     struct call_list calls; /* not yet answered */
-    size_t call_count;
+    size_t call_count, call_bytes;
+    double opened; /* Unix time */
     struct upload upload;
 
     /* Private to connection.c. */
     uv_pipe_t pipe;
     struct buf in;
     size_t searched, writes;
-    bool reading, at_end, closing;
+    bool reading, yielded, at_end, closing;
 };
 
 void connection_accept(struct server *server);

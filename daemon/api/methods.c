@@ -38,8 +38,8 @@ static const struct parameter_type {
     {"sha256", cJSON_String, "a string"},
     {"base64", cJSON_String, "a string"},
     {"after", cJSON_String | cJSON_Number, "the last page's `next`"},
-    {"offset", cJSON_Number, "a number"},
-    {"max_bytes", cJSON_Number, "a number"},
+    {"offset", cJSON_Number, "a whole number from 0"},
+    {"max_bytes", cJSON_Number, "a whole number from 0"},
     {"force", FLAG, "true or false"},
     {"detach", FLAG, "true or false"},
     {"watch", FLAG, "true or false"},
@@ -63,13 +63,20 @@ const struct method *method_find(const char *name, struct err *err)
     return NULL;
 }
 
+static bool has_type(const cJSON *value, int types)
+{
+    int64_t number = 0;
+    return value->type & types &&
+           (!cJSON_IsNumber(value) || (json_as_i64(value, &number) && number >= 0));
+}
+
 bool method_check_params(const cJSON *params, struct err *err)
 {
     if (!cJSON_IsObject(params))
         return err_set(err, ERR_INPUT, "params: must be an object");
     for (size_t i = 0; i < COUNT_OF(TYPES); i++) {
         const cJSON *value = json_get(params, TYPES[i].name);
-        if (value && !(value->type & TYPES[i].types))
+        if (value && !has_type(value, TYPES[i].types))
             return err_set(err, ERR_INPUT, "params.%s: must be %s", TYPES[i].name,
                            TYPES[i].in_words);
     }

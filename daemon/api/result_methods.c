@@ -11,6 +11,7 @@
 enum {
     PAGE_CANDIDATES = 2000,
     PAGE_JOBS = 200,
+    PAGE_WEIGHT = 8 << 20,
     NEAREST_AMONG = 1000
 };
 
@@ -46,7 +47,7 @@ static int64_t find_job(struct call *call, bool with_winner, const char **match)
     struct job_filter filter = {.owner = call->uid,
                                 .name = json_string(call->params, "name", NULL),
                                 .device = json_string(call->params, "device", NULL),
-                                .problem = json_get(call->params, "problem")};
+                                .constants = json_get(call->params, "problem")};
     int64_t id = 0;
     if (call->order.parts) {
         *match = "exact";
@@ -117,6 +118,17 @@ static void report_no_winner(struct call *call, cJSON *answer)
     cJSON_Delete(answer);
 }
 
+static void reply_with_winner(struct call *call, int64_t id, cJSON *answer)
+{
+    struct err err;
+    if (jobs_mark_used(call->server->db, id, &err)) {
+        call_reply(call, answer);
+        return;
+    }
+    cJSON_Delete(answer);
+    call_fail(call, &err, NULL);
+}
+
 static void answer_best(struct call *call)
 {
     const char *match = NULL;
@@ -130,7 +142,7 @@ static void answer_best(struct call *call)
         cJSON_Delete(answer);
         call_reply(call, nearest);
     } else if (json_get(answer, "best")) {
-        call_reply(call, answer);
+        reply_with_winner(call, id, answer);
     } else if (answer) {
         report_no_winner(call, answer);
     } else {
@@ -159,6 +171,15 @@ static void answer_results(struct call *call)
     call_reply(call, answer);
 }
 
+/* Otherwise it answers the call. */
+static bool has_numeric_cursor(struct call *call)
+{
+    if (!json_string(call->params, "after", NULL))
+        return true;
+    call_refuse(call, ERR_INPUT, "params.after: must be the last page's `next`");
+    return false;
+}
+
 static void look_up(struct call *call, void (*answer)(struct call *))
 {
     if (cJSON_IsObject(json_get(call->params, "job")))
@@ -176,20 +197,27 @@ void method_best(struct call *call)
 
 void method_results(struct call *call)
 {
-    look_up(call, answer_results);
+    if (has_numeric_cursor(call))
+        look_up(call, answer_results);
 }
 
 void method_list(struct call *call)
 {
+    if (!has_numeric_cursor(call))
+        return;
     struct job_filter filter = {.owner = call->uid,
                                 .name = json_string(call->params, "name", NULL),
                                 .job_hash = json_string(call->params, "job_hash", NULL)};
     int64_t ids[PAGE_JOBS], skip = json_integer(call->params, "after", 0);
     size_t count = jobs_page(call->server->db, &filter, skip, ids, PAGE_JOBS);
     cJSON *result = cJSON_CreateObject(), *jobs = json_set(result, "jobs", cJSON_CreateArray());
-    for (size_t i = 0; i < count; i++)
-        cJSON_AddItemToArray(jobs, answer_for(call, ids[i], "id"));
-    if (count == PAGE_JOBS && skip < INT64_MAX - PAGE_JOBS)
-        json_set_integer(result, "next", skip + PAGE_JOBS);
+    size_t listed = 0;
+    for (size_t weight = 0; listed < count && weight < PAGE_WEIGHT; listed++) {
+        cJSON *answer = answer_for(call, ids[listed], "id");
+        weight += call_weigh(answer);
+        cJSON_AddItemToArray(jobs, answer);
+    }
+    if (count == PAGE_JOBS || listed < count)
+        json_set_integer(result, "next", skip + (int64_t)listed);
     call_reply(call, result);
 }

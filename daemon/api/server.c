@@ -31,8 +31,8 @@ void server_init(struct server *server, struct scheduler *scheduler)
     TAILQ_INIT(&server->connections);
     TAILQ_INIT(&server->detached);
     uv_pipe_init(scheduler->loop, &server->listener, 0);
-    uv_timer_init(scheduler->loop, &server->hangup_timer);
-    server->listener.data = server->hangup_timer.data = server;
+    uv_timer_init(scheduler->loop, &server->check_timer);
+    server->listener.data = server->check_timer.data = server;
 }
 
 static bool clear_stale_socket(const char *path, struct err *err)
@@ -111,7 +111,7 @@ void server_close(struct server *server)
     server_stop_listening(server);
     while (!TAILQ_EMPTY(&server->connections))
         connection_close(TAILQ_FIRST(&server->connections));
-    uv_close((uv_handle_t *)&server->hangup_timer, NULL);
+    uv_close((uv_handle_t *)&server->check_timer, NULL);
 }
 
 void server_clear(struct server *server)

@@ -10,7 +10,7 @@ struct server {
     struct probes probes;
     char *path;
     uv_pipe_t listener;
-    uv_timer_t hangup_timer;
+    uv_timer_t check_timer;
     TAILQ_HEAD(, connection) connections; /* the longest silent first */
     size_t connection_count;
     TAILQ_HEAD(call_list, call) detached;

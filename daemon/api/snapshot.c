@@ -1,10 +1,44 @@
 #include "daemon/api/snapshot.h"
 
+#include <string.h>
+
 #include "common/job/key.h"
+#include "daemon/store/gc.h"
 
 enum {
-    MAX_FILES = 20000
+    MAX_FILES = 20000,
+    MAX_NAME_PARTS = 200000 /* of all names together: each may be a folder to make */
 };
+
+bool snapshot_append(const struct call *call, struct upload *upload, const struct buf *bytes,
+                     struct err *err)
+{
+    struct state *state = call->server->scheduler->state;
+    int64_t most = call->server->scheduler->settings->upload_size;
+    int64_t excess =
+        blobs_bytes_of(state->blobs, call->uid) + upload_cost(upload, bytes->len) - most;
+    /* Freeing a tenth more makes the search for old files rare. */
+    int64_t spare = most / 10, wanted = excess + spare;
+    /* What came on this connection may be for the same job. */
+    if (excess > 0 && call->connection)
+        gc_remove_files(state, &call->uid, call->connection->opened, &wanted);
+    if (wanted > spare)
+        return err_set(err, ERR_MACHINE,
+                       "your files would take more than this daemon's limit for one user, "
+                       "upload_size (%lld bytes)",
+                       (long long)most);
+    return upload_append(upload, buf_text(bytes), bytes->len, err);
+}
+
+static bool keep_file(const struct call *call, const struct buf *bytes, const char *sha256,
+                      struct err *err)
+{
+    struct upload upload = {.blobs = call->server->scheduler->state->blobs, .owner = call->uid};
+    bool kept = blobs_has(upload.blobs, call->uid, sha256) ||
+                (snapshot_append(call, &upload, bytes, err) && upload_finish(&upload, sha256, err));
+    upload_clear(&upload);
+    return kept;
+}
 
 static bool read_file(const struct call *call, const cJSON *file, bool keep, cJSON *digests,
                       struct err *err)
@@ -23,19 +57,32 @@ static bool read_file(const struct call *call, const cJSON *file, bool keep, cJS
                       file->string);
     if (cJSON_IsString(file))
         buf_puts(&bytes, file->valuestring);
-    ok = ok && (!keep || blobs_put(call->server->scheduler->state->blobs, call->uid,
-                                   buf_text(&bytes), bytes.len, err));
-    cJSON_AddStringToObject(digests, file->string, digest_of(buf_text(&bytes), bytes.len).hex);
+    struct digest digest = digest_of(buf_text(&bytes), bytes.len);
+    ok = ok && (!keep || keep_file(call, &bytes, digest.hex, err));
+    cJSON_AddStringToObject(digests, file->string, digest.hex);
     buf_clear(&bytes);
     return ok;
+}
+
+static bool check_size(const cJSON *files, struct err *err)
+{
+    size_t parts = 0;
+    const cJSON *file;
+    if (cJSON_GetArraySize(files) > MAX_FILES)
+        return err_set(err, ERR_INPUT, "more than the limit of %d", MAX_FILES);
+    cJSON_ArrayForEach (file, files)
+        for (const char *part = file->string; part; part = *part ? strchr(part + 1, '/') : NULL)
+            parts++;
+    return parts <= MAX_NAME_PARTS ||
+           err_set(err, ERR_INPUT, "the names have more than the limit of %d parts in all",
+                   MAX_NAME_PARTS);
 }
 
 cJSON *snapshot_read(const struct call *call, bool keep, struct err *err)
 {
     const cJSON *files = json_get(call->params, "files");
     cJSON *digests = cJSON_CreateObject();
-    bool ok = cJSON_GetArraySize(files) <= MAX_FILES ||
-              err_set(err, ERR_INPUT, "more than the limit of %d", MAX_FILES);
+    bool ok = check_size(files, err);
     for (const cJSON *file = files ? files->child : NULL; ok && file; file = file->next)
         ok = read_file(call, file, keep, digests, err);
     if (ok)

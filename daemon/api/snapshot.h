@@ -9,8 +9,11 @@
  * the files that came with their bytes.
  */
 cJSON *snapshot_read(const struct call *call, bool keep, struct err *err);
-/* True if all the order's files are here. If not, the call has been answered with what is missing.
- */
+/* True if all the order's files are here. If not, it answers the call with what is missing. */
 bool snapshot_require(struct call *call);
+
+/* Adds to one of the caller's files, within upload_size. Older ones of theirs make way. */
+bool snapshot_append(const struct call *call, struct upload *upload, const struct buf *bytes,
+                     struct err *err);
 
 #endif

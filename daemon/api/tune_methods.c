@@ -34,26 +34,52 @@ static void on_end(void *context, const struct err *error, const cJSON *answer)
         call_reply(call, json_copy(answer));
 }
 
+static bool too_many_jobs(int64_t most, struct err *err)
+{
+    return err_set(
+        err, ERR_MACHINE,
+        "too many jobs are queued: the limit is max_jobs (%lld), and half of it for one user",
+        (long long)most);
+}
+
 /* The request again, with its files by digest and without what must happen only once. */
 static cJSON *request_to_resume(const struct call *call, const cJSON *digests)
 {
-    cJSON *request = json_copy(call->params),
+    static const char *const KEPT[] = {"job",    "isolation",   "visible_devices", "device_order",
+                                       "device", "environment", "shard",           "detach"};
+    cJSON *request = cJSON_CreateObject(),
           *files = json_set(request, "files", cJSON_CreateObject());
+    for (size_t i = 0; i < COUNT_OF(KEPT); i++)
+        json_set(request, KEPT[i], json_copy(json_get(call->params, KEPT[i])));
     const cJSON *digest;
     cJSON_ArrayForEach (digest, digests)
         json_set_string(cJSON_AddObjectToObject(files, digest->string), "sha256",
                         digest->valuestring);
-    cJSON_DeleteItemFromObjectCaseSensitive(request, "force");
     return request;
+}
+
+/* Detached calls outlive their connections, and many can wait behind one job. */
+static bool may_detach(const struct call *call, struct err *err)
+{
+    int64_t own = 0, most = call->server->scheduler->settings->max_jobs;
+    const struct call *other;
+    TAILQ_FOREACH (other, &call->server->detached, link)
+        own += other->uid == call->uid;
+    return own < (most + 1) / 2 || too_many_jobs(most, err);
 }
 
 /* `is_spare`: an earlier detached call already keeps this very job going. */
 static void detach(struct call *call, const struct tuning *tuning, bool is_spare)
 {
     struct err err;
+    if (!is_spare && !may_detach(call, &err)) {
+        call_fail(call, &err, NULL);
+        return;
+    }
     cJSON *request = is_spare ? NULL : request_to_resume(call, tuning->order.files);
     int64_t id = request ? detached_add(call->server->db, call->uid, request) : 0;
-    cJSON_Delete(request);
+    cJSON_Delete(call->params);
+    call->params = request;
     if (!db_check(call->server->db, &err)) {
         call_fail(call, &err, NULL);
         return;
@@ -86,10 +112,7 @@ static bool has_room(const struct call *call, struct err *err)
     for (struct tuning *tuning = NULL; (tuning = scheduler_next(scheduler, tuning)); all++)
         own += tuning->order.owner == call->uid;
     if (all >= most || own >= (most + 1) / 2)
-        err_set(
-            err, ERR_MACHINE,
-            "too many jobs are queued: the limit is max_jobs (%lld), and half of it for one user",
-            (long long)most);
+        too_many_jobs(most, err);
     return !err->code;
 }
 
@@ -114,10 +137,7 @@ static bool answer_from_store(struct call *call, int64_t id)
     jobs_load(db, id, &row);
     bool complete = row.id && answer_is_complete(db, &row, call->order.job);
     cJSON *answer = complete ? answer_new(db, &row, "exact", false) : NULL;
-    if (complete && db_check(db, &err)) {
-        /* A full disk must not cost a build its stored answer. */
-        jobs_mark_used(db, &row);
-        db_check(db, &err);
+    if (complete && jobs_mark_used(db, id, &err)) {
         answer_no_config(&err, row.tried);
     } else {
         cJSON_Delete(answer);

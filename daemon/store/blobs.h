@@ -1,4 +1,4 @@
-/* The files that clients sent, kept as FOLDER/UID/SHA256. */
+/* The files that clients sent, kept as FOLDER/UID/SHA256, and how much disk each user's take. */
 #ifndef ISOTUNE_DAEMON_STORE_BLOBS_H
 #define ISOTUNE_DAEMON_STORE_BLOBS_H
 
@@ -7,36 +7,52 @@
 #include "common/base/hash.h"
 #include "common/base/json.h"
 
-/* One file on its way in. Zero it to begin with. */
+struct blobs;
+
+/* Removes what an earlier daemon's unfinished uploads left. */
+struct blobs *blobs_new(const char *folder);
+void blobs_free(struct blobs *blobs);
+
+/* What a file of that length is counted as: whole blocks, and at least one. */
+int64_t blobs_cost(int64_t length);
+/* Both count uploads that are under way. */
+int64_t blobs_bytes(const struct blobs *blobs);
+int64_t blobs_bytes_of(struct blobs *blobs, uid_t owner);
+
+/* A file that turns out to be damaged is removed, and so is missing. */
+bool blobs_has(struct blobs *blobs, uid_t owner, const char *sha256);
+/* Lays out `files` (snapshot name to digest) under `target`, as hard links. */
+bool blobs_lay_out(const struct blobs *blobs, uid_t owner, const cJSON *files, const char *target,
+                   struct err *err);
+
+struct blob {
+    uid_t owner;
+    struct digest sha256;
+    int64_t bytes; /* its cost */
+    double used;   /* Unix time */
+    bool in_use;
+};
+
+/* One user's or, with NULL, everyone's, the least recently used first. The caller frees it. */
+struct blob *blobs_list(const struct blobs *blobs, const uid_t *owner, size_t *count);
+bool blobs_remove(struct blobs *blobs, const struct blob *blob);
+
+/* One file on its way in. Set the first two members and zero the rest. */
 struct upload {
+    struct blobs *blobs;
+    uid_t owner;
     char *path; /* NULL when none is under way */
     int fd;
     struct hasher hasher;
     int64_t bytes;
 };
 
-bool upload_append(struct upload *upload, const char *folder, uid_t owner, const void *data,
-                   size_t len, struct err *err);
+/* By how much `len` more bytes would raise what the owner's files take. */
+int64_t upload_cost(const struct upload *upload, size_t len);
+bool upload_append(struct upload *upload, const void *data, size_t len, struct err *err);
 /* Keeps the file if it has that digest. */
-bool upload_finish(struct upload *upload, const char *folder, uid_t owner, const char *sha256,
-                   struct err *err);
+bool upload_finish(struct upload *upload, const char *sha256, struct err *err);
+/* Makes it ready for another file. */
 void upload_clear(struct upload *upload);
-
-bool blobs_has(const char *folder, uid_t owner, const char *sha256);
-bool blobs_put(const char *folder, uid_t owner, const void *data, size_t len, struct err *err);
-/* Lays out `files` (snapshot name to digest) under `target`, as hard links. */
-bool blobs_lay_out(const char *folder, uid_t owner, const cJSON *files, const char *target,
-                   struct err *err);
-
-struct blob {
-    char *path;
-    int64_t bytes;
-    double used; /* Unix time */
-    bool in_use;
-};
-
-/* Every user's, the least recently used first. */
-struct blob *blobs_list(const char *folder, size_t *count);
-void blobs_free_list(struct blob *blobs, size_t count);
 
 #endif

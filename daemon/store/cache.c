@@ -35,6 +35,7 @@ static bool open_file(struct cache *cache, const char *path)
     cache->db = db_open(path, &err);
     if (!cache->db)
         return false;
+    db_adopt(cache->db);
     int64_t version = db_integer(cache->db, "PRAGMA user_version", "");
     db_script(cache->db,
               "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"

@@ -55,6 +55,7 @@ struct db *db_open(const char *path, struct err *err)
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     if (succeeded(db, sqlite3_open_v2(path, &db->handle, flags, NULL))) {
         sqlite3_busy_timeout(db->handle, 2000);
+        sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
         return db;
     }
     *err = db->failure;
@@ -72,6 +73,11 @@ void db_free(struct db *db)
     free(db->statements);
     free(db->path);
     free(db);
+}
+
+void db_adopt(struct db *db)
+{
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 }
 
 const char *db_path(const struct db *db)
@@ -164,7 +170,9 @@ int64_t db_integer(struct db *db, const char *sql, const char *types, ...)
     sqlite3_stmt *query = start(db, sql, types, &args);
     va_end(args);
     int64_t value = db_row(db, query) ? sqlite3_column_int64(query, 0) : 0;
-    sqlite3_reset(query);
+    /* A write that returns a row commits only here. */
+    if (query)
+        succeeded(db, sqlite3_reset(query));
     return value;
 }
 

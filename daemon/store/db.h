@@ -17,6 +17,8 @@ struct db;
 
 struct db *db_open(const char *path, struct err *err);
 void db_free(struct db *db);
+/* Says that the file is ours and sound. Until then, closing does not fold its log into it. */
+void db_adopt(struct db *db);
 const char *db_path(const struct db *db);
 
 sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...);

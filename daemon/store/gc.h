@@ -18,5 +18,11 @@ struct gc_policy {
  */
 cJSON *gc_run(struct state *state, const struct gc_policy *policy);
 int64_t gc_size(struct state *state);
+/*
+ * Removes files that no job needs, of one user or (NULL) of all, and takes their size off `*excess`
+ * while that is positive. Returns how many.
+ */
+int64_t gc_remove_files(struct state *state, const uid_t *owner, double used_before,
+                        int64_t *excess);
 
 #endif

@@ -44,49 +44,51 @@ int64_t jobs_by_prefix(struct db *db, uid_t owner, const char *prefix)
     if (!db_row(db, query))
         return 0;
     int64_t id = sqlite3_column_int64(query, 0);
-    if (db_row(db, query))
-        db_fail(db, ERR_INPUT, "more than one job's id starts with that; give more of it");
-    return id;
+    if (!db_row(db, query))
+        return id;
+    db_fail(db, ERR_INPUT, "more than one job's id starts with that; give more of it");
+    return 0;
 }
 
-static bool problem_matches(struct db *db, sqlite3_stmt *query, int column, const cJSON *wanted)
+static bool has_constants(struct db *db, sqlite3_stmt *query, int column, const cJSON *wanted)
 {
     if (!wanted)
         return true;
     cJSON *problem = db_json(db, query, column);
-    const cJSON *constant;
-    bool matches = true;
-    cJSON_ArrayForEach (constant, wanted) {
-        const cJSON *stored = json_get(problem, constant->string);
-        matches = matches && stored && json_equal(stored, constant);
-    }
+    const cJSON *constant = wanted->child, *stored;
+    while (constant && (stored = json_get(problem, constant->string)) &&
+           json_equal(stored, constant))
+        constant = constant->next;
     cJSON_Delete(problem);
-    return matches;
+    return !constant;
 }
 
-static size_t collect(struct db *db, sqlite3_stmt *query, const cJSON *problem, int64_t *ids,
+static size_t collect(struct db *db, sqlite3_stmt *query, const cJSON *constants, int64_t *ids,
                       size_t max)
 {
     size_t count = 0;
     while (count < max && db_row(db, query))
-        if (problem_matches(db, query, 1, problem))
+        if (has_constants(db, query, 1, constants))
             ids[count++] = sqlite3_column_int64(query, 0);
     sqlite3_reset(query);
     return count;
 }
 
-#define NEWEST_BY(column)                                                                          \
-    "SELECT id, problem FROM jobs WHERE owner = ?1 AND " column " = ?2 AND id != ?3"               \
-    " AND (?4 IS NULL OR instr(lower(device), lower(?4)))"                                         \
+#define NEWEST_WHERE(test)                                                                         \
+    "SELECT id, problem FROM jobs WHERE owner = ?1 AND " test " AND id != ?3"                      \
+    " AND (?4 IS NULL OR instr(lower(device), lower(?4))) AND (?6 IS NULL OR problem = ?6)"        \
     " AND (NOT ?5 OR json_type(verdict, '$.best') IS NOT NULL) ORDER BY updated DESC"
 
 size_t jobs_newest(struct db *db, const struct job_filter *filter, int64_t *ids, size_t max)
 {
-    sqlite3_stmt *query =
-        db_query(db, filter->job_hash ? NEWEST_BY("job_hash") : NEWEST_BY("name"), "utitn",
-                 filter->owner, filter->job_hash ? filter->job_hash : filter->name, filter->except,
-                 filter->device, filter->with_winner);
-    return collect(db, query, filter->problem, ids, max);
+    /* Each has an index of its own, so that a long sweep does not get slower as it goes. */
+    const char *sql = filter->job_hash  ? NEWEST_WHERE("job_hash = ?2")
+                      : filter->problem ? NEWEST_WHERE("name = ?2 AND problem = ?6")
+                                        : NEWEST_WHERE("name = ?2");
+    sqlite3_stmt *query = db_query(
+        db, sql, "utitnj", filter->owner, filter->job_hash ? filter->job_hash : filter->name,
+        filter->except, filter->device, filter->with_winner, filter->problem);
+    return collect(db, query, filter->constants, ids, max);
 }
 
 size_t jobs_page(struct db *db, const struct job_filter *filter, int64_t skip, int64_t *ids,
@@ -95,7 +97,8 @@ size_t jobs_page(struct db *db, const struct job_filter *filter, int64_t skip, i
     sqlite3_stmt *query =
         db_query(db,
                  "SELECT id FROM jobs WHERE owner = ?1 AND (?2 IS NULL OR name = ?2)"
-                 " AND (?3 IS NULL OR job_hash = ?3) ORDER BY updated DESC, id LIMIT ?4 OFFSET ?5",
+                 " AND (?3 IS NULL OR job_hash = ?3) ORDER BY updated DESC, id DESC"
+                 " LIMIT ?4 OFFSET ?5",
                  "uttii", filter->owner, filter->name, filter->job_hash, (int64_t)max, skip);
     return collect(db, query, NULL, ids, max);
 }
@@ -109,11 +112,11 @@ static void drop_failed_winner(struct db *db, struct job_row *row)
     json_set_flag(row->verdict, "final", false);
 }
 
-void jobs_load(struct db *db, int64_t id, struct job_row *row)
+void jobs_load_as_stored(struct db *db, int64_t id, struct job_row *row)
 {
     *row = (struct job_row){0};
     sqlite3_stmt *query = db_query(db,
-                                   "SELECT key, about, verdict, tried, seconds, updated, used,"
+                                   "SELECT key, about, verdict, tried, seconds, updated,"
                                    " exhausted FROM jobs WHERE id = ?",
                                    "i", id);
     if (!db_row(db, query))
@@ -125,10 +128,14 @@ void jobs_load(struct db *db, int64_t id, struct job_row *row)
     row->tried = sqlite3_column_int64(query, 3);
     row->seconds = sqlite3_column_double(query, 4);
     row->updated = sqlite3_column_double(query, 5);
-    row->used = sqlite3_column_double(query, 6);
-    row->exhausted = sqlite3_column_int(query, 7);
-    drop_failed_winner(db, row);
+    row->exhausted = sqlite3_column_int(query, 6);
     sqlite3_reset(query);
+}
+
+void jobs_load(struct db *db, int64_t id, struct job_row *row)
+{
+    jobs_load_as_stored(db, id, row);
+    drop_failed_winner(db, row);
 }
 
 cJSON *jobs_parts(struct db *db, int64_t id)
@@ -162,16 +169,27 @@ void jobs_save(struct db *db, const struct job_row *row)
            "Jdndi", row->verdict, row->seconds, row->exhausted, row->updated, row->id);
 }
 
+void jobs_save_description(struct db *db, int64_t id, const cJSON *about, const cJSON *spec)
+{
+    db_run(db, "UPDATE jobs SET about = ?, spec = ? WHERE id = ?", "JJi", about, spec, id);
+}
+
 void jobs_save_seconds(struct db *db, int64_t id, double seconds)
 {
     db_run(db, "UPDATE jobs SET seconds = ? WHERE id = ?", "di", seconds, id);
 }
 
-void jobs_mark_used(struct db *db, const struct job_row *row)
+bool jobs_mark_used(struct db *db, int64_t id, struct err *err)
 {
+    struct err ignored;
     double now = clock_unix_s();
-    if (now - row->used > USE_RESOLUTION_S)
-        db_run(db, "UPDATE jobs SET used = ? WHERE id = ?", "di", now, row->id);
+    double used = (double)db_integer(db, "SELECT used FROM jobs WHERE id = ?", "i", id);
+    if (!db_check(db, err))
+        return false;
+    if (now - used > USE_RESOLUTION_S)
+        db_run(db, "UPDATE jobs SET used = ? WHERE id = ?", "di", now, id);
+    db_check(db, &ignored);
+    return true;
 }
 
 int64_t jobs_count(struct db *db)
@@ -198,7 +216,8 @@ cJSON *detached_list(struct db *db)
                         "");
 }
 
-bool detached_needs_file(struct db *db, const char *sha256)
+bool detached_needs_file(struct db *db, uid_t owner, const char *sha256)
 {
-    return db_integer(db, "SELECT 1 FROM detached WHERE instr(request, ?)", "t", sha256);
+    return db_integer(db, "SELECT 1 FROM detached WHERE owner = ? AND instr(request, ?)", "ut",
+                      owner, sha256);
 }

@@ -20,7 +20,7 @@ struct job_row {
     cJSON *about;   /* name, job_hash, problem, device, toolchain, isolation, timing */
     cJSON *verdict; /* the members of an answer that tuning found, and `final` */
     int64_t tried;
-    double seconds, updated, used;
+    double seconds, updated;
     bool exhausted;
 };
 
@@ -34,7 +34,8 @@ struct job_filter {
     uid_t owner;
     const char *name, *job_hash; /* one of them is needed */
     const char *device;          /* part of the model's name */
-    const cJSON *problem;        /* some of its constants */
+    const cJSON *problem;
+    const cJSON *constants; /* some of the problem's */
     int64_t except;
     bool with_winner;
 };
@@ -50,6 +51,7 @@ size_t jobs_page(struct db *db, const struct job_filter *filter, int64_t skip, i
 
 /* A winner that has failed since its final is left out of the verdict. */
 void jobs_load(struct db *db, int64_t id, struct job_row *row);
+void jobs_load_as_stored(struct db *db, int64_t id, struct job_row *row);
 cJSON *jobs_parts(struct db *db, int64_t id);
 cJSON *jobs_spec(struct db *db, int64_t id);
 
@@ -58,15 +60,19 @@ int64_t jobs_add(struct db *db, uid_t owner, const cJSON *parts, const cJSON *ab
                  const cJSON *spec);
 /* Writes verdict, seconds, exhausted and updated. */
 void jobs_save(struct db *db, const struct job_row *row);
+void jobs_save_description(struct db *db, int64_t id, const cJSON *about, const cJSON *spec);
 void jobs_save_seconds(struct db *db, int64_t id, double seconds);
-/* Keeps gc away from a result that builds still ask for. */
-void jobs_mark_used(struct db *db, const struct job_row *row);
+/*
+ * Ends a sequence of reads as db_check does, then keeps gc away from the result that they gave.
+ * That write may fail unreported: a full disk must not cost a build its stored answer.
+ */
+bool jobs_mark_used(struct db *db, int64_t id, struct err *err);
 int64_t jobs_count(struct db *db);
 
 int64_t detached_add(struct db *db, uid_t owner, const cJSON *request);
 void detached_remove(struct db *db, int64_t id);
 /* An array of {"id", "owner", "request"}. */
 cJSON *detached_list(struct db *db);
-bool detached_needs_file(struct db *db, const char *sha256);
+bool detached_needs_file(struct db *db, uid_t owner, const char *sha256);
 
 #endif

@@ -18,6 +18,8 @@ static const char *const MIGRATIONS[STORE_VERSION] = {
     "  about TEXT NOT NULL, verdict TEXT NOT NULL DEFAULT '{}',"
     "  parts TEXT NOT NULL, spec TEXT NOT NULL, UNIQUE (owner, key)) STRICT;"
     "CREATE INDEX jobs_by_name ON jobs (owner, name, updated);"
+    "CREATE INDEX jobs_by_time ON jobs (owner, updated);"
+    "CREATE INDEX jobs_by_problem ON jobs (owner, name, problem, updated);"
     "CREATE INDEX jobs_by_hash ON jobs (owner, job_hash, updated);"
     "CREATE TABLE candidates ("
     "  id INTEGER PRIMARY KEY, job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,"
@@ -55,7 +57,7 @@ static bool read_version(struct db *db, int64_t *version, struct err *err)
     bool empty = !*version && !db_integer(db, "SELECT count(*) FROM sqlite_master", "");
     if (!db_check(db, err))
         return false;
-    if (*version > STORE_VERSION)
+    if (application == APPLICATION_ID && *version > STORE_VERSION)
         return err_set(err, ERR_MACHINE,
                        "%s has format version %lld, from a newer isotune (this one reads up to "
                        "%d); it was left as it is: upgrade isotune",
@@ -68,6 +70,7 @@ static bool read_version(struct db *db, int64_t *version, struct err *err)
 
 static bool migrate(struct db *db, int64_t version, struct err *err)
 {
+    db_adopt(db);
     if (version == 0)
         db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
     /* NORMAL survives any death of the process; a power cut may lose the last few commits. */

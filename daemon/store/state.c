@@ -8,7 +8,6 @@
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
-#include "daemon/store/blobs.h"
 #include "daemon/store/schema.h"
 
 static bool take_lock(struct state *state, struct err *err)
@@ -35,17 +34,19 @@ bool state_init(struct state *state, const char *folder, int64_t cache_bytes, st
         return err_errno(err, ERR_MACHINE, "%s", folder);
     if (!take_lock(state, err))
         return false;
-    state->blobs = xasprintf("%s/files", state->folder);
 
     char *store = xasprintf("%s/results.db", state->folder);
     char *cache = xasprintf("%s/cache.db", state->folder);
+    char *files = xasprintf("%s/files", state->folder);
     state->db = schema_open(store, err);
     if (state->db) {
         state->cache = cache_new(cache, cache_bytes);
         state_free_work_folder(xasprintf("%s/work", state->folder));
+        state->blobs = blobs_new(files);
     }
     free(store);
     free(cache);
+    free(files);
     return state->db != NULL;
 }
 
@@ -55,7 +56,7 @@ void state_clear(struct state *state)
     db_free(state->db);
     if (state->lock_fd >= 0)
         close(state->lock_fd);
-    free(state->blobs);
+    blobs_free(state->blobs);
     free(state->folder);
 }
 

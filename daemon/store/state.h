@@ -2,12 +2,13 @@
 #ifndef ISOTUNE_DAEMON_STORE_STATE_H
 #define ISOTUNE_DAEMON_STORE_STATE_H
 
+#include "daemon/store/blobs.h"
 #include "daemon/store/cache.h"
 #include "daemon/store/db.h"
 
 struct state {
     char *folder; /* absolute */
-    char *blobs;
+    struct blobs *blobs;
     struct db *db;
     struct cache *cache;
     int lock_fd;

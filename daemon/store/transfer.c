@@ -12,7 +12,10 @@
 #include "daemon/store/jobs.h"
 
 enum {
-    PAGE_RECORDS = 1000
+    PAGE_RECORDS = 1000,
+    /* Of the objects that go into every answer about a job. */
+    MAX_MEMBERS = 1024,
+    MAX_SUMMARY_BYTES = 1 << 20
 };
 
 static cJSON *add_record(cJSON *records, const char *type, const struct job_row *row)
@@ -40,15 +43,17 @@ static void export_job(struct db *db, const struct job_row *row, cJSON *records)
 cJSON *transfer_export(struct db *db, uid_t owner, const char *name, const char *after)
 {
     char *rest = NULL;
-    int64_t job = strtoll(after, &rest, 10);
+    int64_t last = strtoll(after, &rest, 10);
     int64_t cursor = *rest == ':' ? strtoll(rest + 1, NULL, 10) : 0;
-    job = db_integer(db,
-                     "SELECT min(id) FROM jobs WHERE owner = ?1 AND (?2 IS NULL OR name = ?2)"
-                     " AND (id > ?3 OR (id = ?3 AND ?4))",
-                     "utii", owner, name, job, cursor);
+    /* The + keeps SQLite from sorting all of the owner's jobs for every page. */
+    int64_t job = db_integer(db,
+                             "SELECT id FROM jobs WHERE +owner = ?1 AND (?2 IS NULL OR name = ?2)"
+                             " AND id >= ?3 AND (id > ?3 OR ?4) ORDER BY id LIMIT 1",
+                             "utii", owner, name, last, cursor);
+    cursor = job == last ? cursor : 0;
     cJSON *page = cJSON_CreateObject(), *records = json_set(page, "records", cJSON_CreateArray());
     struct job_row row;
-    jobs_load(db, job, &row);
+    jobs_load_as_stored(db, job, &row);
     if (!row.id)
         return page;
     if (!cursor)
@@ -98,17 +103,40 @@ static bool is_job(const cJSON *record)
            cJSON_IsObject(json_get(record, "verdict")) && cJSON_IsObject(json_get(record, "spec"));
 }
 
+static bool is_small(const cJSON *summary)
+{
+    char *text = json_print(summary, JSON_COMPACT);
+    bool small = cJSON_GetArraySize(summary) <= MAX_MEMBERS && strlen(text) <= MAX_SUMMARY_BYTES;
+    free(text);
+    return small;
+}
+
+/* Jobs of one key may still differ in their budget, their spelling and the very GPU. */
+static void merge_description(struct db *db, const struct job_row *row, const cJSON *record)
+{
+    const cJSON *about = json_get(record, "about"), *spec = json_get(record, "spec");
+    cJSON *held = jobs_spec(db, row->id);
+    if (held)
+        jobs_save_description(db, row->id, sorts_later(about, row->about) ? about : row->about,
+                              sorts_later(spec, held) ? spec : held);
+    cJSON_Delete(held);
+}
+
 /* The importers return what is wrong with the record, or NULL. */
 static const char *import_job(struct db *db, uid_t owner, const cJSON *record, int64_t *added)
 {
+    const cJSON *about = json_get(record, "about");
     if (!is_job(record))
         return "the job is incomplete, or does not match its key";
+    if (!is_small(about) || !is_small(json_get(about, "problem")) ||
+        !is_small(json_get(record, "verdict")))
+        return "`about` or `verdict` is over the limit of 1024 members and 1 MiB";
     bool is_new = !jobs_by_key(db, owner, json_string(record, "key", ""));
     struct job_row row;
-    jobs_load(db,
-              jobs_add(db, owner, json_get(record, "parts"), json_get(record, "about"),
-                       json_get(record, "spec")),
-              &row);
+    jobs_load_as_stored(
+        db, jobs_add(db, owner, json_get(record, "parts"), about, json_get(record, "spec")), &row);
+    if (!is_new)
+        merge_description(db, &row, record);
     const cJSON *verdict = json_get(record, "verdict");
     if (row.id && (is_new || verdict_is_better(verdict, row.verdict))) {
         cJSON_Delete(row.verdict);
@@ -163,7 +191,7 @@ cJSON *transfer_import(struct db *db, uid_t owner, const cJSON *records)
     cJSON_ArrayForEach (record, records) {
         const char *type = json_string(record, "type", ""), *flaw = "unknown type";
         if (index == PAGE_RECORDS)
-            flaw = "one request may hold 1000 records";
+            flaw = "over the limit of 1000 records in one request";
         else if (!strcmp(type, "job"))
             flaw = import_job(db, owner, record, &jobs);
         else if (!strcmp(type, "candidate"))
