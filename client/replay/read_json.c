@@ -45,7 +45,7 @@ static const char *value_end(const char *at)
 static void blank_non_numbers(char *text)
 {
     static const char *const WORDS[] = {"NaN", "Infinity", "-Infinity"};
-    for (const char *at = text; at && *(at += strcspn(at, "\"NI-"));) {
+    for (const char *at = text; *(at += strcspn(at, "\"NI-"));) {
         for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
             if (strncmp(at, WORDS[i], strlen(WORDS[i])) != 0)
                 continue;
@@ -53,6 +53,8 @@ static void blank_non_numbers(char *text)
             memset(text + (at - text), '"', 2);
         }
         at = *at == '"' ? string_end(at) : at + 1;
+        if (!at)
+            return;
     }
 }
 

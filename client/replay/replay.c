@@ -33,16 +33,12 @@ static bool read_settings(const struct options *options, struct playback *playba
     const char *strategy = options->value[OPTION_STRATEGY];
     if (options->operand_count != 1)
         return err_set(err, ERR_INPUT, "usage: isotune replay SPACE [OPTION...]");
-    playback->search =
-        (struct search_settings){.population = 40, .generations = 20, .crossover = 0.8};
+    playback->search = search_settings_default();
     if (strategy && !strategy_from_name(strategy, &playback->search.strategy))
         return err_set(err, ERR_INPUT,
                        "--strategy is auto, evolution, random or exhaustive, not '%s'", strategy);
     playback->search.seed = rng_mix((uint64_t)(clock_unix_s() * 1e6) + getpid()) >> 32;
-    playback->candidates = playback->search.strategy == STRATEGY_EXHAUSTIVE ? UINT64_MAX
-                           : playback->search.strategy == STRATEGY_EVOLUTION
-                               ? playback->search.population * playback->search.generations
-                               : 200;
+    playback->candidates = search_settings_budget(&playback->search);
     playback->in_flight = 1;
     return read_count(options, OPTION_SEED, 0, &playback->search.seed, err) &&
            read_count(options, OPTION_CANDIDATES, 1, &playback->candidates, err) &&

@@ -189,6 +189,9 @@ void job_free(struct job *job);
 const char *language_name(enum language language);
 const char *strategy_name(enum strategy strategy);
 bool strategy_from_name(const char *name, enum strategy *out);
+/* What a job gets that says nothing of its search, or of its budget in candidates. */
+struct search_settings search_settings_default(void);
+uint64_t search_settings_budget(const struct search_settings *settings);
 /* The index of the parameter of that name, or `parameter_count`. */
 size_t job_find_parameter(const struct job *job, const char *name);
 /* False with ERR_INPUT, and what to do instead, unless a CUDA job may give this to the compiler. */

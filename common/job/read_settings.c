@@ -34,13 +34,28 @@ bool strategy_from_name(const char *name, enum strategy *out)
     return false;
 }
 
+struct search_settings search_settings_default(void)
+{
+    return (struct search_settings){.strategy = STRATEGY_AUTO,
+                                    .population = DEFAULT_POPULATION,
+                                    .generations = DEFAULT_GENERATIONS,
+                                    .crossover = 0.8};
+}
+
+uint64_t search_settings_budget(const struct search_settings *settings)
+{
+    if (settings->strategy == STRATEGY_EVOLUTION)
+        return (uint64_t)settings->population * settings->generations;
+    return settings->strategy == STRATEGY_EXHAUSTIVE ? UINT64_MAX : DEFAULT_CANDIDATES;
+}
+
 static bool read_search(struct reader *reader, const cJSON *node, struct search_settings *out)
 {
     static const char *const KEYS[] = {"strategy",    "seed",      "population",
                                        "generations", "crossover", NULL};
-    int strategy = STRATEGY_AUTO;
-    uint64_t population = DEFAULT_POPULATION, generations = DEFAULT_GENERATIONS;
-    out->crossover = 0.8;
+    *out = search_settings_default();
+    int strategy = out->strategy;
+    uint64_t population = out->population, generations = out->generations;
     out->has_seed = json_get(node, "seed") != NULL;
     bool ok =
         reader_check_keys(reader, node, KEYS) &&
@@ -61,12 +76,7 @@ static bool read_budget(struct reader *reader, const cJSON *node, struct job *jo
 {
     static const char *const KEYS[] = {"candidates", "seconds", NULL};
     bool all = strcmp(json_string(node, "candidates", ""), "all") == 0;
-    if (all || job->search.strategy == STRATEGY_EXHAUSTIVE)
-        job->budget_candidates = UINT64_MAX;
-    else if (job->search.strategy == STRATEGY_EVOLUTION)
-        job->budget_candidates = (uint64_t)job->search.population * job->search.generations;
-    else
-        job->budget_candidates = DEFAULT_CANDIDATES;
+    job->budget_candidates = all ? UINT64_MAX : search_settings_budget(&job->search);
     return reader_check_keys(reader, node, KEYS) &&
            reader_integer(reader, all ? NULL : json_get(node, "candidates"), 1, INT64_MAX,
                           &job->budget_candidates) &&
