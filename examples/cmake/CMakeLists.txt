@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.20)
+project(saxpy C)
+find_package(isotune 0.1 REQUIRED)
+
+execute_process(COMMAND nvidia-smi -L OUTPUT_VARIABLE gpus ERROR_QUIET)
+if(gpus MATCHES "^GPU" OR ISOTUNE_MODE STREQUAL "lock")
+  set(can_use_cuda ON)
+endif()
+option(USE_CUDA "Build the CUDA kernel and not the C one" ${can_use_cuda})
+
+if(USE_CUDA)
+  enable_language(CUDA)
+  set(job ../saxpy/saxpy.json)
+  set(sources ../saxpy/main.cu ../saxpy/saxpy.cu)
+else()
+  set(job ../saxpy/saxpy_host.json)
+  set(sources ../saxpy/main.c ../saxpy/saxpy_host.c)
+  add_compile_options(-O2)
+endif()
+
+isotune_add_kernel(saxpy_tuned JOB ${job} NO_PREFIX LOCK ../saxpy/isotune.lock)
+add_executable(saxpy ${sources})
+target_link_libraries(saxpy PRIVATE saxpy_tuned)
