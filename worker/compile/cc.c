@@ -106,15 +106,21 @@ static bool take_failure(const struct words *command, const struct caller *calle
     return done;
 }
 
-static bool take_object(const struct plan *plan, const char *object, struct product *product,
+static bool take_object(const struct caller *caller, const char *object, struct product *product,
                         struct err *err)
 {
+    const struct plan *plan = caller->plan;
     if (!file_read(object, MAX_OBJECT_BYTES, &product->code, err))
         return err_prefix(err, "options: the compiler made no shared object");
     for (size_t i = 0; i < plan->launch_count; i++) {
         char *name = xasprintf(CALLER_NAME_FORMAT, i);
         cJSON *kernel = cJSON_CreateObject();
         json_set_string(kernel, "name", name);
+        cJSON *types = json_set(kernel, "struct_types", cJSON_CreateArray());
+        for (size_t j = 0; j < plan->launches[i].launch->arg_count; j++) {
+            const char *type = caller->struct_types[i][j];
+            cJSON_AddItemToArray(types, type ? cJSON_CreateString(type) : cJSON_CreateNull());
+        }
         product_add_kernel(product, kernel);
         free(name);
     }
@@ -141,7 +147,7 @@ bool compile_c(const struct plan *plan, const char *folder, struct product *prod
         done = compile_source(&command, plan, &caller, &compiler, err);
     if (done && child_succeeded(&compiler))
         done = caller_check(&caller, buf_text(&compiler.log), err) &&
-               take_object(plan, object, product, err);
+               take_object(&caller, object, product, err);
     else if (done)
         done = take_failure(&command, &caller, &compiler, product, err);
     unlink(object);
