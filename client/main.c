@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "client/command/commands.h"
+#include "client/explain/explain.h"
 #include "client/interrupt.h"
 #include "client/print.h"
 #include "client/replay/replay.h"
+#include "client/repro/repro.h"
 #include "common/base/mem.h"
 #include "common/base/text.h"
 
@@ -32,6 +34,10 @@ static const struct command commands[] = {
      command_best, NULL},
     {"results", "JOB", "print every candidate so far, as json or csv",
      TAKES_JOB | TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON, command_results, NULL},
+    {"explain", "JOB", "say why configs failed, or why the store missed",
+     TAKES_JOB | TAKES(SANITIZE) | TAKES(CONFIG) | TAKES_DAEMON, command_explain, NULL},
+    {"repro", "JOB", "write a config as a stand-alone program, in the folder -o names",
+     TAKES_JOB | TAKES(CONFIG) | TAKES(OUTPUT) | TAKES_DAEMON, command_repro, NULL},
     {"check", "JOB", "validate a job and compile one config, with no daemon or GPU",
      TAKES(SET) | TAKES(ARCH) | TAKES(HEADER) | TAKES(CONFIG), command_check, NULL},
     {"space", "JOB", "count a job's configs, with no daemon, GPU or source", TAKES(SET),

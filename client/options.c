@@ -32,6 +32,7 @@ static const struct {
     [OPTION_SHARD] = {"--shard", "I/N", "search part I (from 0) of N parts of the space", NULL},
     [OPTION_NEAREST] = {"--nearest", NULL, "on a miss, use the nearest problem's winner", NULL},
     [OPTION_FALLBACK] = {"--fallback", "default", "on a miss, use the job's default config", NULL},
+    [OPTION_SANITIZE] = {"--sanitize", NULL, "find a config's faulting source line", NULL},
     [OPTION_CONFIG] = {"--config", "A=1,B=2", "the config; the default fills in the rest", NULL},
     [OPTION_SLOWER] = {"--slower", "PERCENT", "the slowdown that still passes (10)", NULL},
     [OPTION_HEADER] = {"--header", "FILE", "the winner's C header, empty to the source", NULL},

@@ -1,0 +1,44 @@
+/* A repro's folder: a config of a job, as a program that needs nothing of isotune. */
+#ifndef ISOTUNE_REPRO_FOLDER_H
+#define ISOTUNE_REPRO_FOLDER_H
+
+#include "client/repro/subject.h"
+#include "common/job/plan.h"
+
+/* `path` must be missing, empty or an earlier repro. */
+bool folder_write(const struct subject *subject, const char *path, struct err *err);
+
+/* What follows is shared by the parts that write it. */
+struct unit {
+    const char *name; /* "candidate" or "reference" */
+    struct plan *plan;
+    const uint32_t *config; /* NULL for a reference kernel */
+    bool has_symbol[JOB_MAX_ARGUMENTS];
+};
+
+struct folder {
+    const struct subject *subject;
+    const char *path;
+    struct unit units[2];
+    size_t unit_count;
+    struct string_list system_headers; /* that the sources include */
+};
+
+/* Both write a file of the folder; the second also clears `text`. */
+bool folder_put(const struct folder *folder, const char *name, const void *data, size_t len,
+                struct err *err);
+bool folder_put_text(const struct folder *folder, const char *name, struct buf *text,
+                     struct err *err);
+
+/* kit/ */
+bool write_fixed_files(const struct folder *folder, struct err *err);
+/* src/, which also gives `system_headers` and each unit's `has_symbol`. */
+bool write_sources(struct folder *folder, struct err *err);
+/* NAME.cu or NAME.c */
+bool write_unit(const struct folder *folder, const struct unit *unit, struct err *err);
+/* problem.c and data/ */
+bool write_problem(const struct folder *folder, struct err *err);
+/* Makefile and README.md */
+bool write_instructions(const struct folder *folder, struct err *err);
+
+#endif

@@ -1,0 +1,13 @@
+# Included by ../Makefile, which sets UNITS and OPTIONS.
+KIT := $(addprefix kit/,main.c verdict.c buffers.c compare.c host.c)
+CHECKS := -g $(if $(SANITIZE),-fsanitize=address -fno-omit-frame-pointer)
+
+# Everything is built each time, so that an edit anywhere in src/ takes effect.
+.PHONY: run FORCE
+repro: $(UNITS:=.so)
+	$(CC) -O2 $(CHECKS) -D_GNU_SOURCE -Ikit -o $@ problem.c $(KIT) -ldl -lm
+%.so: %.c FORCE
+	cd src && $(CC) -O2 -shared -fPIC -fno-semantic-interposition -Wl,-Bsymbolic $(CHECKS) \
+		../$< $(OPTIONS) -lm -o ../$@
+run: repro
+	./repro

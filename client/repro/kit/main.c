@@ -1,0 +1,135 @@
+/* Runs the reference, then the config, and checks the config as isotune does. */
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "repro.h"
+
+/* Some kernels go wrong only through what an earlier launch left behind. */
+enum {
+    ROUNDS = 3
+};
+
+static void *make_value(const struct argument *argument, size_t index)
+{
+    char *value = allocate(argument->kind <= SCRATCH ? sizeof(word) : argument->bytes);
+    if (argument->kind <= SCRATCH)
+        memcpy(value, &buffers[index].address, sizeof(word));
+    if (argument->kind == VALUE)
+        memcpy(value, argument->image, argument->bytes);
+    for (size_t i = 0; i < argument->pointer_count; i++) {
+        struct pointer pointer = argument->pointers[i];
+        memcpy(value + pointer.offset, &buffers[pointer.argument].address, sizeof(word));
+    }
+    return value;
+}
+
+static void copy_to_symbol(const struct argument *argument, size_t index, const void *value)
+{
+    word target = device_symbol(index, argument->bytes);
+    const struct buffer *buffer = &buffers[index];
+    if (buffer->argument)
+        value = buffer->initial + (buffer->address - buffer->region);
+    if (target)
+        device_upload(target, value, argument->bytes);
+}
+
+static void set_up(const struct unit *unit, void **values)
+{
+    buffers_place(unit);
+    for (size_t i = 0; i < unit->argument_count; i++)
+        values[i] = make_value(&unit->arguments[i], i);
+    device_load(unit, values);
+    for (size_t i = 0; i < unit->argument_count; i++)
+        if (unit->arguments[i].is_symbol)
+            copy_to_symbol(&unit->arguments[i], i, values[i]);
+}
+
+static void launch_all(const struct unit *unit, void **values)
+{
+    buffers_reset();
+    watch_start();
+    for (size_t i = 0; i < unit->launch_count; i++) {
+        const struct launch *launch = &unit->launches[i];
+        void *passed[MAX_ARGUMENTS];
+        for (size_t j = 0; j < launch->arg_count; j++)
+            passed[j] = values[launch->args[j]];
+        device_launch(launch, i, passed);
+    }
+    watch_stop();
+    buffers_check_guards();
+}
+
+static void tear_down(const struct unit *unit, void **values)
+{
+    buffers_release();
+    for (size_t i = 0; i < unit->argument_count; i++)
+        free(values[i]);
+}
+
+/* False if no output has anything to be compared with. */
+static bool find_expected(char **expected)
+{
+    const struct unit *reference = problem.reference;
+    void *values[MAX_ARGUMENTS];
+    bool any = false;
+    state.in_reference = true;
+    if (reference) {
+        set_up(reference, values);
+        launch_all(reference, values);
+    }
+    for (size_t i = 0; i < problem.candidate->argument_count; i++) {
+        const struct argument *argument = &problem.candidate->arguments[i];
+        if (reference && argument->kind == OUTPUT)
+            expected[i] = buffer_read(&buffers[i]);
+        else if (argument->expected.kind == FROM_FILE)
+            expected[i] = data_make(argument, &argument->expected);
+        any |= expected[i] != NULL;
+    }
+    if (reference)
+        tear_down(reference, values);
+    state.in_reference = false;
+    return any;
+}
+
+static void compare_outputs(char *const *expected)
+{
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        if (!expected[i])
+            continue;
+        char *got = buffer_read(&buffers[i]);
+        compare_output(buffers[i].argument, got, expected[i]);
+        free(got);
+    }
+}
+
+static void enter_own_folder(void)
+{
+    char path[PATH_MAX] = {0};
+    if (readlink("/proc/self/exe", path, sizeof path - 1) > 0 && chdir(dirname(path)) != 0)
+        trouble("cannot enter %s", path);
+}
+
+int main(int argc, char **argv)
+{
+    static char *expected[MAX_ARGUMENTS];
+    void *values[MAX_ARGUMENTS];
+    if (argc == 2 && strcmp(argv[1], "--exact") == 0)
+        state.mode = EXACT;
+    else if (argc == 2 && strcmp(argv[1], "--wide") == 0)
+        state.mode = WIDE;
+    else if (argc > 1)
+        trouble("usage: repro [--exact]");
+    enter_own_folder();
+    device_open();
+    bool compared = state.mode == GUARDED && find_expected(expected);
+    set_up(problem.candidate, values);
+    for (int round = 0; round < (state.mode == EXACT ? 1 : ROUNDS); round++) {
+        launch_all(problem.candidate, values);
+        compare_outputs(expected);
+    }
+    tear_down(problem.candidate, values);
+    pass(compared);
+}

@@ -1,0 +1,33 @@
+"""Writes, builds and runs repros."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from support.cli import Cli
+
+
+def build(folder: Path) -> None:
+    """With none of the settings of the Make that may be running the tests."""
+    clean = {"PATH": os.environ["PATH"]}
+    made = subprocess.run(
+        ["make", "-C", folder], env=clean, capture_output=True, text=True, timeout=600
+    )
+    assert made.returncode == 0, made.stdout + made.stderr
+
+
+def make_repro(cli: Cli, job: Path, config: str, *words: object) -> Path:
+    folder = cli.cwd / "repro"
+    cli.run("repro", job, "--config", config, "-o", folder, *words)
+    build(folder)
+    return folder
+
+
+def run(folder: Path, status: int, env: Mapping[str, str] | None = None) -> str:
+    """Asserts the exit status and returns all that was printed."""
+    done = subprocess.run(
+        [folder / "repro"], env=dict(env or {}), capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
