@@ -114,7 +114,6 @@ void reference_advance(struct tuning *tuning)
         return;
     candidate->purpose = PURPOSE_REFERENCE;
     candidate->site = &tuning->sites[index];
-    candidate->forced = true;
     candidate_move_to_front(candidate);
 }
 
@@ -168,6 +167,7 @@ void reference_finish(struct candidate *candidate, const cJSON *result, struct s
         settle(tuning, candidate);
         candidate->purpose = PURPOSE_TRIAL;
         candidate->site = NULL;
+        candidate->forced = true;
         if (!candidate->counted)
             candidate_drop(candidate);
         tuning_check_store(tuning);

@@ -122,12 +122,17 @@ void trials_begin(struct tuning *tuning)
     searcher_ask(trials->searcher, 0);
 }
 
+static bool may_be_dropped(const struct candidate *candidate)
+{
+    return candidate->purpose == PURPOSE_TRIAL && !candidate->forced;
+}
+
 static bool is_straggler(const struct candidate *candidate, double now_s)
 {
     const struct trials *trials = &candidate->tuning->trials;
     double seconds = now_s - candidate->compile_started_s;
-    return candidate->state == CANDIDATE_COMPILING && !candidate->forced && trials->compiles &&
-           seconds > STRAGGLER_S &&
+    return candidate->state == CANDIDATE_COMPILING && may_be_dropped(candidate) &&
+           trials->compiles && seconds > STRAGGLER_S &&
            seconds > STRAGGLER_TIMES_MEAN * trials->compile_total_s / (double)trials->compiles;
 }
 
@@ -192,7 +197,7 @@ static void drop_surplus(struct tuning *tuning, uint64_t counted, uint64_t left)
     struct candidate *candidate = TAILQ_LAST(&tuning->candidates, candidate_list), *previous;
     for (; candidate && (counted > left || !left); candidate = previous) {
         previous = TAILQ_PREV(candidate, candidate_list, link);
-        if (!candidate->counted || candidate->forced || candidate->state == CANDIDATE_RUNNING ||
+        if (!may_be_dropped(candidate) || candidate->state == CANDIDATE_RUNNING ||
             (left && is_straggler(candidate, now)))
             continue;
         candidate_drop(candidate);
