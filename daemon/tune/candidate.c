@@ -92,6 +92,14 @@ void candidate_move_to_front(struct candidate *candidate)
     TAILQ_INSERT_HEAD(&candidate->tuning->candidates, candidate, link);
 }
 
+char *candidate_describe(const struct candidate *candidate)
+{
+    if (candidate->config)
+        return config_describe(json_get(candidate->record, "config"));
+    return xstrdup(candidate->plan ? candidate->tuning->job->reference.launch.kernel
+                                   : "the set-up");
+}
+
 cJSON *candidate_request(const struct candidate *candidate, const char *type)
 {
     cJSON *request = cJSON_CreateObject();
@@ -189,13 +197,12 @@ void candidate_retry(struct candidate *candidate, const char *why)
     candidate->needs_fresh = true;
     if (++candidate->attempts < MAX_ATTEMPTS)
         return;
-    struct err err;
-    char *config = candidate->config ? config_describe(json_get(candidate->record, "config"))
-                                     : xstrdup("the set-up");
-    err_set(
-        &err, ERR_MACHINE,
-        "%s, on each of %d tries of %s. No config is blamed, and tuning again goes on from here",
-        why, MAX_ATTEMPTS, config);
-    free(config);
-    tuning_end(candidate->tuning, &err);
+    char *name = candidate_describe(candidate);
+    char *what = xasprintf("%s, on each of %d tries of %s", why, MAX_ATTEMPTS, name);
+    struct tuning *tuning = candidate->tuning;
+    tuning_give_up(
+        tuning, candidate->state == CANDIDATE_NEW ? &tuning->compile_trouble : &tuning->run_trouble,
+        what);
+    free(what);
+    free(name);
 }

@@ -61,6 +61,8 @@ void candidate_drop(struct candidate *candidate);
 /* For compile.c, once the compiler of a dropped candidate has gone. */
 void candidate_free(struct candidate *candidate);
 void candidate_move_to_front(struct candidate *candidate);
+/* Its config or kernel, for a message. The caller frees it. */
+char *candidate_describe(const struct candidate *candidate);
 
 /* The members that `compile`, `prepare` and `run` requests share. */
 cJSON *candidate_request(const struct candidate *candidate, const char *type);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/job/config.h"
+#include "common/base/mem.h"
 #include "daemon/store/candidates.h"
 #include "daemon/tune/tuning.h"
 
@@ -25,9 +25,15 @@ void health_note_success(struct site *site, const struct candidate *candidate)
         trials_note_good(site->tuning, candidate->config);
 }
 
+/* Until a config has worked, the reference's kernel stands in for one. */
+static bool has_canary(const struct tuning *tuning)
+{
+    return tuning->trials.first_good || tuning->job->reference.kind == REFERENCE_KERNEL;
+}
+
 void health_note_fault(struct site *site, const cJSON *record)
 {
-    if (site && site->tuning->trials.first_good)
+    if (site && has_canary(site->tuning))
         cJSON_AddItemToArray(site->doubted, json_copy(record));
 }
 
@@ -65,36 +71,50 @@ bool health_settle(struct tuning *tuning)
     return settled;
 }
 
-static int withdraw(struct site *site)
+static void withdraw(struct tuning *tuning, const cJSON *record)
 {
-    struct tuning *tuning = site->tuning;
-    const cJSON *record, *member;
-    db_begin(tuning->db);
-    cJSON_ArrayForEach (record, site->doubted) {
-        cJSON *family = candidates_family(tuning->db, tuning->row.id, record);
-        cJSON_ArrayForEach (member, family)
-            candidates_remove(tuning->db, tuning->row.id, json_get(member, "config"));
-        cJSON_Delete(family);
-    }
-    tuning->row.exhausted = false;
-    tuning_check_store(tuning);
-    return cJSON_GetArraySize(site->doubted);
+    cJSON *family = candidates_family(tuning->db, tuning->row.id, record), *member;
+    cJSON_ArrayForEach (member, family)
+        candidates_remove(tuning->db, tuning->row.id, json_get(member, "config"));
+    cJSON_Delete(family);
+}
+
+void health_end_job(struct tuning *tuning, const char *why)
+{
+    int withdrawn = 0;
+    const cJSON *record;
+    if (tuning->phase == PHASE_ENDED)
+        return;
+    for (size_t i = 0; i < tuning->site_count && tuning->row.id; i++)
+        cJSON_ArrayForEach (record, tuning->sites[i].doubted) {
+            if (!withdrawn++)
+                db_begin(tuning->db); /* the end of the job commits it */
+            withdraw(tuning, record);
+        }
+    struct err err;
+    if (withdrawn)
+        err_set(&err, ERR_MACHINE,
+                "%s. The faults since the last good run (%d) are withdrawn, and tuning again goes "
+                "on from here",
+                why, withdrawn);
+    else
+        err_set(&err, ERR_MACHINE, "%s. No config is blamed, and tuning again goes on from here",
+                why);
+    tuning_end(tuning, &err);
 }
 
 void health_finish(struct candidate *canary, const cJSON *result)
 {
     struct site *site = canary->site;
-    char *config = config_describe(json_get(canary->record, "config"));
+    char *name = candidate_describe(canary);
     candidate_drop(canary);
     if (!result_is_ok(result) && site->doubted->child && ++site->canary_failures >= CANARY_TRIES) {
-        struct err err;
-        err_set(&err, ERR_MACHINE,
-                "the device %s (%s) seems sick: %s worked before and now gives %s (%s). The %d "
-                "faults since the last good run are withdrawn, and tuning again goes on from here",
-                site->lane->device.name, site->lane->device.uuid, config,
-                json_string(result, "outcome", ""), json_string(result, "detail", "no detail"),
-                withdraw(site));
-        tuning_end(site->tuning, &err);
+        char *why = xasprintf(
+            "the device %s (%s) seems sick: %s worked before and now gives %s (%s)",
+            site->lane->device.name, site->lane->device.uuid, name,
+            json_string(result, "outcome", ""), json_string(result, "detail", "no detail"));
+        health_end_job(site->tuning, why);
+        free(why);
     }
-    free(config);
+    free(name);
 }

@@ -14,6 +14,8 @@ void health_note_fault(struct site *site, const cJSON *record);
 void health_advance(struct site *site);
 /* For the end of a job: true once no fault is in doubt. Otherwise a check is under way. */
 bool health_settle(struct tuning *tuning);
+/* Ends a job whose device cannot be used. The faults in doubt may be its first signs, and go. */
+void health_end_job(struct tuning *tuning, const char *why);
 void health_finish(struct candidate *canary, const cJSON *result);
 
 #endif

@@ -74,13 +74,11 @@ bool lane_has_room(const struct lane *lane, const struct tuning *tuning)
 
 static void fail_jobs(struct lane *lane, const char *why)
 {
-    struct err err;
-    err_set(&err, ERR_MACHINE, "%s (%s): %s; results so far are kept", lane->device.name,
-            lane->device.uuid, why);
-    struct tuning *tuning;
-    TAILQ_FOREACH (tuning, &lane->scheduler->admitted, link)
+    char *what = xasprintf("%s (%s): %s", lane->device.name, lane->device.uuid, why);
+    for (struct tuning *tuning = NULL; (tuning = scheduler_next(lane->scheduler, tuning));)
         if (tuning_site(tuning, lane))
-            tuning_end(tuning, &err);
+            tuning_give_up(tuning, &tuning->run_trouble, what);
+    free(what);
 }
 
 static void on_hold_message(void *context, const cJSON *message, struct fd_list *fds)
@@ -175,7 +173,8 @@ static bool can_run(struct tuning *tuning, void *context)
     const struct lane *lane = context;
     struct site *site = tuning_site(tuning, lane);
     struct runner *runner = NULL;
-    return site && (!lane->quiet || lane->quiet == tuning) && site_next(site, &runner);
+    return site && (!lane->quiet || lane->quiet == tuning) &&
+           clock_monotonic_s() >= tuning->run_trouble.retry_at_s && site_next(site, &runner);
 }
 
 static void give_turn(struct lane *lane, const struct census *census)

@@ -143,11 +143,10 @@ static void give_up(struct candidate *candidate, const cJSON *result)
     struct tuning *tuning = candidate->tuning;
     const char *outcome = json_string(result, "outcome", "");
     const char *detail = json_string(result, "detail", "no detail");
-    char *which = candidate->config ? config_describe(json_get(candidate->record, "config"))
-                  : candidate->unit ? xstrdup(tuning->job->reference.launch.kernel)
-                                    : xstrdup("the inputs");
+    char *which = candidate_describe(candidate);
     struct err err;
-    if (tuning->sites[0].shared || (!is_named(tuning->job) && !tuning->order.verify))
+    if (json_get(tuning->row.verdict, "reference") ||
+        (!is_named(tuning->job) && !tuning->order.verify))
         err_set(
             &err, ERR_MACHINE,
             "the reference (%s) worked before and now gives %s (%s), so the device may be sick; "

@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "daemon/store/candidates.h"
 #include "daemon/tune/answer.h"
+#include "daemon/tune/health.h"
 #include "daemon/tune/history.h"
 #include "daemon/tune/interpreter.h"
 #include "daemon/tune/progress.h"
@@ -260,14 +261,18 @@ void tuning_note_trouble(struct tuning *tuning, struct trouble *stage, const cha
         return;
     log_warning("%s: %s", tuning->job->name, what);
     stage->retry_at_s = now + FIRST_RETRY_S * (1 << stage->strikes);
-    if (++stage->strikes < MAX_STRIKES)
-        return;
+    if (++stage->strikes >= MAX_STRIKES)
+        tuning_give_up(tuning, stage, what);
+}
+
+void tuning_give_up(struct tuning *tuning, const struct trouble *stage, const char *what)
+{
     struct err err;
-    err_set(&err, ERR_MACHINE,
-            "%s. This is trouble with the machine or the device: no config is blamed, and tuning "
-            "again goes on from here",
-            what);
-    tuning_end(tuning, &err);
+    err_set(&err, ERR_MACHINE, "%s. No config is blamed, and tuning again goes on from here", what);
+    if (stage == &tuning->run_trouble)
+        health_end_job(tuning, what);
+    else
+        tuning_end(tuning, &err);
 }
 
 bool tuning_take_error(struct tuning *tuning, struct trouble *stage, const cJSON *message)

@@ -97,6 +97,8 @@ bool tuning_check_store(struct tuning *tuning);
 void tuning_warn(struct tuning *tuning, const char *warning);
 /* Backs off, or ends the job if the stage keeps failing. No config is blamed. */
 void tuning_note_trouble(struct tuning *tuning, struct trouble *stage, const char *what);
+/* Ends the job for trouble with the machine in that stage. */
+void tuning_give_up(struct tuning *tuning, const struct trouble *stage, const char *what);
 /* Acts on a worker's `error` message; true if it is the machine's and so worth a retry. */
 bool tuning_take_error(struct tuning *tuning, struct trouble *stage, const cJSON *message);
 
