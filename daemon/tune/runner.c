@@ -93,7 +93,8 @@ static void deliver(struct runner *runner, struct candidate *candidate, const cJ
     bool was_reused = runner->runs > 1 && candidate->purpose == PURPOSE_TRIAL;
     unclear = unclear || has_outcome(result, OUTCOME_OUT_OF_MEMORY);
     if (result_is_ok(result) || !(was_reused || (unclear && candidate->doubts++ < UNCLEAR_TRIES))) {
-        if (!recheck || candidate->purpose != PURPOSE_TRIAL) {
+        if (!recheck || candidate->purpose == PURPOSE_CANARY ||
+            candidate->purpose == PURPOSE_FINALIST) {
             candidate_finish(candidate, result, runner->site);
             return;
         }
@@ -149,9 +150,11 @@ static void on_result(struct runner *runner, const cJSON *message, struct fd_lis
     }
     add_facts(runner, result);
     runner->site->tuning->run_trouble.strikes = 0;
-    if (ok && prepares)
+    /* A diagnosis has room for the access that faulted, so its `ok` vouches for nothing. */
+    bool works = ok && !candidate->first_fault;
+    if (works && prepares)
         site_take_inputs(runner->site, message, fds);
-    if (ok)
+    if (works)
         health_note_success(runner->site, candidate);
     bool stays = ok && should_stay(runner, candidate);
     runner->state = RUNNER_READY;
@@ -233,8 +236,7 @@ static cJSON *result_of_death(const struct runner *runner, const struct process_
 static void judge_death(struct runner *runner, const struct process_end *end)
 {
     struct tuning *tuning = runner->site->tuning;
-    struct verdict verdict =
-        verdict_of(end, runner->state == RUNNER_BUSY && runner->reached, runner->phase);
+    struct verdict verdict = verdict_of(end, runner->candidate && runner->reached, runner->phase);
     char *how = process_end_describe(end), *what = xasprintf("the worker %s", how);
     runner->state = RUNNER_LEAVING;
     if (verdict.blame == BLAME_MACHINE) {
@@ -301,8 +303,8 @@ void runner_run(struct runner *runner, struct candidate *candidate)
         json_set_string(request, "mode",
                         candidate->purpose == PURPOSE_FINALIST ? "careful" : "quick");
         json_set_flag(request, "keep", candidate->purpose == PURPOSE_FINALIST || site_reuses(site));
-        json_set_flag(request, "diagnose", candidate->first_fault != NULL);
     }
+    json_set_flag(request, "diagnose", candidate->first_fault != NULL);
     if (!prepares && candidate->purpose != PURPOSE_FINALIST && tuning->trials.best)
         json_set_number(request, "best_ms", json_number(tuning->trials.best, "time_ms", 0));
 
@@ -310,7 +312,8 @@ void runner_run(struct runner *runner, struct candidate *candidate)
     runner->candidate = candidate;
     runner->runs++;
     runner->phase = RUN_WORK;
-    runner->reached = false;
+    /* A finalist's process runs nothing else, so a death between its rounds is its own too. */
+    runner->reached &= candidate->purpose == PURPOSE_FINALIST;
     runner->phase_messages = 0;
     runner->slot_taken_s = clock_unix_s();
     candidate->runner = runner;
