@@ -55,7 +55,7 @@ static struct census take_census(const struct lane *lane)
     return census;
 }
 
-bool lane_has_room(const struct lane *lane, const struct tuning *tuning)
+bool lane_has_room(struct lane *lane, const struct tuning *tuning)
 {
     int64_t jobs = 0;
     double bytes = tuning->memory_bytes;
@@ -68,8 +68,10 @@ bool lane_has_room(const struct lane *lane, const struct tuning *tuning)
         bytes += other->memory_bytes;
         owner_has_one |= other->order.owner == tuning->order.owner;
     }
-    return !jobs || (bytes <= USABLE_MEMORY * (double)lane->device.memory_bytes &&
-                     (jobs < lane->scheduler->settings->active_jobs || !owner_has_one));
+    bool fits = !jobs || bytes <= USABLE_MEMORY * (double)lane->device.memory_bytes;
+    lane->memory_is_awaited |= !fits;
+    return fits && (!owner_has_one ||
+                    (jobs < lane->scheduler->settings->active_jobs && !lane->memory_is_awaited));
 }
 
 static void fail_jobs(struct lane *lane, const char *why)
@@ -124,7 +126,9 @@ static void keep_driver_loaded(struct lane *lane, bool in_use)
 static bool take_machine_lock(struct lane *lane)
 {
     double now = clock_monotonic_s();
-    if (!lane->device.gpu || gpu_lock_try(&lane->lock)) {
+    lane->wants_lock = true;
+    lane->has_lock = lane->has_lock || !lane->device.gpu || gpu_lock_try(&lane->lock);
+    if (lane->has_lock) {
         lane->waiting_since_s = 0;
         return true;
     }
@@ -141,6 +145,7 @@ static void drop_machine_lock(struct lane *lane)
 {
     if (lane->device.gpu)
         gpu_lock_release(&lane->lock);
+    lane->has_lock = false;
     lane->waiting_since_s = 0;
 }
 
@@ -149,7 +154,8 @@ void lane_release(struct lane *lane, const struct runner *runner)
     if (lane->holder != runner)
         return;
     lane->holder = NULL;
-    drop_machine_lock(lane);
+    if (!lane->device.exclusive)
+        drop_machine_lock(lane);
     scheduler_poke(lane->scheduler);
 }
 
@@ -182,12 +188,7 @@ static void give_turn(struct lane *lane, const struct census *census)
     if (lane->holder || (lane->quiet && (census->starting || census->leaving)))
         return;
     struct tuning *tuning = scheduler_pick(lane->scheduler, TURN_RUN, can_run, lane);
-    if (!tuning) {
-        if (lane->waiting_since_s)
-            drop_machine_lock(lane);
-        return;
-    }
-    if (!take_machine_lock(lane))
+    if (!tuning || !take_machine_lock(lane))
         return;
     struct runner *runner = NULL;
     struct candidate *candidate = site_next(tuning_site(tuning, lane), &runner);
@@ -196,11 +197,23 @@ static void give_turn(struct lane *lane, const struct census *census)
     runner_run(runner, candidate);
 }
 
+/* A final holds a context for each entrant, so finals that lined up together could fill a GPU. */
+static bool waits_for_another_final(const struct tuning *tuning, const struct lane *lane)
+{
+    if (tuning->phase != PHASE_FINAL || !lane->device.gpu)
+        return false;
+    for (const struct tuning *other = TAILQ_FIRST(&lane->scheduler->admitted); other != tuning;
+         other = TAILQ_NEXT(other, link))
+        if (other->phase == PHASE_FINAL && other->sites[0].lane == lane)
+            return true;
+    return false;
+}
+
 static bool needs_context(struct tuning *tuning, void *context)
 {
     const struct lane *lane = context;
     struct site *site = tuning_site(tuning, lane);
-    if (!site || !tuning_can_start_worker(tuning))
+    if (!site || !tuning_can_start_worker(tuning) || waits_for_another_final(tuning, lane))
         return false;
     struct census census = take_census(lane);
     int spare = site_spare_runners(site), ahead = site_contexts_ahead(site);
@@ -208,6 +221,18 @@ static bool needs_context(struct tuning *tuning, void *context)
     return spare < site_demand(site) && census.starting < ahead &&
            (!spare || census.spare < ahead || tuning->phase == PHASE_FINAL) &&
            !(lane->device.exclusive && census.all);
+}
+
+static void make_contexts(struct lane *lane)
+{
+    struct tuning *tuning;
+    /* On an exclusive device a context shuts out other daemons, so it lives under the lock. */
+    while (!lane->quiet &&
+           (tuning = scheduler_pick(lane->scheduler, TURN_CONTEXT, needs_context, lane)) &&
+           (!lane->device.exclusive || take_machine_lock(lane))) {
+        scheduler_note_turn(lane->scheduler, tuning, TURN_CONTEXT);
+        runner_start(tuning_site(tuning, lane));
+    }
 }
 
 void lane_advance(struct lane *lane)
@@ -221,10 +246,11 @@ void lane_advance(struct lane *lane)
         in_use |= tuning->phase != PHASE_ENDED && tuning_site(tuning, lane);
     keep_driver_loaded(lane, in_use && lane->device.gpu);
     choose_quiet(lane);
+    if (lane->has_lock && !lane->holder && !(lane->device.exclusive && census.all))
+        drop_machine_lock(lane);
     give_turn(lane, &census);
-    while (!lane->quiet &&
-           (tuning = scheduler_pick(lane->scheduler, TURN_CONTEXT, needs_context, lane))) {
-        scheduler_note_turn(lane->scheduler, tuning, TURN_CONTEXT);
-        runner_start(tuning_site(tuning, lane));
-    }
+    make_contexts(lane);
+    if (lane->waiting_since_s && !lane->wants_lock)
+        drop_machine_lock(lane);
+    lane->wants_lock = lane->memory_is_awaited = false;
 }

@@ -17,6 +17,8 @@ struct lane {
     struct runner *holder; /* of the slot */
     struct tuning *quiet;  /* its final has the device to itself: no other turn, no new context */
     struct gpu_lock lock;
+    bool has_lock, wants_lock;
+    bool memory_is_awaited; /* by a queued job, which later ones of busy users may not pass */
     double waiting_since_s; /* for another daemon to give up the lock; 0 if not */
     struct process *hold;
     bool hold_tried, hold_ready;
@@ -28,7 +30,7 @@ void lane_free(struct lane *lane);
 /* Gives the slot to the job whose turn it is, and makes contexts ahead. */
 void lane_advance(struct lane *lane);
 void lane_release(struct lane *lane, const struct runner *runner);
-/* Whether a queued job fits beside those that are running. */
-bool lane_has_room(const struct lane *lane, const struct tuning *tuning);
+/* Whether a queued job fits beside those that are running. Ask in the order of the queue. */
+bool lane_has_room(struct lane *lane, const struct tuning *tuning);
 
 #endif

@@ -19,10 +19,11 @@ static const double COLLECT_EVERY_S = 60, KEEP_FILES_S = 600;
 
 struct tuning *scheduler_next(struct scheduler *scheduler, struct tuning *after)
 {
-    struct tuning *next = after ? TAILQ_NEXT(after, link) : TAILQ_FIRST(&scheduler->admitted);
-    if (!next && (!after || after->is_admitted))
-        next = TAILQ_FIRST(&scheduler->queued);
-    return next && next->phase == PHASE_ENDED ? scheduler_next(scheduler, next) : next;
+    do {
+        struct tuning *next = after ? TAILQ_NEXT(after, link) : TAILQ_FIRST(&scheduler->admitted);
+        after = next || (after && !after->is_admitted) ? next : TAILQ_FIRST(&scheduler->queued);
+    } while (after && after->phase == PHASE_ENDED);
+    return after;
 }
 
 struct tuning *scheduler_find(struct scheduler *scheduler, int64_t row)
