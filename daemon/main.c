@@ -1,4 +1,5 @@
 /* isotuned: reads its options, takes its state and socket, and serves until it is told to stop. */
+#include <fcntl.h>
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
@@ -78,6 +79,10 @@ static bool read_settings(struct settings *settings, const char *named, struct e
 
 static void prepare_process(void)
 {
+    /* A closed standard stream's number would go to a file of ours, and the log into that. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < files.rlim_max) {
         files.rlim_cur = files.rlim_max < 65536 ? files.rlim_max : 65536;

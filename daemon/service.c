@@ -1,5 +1,6 @@
 #include "daemon/service.h"
 
+#include <math.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -12,7 +13,7 @@ enum {
     CALM_TICK_MS = 1000,
     LEAVING_TICK_MS = 5
 };
-static const double DRAIN_S = 5, GIVE_UP_S = 15;
+static const double DRAIN_S = 5, GIVE_UP_S = 15, REAP_S = 30;
 static const int SIGNALS[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct service {
@@ -92,9 +93,16 @@ static void start_ticking(struct service *service)
     uv_timer_start(&service->tick, on_tick, every_ms, every_ms);
 }
 
+static bool runs_under_nohup(void)
+{
+    struct sigaction action;
+    return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 static void set_up(struct service *service, uv_loop_t *loop, const struct settings *settings)
 {
-    supervisor_init(&service->supervisor, loop);
+    supervisor_init(&service->supervisor, loop,
+                    fmin(REAP_S, (double)settings->worker_wait_seconds));
     scheduler_init(&service->scheduler, settings, &service->state, &service->supervisor);
     server_init(&service->server, &service->scheduler);
     service->server.on_stop = on_stop;
@@ -104,7 +112,8 @@ static void set_up(struct service *service, uv_loop_t *loop, const struct settin
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         uv_signal_init(loop, &service->signals[i]);
         service->signals[i].data = service;
-        uv_signal_start(&service->signals[i], on_signal, SIGNALS[i]);
+        if (SIGNALS[i] != SIGHUP || !runs_under_nohup())
+            uv_signal_start(&service->signals[i], on_signal, SIGNALS[i]);
     }
 }
 

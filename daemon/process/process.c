@@ -27,7 +27,7 @@ enum {
     MAX_MESSAGE_BYTES = 64 << 10,
     TAIL_BYTES = 2048,
 };
-static const double LEAVE_S = 10, REAP_S = 30;
+static const double LEAVE_S = 10;
 
 static void on_stream(uv_poll_t *poll, int status, int events);
 
@@ -208,7 +208,7 @@ void process_kill(struct process *process)
         kill(process->pid, SIGKILL);
     }
     watch_stream(process);
-    start_timer(process, REAP_S);
+    start_timer(process, process->supervisor->reap_s);
 }
 
 void process_reject(struct process *process, const char *why)

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -101,17 +102,52 @@ static bool is_known(const struct supervisor *supervisor, pid_t pid)
     return false;
 }
 
-/* Returns how many strays there were. Only their pids are waited for, never libuv's children. */
-static int kill_strays(const struct supervisor *supervisor)
+static FILE *open_children(void)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/self/task/%d/children", getpid());
-    FILE *children = fopen(path, "re");
-    int found = 0;
+    return fopen(path, "re");
+}
+
+/* 0 after the last. */
+static pid_t next_child(FILE *children)
+{
     char word[16];
-    while (children && fscanf(children, "%15s", word) == 1) {
-        pid_t pid = (pid_t)strtol(word, NULL, 10);
-        if (pid <= 1 || is_known(supervisor, pid))
+    return children && fscanf(children, "%15s", word) == 1 ? (pid_t)strtol(word, NULL, 10) : 0;
+}
+
+static void note_inherited(struct supervisor *supervisor)
+{
+    FILE *children = open_children();
+    for (pid_t pid; (pid = next_child(children));) {
+        supervisor->inherited =
+            xreallocarray(supervisor->inherited, supervisor->inherited_count + 1, sizeof pid);
+        supervisor->inherited[supervisor->inherited_count++] = pid;
+    }
+    if (children)
+        fclose(children);
+}
+
+/* Reaps and forgets one that has ended. */
+static bool is_inherited(struct supervisor *supervisor, pid_t pid)
+{
+    for (size_t i = 0; i < supervisor->inherited_count; i++) {
+        if (supervisor->inherited[i] != pid)
+            continue;
+        if (waitpid(pid, NULL, WNOHANG) == pid)
+            supervisor->inherited[i] = 0;
+        return true;
+    }
+    return false;
+}
+
+/* Returns how many strays there were. Only their pids are waited for, never libuv's children. */
+static int kill_strays(struct supervisor *supervisor)
+{
+    FILE *children = open_children();
+    int found = 0;
+    for (pid_t pid; (pid = next_child(children));) {
+        if (pid <= 1 || is_known(supervisor, pid) || is_inherited(supervisor, pid))
             continue;
         kill(pid, SIGKILL);
         waitpid(pid, NULL, WNOHANG);
@@ -134,10 +170,10 @@ static void on_sweep(uv_timer_t *timer)
         uv_timer_start(timer, on_sweep, SWEEP_AGAIN_MS, 0);
 }
 
-void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop)
+void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop, double reap_s)
 {
-    *supervisor =
-        (struct supervisor){.loop = loop, .program = file_beside_program("isotune-worker")};
+    *supervisor = (struct supervisor){
+        .loop = loop, .reap_s = reap_s, .program = file_beside_program("isotune-worker")};
     struct stat about = {0};
     stat(supervisor->program, &about);
     supervisor->program_stamp =
@@ -145,12 +181,14 @@ void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop)
     TAILQ_INIT(&supervisor->processes);
     uv_timer_init(loop, &supervisor->sweep_timer);
     supervisor->sweep_timer.data = supervisor;
+    note_inherited(supervisor);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 void supervisor_close(struct supervisor *supervisor)
 {
     uv_close((uv_handle_t *)&supervisor->sweep_timer, NULL);
+    free(supervisor->inherited);
     free(supervisor->program);
     free(supervisor->program_stamp);
 }
@@ -159,6 +197,15 @@ bool supervisor_is_idle(const struct supervisor *supervisor)
 {
     return TAILQ_EMPTY(&supervisor->processes) && LIST_EMPTY(&supervisor->guards) &&
            !uv_is_active((const uv_handle_t *)&supervisor->sweep_timer);
+}
+
+int supervisor_count_stuck(const struct supervisor *supervisor, const char *role)
+{
+    int count = 0;
+    const struct process *process;
+    TAILQ_FOREACH (process, &supervisor->processes, link)
+        count += process->stuck && !strcmp(process->role, role);
+    return count;
 }
 
 void supervisor_add(struct supervisor *supervisor, struct process *process)

@@ -15,15 +15,19 @@ struct supervisor {
     char *program_stamp; /* differs between builds of the worker, whose compiles may differ */
     TAILQ_HEAD(, process) processes;
     int64_t last_id;
+    double reap_s;    /* how long a killed worker may take to die */
+    pid_t *inherited; /* children from before the daemon's exec, such as a pipe's reader */
+    size_t inherited_count;
     struct guard *guard;
     LIST_HEAD(, guard) guards; /* also those on their way out */
     uv_timer_t sweep_timer;
 };
 
-void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop);
+void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop, double reap_s);
 /* For when no process is left; the loop finishes the closing. */
 void supervisor_close(struct supervisor *supervisor);
 bool supervisor_is_idle(const struct supervisor *supervisor);
+int supervisor_count_stuck(const struct supervisor *supervisor, const char *role);
 
 void supervisor_add(struct supervisor *supervisor, struct process *process);
 /* Once its pid is known. */

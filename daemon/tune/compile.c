@@ -251,3 +251,14 @@ void compile_start(struct candidate *candidate)
                              : (double)tuning->scheduler->settings->worker_wait_seconds);
     cJSON_Delete(request);
 }
+
+void compile_watch(struct tuning *tuning)
+{
+    const struct candidate *candidate;
+    TAILQ_FOREACH (candidate, &tuning->candidates, link)
+        if (candidate->state <= CANDIDATE_COMPILING && candidate->compiler &&
+            candidate->compiler->stuck) {
+            tuning_give_up(tuning, &tuning->compile_trouble, "a compiler cannot be killed");
+            return;
+        }
+}

@@ -8,5 +8,7 @@
 struct candidate *compile_next(const struct tuning *tuning);
 /* Takes a place in the pool only if a compiler has to run. */
 void compile_start(struct candidate *candidate);
+/* Ends a job that waits for a compiler which cannot be killed. */
+void compile_watch(struct tuning *tuning);
 
 #endif

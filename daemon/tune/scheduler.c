@@ -103,9 +103,10 @@ static bool needs_compile(struct tuning *tuning, void *context)
 static void start_compiles(struct scheduler *scheduler)
 {
     struct tuning *tuning;
-    while (scheduler->compiling < scheduler->settings->compile_jobs &&
+    int stuck = supervisor_count_stuck(scheduler->supervisor, "compile");
+    while (scheduler->compiling - stuck < scheduler->settings->compile_jobs &&
            (tuning = scheduler_pick(scheduler, TURN_COMPILE, needs_compile, NULL)) &&
-           (!scheduler->compiling || ram_allows_a_compile())) {
+           (scheduler->compiling == stuck || ram_allows_a_compile())) {
         scheduler_note_turn(scheduler, tuning, TURN_COMPILE);
         compile_start(compile_next(tuning));
     }

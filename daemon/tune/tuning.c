@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "daemon/store/candidates.h"
 #include "daemon/tune/answer.h"
+#include "daemon/tune/compile.h"
 #include "daemon/tune/health.h"
 #include "daemon/tune/history.h"
 #include "daemon/tune/interpreter.h"
@@ -145,7 +146,8 @@ void tuning_advance(struct tuning *tuning)
     if (tuning->phase == PHASE_QUEUED)
         return;
     interpreter_advance(tuning);
-    if (!searcher_survey(tuning->trials.searcher))
+    compile_watch(tuning);
+    if (tuning->phase == PHASE_ENDED || !searcher_survey(tuning->trials.searcher))
         return;
     reference_advance(tuning);
     if (tuning->phase == PHASE_PREPARE && tuning->sites[0].shared)
