@@ -6,11 +6,11 @@
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "common/search/search.h"
 #include "daemon/store/candidates.h"
 
 enum {
     EARLIER_JOBS = 4,
-    SUGGESTIONS = 8,
     SEED_RANGE = 1000000000
 };
 
@@ -72,7 +72,8 @@ static void warm_start(struct tuning *tuning)
         job_row_clear(&earlier);
     }
     for (size_t i = 0; i < count; i++) {
-        cJSON *fastest = candidates_fastest(tuning->db, ids[i], SUGGESTIONS / (int)count), *record;
+        int share = (SEARCH_MAX_SUGGESTIONS - 1) / (int)count;
+        cJSON *fastest = candidates_fastest(tuning->db, ids[i], share), *record;
         cJSON_ArrayForEach (record, fastest)
             suggest(tuning, json_get(record, "config"));
         cJSON_Delete(fastest);
@@ -109,6 +110,20 @@ static void owe_retries(struct tuning *tuning)
         cJSON_InsertItemInArray(owed, 0, config_to_json(tuning->job, tuning->job->default_config));
 }
 
+/* It can stay the winner only if it is timed, and not every strategy takes suggestions. */
+static void owe_previous_winner(struct tuning *tuning)
+{
+    struct err err;
+    const struct job *job = tuning->job;
+    const cJSON *previous = tuning->final.previous;
+    uint32_t *config = previous ? config_from_json(job, previous, &err) : NULL;
+    if (config && !tuning->order.shard_count && trials_config_is_valid(job, config) &&
+        tuning->trials.tried + (uint64_t)cJSON_GetArraySize(tuning->trials.owed) <
+            job->budget_candidates)
+        cJSON_AddItemToArray(tuning->trials.owed, json_copy(previous));
+    free(config);
+}
+
 bool history_take_up(struct tuning *tuning)
 {
     struct job_row *row = &tuning->row;
@@ -118,6 +133,7 @@ bool history_take_up(struct tuning *tuning)
         start_afresh(tuning);
     owe_retries(tuning);
     candidates_each(tuning->db, row->id, on_stored, tuning);
+    owe_previous_winner(tuning);
     json_set_flag(row->verdict, "final", false);
     json_set(row->verdict, "warnings", cJSON_CreateArray());
     row->exhausted = false;

@@ -49,7 +49,7 @@ void trials_note_good(struct tuning *tuning, const uint32_t *config)
     trials->last_good = config_copy(tuning->job, config);
 }
 
-static bool meets_constraints(const struct job *job, const uint32_t *config)
+bool trials_config_is_valid(const struct job *job, const uint32_t *config)
 {
     struct value *values = config_values(job, config);
     struct err err;
@@ -87,7 +87,7 @@ struct candidate *trials_force(struct tuning *tuning, const uint32_t *config)
     candidate_move_to_front(candidate);
     searcher_claim(tuning->trials.searcher, config);
     /* A default that breaks a constraint is timed for comparison, and cannot win. */
-    if (!meets_constraints(tuning->job, config))
+    if (!trials_config_is_valid(tuning->job, config))
         json_set_flag(candidate->record, "excluded", true);
     return candidate;
 }
