@@ -141,9 +141,14 @@ cJSON *result_from_message(const cJSON *message)
     return result;
 }
 
+bool result_has_outcome(const cJSON *result, enum outcome outcome)
+{
+    return !strcmp(json_string(result, "outcome", ""), outcome_name(outcome));
+}
+
 bool result_is_ok(const cJSON *result)
 {
-    return !strcmp(json_string(result, "outcome", ""), outcome_name(OUTCOME_OK));
+    return result_has_outcome(result, OUTCOME_OK);
 }
 
 cJSON *candidate_record(const struct candidate *candidate, const cJSON *result)

@@ -71,6 +71,7 @@ cJSON *candidate_request(const struct candidate *candidate, const char *type);
 cJSON *result_new(enum outcome outcome, const char *detail);
 /* A worker's result with only its known members, cleaned; NULL if it has no valid outcome. */
 cJSON *result_from_message(const cJSON *message);
+bool result_has_outcome(const cJSON *result, enum outcome outcome);
 bool result_is_ok(const cJSON *result);
 /* The candidate's record with the result's members. The caller owns it. */
 cJSON *candidate_record(const struct candidate *candidate, const cJSON *result);

@@ -28,7 +28,9 @@ void health_note_success(struct site *site, const struct candidate *candidate)
 /* Until a config has worked, the reference's kernel stands in for one. */
 static bool has_canary(const struct tuning *tuning)
 {
-    return tuning->trials.first_good || tuning->job->reference.kind == REFERENCE_KERNEL;
+    const struct job *job = tuning->job;
+    return tuning->trials.first_good ||
+           (job->reference.kind == REFERENCE_KERNEL && job->language != LANGUAGE_PYTHON);
 }
 
 void health_note_fault(struct site *site, const cJSON *record)
@@ -107,6 +109,9 @@ void health_finish(struct candidate *canary, const cJSON *result)
 {
     struct site *site = canary->site;
     char *name = candidate_describe(canary);
+    /* Nobody has promised that the reference's kernel gives the same output twice. */
+    if (!canary->config && result_has_outcome(result, OUTCOME_WRONG_RESULT))
+        clear_doubts(site);
     candidate_drop(canary);
     if (!result_is_ok(result) && site->doubted->child && ++site->canary_failures >= CANARY_TRIES) {
         char *why = xasprintf(

@@ -71,11 +71,6 @@ static void add_facts(const struct runner *runner, cJSON *result)
     cJSON_AddItemToArray(slot, json_new_number(now));
 }
 
-static bool has_outcome(const cJSON *result, enum outcome outcome)
-{
-    return !strcmp(json_string(result, "outcome", ""), outcome_name(outcome));
-}
-
 /* Passes the result on, unless a run in a fresh process should have the last word. */
 static void deliver(struct runner *runner, struct candidate *candidate, const cJSON *result,
                     bool unclear, bool recheck)
@@ -85,13 +80,13 @@ static void deliver(struct runner *runner, struct candidate *candidate, const cJ
     candidate->first_fault = NULL;
     if (first_fault) {
         candidate_finish(candidate,
-                         has_outcome(result, OUTCOME_OUT_OF_BOUNDS) ? result : first_fault,
+                         result_has_outcome(result, OUTCOME_OUT_OF_BOUNDS) ? result : first_fault,
                          runner->site);
         cJSON_Delete(first_fault);
         return;
     }
     bool was_reused = runner->runs > 1 && candidate->purpose == PURPOSE_TRIAL;
-    unclear = unclear || has_outcome(result, OUTCOME_OUT_OF_MEMORY);
+    unclear = unclear || result_has_outcome(result, OUTCOME_OUT_OF_MEMORY);
     if (result_is_ok(result) || !(was_reused || (unclear && candidate->doubts++ < UNCLEAR_TRIES))) {
         if (!recheck || candidate->purpose == PURPOSE_CANARY ||
             candidate->purpose == PURPOSE_FINALIST) {
