@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -134,4 +135,39 @@ void family_kill_descendants(void)
     /* A worker adopts orphans, so having no child means having no descendant. */
     while (!reap_all() && kill_family(&(struct pid_set){0}, getpid()) > 0)
         usleep(1000);
+}
+
+static bool is_marked(pid_t pid, const char *mark)
+{
+    char path[64], *entry = NULL;
+    size_t room = 0;
+    snprintf(path, sizeof path, "/proc/%d/environ", pid);
+    FILE *environment = fopen(path, "re");
+    if (!environment)
+        return false;
+    bool found = false;
+    while (!found && getdelim(&entry, &room, '\0', environment) > 0)
+        found = !strcmp(entry, mark);
+    free(entry);
+    fclose(environment);
+    return found;
+}
+
+void family_kill_marked(const char *mark)
+{
+    struct pid_set killed = {0};
+    size_t known = SIZE_MAX;
+    DIR *processes = opendir("/proc");
+    for (int pass = 0; processes && killed.count != known && pass < MAX_PASSES; pass++) {
+        known = killed.count;
+        rewinddir(processes);
+        for (struct dirent *entry; (entry = readdir(processes));) {
+            pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+            if (pid > 1 && pid != getpid() && is_marked(pid, mark) && kill(pid, SIGKILL) == 0)
+                pid_set_add(&killed, pid);
+        }
+    }
+    if (processes)
+        closedir(processes);
+    free(killed.pids);
 }

@@ -18,5 +18,7 @@ void pid_set_remove(struct pid_set *set, pid_t pid);
 void family_kill_groups(const struct pid_set *groups);
 /* Kills and reaps this process's descendants. Without /proc it can only reap. */
 void family_kill_descendants(void);
+/* Kills every other process that started with this NAME=VALUE in its environment. */
+void family_kill_marked(const char *mark);
 
 #endif

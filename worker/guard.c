@@ -37,6 +37,13 @@ int role_guard(int fd)
     while (fgets(line, sizeof line, stream))
         apply_line(line, &groups);
     family_kill_groups(&groups);
+    /* Workers die with the daemon, which leaves no kinship to a child in a session of its own. */
+    const char *family = getenv("ISOTUNE_FAMILY");
+    if (groups.count && family) {
+        char *mark = xasprintf("ISOTUNE_FAMILY=%s", family);
+        family_kill_marked(mark);
+        free(mark);
+    }
     free(groups.pids);
     fclose(stream);
     return 0;

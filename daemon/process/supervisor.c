@@ -1,5 +1,6 @@
 #include "daemon/process/supervisor.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -182,6 +183,10 @@ void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop, double reap
     uv_timer_init(loop, &supervisor->sweep_timer);
     supervisor->sweep_timer.data = supervisor;
     note_inherited(supervisor);
+    /* All that descends from a worker inherits this, and the guard knows them by it. */
+    char *family = xasprintf("%d-%" PRIu64, getpid(), uv_hrtime());
+    setenv("ISOTUNE_FAMILY", family, 1);
+    free(family);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
@@ -229,9 +234,9 @@ void supervisor_guard(struct supervisor *supervisor, const struct process *proce
 void supervisor_remove(struct supervisor *supervisor, struct process *process)
 {
     TAILQ_REMOVE(&supervisor->processes, process, link);
+    on_sweep(&supervisor->sweep_timer); /* while the guard still answers for what it left */
     if (supervisor->guard && process->pid)
         guard_tell(supervisor->guard, '-', process->pid);
     if (supervisor->guard && TAILQ_EMPTY(&supervisor->processes))
         guard_dismiss(supervisor->guard);
-    on_sweep(&supervisor->sweep_timer);
 }
