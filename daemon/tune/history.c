@@ -101,13 +101,15 @@ static void start_afresh(struct tuning *tuning)
 
 static void owe_retries(struct tuning *tuning)
 {
-    cJSON *owed = candidates_to_retry(tuning->db, tuning->row.id, tuning->job), *config;
-    cJSON_ArrayForEach (config, owed)
+    const struct job *job = tuning->job;
+    if (job->default_config)
+        cJSON_AddItemToArray(tuning->trials.owed, config_to_json(job, job->default_config));
+    cJSON *retries = candidates_to_retry(tuning->db, tuning->row.id, job), *config;
+    cJSON_ArrayForEach (config, retries) {
         candidates_remove(tuning->db, tuning->row.id, config);
-    cJSON_Delete(tuning->trials.owed);
-    tuning->trials.owed = owed;
-    if (tuning->job->default_config)
-        cJSON_InsertItemInArray(owed, 0, config_to_json(tuning->job, tuning->job->default_config));
+        cJSON_AddItemToArray(tuning->trials.owed, json_copy(config));
+    }
+    cJSON_Delete(retries);
 }
 
 /* It can stay the winner only if it is timed, and not every strategy takes suggestions. */

@@ -90,7 +90,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     settings.upload_size = 32 << 10;
     require(state_init(&state, folder, 0, &err));
     db_script(state.db, "PRAGMA synchronous = OFF");
-    supervisor_init(&supervisor, &loop);
+    supervisor_init(&supervisor, &loop, 30);
     scheduler_init(&scheduler, &settings, &state, &supervisor);
     server_init(&server, &scheduler);
     server.on_stop = drain;
