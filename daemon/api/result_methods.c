@@ -1,5 +1,6 @@
 /* The methods that read results. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/mem.h"
 #include "common/job/nearest.h"
@@ -111,10 +112,14 @@ static void report_no_winner(struct call *call, cJSON *answer)
         call_fail(call, &err, answer);
         return;
     }
-    call_refuse(call, ERR_MISS,
-                "%s has no winner yet: its tuning is %s after %lld configs, before the final",
-                json_string(answer, "name", ""), json_string(answer, "state", ""),
-                (long long)tried);
+    const char *name = json_string(answer, "name", ""), *state = json_string(answer, "state", "");
+    if (!strcmp(state, "done"))
+        call_refuse(call, ERR_MISS, "%s has no winner yet: none of the %lld configs tried works",
+                    name, (long long)tried);
+    else
+        call_refuse(call, ERR_MISS,
+                    "%s has no winner yet: its tuning is %s after %lld configs, before the final",
+                    name, state, (long long)tried);
     cJSON_Delete(answer);
 }
 

@@ -1,6 +1,5 @@
 """What workers can reach under Landlock."""
 
-import ctypes
 import json
 import shutil
 import sys
@@ -8,13 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from support.landlock import needs_landlock
 from support.worker_link import Workplace
 
-LANDLOCK_CREATE_RULESET = 444
-pytestmark = pytest.mark.skipif(
-    ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, None, 0, 1) < 3,
-    reason="this kernel has no Landlock, or an early one",
-)
+pytestmark = needs_landlock
 OUT = {"name": "out", "type": "f32", "count": 4, "role": "out"}
 
 

@@ -123,3 +123,24 @@ Test(key, the_snapshot_must_hold_what_the_job_names)
         job_free(job);
     }
 }
+
+/* Stores and lock files hold these. If one changes, so that they all miss, that must be meant. */
+Test(key, released_keys_never_change)
+{
+    static const char *const PINNED[][3] = {
+        {"{}", "0fd6e1fe908a4679", "71ef0a57d755fa47"},
+        {"{`options`: [`-DX=1`], `include_dirs`: [`.`], `arch`: `sm_90a`, `cluster`: [2],"
+         " `defines`: {`ROWS`: `N // 2`}, `shared_bytes`: `BLOCK * 4`, `reference`: `none`,"
+         " `tolerance`: {`rtol`: 1e-3}, `timing`: {`cache`: `warm`}}",
+         "f511871f1fe9a710", "060bfaa2d5881821"},
+        {"{`language`: `c`, `grid`: null, `block`: null}", "4a42d698d9438a8b", "e0a2babeb967e8ba"},
+        {"{" NO_KERNEL ", `language`: `command`, `command`: [`run`, `{BLOCK}`], `gpu`: false}",
+         "64794dc0b607b030", "0dd4d66401e66fda"},
+    };
+    for (size_t i = 0; i < COUNT_OF(PINNED); i++) {
+        struct keys keys = keys_of(PINNED[i][0], FILES);
+        cr_expect(strncmp(keys.key.hex, PINNED[i][1], 16) == 0 &&
+                      strncmp(keys.job_hash.hex, PINNED[i][2], 16) == 0,
+                  "job %zu now has %.16s %.16s", i, keys.key.hex, keys.job_hash.hex);
+    }
+}
