@@ -19,7 +19,8 @@ enum {
 
 struct bridge {
     struct channel *daemon;
-    struct buf line; /* the start of the client's next one */
+    struct buf line;    /* the start of the client's next one */
+    bool leaves_at_end; /* the client never closes only its sending side */
     bool input_ended, told_end, finished;
 };
 
@@ -29,6 +30,7 @@ static void forward_line(struct bridge *bridge)
     struct err ignored;
     cJSON *request = json_parse(buf_text(&bridge->line), bridge->line.len, &ignored);
     cJSON *params = json_get(request, "params");
+    bridge->leaves_at_end |= json_flag(params, "leaves_at_end");
     if (cJSON_IsObject(json_get(params, "job"))) {
         environment_fill_params(params);
         json_write(&bridge->daemon->out, request, JSON_COMPACT);
@@ -49,6 +51,7 @@ static bool read_client(struct bridge *bridge, struct err *err)
     if (length <= 0) {
         forward_line(bridge);
         bridge->input_ended = true;
+        bridge->finished = bridge->leaves_at_end;
         return true;
     }
     for (const char *at = bytes, *end = bytes + length; at < end;) {

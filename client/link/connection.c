@@ -278,8 +278,12 @@ enum reply connection_open(struct connection *connection, struct err *err)
     connection->channel = (struct channel){.fd = fd, .max_bytes = MAX_MESSAGE_BYTES};
     /* srun may queue for hours, and the far end puts its own bound on its daemon. */
     double patience_s = connection->route == ROUTE_VIA ? INFINITY : connection->patience_s;
-    cJSON *pong;
-    enum reply reply = ask(connection, "ping", NULL, patience_s, &pong, err);
+    cJSON *pong, *params = cJSON_CreateObject();
+    /* If we are killed, all that srun passes on is the end of the input. */
+    if (connection->route == ROUTE_VIA)
+        json_set_flag(params, "leaves_at_end", true);
+    enum reply reply = ask(connection, "ping", params, patience_s, &pong, err);
+    cJSON_Delete(params);
     if (reply == REPLY_RESULT && json_integer(pong, "protocol", 0) != PROTOCOL) {
         err_set(err, ERR_MACHINE,
                 "the daemon at '%s' (version %s) speaks another protocol than isotune %s; "
