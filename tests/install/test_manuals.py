@@ -25,7 +25,7 @@ def options_in(text):
 
 def render(page):
     text = run("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n", page)
-    assert "warning:" not in text and "@" not in text
+    assert "warning:" not in text and not re.search("@[A-Z]+@", text)
     return text
 
 
