@@ -137,9 +137,9 @@ def test_best_mode_never_tunes(project, daemon):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
-@pytest.mark.skipif(not CHECKED_IN_LOCK.exists(), reason="tests/gpu/test_build.py makes the lock")
 @every_system
 def test_the_cuda_example_builds_from_its_lock_file(system, no_daemon, tmp_path):
+    """If the lock has gone stale, tests/gpu/test_build.py makes a new one."""
     entries = json.loads(CHECKED_IN_LOCK.read_text())["entries"]
     entry = next(each for each in entries if each["name"] == "saxpy")
     variables = {"ISOTUNE_MODE": "lock", "ISOTUNE_DEVICE": entry["device"]["name"]}
