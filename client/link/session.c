@@ -66,11 +66,12 @@ static enum reply upload_missing(struct connection *connection, const struct sna
     cJSON *missing = json_copy(json_get(connection->error_data, "missing"));
     const cJSON *digest;
     enum reply reply = REPLY_RESULT;
+    size_t at = 0; /* the daemon lists them in the snapshot's order, so each search is short */
     cJSON_ArrayForEach (digest, missing) {
         for (size_t i = 0; reply == REPLY_RESULT && i < snapshot->count; i++) {
-            if (cJSON_IsString(digest) &&
-                strcmp(digest->valuestring, snapshot->files[i].digest.hex) == 0) {
-                reply = upload_file(connection, &snapshot->files[i], err);
+            const struct snapshot_file *file = &snapshot->files[at++ % snapshot->count];
+            if (cJSON_IsString(digest) && strcmp(digest->valuestring, file->digest.hex) == 0) {
+                reply = upload_file(connection, file, err);
                 break;
             }
         }

@@ -1,5 +1,6 @@
 #include "daemon/api/probes.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -138,16 +139,26 @@ static void on_message(void *context, const cJSON *message, struct fd_list *fds)
 
 static void launch(struct probe *probe);
 
+static void explain_silence(struct probe *probe, const struct process_end *end)
+{
+    char *how = process_end_describe(end);
+    bool by_itself = !end->error.code && !end->deadline_hit && end->signal != SIGKILL;
+    if (!strcmp(json_string(probe->setup, "language", ""), "python"))
+        err_set(&probe->error, by_itself ? ERR_INPUT : ERR_MACHINE,
+                "interpreter: while importing the job, %.300s %s",
+                json_string(json_get(probe->setup, "job"), "interpreter", "python3"), how);
+    else
+        err_set(&probe->error, ERR_MACHINE,
+                "cannot look at the devices and compilers: the worker %s", how);
+    free(how);
+}
+
 static void on_end(void *context, const struct process_end *end)
 {
     struct probe *probe = context;
     probe->process = NULL;
-    if (!probe->answer && !probe->error.code) {
-        char *how = process_end_describe(end);
-        err_set(&probe->error, ERR_MACHINE,
-                "cannot look at the devices and compilers: the worker %s", how);
-        free(how);
-    }
+    if (!probe->answer && !probe->error.code)
+        explain_silence(probe, end);
     if (probe->error.code == ERR_MACHINE && !end->deadline_hit && probe->tries < TRIES) {
         launch(probe);
         return;

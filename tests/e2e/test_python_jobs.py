@@ -115,6 +115,8 @@ def test_an_exception_in_every_config_ends_the_job_early(daemon: Daemon, tmp_pat
     ("changes", "source", "message"),
     [
         ({"interpreter": "no-such-python"}, SOURCE, "no-such-python"),
+        ({"interpreter": "false"}, SOURCE, "false exited with status 1"),
+        ({}, "import os\nos.write(2, b'last words')\nos._exit(3)", "last words"),
         ({}, "import math\nmath.sqrt(-1)\n", "job.py:2: the import failed: ValueError"),
     ],
 )
