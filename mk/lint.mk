@@ -35,4 +35,4 @@ lint-python: | packages
 	@mypy --no-error-summary client/python/isotune scripts
 
 lint-shell: | packages
-	@shellcheck $$(grep -rlE '^(#!.*sh$$|# shellcheck shell)' .ci $(wildcard scripts packaging))
+	@shellcheck -x $$(grep -rlE '^(#!.*sh$$|# shellcheck shell)' .ci $(wildcard scripts packaging examples))

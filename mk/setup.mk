@@ -6,7 +6,8 @@ MAKEFLAGS += -j$(shell nproc) --no-print-directory
 endif
 
 # These goals install what they lack (scripts/need has a list for each); others only name it.
-INSTALLING_GOALS := $(filter demo test test-sanitize test-gpu lint fuzz deb,$(MAKECMDGOALS))
+INSTALLING_GOALS := $(filter demo test test-sanitize test-gpu test-cluster lint fuzz deb, \
+	$(MAKECMDGOALS))
 
 .PHONY: packages
 packages:
