@@ -297,7 +297,6 @@ void runner_run(struct runner *runner, struct candidate *candidate)
         json_set(request, "shared", json_copy(site->shared));
         json_set_string(request, "mode",
                         candidate->purpose == PURPOSE_FINALIST ? "careful" : "quick");
-        json_set_flag(request, "keep", candidate->purpose == PURPOSE_FINALIST || site_reuses(site));
     }
     json_set_flag(request, "diagnose", candidate->first_fault != NULL);
     if (!prepares && candidate->purpose != PURPOSE_FINALIST && tuning->trials.best)

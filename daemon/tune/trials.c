@@ -21,7 +21,7 @@ static const double STRAGGLER_S = 2, STRAGGLER_TIMES_MEAN = 2.5;
 
 /* The trials in the pipeline. */
 struct flight {
-    uint64_t all, compiled, forced, stragglers;
+    uint64_t all, uncompiled, compiled, forced, stragglers;
 };
 
 void trials_clear(struct trials *trials)
@@ -145,6 +145,7 @@ static struct flight count_flight(const struct tuning *tuning)
         if (!candidate->counted)
             continue;
         flight.all++;
+        flight.uncompiled += candidate->state < CANDIDATE_COMPILED;
         flight.compiled += candidate->state == CANDIDATE_COMPILED;
         flight.forced += candidate->forced;
         flight.stragglers += is_straggler(candidate, now);
@@ -222,7 +223,7 @@ bool trials_advance(struct tuning *tuning)
     if (tuning->order.verify)
         return tuning->sites[0].shared != NULL;
     uint64_t ahead = tuning->site_count * (uint64_t)site_contexts_ahead(tuning->sites);
-    uint64_t depth = (uint64_t)tuning->scheduler->settings->compile_jobs + ahead;
+    uint64_t cores = (uint64_t)tuning->scheduler->settings->compile_jobs, depth = cores + ahead;
     struct flight flight = count_flight(tuning);
     pay_owed(tuning, flight.forced < depth ? depth - flight.forced : 0);
     flight = count_flight(tuning);
@@ -234,11 +235,13 @@ bool trials_advance(struct tuning *tuning)
     /* A slow compile gets a stand-in, and the budget goes to whichever finishes first. */
     uint64_t left = budget_left(tuning), counted = flight.all - flight.stragglers;
     drop_surplus(tuning, counted, left);
-    /* While the device is the bottleneck, asking later gives the model more to go on. */
+    /* Only when a core is free and the device has little waiting: asked later, the model knows
+     * more. */
     if (wants_more(tuning) && !searcher_is_busy(trials->searcher) && !trials->owed->child &&
-        counted < left && flight.all < depth && flight.compiled < 2 * ahead)
-        searcher_ask(trials->searcher,
-                     depth - flight.all < left - counted ? depth - flight.all : left - counted);
+        counted < left && flight.uncompiled < cores && flight.compiled < 2 * ahead) {
+        uint64_t room = cores - flight.uncompiled;
+        searcher_ask(trials->searcher, room < left - counted ? room : left - counted);
+    }
     return trials_are_over(tuning);
 }
 
