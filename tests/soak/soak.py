@@ -1,6 +1,6 @@
 """Wears one daemon's state with faults, clients and kills, on the host back end, and counts.
 
-All jobs are sizes of one kernel, so its binaries are compiled once and then come from the cache.
+All jobs are sizes of one kernel whose parameter is an argument, so they share one cached binary.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,17 +22,26 @@ from support.daemon import Daemon
 from support.programs import ISOTUNED, wait_until
 from support.scenes import OUT, Request, children, host, records, winner
 
-CONFIGS, SIZES, CLIENTS, KILLS, KILLS_PER_JOB = 400, 25, 200, 200, 20
+CONFIGS, SIZES, CLIENTS, CROWDS, KILLS, KILLS_PER_JOB = 1000, 10, 200, 3, 200, 20
 MOST_SECONDS, MOST_GROWTH_KIB, LINGER_SECONDS = 3600, 2048, 10
 PR_SET_CHILD_SUBREAPER = 36
 
-BODY = """
-    if (ID % 8 == 1) FAULT;
-    if (ID % 8 == 3) out[0] = 8;
-    if (ID % 8 == 5) abort();
-    if (ID % 8 == 7) out[-1] = 8;
-    if (ID % 16 == 2 && launches == 1 && !fork()) HANG;
-    if (ID % 16 == 4 && launches == 1 && !fork()) { setsid(); HANG; }
+# With no header, the daemon can see that the parameter is not read as a macro.
+SOURCE = """
+int fork(void), setsid(void), pause(void), raise(int);
+void k(int *out, int id)
+{
+    static int launches;
+    out[0] = 7;
+    if (id % 8 == 1) raise(11);
+    if (id % 8 == 3) out[0] = 8;
+    if (id % 8 == 5) __builtin_trap();
+    if (id % 8 == 7) out[-1] = 8;
+    if ((id % 16 == 2 || id % 16 == 4) && !launches++ && !fork()) {
+        if (id % 16 == 4) setsid();
+        for (;;) pause();
+    }
+}
 """
 OUTCOMES = ("ok", "crash", "ok", "wrong_result", "ok", "crash", "ok", "out_of_bounds")
 
@@ -61,7 +71,9 @@ class Tally:
 
 
 def sized(size: int, configs: int) -> Request:
-    return host(range(configs), BODY, problem={"N": size}, arguments=[{**OUT, "count": "N"}])
+    arguments = [{**OUT, "count": "N"}, {"name": "id", "type": "i32", "value": "ID"}]
+    job = host(range(configs), problem={"N": size}, arguments=arguments)
+    return {**job, "files": {"k.c": SOURCE}}
 
 
 def leftovers(parent: int) -> list[int]:
@@ -100,17 +112,15 @@ def many_candidates(daemon: Daemon, sizes: int) -> Tally:
         tally.audit(daemon, job, daemon.call("tune", **job))
         footprints.append(footprint(daemon, tally))
     # The store's page caches fill during the first jobs.
-    compare(tally, footprints[sizes // 2], footprints[-1])
+    compare(tally, footprints[(sizes - 1) // 2], footprints[-1])
     return tally
 
 
-def many_clients(daemon: Daemon, clients: int) -> Tally:
+def crowd(daemon: Daemon, clients: int, first_size: int, tally: Tally) -> None:
     """Of each four, two share a job, one has its own, and one leaves without a word."""
-    tally = Tally(f"{clients} clients at once")
-    before = footprint(daemon, tally)
     with contextlib.ExitStack() as stack:
         links = [stack.enter_context(daemon.connect(MOST_SECONDS)) for _ in range(clients)]
-        jobs = [sized(1000 + number - (number % 4 == 1), 2) for number in range(clients)]
+        jobs = [sized(first_size + number - (number % 4 == 1), 2) for number in range(clients)]
         calls = [
             (link, job, link.send("tune", **job, watch=True))
             for link, job in zip(links, jobs, strict=True)
@@ -120,7 +130,16 @@ def many_clients(daemon: Daemon, clients: int) -> Tally:
         for number, (link, job, request) in enumerate(calls):
             if number % 4 != 3:
                 tally.audit(daemon, job, link.result(request))
-    compare(tally, before, footprint(daemon, tally))
+
+
+def many_clients(daemon: Daemon, clients: int) -> Tally:
+    tally = Tally(f"{clients} clients at once, {CROWDS} times")
+    footprints = []
+    for number in range(CROWDS):
+        crowd(daemon, clients, 10000 + number * clients, tally)
+        footprints.append(footprint(daemon, tally))
+    # The first crowd grows the heap to its peak; the others must fit in that.
+    compare(tally, footprints[0], footprints[-1])
     return tally
 
 
@@ -139,18 +158,21 @@ def kill_while_starting(daemon: Daemon, rng: random.Random) -> None:
         process.kill()
 
 
-def kill_during_job(daemon: Daemon, job: Request, rng: random.Random, tally: Tally) -> None:
-    """The job is detached and never asked for again, so each daemon must take it up by itself."""
+def kill_during_job(daemon: Daemon, job: Request, rng: random.Random, tally: Tally) -> list[str]:
+    """Returns the phases that the kills hit. Each daemon must take the job up by itself."""
+    phases = []
     job_id = daemon.call("tune", **job, detach=True)["job"]
     seen: dict[int, int] = {}
     for kill in range(KILLS_PER_JOB):
         if kill % 5 == 4:
             kill_while_starting(daemon, rng)
+            phases.append("start")
         else:
             time.sleep(rng.uniform(0, 0.15))
             now = {number: each["pid"] for number, each in records(daemon, job).items()}
             tally.lost += len(seen.items() - now.items())
             seen = now
+            phases += [each["phase"] for each in daemon.call("status")["jobs"]] or ["no job"]
             time.sleep(rng.uniform(0, 0.01))
             daemon.kill()
         bury_orphans(tally)
@@ -163,13 +185,17 @@ def kill_during_job(daemon: Daemon, job: Request, rng: random.Random, tally: Tal
 
     tally.audit(daemon, job, wait_until(answer, "the detached job to end"))
     tally.lost += len(seen.items() - {(n, each["pid"]) for n, each in records(daemon, job).items()})
+    return phases
 
 
 def many_kills(daemon: Daemon, jobs: int, seed: int) -> Tally:
-    tally = Tally(f"{jobs * KILLS_PER_JOB} daemon kills", note=f"seed {seed}")
+    tally = Tally(f"{jobs * KILLS_PER_JOB} daemon kills")
     rng = random.Random(seed)
+    phases: Counter[str] = Counter()
     for number in range(jobs):
-        kill_during_job(daemon, sized(2000 + number, 100), rng, tally)
+        job = sized(2000 + number, (200, 60, 16)[number % 3])
+        phases.update(kill_during_job(daemon, job, rng, tally))
+    tally.note = f"seed {seed}; " + ", ".join(f"{name} {n}" for name, n in phases.most_common())
     return tally
 
 
