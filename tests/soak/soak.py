@@ -152,7 +152,7 @@ def bury_orphans(tally: Tally) -> None:
 
 
 def kill_while_starting(daemon: Daemon, rng: random.Random) -> None:
-    command = [ISOTUNED, "--socket", daemon.socket, "--state", daemon.state]
+    command = [str(ISOTUNED), "--socket", str(daemon.socket), "--state", str(daemon.state)]
     with subprocess.Popen(command, env=daemon.environment, stderr=subprocess.DEVNULL) as process:
         time.sleep(rng.uniform(0, 0.03))
         process.kill()
