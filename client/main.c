@@ -32,7 +32,7 @@ static const struct command commands[] = {
     {"best", "JOB", "answer from the store or a lock file; never tune",
      TAKES_JOB | TAKES_SEARCH | TAKES(NEAREST) | TAKES(FALLBACK) | TAKES_OUTPUTS | TAKES_DAEMON,
      command_best, NULL},
-    {"results", "JOB", "print every candidate so far, as json or csv",
+    {"results", "JOB", "print every candidate so far, as json, csv, t4, kt-cache or html",
      TAKES_JOB | TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON, command_results, NULL},
     {"explain", "JOB", "say why configs failed, or why the store missed",
      TAKES_JOB | TAKES(SANITIZE) | TAKES(CONFIG) | TAKES_DAEMON, command_explain, NULL},

@@ -5,6 +5,7 @@
 #include "client/output/csv.h"
 #include "client/output/write.h"
 #include "client/print.h"
+#include "client/report/formats.h"
 #include "common/base/mem.h"
 
 static bool write_json(struct buf *out, const struct results *results, struct err *err)
@@ -20,8 +21,9 @@ static const struct format {
     const char *name;
     bool (*write)(struct buf *out, const struct results *results, struct err *err);
 } formats[] = {
-    {"json", write_json},
-    {"csv", csv_write_results},
+    {"json", write_json},        {"csv", csv_write_results},
+    {"t4", report_write_t4},     {"kt-cache", report_write_kt_cache},
+    {"html", report_write_html},
 };
 
 static const struct format *find_format(const char *name, struct err *err)

@@ -9,6 +9,7 @@
 struct sibling {
     word family; /* a hash of all the other parameters */
     size_t row;
+    bool compiled;
 };
 
 static word hash_of(const struct traits *traits, size_t parameter, size_t row)
@@ -19,7 +20,8 @@ static word hash_of(const struct traits *traits, size_t parameter, size_t row)
 static int compare_siblings(const void *left, const void *right)
 {
     const struct sibling *a = left, *b = right;
-    return (a->family > b->family) - (a->family < b->family);
+    /* Within a family those with digests are neighbours, so each is compared with the next. */
+    return a->family == b->family ? a->compiled - b->compiled : a->family < b->family ? -1 : 1;
 }
 
 static bool agree_on(const cJSON *a, const cJSON *b, const char *key)
@@ -47,7 +49,7 @@ static size_t count_evidence(const struct trait *trait, const struct sibling *si
         if (siblings[i - 1].family != siblings[i].family)
             continue;
         const cJSON *a = records[siblings[i - 1].row], *b = records[siblings[i].row];
-        if (!json_get(a, "binary") || !json_get(b, "binary")) {
+        if (!siblings[i - 1].compiled) {
             changed = !agree_on(a, b, "outcome");
             continue;
         }
@@ -79,7 +81,8 @@ cJSON *inert_parameters(const struct job *job, const struct traits *traits,
         if (traits->items[i].level_count < 2)
             continue;
         for (size_t row = 0; row < rows; row++)
-            siblings[row] = (struct sibling){hashes[row] - hash_of(traits, i, row), row};
+            siblings[row] = (struct sibling){hashes[row] - hash_of(traits, i, row), row,
+                                             json_get(records[row], "binary") != NULL};
         qsort(siblings, rows, sizeof *siblings, compare_siblings);
         size_t comparisons = count_evidence(&traits->items[i], siblings, rows, records);
         if (comparisons == 0)

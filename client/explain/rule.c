@@ -112,6 +112,12 @@ static void write_condition(struct buf *out, const struct condition *condition, 
         write_set(out, condition, negated);
         return;
     }
+    if (trait->boolean) {
+        bool denies = negated != (condition->relation == RELATION_UNEQUAL);
+        bool wants_true = value_truth(&trait->levels[condition->operand]) != denies;
+        buf_printf(out, "%s%s", wants_true ? "" : "not ", trait->text);
+        return;
+    }
     buf_printf(out, "%s %s ", trait->text, signs[condition->relation][negated]);
     value_write(out, &trait->levels[condition->operand]);
 }

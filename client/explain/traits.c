@@ -77,11 +77,12 @@ static struct trait *add(struct traits *traits, enum trait_kind kind, char *text
 /* A pasted rule meets the untried values too, so those decide what may be compared. */
 static void classify(struct trait *trait, const struct parameter *parameter, size_t item)
 {
-    trait->ordered = trait->factor = true;
+    trait->ordered = trait->boolean = trait->factor = true;
     for (size_t i = 0; i < parameter->total; i++) {
         const struct value *value = &parameter->values[i];
         value = trait->kind == TRAIT_ITEM ? &value->items[item] : value;
         trait->ordered &= value->kind == VALUE_INT || value->kind == VALUE_FLOAT;
+        trait->boolean &= value->kind == VALUE_BOOL;
         trait->factor &=
             value->kind == VALUE_INT && value->integer > 0 && value->integer <= INT32_MAX;
     }

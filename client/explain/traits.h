@@ -14,6 +14,7 @@ struct trait {
     char *text; /* an expression that is valid for every config of the job */
     enum trait_kind kind;
     bool ordered;         /* a number in every config of the job */
+    bool boolean;         /* true or false in all of them */
     bool factor;          /* a positive integer in all of them, and small enough to multiply */
     struct value *levels; /* the values seen, ascending; those that `==` equates are one */
     size_t level_count;

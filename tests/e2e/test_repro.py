@@ -12,7 +12,8 @@ from support.repros import build, make_repro, run
 
 FAULTS = """\
 #include <stdlib.h>
-enum { good, overrun, far_overrun, input_written, wild, aborts, exits, hang, wrong, unwritten, stale };
+enum { good, overrun, far_overrun, input_written, wild, aborts, exits, hang,
+       wrong, unwritten, stale };
 void scale(float *out, float *x, int n)
 {
     static int calls;

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ import pytest
 from support.daemon import Daemon
 from support.jobs import scale_job, write_job
 from support.repros import make_repro, run
-from support.stand_in_driver import StandIn, needs_stand_in, uuid_of
+from support.stand_in_driver import FOLDER, StandIn, needs_stand_in, uuid_of
 
 pytestmark = [needs_stand_in, pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")]
 
@@ -85,9 +87,17 @@ ENDINGS: list[tuple[dict[str, object], str]] = [
 ]
 
 
+def loader_settings() -> dict[str, str]:
+    """A stand-in that was built with ASan needs it loaded first, and a repro is built without."""
+    needed = subprocess.check_output(["ldd", FOLDER / "libcuda.so.1"], text=True)
+    asan = re.search(r"/\S*libasan\S*", needed)
+    return {"LD_PRELOAD": asan[0], "ASAN_OPTIONS": "detect_leaks=0"} if asan else {}
+
+
 def test_launches_and_faults(daemon: Daemon, tmp_path: Path) -> None:
     folder = make_repro(daemon.cli, cuda_job(tmp_path), "N=4", "--arch", "sm_90")
     with StandIn() as driver:
+        driver.env.update(loader_settings())
         assert "outputs match" in run(folder, 0, driver.env)
         first, second = driver.events("launch")[-2:]
         assert first["kernel"] == "_ZN5outer5scaleILi4EEEvPfPKfi"

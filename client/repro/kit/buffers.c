@@ -10,7 +10,8 @@
 #include "repro.h"
 
 enum {
-    WIDE_SLACK_BYTES = 16 << 20
+    WIDE_SLACK_BYTES = 16 << 20,
+    PIECE_BYTES = 4 << 20
 };
 
 struct buffer buffers[MAX_ARGUMENTS];
@@ -20,9 +21,8 @@ word poison_of(const struct argument *argument)
     return argument->format.kind == ELEMENT_FLOAT ? ~0ULL : 0xa5a5a5a5a5a5a5a5ULL;
 }
 
-char *data_make(const struct argument *argument, const struct data *data)
+static void data_write(const struct argument *argument, const struct data *data, char *bytes)
 {
-    char *bytes = allocate(argument->bytes);
     if (data->kind == FROM_FILE) {
         FILE *file = fopen(data->file, "rb");
         if (!file || fseek(file, data->offset, SEEK_SET) != 0 ||
@@ -30,7 +30,7 @@ char *data_make(const struct argument *argument, const struct data *data)
             trouble("%s does not hold the %zu bytes of %s", data->file, argument->bytes,
                     argument->name);
         (void)fclose(file);
-        return bytes;
+        return;
     }
     struct task task = {.kind = data->kind == RANDOM ? TASK_GENERATE : TASK_SET,
                         .format = argument->format,
@@ -39,6 +39,12 @@ char *data_make(const struct argument *argument, const struct data *data)
                         .pattern = data->kind == POISON ? poison_of(argument) : data->pattern,
                         .random = data->random};
     task_perform(&task, 0, 1, &(struct finding){0});
+}
+
+char *data_make(const struct argument *argument, const struct data *data)
+{
+    char *bytes = allocate(argument->bytes);
+    data_write(argument, data, bytes);
     return bytes;
 }
 
@@ -61,9 +67,7 @@ static char *region_image(const struct buffer *buffer)
     char *image = allocate(buffer->region_bytes);
     int canary = 0x30 + (int)((buffer - buffers) % 16);
     memset(image, argument->kind == INPUT ? 0xff : canary, buffer->region_bytes);
-    char *data = data_make(argument, &argument->fill);
-    memcpy(image + (buffer->address - buffer->region), data, argument->bytes);
-    free(data);
+    data_write(argument, &argument->fill, image + (buffer->address - buffer->region));
     return image;
 }
 
@@ -92,9 +96,18 @@ static void place(struct buffer *buffer, const struct argument *argument, struct
 void buffers_place(const struct unit *unit)
 {
     struct layout layout = device_open();
-    for (size_t i = 0; i < unit->argument_count; i++)
-        if (unit->arguments[i].kind <= SCRATCH)
-            place(&buffers[i], &unit->arguments[i], layout);
+    for (size_t i = 0; i < unit->argument_count; i++) {
+        const struct argument *argument = &unit->arguments[i];
+        struct buffer *buffer = &buffers[i];
+        /* The reference and the config differ only in the size of their scratch. */
+        if (argument->kind > SCRATCH ||
+            (buffer->argument && buffer->argument->bytes == argument->bytes))
+            continue;
+        if (buffer->argument)
+            device_release(buffer->region, buffer->region_bytes);
+        free(buffer->initial);
+        place(buffer, argument, layout);
+    }
 }
 
 void buffers_reset(void)
@@ -118,15 +131,16 @@ void fail_overrun(const struct buffer *buffer, word address)
 
 static void check_unchanged(const struct buffer *buffer, size_t start, size_t end)
 {
-    char *now = allocate(end - start);
-    device_download(now, buffer->region + start, end - start);
-    if (memcmp(now, buffer->initial + start, end - start) != 0) {
-        size_t first = start;
-        while (now[first - start] == buffer->initial[first])
-            first++;
-        fail_overrun(buffer, buffer->region + first);
+    static char now[PIECE_BYTES];
+    for (; start < end; start += PIECE_BYTES) {
+        size_t bytes = end - start < PIECE_BYTES ? end - start : PIECE_BYTES, same = 0;
+        device_download(now, buffer->region + start, bytes);
+        if (memcmp(now, buffer->initial + start, bytes) == 0)
+            continue;
+        while (now[same] == buffer->initial[start + same])
+            same++;
+        fail_overrun(buffer, buffer->region + start + same);
     }
-    free(now);
 }
 
 void buffers_check_guards(void)
@@ -138,15 +152,5 @@ void buffers_check_guards(void)
         size_t written = buffer->argument->kind == INPUT ? 0 : buffer->argument->bytes;
         check_unchanged(buffer, 0, start);
         check_unchanged(buffer, start + written, buffer->region_bytes);
-    }
-}
-
-void buffers_release(void)
-{
-    for (struct buffer *buffer = buffers; buffer < buffers + MAX_ARGUMENTS; buffer++) {
-        if (buffer->argument)
-            device_release(buffer->region, buffer->region_bytes);
-        free(buffer->initial);
-        *buffer = (struct buffer){0};
     }
 }

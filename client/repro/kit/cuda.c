@@ -130,10 +130,6 @@ word device_allocate(size_t bytes)
 
 void device_release(word region, size_t bytes)
 {
-    if (state.mode == EXACT) {
-        CALL(cuMemFree, region);
-        return;
-    }
     CALL(cuMemUnmap, region, bytes);
     CALL(cuMemAddressFree, region - guard_bytes(), bytes + 2 * guard_bytes());
 }

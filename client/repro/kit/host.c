@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -51,10 +50,7 @@ word device_allocate(size_t bytes)
 
 void device_release(word region, size_t bytes)
 {
-    if (state.mode == EXACT)
-        free((void *)region);
-    else
-        munmap((void *)(region - GUARD_BYTES), bytes + 2 * GUARD_BYTES);
+    munmap((void *)(region - GUARD_BYTES), bytes + 2 * GUARD_BYTES);
 }
 
 void device_protect(word region, size_t bytes)

@@ -62,9 +62,8 @@ static void launch_all(const struct unit *unit, void **values)
     buffers_check_guards();
 }
 
-static void tear_down(const struct unit *unit, void **values)
+static void free_values(const struct unit *unit, void **values)
 {
-    buffers_release();
     for (size_t i = 0; i < unit->argument_count; i++)
         free(values[i]);
 }
@@ -89,7 +88,7 @@ static bool find_expected(char **expected)
         any |= expected[i] != NULL;
     }
     if (reference)
-        tear_down(reference, values);
+        free_values(reference, values);
     state.in_reference = false;
     return any;
 }
@@ -130,6 +129,6 @@ int main(int argc, char **argv)
         launch_all(problem.candidate, values);
         compare_outputs(expected);
     }
-    tear_down(problem.candidate, values);
+    free_values(problem.candidate, values);
     pass(compared);
 }

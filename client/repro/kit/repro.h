@@ -113,7 +113,6 @@ char *buffer_read(const struct buffer *buffer);
 void buffers_place(const struct unit *unit);
 void buffers_reset(void);
 void buffers_check_guards(void);
-void buffers_release(void);
 _Noreturn void fail_overrun(const struct buffer *buffer, word address);
 
 /* compare.c */
@@ -126,6 +125,7 @@ struct layout {
 struct layout device_open(void);
 /* GUARD_BYTES on each side are unmapped, unless the mode is EXACT. */
 word device_allocate(size_t bytes);
+/* Never called in EXACT mode, which has no reference. */
 void device_release(word region, size_t bytes);
 /* Makes a region read-only where a fault in it could be told from others. */
 void device_protect(word region, size_t bytes);
