@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/mem.h"
 #include "common/base/text.h"
@@ -36,12 +37,46 @@ static void set_variable(cJSON *object, const char *key, const char *name)
         json_set_string(object, key, value);
 }
 
+/* A worker runs in another folder, where a relative entry such as PYTHONPATH=src leads nowhere. */
+static void anchor_folders(cJSON *environment, const char *name, const char *here)
+{
+    const char *list = json_string(environment, name, NULL);
+    if (!list)
+        return;
+    struct buf anchored = {0};
+    for (const char *at = list;; at++) {
+        size_t length = strcspn(at, ":");
+        if (length > 0 && *at != '/')
+            buf_printf(&anchored, "%s/", here);
+        buf_add(&anchored, at, length);
+        at += length;
+        if (!*at)
+            break;
+        buf_puts(&anchored, ":");
+    }
+    json_set_string(environment, name, buf_text(&anchored));
+    buf_clear(&anchored);
+}
+
+static void anchor_search_paths(cJSON *environment)
+{
+    static const char *const lists[] = {"PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH",
+                                        "PYTHONPATH"};
+    char *here = getcwd(NULL, 0);
+    if (here && text_is_utf8(here, strlen(here)) && !strchr(here, ':')) {
+        for (size_t i = 0; i < COUNT_OF(lists); i++)
+            anchor_folders(environment, lists[i], here);
+    }
+    free(here);
+}
+
 cJSON *environment_for_programs(void)
 {
     cJSON *environment = cJSON_CreateObject();
     const char *home = getenv("HOME");
     for (size_t i = 0; i < COUNT_OF(passed_variables); i++)
         set_variable(environment, passed_variables[i], passed_variables[i]);
+    anchor_search_paths(environment);
     /* A worker has another HOME, and would not find what `pip install --user` put in ours. */
     if (home && text_is_utf8(home, strlen(home)) && !json_get(environment, "PYTHONUSERBASE")) {
         char *base = xasprintf("%s/.local", home);

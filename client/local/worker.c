@@ -64,7 +64,7 @@ static char **make_environment(const struct worker *worker, const struct worker_
     cJSON *variables = runs_programs ? environment_for_programs() : cJSON_CreateObject();
     for (char **entry = environ; *entry; entry++) {
         char *name = xstrndup(*entry, strcspn(*entry, "="));
-        if (is_passed(*entry))
+        if (is_passed(*entry) && !json_get(variables, name))
             json_set_string(variables, name, getenv(name));
         free(name);
     }
@@ -224,6 +224,7 @@ cJSON *worker_compile(const struct loaded_job *loaded, const struct job *job, co
     json_set_string(request, "type", "compile");
     json_set_string(request, "unit", config ? "candidate" : "reference");
     json_set(request, "config", json_copy(config));
+    json_set_flag(request, "find_program", true);
     struct worker_task task = {"compile",         job->language, job,
                                &loaded->snapshot, request,       job->compile_seconds};
     cJSON *result = worker_ask(&task, code, err);

@@ -125,6 +125,32 @@ def test_bad_jobs(daemon: Daemon, tmp_path: Path, changes: dict, source: str, me
     assert message in daemon.cli.run("tune", job, status=2).stderr
 
 
+def test_a_generator_with_no_seed_gives_every_process_the_same_inputs(
+    isotune: ModuleType, tmp_path: Path
+) -> None:
+    numpy = pytest.importorskip("numpy")
+    source = """\
+import numpy
+def make(config, problem):
+    x, y = (numpy.random.default_rng().normal(size=problem["N"]) for _ in range(2))
+    assert (x != y).all()
+    return lambda: x + y
+"""
+    job = write_job(tmp_path, python_job(problem={"N": 1}, parameters={"A": [1, 2]}), source)
+    assert isotune.tune(job, {"N": numpy.int64(9)})["counts"] == {"ok": 2}
+
+
+def test_a_relative_search_path_starts_from_the_clients_folder(
+    isotune: ModuleType, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    spec, source = python_job(parameters={"A": [1]}), "from far import make\n"
+    job = write_job(tmp_path, spec, source, {"src/far.py": "make = lambda config: lambda: 1\n"})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", "absent:src")
+    assert isotune.tune(job)["counts"] == {"ok": 1}
+    assert isotune.Client().tune(spec, {"job.py": source})["cached"]
+
+
 def test_a_winner_becomes_a_triton_config(isotune: ModuleType) -> None:
     pytest.importorskip("triton")
     config = isotune.triton_config({"best": {"config": {"BLOCK": 64, "num_warps": 8}}}, maxnreg=32)

@@ -12,12 +12,18 @@ import stat
 from collections.abc import Callable, Mapping
 from typing import IO, Any
 
-from .commands import Answer
+from .commands import Answer, to_json
 from .errors import DaemonError, Error, error_for
 
 _MISSING_FILES = 5
 _UPLOAD_BYTES = 4 << 20
-_WORKER_VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "CC", "CUDA_HOME", "VIRTUAL_ENV")
+# As client/environment.c has them.
+_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "PYTHONPATH")
+_OTHER_VARIABLES = (
+    *("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX"),
+    *("PYENV_ROOT", "PYENV_VERSION", "PYTHONNOUSERSITE"),
+    *("TRITON_PTXAS_PATH", "TRITON_LIBCUDA_PATH"),
+)
 
 
 class Client:
@@ -136,7 +142,7 @@ def _exchange(
 ) -> Answer:
     request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": dict(params)}
     try:
-        connection.sendall(json.dumps(request, allow_nan=False).encode() + b"\n")
+        connection.sendall(to_json(request).encode() + b"\n")
     except ConnectionError:
         pass  # A request that is too large is refused early, with a reason to read.
     except OSError as error:
@@ -165,7 +171,10 @@ def _naming(name: str, problem: Mapping[str, Any] | None) -> dict[str, Any]:
 
 def _surroundings() -> dict[str, Any]:
     devices = {"visible_devices": "CUDA_VISIBLE_DEVICES", "device_order": "CUDA_DEVICE_ORDER"}
-    passed = {name: os.environ[name] for name in _WORKER_VARIABLES if name in os.environ}
+    passed = {name: os.environ[name] for name in _OTHER_VARIABLES if name in os.environ}
+    for name in os.environ.keys() & _SEARCH_PATHS:
+        folders = os.environ[name].split(":")
+        passed[name] = ":".join(folder and os.path.join(os.getcwd(), folder) for folder in folders)
     return {
         # Workers have another HOME, and would miss what `pip install --user` put under this one.
         "environment": {**passed, "PYTHONUSERBASE": site.getuserbase()},

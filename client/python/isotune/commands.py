@@ -36,6 +36,17 @@ def results(
     return _run(["results", "--format=json"], job, problem, options)
 
 
+def to_json(value: object) -> str:
+    """Sizes are often NumPy's numbers, or tensors."""
+    return json.dumps(value, allow_nan=False, default=_as_builtin)
+
+
+def _as_builtin(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"a job cannot hold a value of type {type(value).__name__}")
+    return value.tolist()
+
+
 def _program() -> str:
     """The command of the build or installation that holds this package, else the one on PATH."""
     if named := os.environ.get("ISOTUNE_COMMAND"):
@@ -47,7 +58,7 @@ def _program() -> str:
 
 
 def _flags(problem: Mapping[str, Any], options: Mapping[str, Any]) -> list[str]:
-    flags = [f"--set={name}={json.dumps(value)}" for name, value in problem.items()]
+    flags = [f"--set={name}={to_json(value)}" for name, value in problem.items()]
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
         if value is True:

@@ -70,8 +70,8 @@ def plain(value: Any) -> Any:
             {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         )
     raise UncheckableError(
-        f"the callable returned a {type(value).__name__}, which cannot be checked; return its "
-        "outputs: tensors, arrays, numbers, or lists, tuples and dicts of them"
+        f"the callable returned a value of type {type(value).__name__}, which cannot be checked; "
+        "return its outputs: tensors, arrays, numbers, or lists, tuples and dicts of them"
     )
 
 

@@ -52,6 +52,8 @@ def seed_generators() -> None:
     random.seed(_SEED)
     if numpy := sys.modules.get("numpy"):
         numpy.random.seed(_SEED)
+        # Where `default_rng()` gets its entropy when it is given no seed.
+        numpy.random.bit_generator.randbits = random.Random(_SEED).getrandbits
     if (cupy := sys.modules.get("cupy")) and os.environ.get("CUDA_VISIBLE_DEVICES"):
         cupy.random.seed(_SEED)
     if torch := sys.modules.get("torch"):
@@ -113,7 +115,8 @@ def _import_failure(job: Job, error: BaseException) -> str:
     advice = ""
     if isinstance(error, ModuleNotFoundError):
         advice = f' (the interpreter is {sys.executable}; modules of your own go in "files")'
-    return f"{place}: the import failed: {summary(error)}{advice}\n{user_traceback(job, error)}"
+    trace = user_traceback(job, error).rstrip()
+    return f"{place}: the import failed: {summary(error)}{advice}\n{trace}"
 
 
 def _function(job: Job, module: ModuleType, name: str) -> Callable[..., Any]:
