@@ -9,6 +9,8 @@
 #include "common/base/text.h"
 
 #define TAKES_ALWAYS (TAKES(QUIET) | TAKES(JSON) | TAKES(HELP) | TAKES(VERSION))
+/* So that a wrapper can name its daemon for every command, also one that needs none. */
+#define TAKES_UNLISTED (TAKES(SOCKET) | TAKES(USER))
 
 static const struct {
     const char *name;
@@ -120,12 +122,13 @@ bool options_parse(int count, char **words, uint64_t taken, struct options *opti
     };
     bool ok = true, only_operands = false;
     struct err later;
+    taken |= TAKES_ALWAYS | TAKES_UNLISTED;
     for (int at = 0; at < count; at++) {
         if (only_operands || words[at][0] != '-' || !words[at][1])
             options->operands[options->operand_count++] = words[at];
         else if (strcmp(words[at], "--") == 0)
             only_operands = true;
-        else if (!read_option(count, words, &at, taken | TAKES_ALWAYS, options, ok ? err : &later))
+        else if (!read_option(count, words, &at, taken, options, ok ? err : &later))
             ok = false;
     }
     return ok;

@@ -62,8 +62,9 @@ struct options {
 };
 
 /*
- * Reads the words after the command's name. --json, --quiet, --help and --version are always
- * taken. After an error (ERR_INPUT) the other words are still read, so that --json is known.
+ * Reads the words after the command's name. --json, --quiet, --help, --version, --socket and
+ * --user are always taken. After an error (ERR_INPUT) the other words are still read, so that
+ * --json is known.
  */
 bool options_parse(int count, char **words, uint64_t taken, struct options *options,
                    struct err *err);

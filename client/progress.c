@@ -12,6 +12,7 @@
 
 enum {
     BAR_WIDTH = 20,
+    ECHO_COLUMNS = 3, /* left free for the ^C that a terminal shows */
     LOG_MIN_GAP_S = 5,
     LOG_MAX_GAP_S = 60
 };
@@ -68,19 +69,31 @@ static void describe(struct buf *out, const cJSON *notice)
         buf_printf(out, ", %s left", format_duration(json_number(notice, "seconds_left", 0)).text);
 }
 
+static void write_bar(struct buf *out, double fraction)
+{
+    buf_puts(out, "[");
+    for (int cell = 0; cell < BAR_WIDTH; cell++)
+        buf_puts(out, cell < (int)(fraction * BAR_WIDTH) ? "#" : "-");
+    buf_puts(out, "] ");
+}
+
 static void draw_bar(struct progress *progress, const cJSON *notice)
 {
     struct winsize size;
     size_t columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
-    int filled = (int)(fraction_done(notice) * BAR_WIDTH);
-    struct buf line = {0};
-    buf_printf(&line, "%s [", json_string(notice, "name", ""));
-    for (int cell = 0; cell < BAR_WIDTH; cell++)
-        buf_puts(&line, cell < filled ? "#" : "-");
-    buf_puts(&line, "] ");
-    describe(&line, notice);
-    /* A line that wraps could not be drawn over. */
-    char *clean = text_clean(line.data, line.len, columns - 1);
+    struct buf line = {0}, numbers = {0};
+    describe(&numbers, notice);
+    /* A line that wraps could not be drawn over. The name gives way first, and then the bar. */
+    size_t width = columns > ECHO_COLUMNS ? columns - ECHO_COLUMNS : 1;
+    const char *name = json_string(notice, "name", "");
+    size_t bar_columns = BAR_WIDTH + strlen("[] ");
+    if (numbers.len + bar_columns + strlen(name) < width)
+        buf_printf(&line, "%s ", name);
+    if (numbers.len + bar_columns <= width)
+        write_bar(&line, fraction_done(notice));
+    buf_puts(&line, numbers.data);
+    buf_clear(&numbers);
+    char *clean = text_clean(line.data, line.len, width);
     (void)fprintf(stderr, "\r%s\033[K", clean);
     progress->bar_is_drawn = true;
     free(clean);

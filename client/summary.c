@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "client/print.h"
+#include "common/base/text.h"
 
 enum {
     MAX_TIES_SHOWN = 3,
+    MAX_CAUSES_SHOWN = 4, /* of one outcome */
     MAX_DETAIL_BYTES = 300
 };
 
@@ -168,19 +170,34 @@ void summary_write(struct buf *out, const cJSON *answer)
     buf_puts(out, "\n");
 }
 
+static void write_cause(struct buf *out, const cJSON *group)
+{
+    const char *detail = json_string(group, "detail", "");
+    int length = (int)text_cut(detail, strcspn(detail, "\n"), MAX_DETAIL_BYTES);
+    buf_printf(out, "  %4.0f %s, such as ", json_number(group, "count", 0),
+               json_string(group, "outcome", ""));
+    format_config(out, json_get(group, "config"));
+    buf_printf(out, "%s%.*s\n", length ? ": " : "", length, detail);
+}
+
 void summary_write_failures(struct buf *out, const cJSON *answer)
 {
-    const cJSON *group;
-    cJSON_ArrayForEach (group, json_get(answer, "failures")) {
-        const char *detail = json_string(group, "detail", "");
-        size_t length = strcspn(detail, "\n");
-        buf_printf(out, "  %4.0f %s, such as ", json_number(group, "count", 0),
-                   json_string(group, "outcome", ""));
-        format_config(out, json_get(group, "config"));
-        if (length > 0)
-            buf_printf(out, ": %.*s", length < MAX_DETAIL_BYTES ? (int)length : MAX_DETAIL_BYTES,
-                       detail);
-        buf_puts(out, "\n");
+    const cJSON *count, *group;
+    cJSON_ArrayForEach (count, json_get(answer, "counts")) {
+        if (!count->string || strcmp(count->string, "ok") == 0)
+            continue;
+        double left = count->valuedouble;
+        int shown = 0;
+        cJSON_ArrayForEach (group, json_get(answer, "failures")) {
+            if (strcmp(json_string(group, "outcome", ""), count->string) != 0 ||
+                shown++ >= MAX_CAUSES_SHOWN)
+                continue;
+            write_cause(out, group);
+            left -= json_number(group, "count", 0);
+        }
+        if (left > 0)
+            buf_printf(out, "  %4.0f %s%s; isotune results lists them\n", left, count->string,
+                       shown ? " with other messages" : "");
     }
 }
 
@@ -194,6 +211,8 @@ void summary_warn(const cJSON *answer)
     }
     if (json_flag(answer, "suspect"))
         print_note("warning: %s: the timings are suspect; tune --force measures afresh", name);
+    if (json_flag(answer, "cached") && json_get(answer, "best") && !json_flag(answer, "complete"))
+        print_note("warning: %s: the search is not finished; tune continues it", name);
     if (has_match(answer, "default"))
         print_note("warning: %s: using the default config, not measured: %s", name,
                    json_string(answer, "miss", ""));

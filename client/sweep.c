@@ -75,6 +75,18 @@ bool sweep_init(struct sweep *sweep, const struct options *options, struct err *
     return true;
 }
 
+bool sweep_refuse(const struct options *options, struct err *err)
+{
+    for (size_t i = 0; i < options->set_count; i++) {
+        const char *equals = strchr(options->sets[i], '=');
+        if (equals && equals[1 + value_length(equals + 1)])
+            return err_set(err, ERR_INPUT,
+                           "--set %s: only tune, best and verify take a sweep; give one value",
+                           options->sets[i]);
+    }
+    return true;
+}
+
 void sweep_clear(struct sweep *sweep)
 {
     for (size_t i = 0; i < sweep->axis_count; i++)

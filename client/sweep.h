@@ -19,6 +19,8 @@ struct sweep {
 /* Commas inside brackets or quotes do not split. Clear `sweep` even after a failure. */
 bool sweep_init(struct sweep *sweep, const struct options *options, struct err *err);
 void sweep_clear(struct sweep *sweep);
+/* For a command that takes one problem: ERR_INPUT if a --set has several values. */
+bool sweep_refuse(const struct options *options, struct err *err);
 /* `options` with one point's values as its sets. Borrowed until the next call; do not clear it. */
 struct options sweep_point(struct sweep *sweep, const struct options *options, size_t index);
 /* Puts the point's values before the message, if the sweep has more than one. */

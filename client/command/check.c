@@ -6,6 +6,7 @@
 #include "client/local/worker.h"
 #include "client/print.h"
 #include "client/request.h"
+#include "client/sweep.h"
 #include "common/base/mem.h"
 #include "common/job/config.h"
 #include "common/job/plan.h"
@@ -31,6 +32,8 @@ static bool count_space(struct survey *survey, const struct options *options, un
                         struct err *err)
 {
     survey->report = cJSON_CreateObject();
+    if (!sweep_refuse(options, err))
+        return false;
     survey->loaded = request_load(options, flags | REQUEST_WARN, err);
     if (!survey->loaded)
         return false;
@@ -100,14 +103,18 @@ static uint32_t *choose_config(const struct survey *survey, const char *named, s
 /* Returns the result of a compile that worked. A NULL `config` is the reference kernel. */
 static cJSON *compile(struct survey *survey, const cJSON *config, struct err *err)
 {
-    cJSON *result = worker_compile(survey->loaded, survey->loaded->job, config, NULL, err);
+    const struct job *job = survey->loaded->job;
+    cJSON *result = worker_compile(survey->loaded, job, config, NULL, err);
     if (!result)
         return NULL;
     const char *outcome = json_string(result, "outcome", "");
     char *what = config ? config_describe(config) : xstrdup("the reference kernel");
     json_set_string(survey->report, "outcome", outcome);
     if (strcmp(outcome, "ok") == 0) {
-        buf_printf(&survey->text, "%s: %s compiles\n", survey->loaded->job->name, what);
+        buf_printf(&survey->text, "%s: %s %s\n", job->name, what,
+                   job->language != LANGUAGE_COMMAND ? "compiles"
+                   : job->build.count                ? "builds"
+                                                     : "has a program to run");
     } else {
         err_set(err, ERR_INPUT, "%s: %s: %s: %s", survey->loaded->path, what, outcome,
                 json_string(result, "detail", ""));

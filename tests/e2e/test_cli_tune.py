@@ -1,12 +1,16 @@
 """tune, best, results and the commands that look after the daemon."""
 
 import csv
+import fcntl
 import json
 import os
 import pty
 import random
 import re
 import struct
+import termios
+
+import pytest
 
 from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.programs import is_running, wait_until
@@ -38,8 +42,12 @@ def test_the_summary_and_the_stored_answer(daemon, tmp_path):
     assert not daemon.cli.json("tune", job, "--force")["cached"]
 
 
-def test_a_terminal_gets_a_bar(daemon, tmp_path):
+@pytest.mark.parametrize(
+    ("columns", "line"), [(80, rb"\rscale \[[#-]{20}\] "), (36, rb"\r\d/3.*\d failed")]
+)
+def test_a_terminal_gets_a_bar(daemon, tmp_path, columns, line):
     ours, theirs = pty.openpty()
+    fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
     process = daemon.cli.start("tune", write_job(tmp_path), stderr=theirs, env={"TERM": "xterm"})
     os.close(theirs)
     shown = b""
@@ -50,7 +58,7 @@ def test_a_terminal_gets_a_bar(daemon, tmp_path):
         except OSError:  # how a terminal says that its other end has closed
             pass
     assert process.wait(timeout=120) == 0
-    assert re.search(rb"\rscale \[[#-]{20}\] ", shown) and shown.endswith(b"\r\x1b[K")
+    assert re.search(line, shown) and shown.endswith(b"\r\x1b[K")
 
 
 def test_no_working_config_shows_the_causes(daemon, tmp_path):
@@ -184,3 +192,18 @@ def test_many_results_travel_in_pages(make_daemon, tmp_path):
     assert sorted(each["config"]["PAD"] for each in results["candidates"]) == list(range(count))
     assert results["name"] == "scale" and "next" not in results
     assert second.json("export", "-o", "again")["records"] == len(records)
+
+
+def test_many_causes_of_failure_take_few_lines_that_add_up(daemon, tmp_path):
+    script = '[ {T} = 9 ] && echo \'{{"outcome": "timeout"}}\' || echo bad {T}; exit 1'
+    job = {"name": "bad", "command": ["sh", "-c", script], "parameters": {"T": "range(40)"}}
+    lines = daemon.cli.run("tune", write_job(tmp_path, job), "-q", status=3).stderr.splitlines()
+    assert len(lines) == 7 and any(" 1 timeout" in line for line in lines)
+    assert sum(int(line.split()[0]) for line in lines[1:]) == 40
+
+
+def test_best_warns_that_a_job_is_not_finished(daemon, tmp_path):
+    job = write_job(tmp_path)
+    daemon.cli.run("tune", job, "--candidates", 2)
+    assert daemon.cli.run("best", job, "--candidates", 2).stderr == ""
+    assert "not finished" in daemon.cli.run("best", job).stderr

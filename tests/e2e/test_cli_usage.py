@@ -116,3 +116,22 @@ def test_check_imports_a_python_job(cli, tmp_path):
     assert "imports" in cli.run("check", write_job(tmp_path, job, source)).stdout
     broken = write_job(tmp_path, job, "import not_installed_anywhere\n" + source)
     assert "not_installed_anywhere" in cli.run("check", broken, status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["check", "space"])
+def test_a_command_that_needs_no_daemon_lets_one_be_named(cli, tmp_path, command):
+    assert cli.json("--socket", "absent", command, write_job(tmp_path))["valid"] == 3
+
+
+@pytest.mark.parametrize("command", ["check", "space", "results", "explain"])
+def test_a_sweep_is_refused_by_name_where_one_problem_is_meant(cli, tmp_path, command):
+    refusal = cli.run(command, write_job(tmp_path), "--set", "N=1,2", status=2).stderr
+    assert "--set N=1,2: only tune, best and verify take a sweep" in refusal
+
+
+@pytest.mark.parametrize("build", [{}, {"build": ["true"]}])
+@pytest.mark.parametrize(("program", "status"), [("true", 0), ("absent", 2), ("./absent", 2)])
+def test_check_looks_for_a_commands_program(cli, tmp_path, build, program, status):
+    job = {"name": "job", "command": [program], "parameters": {"T": [1]}, **build}
+    run = cli.run("check", write_job(tmp_path, job), status=status)
+    assert (f"command: cannot run '{program}'" in run.stderr) == (status == 2)

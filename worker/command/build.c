@@ -85,13 +85,9 @@ static bool take_failure(const struct job *job, struct child *build, const char 
     return done;
 }
 
-bool command_build(const struct job *job, const cJSON *config, const char *folder,
-                   struct product *product, struct err *err)
+static bool run_build(const struct job *job, const cJSON *config, const char *folder,
+                      struct product *product, struct err *err)
 {
-    if (!copy_snapshot(folder, err))
-        return false;
-    if (job->build.count == 0)
-        return true;
     struct child build;
     bool done =
         command_invoke(job, &job->build, config, folder, &build, err) || err_prefix(err, "build");
@@ -99,4 +95,15 @@ bool command_build(const struct job *job, const cJSON *config, const char *folde
         done = take_failure(job, &build, folder, product, err);
     child_clear(&build);
     return done;
+}
+
+bool command_build(const struct job *job, const cJSON *request, const char *folder,
+                   struct product *product, struct err *err)
+{
+    const cJSON *config = json_get(request, "config");
+    if (!copy_snapshot(folder, err) ||
+        (job->build.count > 0 && !run_build(job, config, folder, product, err)))
+        return false;
+    return !json_flag(request, "find_program") || product->detail ||
+           command_find(job, config, folder, err) || err_prefix(err, "command");
 }

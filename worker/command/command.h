@@ -6,7 +6,7 @@
 #include "worker/compile/compile.h"
 
 /* Copies the current folder, the snapshot, to `folder`, and runs the job's `build` there. */
-bool command_build(const struct job *job, const cJSON *config, const char *folder,
+bool command_build(const struct job *job, const cJSON *request, const char *folder,
                    struct product *product, struct err *err);
 /* The run role. Returns the exit status. */
 int command_serve_runs(struct session *session);
@@ -14,6 +14,8 @@ int command_serve_runs(struct session *session);
 /* Runs `words` in `folder`, with placeholders filled and the config in the environment. */
 bool command_invoke(const struct job *job, const struct string_list *words, const cJSON *config,
                     const char *folder, struct child *child, struct err *err);
+/* Whether the command's program is there to be run in `folder`. If not, ERR_INPUT. */
+bool command_find(const struct job *job, const cJSON *config, const char *folder, struct err *err);
 /* "PROGRAM exited with status 1: ITS LAST LINE", free of `folder`. The caller frees it. */
 char *command_describe_failure(const char *program, const struct child *child, const char *folder);
 /* Makes the paths under `folder` relative, in place: its name differs for every config. */

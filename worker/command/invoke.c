@@ -1,4 +1,5 @@
 /* Starting a job's programs for one config. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,22 +16,59 @@ static void export_json(const char *name, const cJSON *json)
     free(text);
 }
 
+/* Enters `folder`, and returns the words with their placeholders filled, or NULL. */
+static char **prepare(const struct job *job, const struct string_list *words, const cJSON *config,
+                      const char *folder, struct err *err)
+{
+    if (chdir(folder) != 0) {
+        err_errno(err, ERR_MACHINE, "cannot enter %s", folder);
+        return NULL;
+    }
+    uint32_t *indices = config_from_json(job, config, err);
+    char **argv = indices ? plan_expand_argv(job, words, indices) : NULL;
+    free(indices);
+    return argv;
+}
+
 bool command_invoke(const struct job *job, const struct string_list *words, const cJSON *config,
                     const char *folder, struct child *child, struct err *err)
 {
     *child = (struct child){0};
-    if (chdir(folder) != 0)
-        return err_errno(err, ERR_MACHINE, "cannot enter %s", folder);
-    uint32_t *indices = config_from_json(job, config, err);
-    if (!indices)
+    char **argv = prepare(job, words, config, folder, err);
+    if (!argv)
         return false;
-    char **argv = plan_expand_argv(job, words, indices);
     export_json("ISOTUNE_CONFIG", config);
     export_json("ISOTUNE_PROBLEM", job->problem);
     bool ran = child_run(argv, NULL, child, err);
     plan_free_argv(argv);
-    free(indices);
     return ran;
+}
+
+static bool is_on_path(const char *program)
+{
+    struct words folders = {0};
+    bool found = false;
+    words_split(&folders, getenv("PATH"), ":");
+    for (size_t i = 0; !found && i < folders.count; i++) {
+        char *path = xasprintf("%s/%s", folders.items[i], program);
+        found = access(path, X_OK) == 0;
+        free(path);
+    }
+    words_clear(&folders);
+    errno = ENOENT;
+    return found;
+}
+
+bool command_find(const struct job *job, const cJSON *config, const char *folder, struct err *err)
+{
+    char **argv = prepare(job, &job->command, config, folder, err);
+    if (!argv)
+        return false;
+    bool found = strchr(argv[0], '/') ? access(argv[0], X_OK) == 0 : is_on_path(argv[0]);
+    if (!found)
+        child_exec_error(argv[0], errno, err);
+    plan_free_argv(argv);
+    return found;
 }
 
 void command_hide_folder(char *text, const char *folder)

@@ -100,7 +100,7 @@ static bool compile(struct session *session, const cJSON *request, struct produc
     if (chdir(session->files) != 0)
         return err_errno(err, ERR_MACHINE, "cannot enter %s", session->files);
     if (session->language == LANGUAGE_COMMAND)
-        return command_build(session->job, json_get(request, "config"), folder, product, err);
+        return command_build(session->job, request, folder, product, err);
     struct plan *plan = session_plan(session, request, err);
     if (!plan)
         return false;
