@@ -6,6 +6,7 @@
 
 #include "client/environment.h"
 #include "client/print.h"
+#include "client/sweep.h"
 #include "common/base/mem.h"
 
 enum {
@@ -39,6 +40,64 @@ struct loaded_job *request_load(const struct options *options, unsigned flags, s
     for (size_t i = 0; loaded && flags & REQUEST_WARN && i < loaded->warnings.count; i++)
         print_note("warning: %s", loaded->warnings.items[i]);
     return loaded;
+}
+
+cJSON *request_find(const struct options *options, request_look_up *look_up, void *context,
+                    struct loaded_job **loaded, struct err *err)
+{
+    cJSON *answer = look_up(context, *loaded, err);
+    if (answer || err->code != ERR_MISS || options->value[OPTION_HEADER])
+        return answer;
+    struct options guess = *options;
+    struct err ignored;
+    for (size_t i = 0; i < (*loaded)->unfound.count; i++) {
+        guess.value[OPTION_HEADER] = (*loaded)->unfound.items[i];
+        struct loaded_job *guessed = request_load(&guess, REQUEST_SNAPSHOT, &ignored);
+        if (guessed && (answer = look_up(context, guessed, &ignored))) {
+            loaded_job_free(*loaded);
+            *loaded = guessed;
+            return answer;
+        }
+        loaded_job_free(guessed);
+    }
+    return NULL;
+}
+
+static bool is_file(const char *path, const struct stat *file)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+static bool is_input(const char *path, const struct loaded_job *loaded)
+{
+    struct stat output;
+    if (!path || stat(path, &output) != 0)
+        return false;
+    bool found = is_file(loaded->path, &output);
+    for (size_t i = 0; !found && i < loaded->snapshot.count; i++)
+        found = is_file(loaded->snapshot.files[i].path, &output);
+    return found;
+}
+
+/* The header is held as empty in the snapshot, so one that is the source shows as an empty source.
+ */
+static bool is_source_the_header(const struct loaded_job *loaded)
+{
+    const char *source = loaded->job->source;
+    const struct snapshot_file *file = source ? snapshot_find(&loaded->snapshot, source) : NULL;
+    return file && !file->path;
+}
+
+bool request_check_output(const struct options *options, enum option option,
+                          const struct loaded_job *loaded, struct err *err)
+{
+    const char *path = options->value[option];
+    if (is_input(path, loaded) || (path && option == OPTION_HEADER && is_source_the_header(loaded)))
+        return err_set(err, ERR_INPUT, "%s %s would overwrite one of the job's own files",
+                       option_name(option), path);
+    return true;
 }
 
 bool request_names_file(const struct options *options)
@@ -120,19 +179,27 @@ struct job *request_job_for(const cJSON *spec, const cJSON *answer, struct err *
     return job_parse(spec, &device, err);
 }
 
+static cJSON *ask_results(void *context, const struct loaded_job *loaded, struct err *err)
+{
+    struct session *session = context;
+    cJSON *params = request_params(session->connection.options, loaded);
+    cJSON *results = session_call_all(session, "results", params, loaded, "candidates", err);
+    cJSON_Delete(params);
+    return results;
+}
+
 bool results_fetch(const struct options *options, struct results *results, struct err *err)
 {
     struct session session;
     *results = (struct results){0};
+    if (!sweep_refuse(options, err))
+        return false;
     session_init(&session, options);
-    if (!request_names_file(options)) {
+    if (!request_names_file(options))
         results->json = request_by_name(&session, options, "results", "candidates", err);
-    } else if ((results->loaded = request_load(options, REQUEST_SNAPSHOT | REQUEST_WARN, err))) {
-        cJSON *params = request_params(options, results->loaded);
-        results->json =
-            session_call_all(&session, "results", params, results->loaded, "candidates", err);
-        cJSON_Delete(params);
-    }
+    else if ((results->loaded = request_load(options, REQUEST_SNAPSHOT | REQUEST_WARN, err)) &&
+             request_check_output(options, OPTION_OUTPUT, results->loaded, err))
+        results->json = request_find(options, ask_results, &session, &results->loaded, err);
     session_clear(&session);
     if (results->json)
         results->job = request_job_for(json_get(results->json, "spec"), results->json, err);

@@ -10,6 +10,17 @@ enum {
     REQUEST_WARN = 2
 };
 struct loaded_job *request_load(const struct options *options, unsigned flags, struct err *err);
+/*
+ * Calls `look_up` for `*loaded`. Without --header, a miss may be for the job's own header, lying
+ * where no scan finds it, so each include that led to no file is then tried as that header. After
+ * such a hit, `*loaded` is the job that hit.
+ */
+typedef cJSON *request_look_up(void *context, const struct loaded_job *loaded, struct err *err);
+cJSON *request_find(const struct options *options, request_look_up *look_up, void *context,
+                    struct loaded_job **loaded, struct err *err);
+/* ERR_INPUT if the file that `option` names is the job file or one that the job needs. */
+bool request_check_output(const struct options *options, enum option option,
+                          const struct loaded_job *loaded, struct err *err);
 /* False where the first operand is no file and could be a stored job's name or id. */
 bool request_names_file(const struct options *options);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/command/commands.h"
+#include "client/fallback.h"
 #include "client/lock/lock.h"
 #include "client/output/products.h"
 #include "client/print.h"
@@ -10,7 +11,6 @@
 #include "client/summary.h"
 #include "client/sweep.h"
 #include "common/base/mem.h"
-#include "common/job/config.h"
 
 struct run {
     const struct options *options;
@@ -78,8 +78,9 @@ static cJSON *ask_daemon(struct run *run, const struct loaded_job *loaded, struc
     return answer;
 }
 
-static cJSON *look_up(struct run *run, const struct loaded_job *loaded, struct err *err)
+static cJSON *look_up(void *context, const struct loaded_job *loaded, struct err *err)
 {
+    struct run *run = context;
     const char *const *value = run->options->value;
     struct lock_query query = {value[OPTION_LOCK], value[OPTION_DEVICE], value[OPTION_ARCH],
                                value[OPTION_NEAREST] != NULL};
@@ -95,23 +96,22 @@ static cJSON *look_up(struct run *run, const struct loaded_job *loaded, struct e
     return NULL;
 }
 
-static cJSON *fall_back(const struct job *job, struct err *err)
+/* The devices of the lock file, else the daemon's. The caller frees the array. */
+static cJSON *known_devices(struct run *run)
 {
-    if (!job->default_config) {
-        err_prefix(err, "the job has no default to fall back on");
-        return NULL;
+    cJSON *devices;
+    if (run->locked) {
+        const cJSON *entry;
+        devices = cJSON_CreateArray();
+        cJSON_ArrayForEach (entry, run->locked)
+            cJSON_AddItemToArray(devices, json_copy(json_get(entry, "device")));
+        return devices;
     }
-    cJSON *answer = cJSON_CreateObject();
-    json_set_string(answer, "name", job->name);
-    json_set(answer, "problem", json_copy(job->problem));
-    json_set_flag(answer, "cached", false);
-    json_set_flag(answer, "complete", false);
-    json_set_string(answer, "match", "default");
-    json_set_flag(answer, "measured", false);
-    json_set(json_set(answer, "best", cJSON_CreateObject()), "config",
-             config_to_json(job, job->default_config));
-    json_set_string(answer, "miss", err->msg);
-    return answer;
+    struct err ignored;
+    cJSON *status = session_call(&run->session, "status", NULL, NULL, &ignored);
+    devices = json_copy(json_get(status, "devices"));
+    cJSON_Delete(status);
+    return devices;
 }
 
 /* --arch picks among devices. The job may also have been tuned with it, so that is tried next. */
@@ -123,18 +123,21 @@ static cJSON *find_best(struct run *run, const struct options *point, unsigned f
     *loaded = request_load(&as_written, flags, err);
     if (!*loaded || !products_accept(&run->products, *loaded, err))
         return NULL;
-    cJSON *answer = look_up(run, *loaded, err);
+    cJSON *answer = request_find(&as_written, look_up, run, loaded, err);
     if (!answer && err->code == ERR_MISS && point->value[OPTION_ARCH] &&
         (*loaded)->job->language == LANGUAGE_CUDA) {
         struct err first = *err;
         loaded_job_free(*loaded);
         if (!(*loaded = request_load(point, REQUEST_SNAPSHOT, err)))
             return NULL;
-        if (!(answer = look_up(run, *loaded, err)))
+        if (!(answer = request_find(point, look_up, run, loaded, err)))
             *err = first;
     }
-    if (!answer && err->code == ERR_MISS && point->value[OPTION_FALLBACK])
-        answer = fall_back((*loaded)->job, err);
+    if (!answer && err->code == ERR_MISS && point->value[OPTION_FALLBACK]) {
+        cJSON *devices = known_devices(run);
+        answer = fallback_answer(point, *loaded, devices, err);
+        cJSON_Delete(devices);
+    }
     return answer;
 }
 

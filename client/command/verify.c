@@ -63,13 +63,22 @@ static cJSON *find_earlier_winner(struct audit *audit, const struct loaded_job *
     return found;
 }
 
-static cJSON *find_winner(struct audit *audit, const struct loaded_job *loaded, cJSON *params,
-                          struct err *err)
+static cJSON *ask_best(void *context, const struct loaded_job *loaded, struct err *err)
+{
+    struct audit *audit = context;
+    cJSON *params = request_params(audit->options, loaded);
+    cJSON *answer = session_call(&audit->session, "best", params, loaded, err);
+    cJSON_Delete(params);
+    return answer;
+}
+
+static cJSON *find_winner(struct audit *audit, const struct options *point,
+                          struct loaded_job **loaded, struct err *err)
 {
     if (audit->locked)
-        return lock_find(audit->locked, &audit->query, loaded, err);
-    cJSON *answer = session_call(&audit->session, "best", params, loaded, err);
-    return answer || err->code != ERR_MISS ? answer : find_earlier_winner(audit, loaded, err);
+        return lock_find(audit->locked, &audit->query, *loaded, err);
+    cJSON *answer = request_find(point, ask_best, audit, loaded, err);
+    return answer || err->code != ERR_MISS ? answer : find_earlier_winner(audit, *loaded, err);
 }
 
 /* Completes the daemon's `verdict`, and describes it. */
@@ -120,8 +129,8 @@ static bool verify_problem(struct audit *audit, const struct options *point, str
     struct loaded_job *loaded = request_load(point, REQUEST_SNAPSHOT, err);
     if (!loaded)
         return false;
+    cJSON *winner = find_winner(audit, point, &loaded, err);
     cJSON *params = request_params(point, loaded), *verdict = NULL;
-    cJSON *winner = find_winner(audit, loaded, params, err);
     if (winner) {
         json_set(params, "config", json_copy(json_get(json_get(winner, "best"), "config")));
         if (json_flag(json_get(winner, "device"), "gpu"))

@@ -61,7 +61,8 @@ enum syntax gather_syntax_of(const char *path)
 void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
                    const struct load_options *options)
 {
-    *gatherer = (struct gatherer){.job = loaded->job, .warnings = &loaded->warnings};
+    *gatherer = (struct gatherer){
+        .job = loaded->job, .warnings = &loaded->warnings, .unfound = &loaded->unfound};
     gatherer->job_path = gather_real_path(loaded->path);
     const char *slash = strrchr(gatherer->job_path, '/');
     gatherer->folder.path =

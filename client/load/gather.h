@@ -7,6 +7,7 @@
 
 enum {
     GATHER_MAX_FILES = 10000,
+    GATHER_MAX_UNFOUND = 8,
     GATHER_MAX_SOURCE_BYTES = 256 << 20
 };
 
@@ -48,7 +49,7 @@ struct gatherer {
     struct gathered **unscanned;
     size_t unscanned_count;
     void *by_location; /* a tsearch tree of the files */
-    struct string_list *warnings;
+    struct string_list *warnings, *unfound;
 };
 
 void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,

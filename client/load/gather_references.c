@@ -1,5 +1,4 @@
 /* The files that sources include or import, found as the compiler or Python would find them. */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -49,7 +48,7 @@ static bool take_if_present(struct search *search, const struct spot *folder, co
 }
 
 /* A build system puts the job's header on an include path that the job file need not know. */
-static void take_output_named(struct search *search, const struct spot *folder, const char *name)
+static bool take_output_named(struct search *search, const struct spot *folder, const char *name)
 {
     const struct string_list *outputs = &search->gatherer->outputs;
     size_t len = strlen(name);
@@ -58,9 +57,18 @@ static void take_output_named(struct search *search, const struct spot *folder, 
         if ((size_t)(end - output) > len && end[-(ptrdiff_t)len - 1] == '/' &&
             strcmp(end - len, name) == 0) {
             take(search, folder, name, xstrdup(output));
-            return;
+            return true;
         }
     }
+    return false;
+}
+
+static void note_unfound(struct gatherer *gatherer, const struct spot *beside, const char *name)
+{
+    char *path = xasprintf("%s/%s", beside->path, name);
+    if (gatherer->unfound->count < GATHER_MAX_UNFOUND && !string_list_has(gatherer->unfound, path))
+        string_list_add(gatherer->unfound, path);
+    free(path);
 }
 
 static void find_include(struct search *search, const struct spot *beside, const char *entry)
@@ -79,8 +87,8 @@ static void find_include(struct search *search, const struct spot *beside, const
         if (take_if_present(search, &gatherer->include_dirs[i], name) && entry[0] != INCLUDE_NEXT)
             return;
     }
-    if (entry[0] == INCLUDE_QUOTED)
-        take_output_named(search, beside, name);
+    if (entry[0] == INCLUDE_QUOTED && !take_output_named(search, beside, name))
+        note_unfound(gatherer, beside, name);
     else if (entry[0] == INCLUDE_ANGLE && gatherer->include_dir_count > 0)
         take_output_named(search, gatherer->include_dirs, name);
 }
@@ -118,20 +126,10 @@ static void find_import(struct search *search, const struct spot *beside, const 
  */
 static bool is_own_header(const struct job *job, const char *text)
 {
-    static const char MARK[] = "/* Written by isotune", GUARD[] = "\n#ifndef ISOTUNE_";
-    const char *line = strchrnul(text, '\n');
-    if (strncmp(text, MARK, strlen(MARK)) != 0 || strncmp(line, GUARD, strlen(GUARD)) != 0)
-        return false;
-    const char *stem = line + strlen(GUARD), *name = job->name;
-    for (;; stem++, name++) {
-        while (*name && !isalnum((unsigned char)*name))
-            name++;
-        if (!*name)
-            return strncmp(stem + strspn(stem, "_"), "H\n", 2) == 0;
-        stem += strspn(stem, "_");
-        if (*stem != toupper((unsigned char)*name))
-            return false;
-    }
+    char *mark = xasprintf(LOAD_HEADER_MARK, job->name);
+    bool own = strncmp(text, mark, strlen(mark)) == 0;
+    free(mark);
+    return own;
 }
 
 static bool scan_file(struct gatherer *gatherer, struct gathered *file, struct err *err)

@@ -203,6 +203,7 @@ void loaded_job_free(struct loaded_job *loaded)
         return;
     snapshot_clear(&loaded->snapshot);
     string_list_clear(&loaded->warnings);
+    string_list_clear(&loaded->unfound);
     job_free(loaded->job);
     cJSON_Delete(loaded->json);
     cJSON_Delete(loaded->places);

@@ -30,6 +30,9 @@ struct snapshot {
     cJSON *digests; /* from name to SHA-256: the `files` of common/job/key.h */
 };
 
+/* How a header that isotune wrote begins, by which a job knows its own. It takes the job's name. */
+#define LOAD_HEADER_MARK "/* Written by isotune for the job %s; edits will be lost. */"
+
 struct loaded_job {
     char *path;      /* of the job file, as given */
     struct buf text; /* its bytes */
@@ -42,7 +45,9 @@ struct loaded_job {
     struct job *job; /* `json`, parsed */
     struct string_list warnings;
     struct snapshot snapshot; /* empty, with NULL digests, unless asked for */
-    cJSON *places;            /* for load_locate_error: from our places to those of a T1 file */
+    /* The first few `#include "..."` that led to no file, each as a path beside its includer. */
+    struct string_list unfound;
+    cJSON *places; /* for load_locate_error: from our places to those of a T1 file */
 };
 
 /* Reads our own format or T1. Errors are ERR_INPUT, and name the file and the place. */

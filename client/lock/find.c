@@ -64,6 +64,7 @@ static cJSON *answer_from_entry(const cJSON *entry, const char *path)
     json_set_string(answer, "match", "exact");
     json_set(answer, "ties", cJSON_CreateArray());
     json_set_flag(answer, "suspect", false);
+    json_set(answer, "counts", cJSON_CreateObject());
     json_set_string(answer, "lock", path);
     return answer;
 }

@@ -2,13 +2,40 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/mem.h"
+#include "common/job/job.h"
+
+/* Make or Ninja misreads each of these, and they have no escape in common. */
+#define AWKWARD "=;|*?[%&'\"<>^`"
+
+/*
+ * An awkward path is written from the current folder, which leaves out the name of a checkout such
+ * as "label=gpu". Any other stays absolute, and so right for a recipe that changes folder.
+ */
+static char *shorten(const char *path, const char *here)
+{
+    if (!here || path[0] != '/' || !strpbrk(path, AWKWARD))
+        return xstrdup(path);
+    size_t shared = 0;
+    for (size_t i = 0; path[i] && (i == 0 || here[i - 1]); i++) {
+        if (path[i] == '/' && (here[i] == '/' || !here[i]))
+            shared = i;
+        if (path[i] != here[i])
+            break;
+    }
+    struct buf relative = {0};
+    for (const char *at = here + shared; *at; at++)
+        buf_puts(&relative, *at == '/' && at[1] ? "../" : "");
+    buf_puts(&relative, path + shared + 1);
+    return buf_take(&relative);
+}
 
 static void write_path(struct buf *out, const char *path)
 {
     for (const char *at = path; *at; at++) {
-        if (strchr(" \t#:", *at)) {
+        if (strchr(" \t#:=;|", *at)) {
             for (const char *before = at; before > path && before[-1] == '\\'; before--)
                 buf_puts(out, "\\");
             buf_puts(out, "\\");
@@ -24,41 +51,41 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static size_t sort_and_merge(const char **paths, size_t count)
+static void write_rules(struct buf *out, const char *target, const struct string_list *paths)
 {
-    size_t kept = 0;
-    qsort(paths, count, sizeof *paths, compare_paths);
-    for (size_t i = 0; i < count; i++) {
-        if (kept == 0 || strcmp(paths[kept - 1], paths[i]) != 0)
-            paths[kept++] = paths[i];
+    struct buf empty_rules = {0};
+    write_path(out, target);
+    buf_puts(out, ":");
+    for (size_t i = 0; i < paths->count; i++) {
+        if (i > 0 && strcmp(paths->items[i - 1], paths->items[i]) == 0)
+            continue;
+        buf_puts(out, " \\\n ");
+        write_path(out, paths->items[i]);
+        write_path(&empty_rules, paths->items[i]);
+        buf_puts(&empty_rules, ":\n");
     }
-    return kept;
+    buf_printf(out, "\n%s", buf_text(&empty_rules));
+    buf_clear(&empty_rules);
 }
 
 bool depfile_write(struct buf *out, const char *target, const cJSON *paths, struct err *err)
 {
-    const char **sorted = xcalloc((size_t)cJSON_GetArraySize(paths) + 1, sizeof *sorted);
+    struct string_list sorted = {0};
     const char *broken = strpbrk(target, "\r\n") ? target : NULL;
+    char *here = getcwd(NULL, 0);
     const cJSON *path;
-    size_t count = 0;
     cJSON_ArrayForEach (path, paths) {
-        sorted[count++] = path->valuestring;
-        if (strpbrk(path->valuestring, "\r\n"))
+        char *written = shorten(path->valuestring, here);
+        string_list_add(&sorted, written);
+        if (strpbrk(written, "\r\n"))
             broken = path->valuestring;
+        free(written);
     }
-    count = sort_and_merge(sorted, count);
-    write_path(out, target);
-    buf_puts(out, ":");
-    for (size_t i = 0; i < count; i++) {
-        buf_puts(out, " \\\n ");
-        write_path(out, sorted[i]);
-    }
-    buf_puts(out, "\n");
-    for (size_t i = 0; i < count; i++) {
-        write_path(out, sorted[i]);
-        buf_puts(out, ":\n");
-    }
-    free(sorted);
+    if (sorted.count > 0)
+        qsort(sorted.items, sorted.count, sizeof *sorted.items, compare_paths);
+    write_rules(out, target, &sorted);
+    string_list_clear(&sorted);
+    free(here);
     return !broken ||
            err_set(err, ERR_INPUT, "a depfile cannot hold the line break in '%s'", broken);
 }

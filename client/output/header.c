@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/load/load.h"
 #include "client/output/c_text.h"
 #include "common/base/mem.h"
 #include "common/base/text.h"
@@ -125,6 +126,16 @@ static void define_sweep(struct writer *writer, const char *stem, const struct w
     free(lower);
 }
 
+/* Jobs may share a prefix, and one job may have headers with several, so the guard has both. */
+static void write_start(struct buf *out, const char *name, const char *prefix)
+{
+    char *stem = make_stem(name, toupper);
+    char *guard = xasprintf("ISOTUNE_%s_H%s%s", stem, prefix ? "_" : "", prefix ? prefix : "");
+    buf_printf(out, LOAD_HEADER_MARK "\n#ifndef %s\n#define %s\n", name, guard, guard);
+    free(guard);
+    free(stem);
+}
+
 bool header_check_prefix(const char *prefix, struct err *err)
 {
     return !prefix || !*prefix || text_is_identifier(prefix) ||
@@ -137,10 +148,7 @@ bool header_write(struct buf *out, const struct winner *winners, size_t count, c
     struct writer writer = {.out = out};
     char *stem =
         prefix && *prefix ? make_stem(prefix, NULL) : make_stem(winners->job->name, toupper);
-    buf_printf(out,
-               "/* Written by isotune; edits will be lost. */\n"
-               "#ifndef ISOTUNE_%s_H\n#define ISOTUNE_%s_H\n",
-               stem, stem);
+    write_start(out, winners->job->name, prefix);
     if (count > 1) {
         define_sweep(&writer, stem, winners, count);
     } else {

@@ -2,13 +2,15 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/load/gather.h"
 #include "client/local/worker.h"
 #include "client/output/depfile.h"
 #include "client/output/header.h"
 #include "client/output/write.h"
+#include "client/print.h"
+#include "client/request.h"
 #include "common/base/mem.h"
 
 static const char *depfile_target(const struct options *options)
@@ -17,6 +19,30 @@ static const char *depfile_target(const struct options *options)
     if (value[OPTION_STAMP])
         return value[OPTION_STAMP];
     return value[OPTION_HEADER] ? value[OPTION_HEADER] : value[OPTION_CUBIN];
+}
+
+static bool is_same_place(const char *a, const char *b)
+{
+    char *real_a = gather_real_path(a), *real_b = gather_real_path(b);
+    bool same = strcmp(real_a, real_b) == 0 && strcmp(real_a, "/dev/null") != 0;
+    free(real_a);
+    free(real_b);
+    return same;
+}
+
+/* The stamp is only touched, so it may be any of these. */
+static bool check_distinct(const struct options *options, struct err *err)
+{
+    static const enum option files[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_DEPFILE, OPTION_LOCK};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        for (size_t k = 0; k < i; k++) {
+            const char *a = options->value[files[k]], *b = options->value[files[i]];
+            if (a && b && is_same_place(a, b))
+                return err_set(err, ERR_INPUT, "%s and %s both name %s", option_name(files[k]),
+                               option_name(files[i]), a);
+        }
+    }
+    return true;
 }
 
 bool products_init(struct products *products, const struct options *options, size_t count,
@@ -31,7 +57,7 @@ bool products_init(struct products *products, const struct options *options, siz
         return err_set(err, ERR_INPUT, "--depfile needs a target: --stamp, --header or --cubin");
     if (options->value[OPTION_CUBIN] && count > 1)
         return err_set(err, ERR_INPUT, "--cubin holds one winner, so it cannot follow a sweep");
-    return header_check_prefix(options->value[OPTION_PREFIX], err);
+    return check_distinct(options, err) && header_check_prefix(options->value[OPTION_PREFIX], err);
 }
 
 void products_clear(struct products *products)
@@ -44,45 +70,14 @@ void products_clear(struct products *products)
     *products = (struct products){0};
 }
 
-static bool is_file(const char *path, const struct stat *file)
-{
-    struct stat status;
-    return path && stat(path, &status) == 0 && status.st_dev == file->st_dev &&
-           status.st_ino == file->st_ino;
-}
-
-static bool is_input(const char *path, const struct loaded_job *loaded)
-{
-    struct stat output;
-    if (!path || stat(path, &output) != 0)
-        return false;
-    bool found = is_file(loaded->path, &output);
-    for (size_t i = 0; !found && i < loaded->snapshot.count; i++) {
-        const struct snapshot_file *file = &loaded->snapshot.files[i];
-        found = is_file(file->path, &output);
-    }
-    return found;
-}
-
-/* An output is held as empty in the snapshot, so one that is the source shows as an empty source.
- */
-static bool is_source_an_output(const struct loaded_job *loaded)
-{
-    const char *source = loaded->job->source;
-    const struct snapshot_file *file = source ? snapshot_find(&loaded->snapshot, source) : NULL;
-    return file && !file->path;
-}
-
 bool products_accept(const struct products *products, const struct loaded_job *loaded,
                      struct err *err)
 {
     static const enum option replaced[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_DEPFILE};
     const char *const *value = products->options->value;
     for (size_t i = 0; i < COUNT_OF(replaced); i++) {
-        if (is_input(value[replaced[i]], loaded) ||
-            (replaced[i] == OPTION_HEADER && is_source_an_output(loaded)))
-            return err_set(err, ERR_INPUT, "%s %s would overwrite one of the job's own files",
-                           option_name(replaced[i]), value[replaced[i]]);
+        if (!request_check_output(products->options, replaced[i], loaded, err))
+            return false;
     }
     if (value[OPTION_CUBIN] && loaded->job->language != LANGUAGE_CUDA)
         return err_set(err, ERR_INPUT, "--cubin needs a cuda job, and %s is a %s job", loaded->path,
@@ -94,6 +89,9 @@ static bool compile_cubin(struct products *products, const struct loaded_job *lo
                           const struct job *job, cJSON *answer, struct err *err)
 {
     const cJSON *config = json_get(json_get(answer, "best"), "config");
+    if (!json_get(answer, "device") && !json_get(loaded->json, "arch"))
+        print_note("warning: no GPU is known, so the cubin is for %s; --arch names another",
+                   job->device.arch);
     cJSON *result = worker_compile(loaded, job, config, &products->cubin, err);
     bool compiled = strcmp(json_string(result, "outcome", ""), "ok") == 0;
     if (compiled)
@@ -110,7 +108,7 @@ void products_add_input(struct products *products, const char *path)
     if (!path || access(path, F_OK) != 0)
         return;
     /* Links stay unresolved, so that pointing one elsewhere is noticed. */
-    char *folder = path[0] == '/' ? NULL : get_current_dir_name();
+    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
     char *absolute = folder ? xasprintf("%s/%s", folder, path) : xstrdup(path);
     cJSON_AddItemToArray(products->inputs, cJSON_CreateString(absolute));
     free(absolute);

@@ -118,7 +118,9 @@ static const char *cure_for(const char *line)
     bool unreadable = strstr(line, "No such file") || strstr(line, "file not found") ||
                       strstr(line, "Permission denied");
     if (strstr(line, "open source file") || (strstr(line, "fatal error: ") && unreadable))
-        return " (add the header to `files`, or its folder to `include_dirs`)";
+        return " (add the header to `files`, or its folder to `include_dirs`; if isotune writes "
+               "it, "
+               "name it with --header)";
     if (strstr(line, "device-side kernel launch") || strstr(line, "function main"))
         return " (put host code under #ifndef ISOTUNE_TUNING)";
     return "";

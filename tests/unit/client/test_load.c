@@ -154,10 +154,12 @@ Test(load, the_jobs_own_header_is_held_as_empty)
     load_folder_put("j.json", JOB("`include_dirs`: [`build`]"));
     load_folder_put("k.c", "#include `k.h`");
     struct digest unwritten = key_at("j.json", "build/k.h");
-    load_folder_put("build/k.h", "/* Written by isotune. */\n#ifndef ISOTUNE_K_H\n#define K_A 1\n");
-    struct digest written = key_at("j.json", "build/k.h"), unnamed = key_at("j.json", NULL);
     load_folder_put("build/k.h",
-                    "/* Written by isotune. */\n#ifndef ISOTUNE_K2_H\n#define K2_A 1\n");
+                    "/* Written by isotune for the job k; edits will be lost. */\n#define K_A 1\n");
+    struct digest written = key_at("j.json", "build/k.h"), unnamed = key_at("j.json", NULL);
+    load_folder_put(
+        "build/k.h",
+        "/* Written by isotune for the job k2; edits will be lost. */\n#define K_A 1\n");
     struct digest foreign = key_at("j.json", NULL);
     cr_expect_str_eq(unwritten.hex, written.hex);
     cr_expect_str_eq(unwritten.hex, unnamed.hex);
