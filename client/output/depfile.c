@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/mem.h"
 #include "common/job/job.h"
 
@@ -35,7 +36,7 @@ static char *shorten(const char *path, const char *here)
 static void write_path(struct buf *out, const char *path)
 {
     for (const char *at = path; *at; at++) {
-        if (strchr(" \t#:=;|", *at)) {
+        if (strchr(" \t#:;|", *at)) {
             for (const char *before = at; before > path && before[-1] == '\\'; before--)
                 buf_puts(out, "\\");
             buf_puts(out, "\\");
@@ -56,6 +57,13 @@ static void write_rules(struct buf *out, const char *target, const struct string
     struct buf empty_rules = {0};
     write_path(out, target);
     buf_puts(out, ":");
+    /* Make takes "target: a=b" for an assignment, unless another word comes first. */
+    if (paths->count > 0 && strchr(paths->items[0], '=')) {
+        char *program = file_beside_program("isotune");
+        buf_puts(out, " ");
+        write_path(out, program);
+        free(program);
+    }
     for (size_t i = 0; i < paths->count; i++) {
         if (i > 0 && strcmp(paths->items[i - 1], paths->items[i]) == 0)
             continue;

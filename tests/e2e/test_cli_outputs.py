@@ -42,14 +42,17 @@ def test_headers_that_share_a_prefix_or_a_job_can_be_included_together(cli, tmp_
 
 
 @pytest.mark.parametrize("tool", ["make", "ninja"])
-@pytest.mark.parametrize("checkout", ["label=gpu", "a;b|c", "it's & *%"])
-def test_a_depfile_works_in_a_checkout_with_an_awkward_name(cli, tmp_path, tool, checkout):
+@pytest.mark.parametrize(
+    ("checkout", "src"),
+    [("label=gpu", "src"), ("a;b|c", "src"), ("it's & *%", "src"), ("plain", "a=b")],
+)
+def test_a_depfile_works_in_a_checkout_with_an_awkward_name(cli, tmp_path, tool, checkout, src):
     if not shutil.which(tool):
         pytest.skip(f"no {tool}")
-    build, inner = tmp_path / checkout / "build", tmp_path / checkout / "src/inner.h"
+    build, inner = tmp_path / checkout / "build", tmp_path / checkout / src / "inner.h"
     write_job(inner.parent, source='#include "inner.h"\n', files={"inner.h": ""})
     build.mkdir()
-    command = f'"$$ISOTUNE" best ../src/scale.json {" ".join(FALLBACK)} --depfile d --stamp stamp'
+    command = f'"$$ISOTUNE" best ../{src}/scale.json {" ".join(FALLBACK)} --depfile d --stamp stamp'
     (build / "Makefile").write_text(f"stamp:\n\t@{command}\n-include d\n")
     (build / "build.ninja").write_text(
         f"rule r\n command = {command}\n depfile = d\nbuild stamp: r\n"
