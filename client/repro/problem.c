@@ -94,14 +94,14 @@ static bool write_buffer(struct writer *writer, size_t index)
     const struct job *job = writer->unit->plan->job;
     const struct argument *argument = &job->arguments[index];
     struct element_format format = fill_format(argument->type);
-    struct default_tolerance usual = default_tolerance(argument->type);
+    struct default_tolerance usual = default_tolerance(argument->type, job->rtol);
     buf_printf(&writer->out, ", .kind = %s, .format = {%d, %d, %d, %d} /* %s */, .skew = %zu",
                kinds[argument->role], format.kind, format.bytes, format.exponent_bits,
                format.mantissa_bits, dtype_name(argument->type),
                argument->offset * dtype_size(argument->type) % 256);
     if (argument->role == ROLE_OUT || argument->role == ROLE_INOUT)
         buf_printf(&writer->out, ",\n     .rtol = %.15g, .atol = %.15g, .atol_share = %g",
-                   job->rtol < 0 ? usual.rtol : job->rtol, job->atol, usual.atol_share);
+                   usual.rtol, job->atol, usual.atol_share);
     if (!write_fill(writer, index))
         return false;
     if (!argument->expected_file)

@@ -8,7 +8,7 @@ struct default_tolerance {
     double rtol, atol_share; /* the latter of the reference's magnitude */
 };
 
-/* Zero for integers. */
-struct default_tolerance default_tolerance(enum dtype type);
+/* Zero for integers. An `rtol` that is not negative replaces the type's, and caps the share. */
+struct default_tolerance default_tolerance(enum dtype type, double rtol);
 
 #endif

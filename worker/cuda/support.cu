@@ -70,4 +70,6 @@ extern "C" __global__ void __launch_bounds__(TASK_GPU_THREADS) isotune_task(cons
     add(&total->checksum, found.checksum);
     add(&total->squares, found.squares);
     add(&total->exponents, found.exponents);
+    add(&total->huge, found.huge);
+    add(&total->huge_exponents, found.huge_exponents);
 }

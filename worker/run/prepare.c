@@ -5,7 +5,6 @@
 #include "worker/run/buffers.h"
 #include "worker/run/check.h"
 #include "worker/run/timing.h"
-#include "worker/run/tolerance.h"
 #include "worker/run/trial.h"
 
 static bool fill_written_buffers(struct rig *rig)
@@ -85,7 +84,7 @@ static bool keep_outputs(struct rig *rig, const struct finding *before, const st
             continue;
         if (!store_save(rig, &rig->buffers[i], kept->expected))
             return false;
-        kept->magnitude = tolerance_magnitude(&after[i]);
+        kept->magnitude = task_magnitude(&after[i]);
         char *warning = weakness(&rig->buffers[i], &before[i], &after[i]);
         if (warning)
             cJSON_AddItemToArray(warnings, cJSON_CreateString(warning));

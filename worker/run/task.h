@@ -42,7 +42,9 @@ struct finding {
     word count;          /* MATCH, COMPARE: the elements found. SURVEY: those of ordinary size */
     word first_inverted; /* the complement of the byte offset of the first one found */
     word zeros, poisoned, nans, checksum;
-    double squares, exponents;         /* sums over the elements that a survey counts */
+    double squares, exponents; /* sums over the elements that a survey counts */
+    word huge;                 /* SURVEY: the finite elements from 1e20 up */
+    double huge_exponents;
     word gaps, running_ns, cycles_run; /* WATCH: times off the GPU; the clocks while on it */
 };
 
@@ -71,6 +73,12 @@ PORTABLE bool task_is_close(const struct task *task, word got_bits, word expecte
     return fabs(got - expected) <= task->atol + task->rtol * fabs(expected);
 }
 
+/* A double's bits, read as a number, are its logarithm to within 0.09. */
+PORTABLE double task_exponent(double number)
+{
+    return (double)(int)(element_bits_of(fabs(number)) >> 44) / 256 - 1023;
+}
+
 PORTABLE void task_survey(const struct task *task, word address, struct finding *found)
 {
     word bits = element_read(task->format.bytes, address);
@@ -83,13 +91,32 @@ PORTABLE void task_survey(const struct task *task, word address, struct finding 
         found->nans++;
     } else if (number == 0) {
         found->zeros++;
-    } else if (fabs(number) < 1e20) { /* anything larger is a mask, or an infinity */
+    } else if (fabs(number) < 1e20) { /* anything larger may be a mask */
         found->count++;
         found->squares += number * number;
-        /* A double's bits, read as a number, are its logarithm to within 0.09. */
-        found->exponents += (double)(int)(element_bits_of(fabs(number)) >> 44) / 256 - 1023;
+        found->exponents += task_exponent(number);
+    } else if (!isinf(number)) {
+        found->huge++;
+        found->huge_exponents += task_exponent(number);
     }
 }
+
+#ifndef __CUDACC__
+/* The typical size of the values that a survey saw, or 0. docs/checking.md gives the reasons. */
+PORTABLE double task_magnitude(const struct finding *survey)
+{
+    double count = (double)survey->count, huge = (double)survey->huge;
+    double geometric_mean = count > 0 ? exp2(survey->exponents / count) : 0;
+    bool all_are_huge = count > 0 ? geometric_mean > 1e15 : survey->zeros == 0;
+    if (huge > count && all_are_huge)
+        return exp2(fmin(survey->huge_exponents / huge, 1023));
+    if (survey->squares == 0)
+        return geometric_mean;
+    double magnitude = fmin(sqrt(survey->squares / count), 8 * geometric_mean);
+    bool few_among_zeros = count < 16 && survey->zeros > survey->count;
+    return few_among_zeros ? magnitude * count / (count + (double)survey->zeros) : magnitude;
+}
+#endif
 
 PORTABLE void task_element(const struct task *task, word address, struct finding *found)
 {

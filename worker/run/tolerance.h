@@ -9,8 +9,6 @@ struct tolerance {
     double rtol, atol;
 };
 
-/* The typical size of the values that a TASK_SURVEY saw; 0 if none was of ordinary size. */
-double tolerance_magnitude(const struct finding *survey);
 /* Members of `given` that are negative take the default for the type and magnitude. */
 struct tolerance tolerance_for(enum dtype type, double magnitude, struct tolerance given);
 

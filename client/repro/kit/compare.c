@@ -28,10 +28,9 @@ static double default_atol(const struct argument *argument, struct task task)
     task.kind = TASK_SURVEY;
     task.target = task.source;
     task_perform(&task, 0, 1, &survey);
-    if (survey.count == 0 || argument->format.kind != ELEMENT_FLOAT)
+    double magnitude = task_magnitude(&survey);
+    if (magnitude == 0 || argument->format.kind != ELEMENT_FLOAT)
         return 0;
-    double count = (double)survey.count;
-    double magnitude = fmin(sqrt(survey.squares / count), 8 * exp2(survey.exponents / count));
     return fmax(argument->atol_share * magnitude, element_decode_float(argument->format, 1));
 }
 

@@ -29,7 +29,7 @@ static word failures(enum dtype type, const double *got, const double *expected)
                         .pattern = buffer_poison(type)};
     struct finding survey = {0}, found = {0};
     task_perform(&task, 0, 1, &survey);
-    struct tolerance tolerance = tolerance_for(type, tolerance_magnitude(&survey), defaults);
+    struct tolerance tolerance = tolerance_for(type, task_magnitude(&survey), defaults);
     task.kind = TASK_COMPARE;
     task.target = (word)stored[0];
     task.rtol = tolerance.rtol;
@@ -97,6 +97,34 @@ Test(tolerance, masks_and_outliers_excuse_nothing)
     cr_expect_eq(failures(DTYPE_F32, got, expected), 1);
 }
 
+Test(tolerance, one_large_element_does_not_excuse_the_zeros_around_it)
+{
+    double expected[OUTPUTS] = {1e6}, got[OUTPUTS] = {1e6, 1e-3, 1};
+    cr_expect_eq(failures(DTYPE_F32, got, expected), 1);
+    for (size_t i = 0; i < OUTPUTS; i += 2)
+        got[i] = expected[i] = -1e30;
+    cr_expect_eq(failures(DTYPE_F32, got, expected), 1);
+}
+
+Test(tolerance, rounding_noise_passes_at_every_magnitude)
+{
+    static const struct {
+        enum dtype type;
+        double scale, noise;
+    } cases[] = {{DTYPE_F32, 1e-30, 1e-5}, {DTYPE_F32, 1e20, 1e-5},    {DTYPE_F32, 1e23, 1e-5},
+                 {DTYPE_F32, 1e35, 1e-5},  {DTYPE_F64, 1e-250, 1e-11}, {DTYPE_F64, 1e250, 1e-11}};
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        double expected[OUTPUTS], noisy[OUTPUTS], wrong[OUTPUTS], scale = cases[i].scale;
+        for (size_t j = 0; j < OUTPUTS; j++) {
+            expected[j] = scale * element_normal(1, j);
+            noisy[j] = expected[j] + scale * cases[i].noise;
+            wrong[j] = expected[j] + scale * cases[i].noise * 1000;
+        }
+        cr_expect_eq(failures(cases[i].type, noisy, expected), 0, "%g", scale);
+        cr_expect_eq(failures(cases[i].type, wrong, expected), OUTPUTS, "%g", scale);
+    }
+}
+
 Test(tolerance, a_step_of_rounding_passes_in_every_narrow_type)
 {
     for (enum dtype type = DTYPE_F8E4M3; type <= DTYPE_BF16; type++) {
@@ -116,4 +144,10 @@ Test(tolerance, a_given_member_replaces_only_its_own_default)
     cr_expect(tolerance.rtol == 0.5 && tolerance.atol == 1);
     tolerance = tolerance_for(DTYPE_F16, 100, (struct tolerance){-1, 0});
     cr_expect(tolerance.rtol == 1e-2 && tolerance.atol == 0);
+}
+
+Test(tolerance, the_default_atol_does_not_undo_a_tight_rtol)
+{
+    struct tolerance tolerance = tolerance_for(DTYPE_F32, 2, (struct tolerance){1e-6, -1});
+    cr_expect(tolerance.rtol == 1e-6 && tolerance.atol == 2e-6);
 }

@@ -1,4 +1,4 @@
-"""Default tolerances, the same as those of compiled kernels (worker/run/tolerance.c)."""
+"""Default tolerances, the same as those of compiled kernels (common/job/default_tolerance.c)."""
 
 from __future__ import annotations
 
@@ -38,22 +38,24 @@ def is_inexact(kind: str) -> bool:
 def tolerance(job: Job, kinds: Iterable[str], magnitude: float) -> Tolerance:
     """rtol and atol for the coarsest of the types, of which one must be inexact."""
     rtol, share = max(_DEFAULTS[kind] for kind in kinds if is_inexact(kind))
-    return (
-        rtol if job.rtol is None else job.rtol,
-        share * magnitude if job.atol is None else job.atol,
-    )
+    if job.rtol is not None:
+        rtol, share = job.rtol, min(share, job.rtol)
+    return rtol, share * magnitude if job.atol is None else job.atol
 
 
 class Survey:
     """The typical size of the values that are finite and not zero."""
 
     def __init__(self) -> None:
-        self._count = 0
+        self._count = self._zeros = 0
         self._squares = self._exponents = 0.0
 
     def add_numbers(self, values: Iterable[object]) -> Survey:
         for value in values:
-            if isinstance(value, (float, complex)) and value and cmath.isfinite(value):
+            if not isinstance(value, (float, complex)):
+                continue
+            self._zeros += value == 0
+            if value and cmath.isfinite(value):
                 self._count += 1
                 self._squares += abs(value) * abs(value)
                 self._exponents += math.log2(abs(value))
@@ -63,6 +65,7 @@ class Survey:
         if "complex" in type_name(values):
             values = abs(values)
         sizes = abs(values.double() if is_tensor(values) else values.astype("float64"))
+        self._zeros += int((sizes == 0).sum())
         sizes = sizes[(sizes > 0) & (sizes < math.inf)]
         self._count += len(sizes)
         self._squares += float((sizes * sizes).sum())
@@ -74,4 +77,7 @@ class Survey:
             return 0.0
         # The geometric mean keeps a few huge values, such as masks, from excusing all the others.
         geometric_mean = math.pow(2, min(self._exponents / self._count, 1000))
-        return min(math.sqrt(self._squares / self._count), 8 * geometric_mean)
+        magnitude = min(math.sqrt(self._squares / self._count), 8 * geometric_mean)
+        if self._count < min(16, self._zeros):  # nor may a few values excuse the zeros around them
+            return magnitude * self._count / (self._count + self._zeros)
+        return magnitude
