@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "worker/run/buffers.h"
+#include "worker/run/check.h"
 
 enum {
     QUICK_SAMPLES = 5,
@@ -79,27 +80,37 @@ static const char *doubt(const struct rig *rig, const struct finding *before,
     return NULL;
 }
 
+static bool check_again(struct rig *rig)
+{
+    return check_all(rig) ||
+           (rig->failure.outcome && err_prefix(&rig->failure.err, "after repeated launches"));
+}
+
 bool timing_measure(struct rig *rig, struct timing *timing)
 {
     struct finding before, after;
     size_t late = 0, preempted = 0;
+    /* A comparison would push the candidate's data out of a cache that is meant to stay warm. */
+    bool check_each = timing->careful && (rig->backend->is_host || !rig->job->warm_cache);
+    bool unchecked = false;
     if (timing->careful && !watch_gpu(rig, &before))
         return false;
     for (double start_s = clock_monotonic_s();
          !timing_is_enough(timing, clock_monotonic_s() - start_s);) {
         struct sample sample;
-        if (!buffers_reset(rig) || !store_flush_cache(rig) || !launch(rig, true, &sample))
+        if ((unchecked && !check_again(rig)) || !buffers_reset(rig) || !store_flush_cache(rig) ||
+            !launch(rig, true, &sample))
             return false;
+        unchecked = check_each;
         if (sample.late && sample.ms < long_launch_ms && late++ < MAX_LATE_SAMPLES)
             continue;
         preempted += sample.preempted;
         timing->samples_ms[timing->count++] = sample.ms;
     }
-    if (!timing->careful)
-        return true;
-    if (!watch_gpu(rig, &after))
+    if (timing->careful && !watch_gpu(rig, &after))
         return false;
-    timing->suspect = 2 * preempted > timing->count ? "other programs kept the processor busy"
-                                                    : doubt(rig, &before, &after);
-    return true;
+    if (timing->careful)
+        timing->suspect = 2 * preempted > timing->count ? "other programs kept the processor busy"
+                                                        : doubt(rig, &before, &after);
+    return check_again(rig);
 }

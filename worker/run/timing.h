@@ -22,7 +22,7 @@ bool timing_first_launch(struct rig *rig, double *rough_ms);
 bool timing_settle_early(struct timing *timing, double rough_ms);
 /* Whether the samples so far will do, `spent_s` after the first began. */
 bool timing_is_enough(const struct timing *timing, double spent_s);
-/* Takes the samples. The buffers then hold what the last launch made of freshly reset ones. */
+/* Takes the samples, and checks the outputs of the last one; if careful, those of each. */
 bool timing_measure(struct rig *rig, struct timing *timing);
 
 #endif

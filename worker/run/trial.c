@@ -46,12 +46,7 @@ static bool check_and_time(struct rig *rig, struct timing *timing)
     double rough_ms;
     if (!timing_first_launch(rig, &rough_ms) || !check_all(rig))
         return false;
-    if (timing_settle_early(timing, rough_ms))
-        return true;
-    if (!timing_measure(rig, timing))
-        return false;
-    return check_all(rig) ||
-           (rig->failure.outcome && err_prefix(&rig->failure.err, "after repeated launches"));
+    return timing_settle_early(timing, rough_ms) || timing_measure(rig, timing);
 }
 
 bool trial_run(struct rig *rig, const struct request *request, cJSON *result)
