@@ -52,8 +52,9 @@ struct string_list {
 struct parameter {
     char *name;
     struct value *values;
-    size_t count; /* the values that are searched */
-    size_t total; /* those, then any that only the default or the reference names */
+    size_t count;  /* the values that are searched */
+    size_t total;  /* those, then any that only the default or the reference names */
+    bool computed; /* by expressions, so the values may follow the problem or the device */
 };
 
 enum argument_kind {
@@ -86,7 +87,9 @@ struct fill {
     char *file;        /* .npy or raw */
 };
 
+/* One number or pointer of a struct. */
 struct field {
+    size_t entry;  /* of the job's `fields`, which may be an array or a struct */
     size_t offset; /* in C layout */
     enum dtype type;
     struct expr *value; /* NULL for a pointer */

@@ -85,8 +85,36 @@ static cJSON *respell_expression(const cJSON *node, bool is_list)
     return number;
 }
 
+/* The number that a string spells, or NULL. */
+static cJSON *unquoted(const cJSON *node)
+{
+    struct err ignored;
+    const char *text = cJSON_GetStringValue(node);
+    cJSON *number = text ? json_parse(text, strlen(text), &ignored) : NULL;
+    if (cJSON_IsNumber(number))
+        return number;
+    cJSON_Delete(number);
+    return NULL;
+}
+
+/* Only where the parameter took "64" as a number, since a command can tell the two apart. */
+static void unquote_config(const struct job *job, const uint32_t *config, cJSON *written)
+{
+    for (size_t i = 0; written && i < job->parameter_count; i++) {
+        const struct parameter *parameter = &job->parameters[i];
+        if (parameter->values[config[i]].kind == VALUE_STRING)
+            continue;
+        cJSON *number = unquoted(json_get(written, parameter->name));
+        if (number)
+            json_set(written, parameter->name, number);
+    }
+}
+
 static cJSON *respell(const cJSON *node)
 {
+    cJSON *fill = node->string && strcmp(node->string, "fill") == 0 ? unquoted(node) : NULL;
+    if (fill)
+        return fill;
     bool is_list = is_among(node->string, EXPRESSION_LISTS, COUNT_OF(EXPRESSION_LISTS));
     if (is_list || is_among(node->string, EXPRESSIONS, COUNT_OF(EXPRESSIONS)))
         return respell_expression(node, is_list);
@@ -108,11 +136,13 @@ static cJSON *parameters_part(const struct job *job)
     cJSON *part = cJSON_CreateObject();
     for (size_t i = 0; i < job->parameter_count; i++) {
         const struct parameter *parameter = &job->parameters[i];
-        const char *text = json_string(json_get(job->json, "parameters"), parameter->name, NULL);
+        const cJSON *written = json_get(json_get(job->json, "parameters"), parameter->name);
         struct value list = {
             .kind = VALUE_LIST, .items = parameter->values, .count = parameter->count};
         cJSON_AddItemToObject(part, parameter->name,
-                              text ? tight_text(text) : value_to_json(&list));
+                              parameter->computed
+                                  ? respell_expression(written, cJSON_IsArray(written))
+                                  : value_to_json(&list));
     }
     return part;
 }
@@ -142,6 +172,11 @@ static cJSON *job_parts(const struct job *job, const cJSON *files)
         if (member && (member->child || !cJSON_IsArray(member)))
             json_set(parts, WRITTEN_MEMBERS[i], respell(member));
     }
+    if (job->default_config)
+        unquote_config(job, job->default_config, json_get(parts, "default"));
+    if (job->reference.config)
+        unquote_config(job, job->reference.config,
+                       json_get(json_get(parts, "reference"), "config"));
     return parts;
 }
 
@@ -216,7 +251,7 @@ static cJSON *interface_part(const struct job *job, const struct plan *plan)
         buf_printf(&text, "%d %s %s", argument->kind, dtype_name(argument->type),
                    argument->symbol ? argument->symbol : "");
         for (size_t j = 0; j < argument->field_count; j++)
-            buf_printf(&text, " %s",
+            buf_printf(&text, " %zu:%s", argument->fields[j].offset,
                        argument->fields[j].value ? dtype_name(argument->fields[j].type) : "*");
         buf_puts(&text, "\n");
     }

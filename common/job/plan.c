@@ -80,7 +80,7 @@ static bool plan_struct(struct planner *planner, const struct argument *argument
         const struct field *field = &argument->fields[i];
         if (field->value &&
             !store_number(planner, field->value, field->type, out->image + field->offset))
-            return within(planner->err, "fields", i);
+            return within(planner->err, "fields", field->entry);
     }
     return true;
 }

@@ -1,4 +1,4 @@
-/* A kernel's arguments: scalars, buffers, structs and tensor maps. */
+/* A kernel's arguments: scalars, buffers and tensor maps. */
 #include "common/job/reader.h"
 
 #include <stdlib.h>
@@ -7,7 +7,6 @@
 #include "common/base/mem.h"
 
 enum {
-    POINTER_BYTES = 8,
     MAX_OFFSET = 1 << 20
 };
 
@@ -25,16 +24,15 @@ bool read_argument_name(struct reader *reader, const cJSON *node, const char *na
     return reader_unknown(reader, node, "argument", name, names, job->argument_count);
 }
 
-static bool read_buffer_name(struct reader *reader, const cJSON *node, size_t *index)
+bool read_buffer_name(struct reader *reader, const cJSON *node, size_t *index)
 {
     return read_argument_name(reader, node, cJSON_GetStringValue(node), index) &&
            (reader->job->arguments[*index].kind == ARGUMENT_BUFFER ||
             reader_fail(reader, node, "%s is not a buffer", node->valuestring));
 }
 
-/* `others` are two more words that the place accepts, for the suggestion. */
-static bool read_dtype(struct reader *reader, const cJSON *node, const char *const others[2],
-                       enum dtype *out)
+bool read_dtype(struct reader *reader, const cJSON *node, const char *const others[2],
+                enum dtype *out)
 {
     const char *names[DTYPE_COUNT + 2] = {[DTYPE_COUNT] = others[0], others[1]};
     if (!cJSON_IsString(node))
@@ -46,11 +44,9 @@ static bool read_dtype(struct reader *reader, const cJSON *node, const char *con
     return reader_unknown(reader, node, "type", node->valuestring, names, COUNT_OF(names));
 }
 
-static bool read_number(struct reader *reader, const cJSON *object, enum dtype type,
-                        struct expr **out)
+bool read_scalar(struct reader *reader, const cJSON *node, enum dtype type, struct expr **out)
 {
-    const cJSON *node = reader_require(reader, object, "value");
-    if (!node || !reader_expr(reader, node, out))
+    if (!reader_expr(reader, node, out))
         return false;
     if (!expr_is_constant(*out))
         return true;
@@ -89,73 +85,6 @@ static bool read_buffer(struct reader *reader, const cJSON *node, struct argumen
     buffer->offset = offset;
     return read_count(reader, json_get(node, "count"), buffer) &&
            read_fill(reader, json_get(node, "fill"), buffer);
-}
-
-static bool is_pointer_type(const char *type)
-{
-    return strcmp(type, "pointer") == 0 || strcmp(type, "ptr") == 0 ||
-           strcmp(type, "buffer") == 0 || strchr(type, '*');
-}
-
-/* The member that names a field's buffer, in any of the ways that people write it. */
-static const cJSON *pointer_target(const cJSON *node)
-{
-    static const char *const KEYS[] = {"of", "buffer", "pointer", "to"};
-    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
-        if (json_get(node, KEYS[i]))
-            return json_get(node, KEYS[i]);
-    }
-    if (!is_pointer_type(json_string(node, "type", "")))
-        return NULL;
-    return json_get(node, json_get(node, "value") ? "value" : "name");
-}
-
-static bool read_field(struct reader *reader, const cJSON *node, struct field *field)
-{
-    static const char *const KEYS[] = {"name",   "type",    "value", "of",
-                                       "buffer", "pointer", "to",    NULL};
-    static const char *const OTHER_TYPES[] = {"pointer", "ptr"};
-    if (!reader_check_keys(reader, node, KEYS))
-        return false;
-    const cJSON *target = pointer_target(node), *value = json_get(node, "value");
-    if (target) {
-        field->type = DTYPE_U64;
-        if (value && value != target)
-            return reader_fail(reader, value, "a field has a value or a buffer, not both");
-        return read_buffer_name(reader, target, &field->buffer);
-    }
-    if (is_pointer_type(json_string(node, "type", "")))
-        return reader_require(reader, node, "of");
-    const cJSON *type = reader_require(reader, node, "type");
-    return type && read_dtype(reader, type, OTHER_TYPES, &field->type) &&
-           read_number(reader, node, field->type, &field->value);
-}
-
-static size_t round_up(size_t bytes, size_t alignment)
-{
-    return (bytes + alignment - 1) / alignment * alignment;
-}
-
-static bool read_struct(struct reader *reader, const cJSON *node, struct argument *argument)
-{
-    const cJSON *list = reader_require(reader, node, "fields"), *item;
-    size_t count, end = 0, alignment = 1;
-    if (!list || !reader_items(reader, list, JOB_MAX_ITEMS, &item, &count))
-        return false;
-    if (count == 0 || !cJSON_IsArray(list))
-        return reader_fail(reader, list, "must be a list of fields, in the struct's order");
-    argument->fields = xcalloc(count, sizeof *argument->fields);
-    for (; item; item = item->next) {
-        struct field *field = &argument->fields[argument->field_count++];
-        if (!read_field(reader, item, field))
-            return false;
-        size_t size = field->value ? dtype_size(field->type) : POINTER_BYTES;
-        field->offset = round_up(end, size);
-        end = field->offset + size;
-        alignment = size > alignment ? size : alignment;
-    }
-    argument->struct_bytes = round_up(end, alignment);
-    return true;
 }
 
 static bool read_swizzle(struct reader *reader, const cJSON *node, struct expr **out)
@@ -257,7 +186,7 @@ static bool read_contents(struct reader *reader, const cJSON *node, struct argum
 {
     switch (argument->kind) {
     case ARGUMENT_SCALAR:
-        return read_number(reader, node, argument->type, &argument->value);
+        return read_scalar(reader, json_get(node, "value"), argument->type, &argument->value);
     case ARGUMENT_BUFFER:
         return read_buffer(reader, node, argument);
     case ARGUMENT_STRUCT:

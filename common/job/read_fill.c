@@ -2,6 +2,7 @@
 #include "common/job/reader.h"
 
 #include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "common/base/mem.h"
@@ -24,11 +25,16 @@ static bool check_fits(struct reader *reader, const cJSON *node, enum dtype type
     return dtype_store_value(type, value, &element, reader->err) || reader_locate(reader, node);
 }
 
-static bool read_bound(struct reader *reader, const cJSON *node, enum dtype type, double *out)
+/* An integer that no double holds moves towards `inside`, so that no number falls outside. */
+static bool read_bound(struct reader *reader, const cJSON *node, enum dtype type, double inside,
+                       double *out)
 {
     struct value value = {0};
     bool ok = reader_value(reader, node, &value) && check_fits(reader, node, type, &value) &&
               reader_number(reader, node, -DBL_MAX, DBL_MAX, out);
+    if (ok && value.kind == VALUE_INT && !dtype_is_float(type) &&
+        (inside > 0 ? (value_int)*out < value.integer : (value_int)*out > value.integer))
+        *out = nextafter(*out, inside);
     value_clear(&value);
     return ok;
 }
@@ -39,9 +45,10 @@ static bool read_uniform(struct reader *reader, const cJSON *node, struct argume
     fill->kind = FILL_UNIFORM;
     if (!cJSON_IsArray(node) || cJSON_GetArraySize(node) != 2)
         return reader_fail(reader, node, "must be [low, high]");
-    return read_bound(reader, node->child, buffer->type, &fill->low) &&
-           read_bound(reader, node->child->next, buffer->type, &fill->high) &&
-           (fill->low <= fill->high || reader_fail(reader, node, "low is above high"));
+    return read_bound(reader, node->child, buffer->type, INFINITY, &fill->low) &&
+           read_bound(reader, node->child->next, buffer->type, -INFINITY, &fill->high) &&
+           (fill->low <= fill->high ||
+            reader_fail(reader, node, "low is above high, or beyond 2^53 and too close to it"));
 }
 
 static bool read_constant(struct reader *reader, const cJSON *node, struct argument *buffer)

@@ -100,13 +100,18 @@ static bool is_listed(const char *option, const char *const *names, size_t count
     return false;
 }
 
+static bool is_for_ptxas(const char *option)
+{
+    return is_named(option, "Xptxas") || is_named(option, "ptxas-options");
+}
+
 static bool is_allowed(const char *option)
 {
     if (strchr(option, ' '))
         return false;
     if (option[0] == '-' && (option[1] == 'D' || option[1] == 'U'))
         return isalpha((unsigned char)option[2]) || option[2] == '_';
-    if (!is_named(option, "Xptxas") && !is_named(option, "ptxas-options"))
+    if (!is_for_ptxas(option))
         return is_listed(option, NVRTC_OPTIONS, COUNT_OF(NVRTC_OPTIONS));
     const char *separator = strchr(option, '=');
     if (!separator)
@@ -125,9 +130,7 @@ static const char *advice_for(const char *option)
     if (strncmp(option, "-arch", 5) == 0 || is_named(option, "gpu-architecture") ||
         strncmp(option, "-gencode", 8) == 0)
         return "set \"arch\"";
-    if (option[0] == '-' && option[1] == 'O' && isdigit((unsigned char)option[2]))
-        return "NVRTC always optimises, so leave it out";
-    if (strchr(option, ' ') || is_named(option, "Xptxas"))
+    if (strchr(option, ' ') || (is_for_ptxas(option) && !strchr(option, '=')))
         return "write each option as one string, with \"=\" before its value";
     return "it must be an option of NVRTC that reads and writes no file";
 }
@@ -152,18 +155,53 @@ static bool read_arch(struct reader *reader)
     return true;
 }
 
+/* What nvcc needs to be told, NVRTC does anyway. */
+static bool is_needless(const char *option)
+{
+    static const char *const NAMES[] = {
+        "O1", "O2", "O3", "expt-relaxed-constexpr", "expt-extended-lambda", "extended-lambda"};
+    return is_listed(option, NAMES, COUNT_OF(NAMES));
+}
+
+static bool add_cuda_option(struct reader *reader, const cJSON *node, const char *option)
+{
+    if (is_needless(option))
+        return true;
+    string_list_add(&reader->job->options, option);
+    return job_check_cuda_option(option, reader->err) || reader_locate(reader, node);
+}
+
+/* People copy `-Xptxas -v` from nvcc's command line, as one string or as two. */
+static bool read_cuda_option(struct reader *reader, const cJSON **item, bool has_next, char *option)
+{
+    static const char PTXAS[] = "-Xptxas";
+    char *value = NULL;
+    if (strncmp(option, PTXAS, strlen(PTXAS)) == 0 && option[strlen(PTXAS)] == ' ')
+        option[strlen(PTXAS)] = '=';
+    if (strcmp(option, PTXAS) != 0 || !has_next)
+        return add_cuda_option(reader, *item, option);
+    *item = (*item)->next;
+    if (!reader_text(reader, *item, &value))
+        return false;
+    char *joined = xasprintf("%s=%s", PTXAS, value);
+    bool ok = add_cuda_option(reader, *item, joined);
+    free(joined);
+    free(value);
+    return ok;
+}
+
 bool read_options(struct reader *reader)
 {
     struct job *job = reader->job;
-    const cJSON *item;
+    const cJSON *list = json_get(reader->root, "options"), *item;
     size_t count;
-    bool ok = reader_items(reader, json_get(reader->root, "options"), JOB_MAX_ITEMS, &item, &count);
-    for (size_t i = 0; ok && i < count; i++, item = item->next) {
+    bool ok = reader_items(reader, list, JOB_MAX_ITEMS, &item, &count);
+    for (; ok && item; item = item == list ? NULL : item->next) {
         char *option = NULL;
-        ok = reader_text(reader, item, &option) &&
-             (job->language != LANGUAGE_CUDA || job_check_cuda_option(option, reader->err) ||
-              reader_locate(reader, item));
-        if (ok)
+        ok = reader_text(reader, item, &option);
+        if (ok && job->language == LANGUAGE_CUDA)
+            ok = read_cuda_option(reader, &item, item != list && item->next, option);
+        else if (ok)
             string_list_add(&job->options, option);
         free(option);
     }

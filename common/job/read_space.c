@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/text.h"
 #include "common/job/config.h"
 #include "common/job/macro.h"
 
@@ -45,6 +46,57 @@ static void unquote_numbers(struct parameter *parameter)
         value_clear(&parameter->values[i]);
         parameter->values[i] = number;
     }
+}
+
+static bool evaluate_number(struct reader *reader, const struct value *item, struct value *out)
+{
+    struct err ignored;
+    if (item->kind != VALUE_STRING)
+        return as_number(item, out);
+    struct expr *expr = expr_parse(item->string, reader->scope, &ignored);
+    *out = (struct value){0};
+    reader->work += expr ? expr_parse_work(expr) : 0;
+    bool ok = expr && expr_is_constant(expr) && expr_eval(expr, NULL, out, &ignored) &&
+              (out->kind == VALUE_INT || out->kind == VALUE_FLOAT);
+    expr_free(expr);
+    if (!ok)
+        value_clear(out);
+    return ok && reader->work <= EXPR_MAX_WORK;
+}
+
+static bool names_a_constant(const struct job *job, const char *text)
+{
+    bool found = strstr(text, "device.") != NULL;
+    for (size_t len; !found && *text; text += len ? len : 1) {
+        len = text_identifier_length(text);
+        char *word = len ? xstrndup(text, len) : NULL;
+        found = word && json_get(job->problem, word);
+        free(word);
+    }
+    return found;
+}
+
+/*
+ * Constants are not macros, so ["N // 2", "N"] can only mean numbers. Words alone stay words, since
+ * ["M", "N", "K"] may well name the order of loops.
+ */
+static void evaluate_items(struct reader *reader, struct parameter *parameter)
+{
+    struct value *numbers = xcalloc(parameter->count, sizeof *numbers);
+    bool numeric = true, named = false, only_words = true;
+    for (size_t i = 0; numeric && i < parameter->count; i++) {
+        const struct value *item = &parameter->values[i];
+        bool is_text = item->kind == VALUE_STRING;
+        numeric = evaluate_number(reader, item, &numbers[i]);
+        named = named || (is_text && names_a_constant(reader->job, item->string));
+        only_words = only_words && is_text && text_is_identifier(item->string);
+    }
+    parameter->computed = numeric && named && !only_words;
+    for (size_t i = 0; parameter->computed && i < parameter->count; i++) {
+        value_clear(&parameter->values[i]);
+        parameter->values[i] = numbers[i];
+    }
+    free(numbers);
 }
 
 static int compare_values(const struct value *a, const struct value *b)
@@ -110,6 +162,10 @@ static bool read_parameter(struct reader *reader, const cJSON *node, struct para
         return reader_fail(reader, node, "has no values");
     if (!reader_count_value(reader, node, &list))
         return false;
+    if (cJSON_IsArray(node))
+        evaluate_items(reader, parameter);
+    else
+        parameter->computed = cJSON_IsString(node);
     const cJSON *item = cJSON_IsArray(node) ? node->child : NULL;
     for (size_t i = 0; i < parameter->count; i++, item = item ? item->next : NULL) {
         if (!check_value(reader, item ? item : node, &parameter->values[i]))

@@ -82,6 +82,13 @@ bool read_settings(struct reader *reader);
 /* Values that the lists lack are added behind them. What is left out comes from `base`, if any. */
 bool read_config(struct reader *reader, const cJSON *node, const uint32_t *base, uint32_t **out);
 bool read_fill(struct reader *reader, const cJSON *node, struct argument *buffer);
+bool read_struct(struct reader *reader, const cJSON *node, struct argument *argument);
+/* `others` are two more words that the place accepts, for the suggestion. */
+bool read_dtype(struct reader *reader, const cJSON *node, const char *const others[2],
+                enum dtype *out);
+/* If it uses no parameter, it is checked here to fit the type. */
+bool read_scalar(struct reader *reader, const cJSON *node, enum dtype type, struct expr **out);
+bool read_buffer_name(struct reader *reader, const cJSON *node, size_t *index);
 bool read_argument_name(struct reader *reader, const cJSON *node, const char *name, size_t *index);
 
 #endif

@@ -210,3 +210,35 @@ Test(job, harmless_compiler_options_pass)
     cr_expect_eq(job->options.count, 4);
     job_free(job);
 }
+
+Test(job, options_may_be_spelt_as_for_nvcc)
+{
+    struct job *job = sample_job(
+        "{`options`: [`-O3`, `-Xptxas`, `-v`, `--expt-relaxed-constexpr`, `-Xptxas -dlcm=cg`]}");
+    struct err err;
+    cr_assert_eq(job->options.count, 2);
+    cr_expect_str_eq(job->options.items[0], "-Xptxas=-v");
+    cr_expect_str_eq(job->options.items[1], "-Xptxas=-dlcm=cg");
+    cr_expect_null(sample_try("{`options`: [`-Xptxas`, `--options-file=x`]}", &err));
+    cr_expect_null(sample_try("{`options`: `-Xptxas`}", &err));
+    job_free(job);
+}
+
+Test(job, listed_values_that_use_constants_are_numbers)
+{
+    struct job *job = sample_job("{`parameters`: {`BLOCK`: [64, `N // 2`, `device.sm_count`],"
+                                 " `VEC`: [1], `X`: [`N`], `Y`: [`1+1`], `Z`: [`N*2`, `half`]}}");
+    const struct value *blocks = job->parameters[0].values;
+    cr_expect(blocks[1].integer == 500 && blocks[2].integer == job->device.sm_count);
+    for (size_t i = 2; i < 5; i++)
+        cr_expect_eq(job->parameters[i].values[0].kind, VALUE_STRING);
+    job_free(job);
+}
+
+Test(job, uniform_bounds_that_no_double_holds_move_inwards)
+{
+    struct job *job = sample_job("{`arguments`: [{`name`: `x`, `type`: `u64`, `count`: 1,"
+                                 " `fill`: {`uniform`: [`2**53 + 1`, `2**60 - 1`]}}]}");
+    cr_expect(job->arguments[0].fill.low > 0x1p53 && job->arguments[0].fill.high < 0x1p60);
+    job_free(job);
+}

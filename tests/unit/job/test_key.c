@@ -62,6 +62,18 @@ Test(key, each_key_covers_what_it_should)
         expect_changed(keys_of("{}", FILES), keys_of(CASES[i][0], FILES), CASES[i][1], CASES[i][0]);
 }
 
+#define FILLED(fill) "{`arguments`: [{`name`: `x`, `type`: `f32`, `count`: 1, `fill`: " fill "}]}"
+#define CHOSEN(block)                                                                              \
+    "{`default`: {`BLOCK`: " block ", `VEC`: 1}, `reference`: {`config`: {`BLOCK`: " block "}}}"
+
+Test(key, a_number_in_quotes_is_that_number)
+{
+    expect_changed(keys_of(FILLED("1.5"), FILES), keys_of(FILLED("`1.5`"), FILES), "", "fill");
+    expect_changed(keys_of(CHOSEN("64"), FILES), keys_of(CHOSEN("`64`"), FILES), "", "config");
+    expect_changed(keys_of(CHOSEN("64"), FILES), keys_of(CHOSEN("`128`"), FILES), "kj", "other");
+}
+
+#define ITEMS "`parameters`: {`BLOCK`: [`N // 10`, 4], `VEC`: [1]}"
 #define RANGE "`parameters`: {`BLOCK`: `[N // 10]`, `VEC`: [1]}"
 #define EXPECTED "{`reference`: {`files`: {`out`: `out.npy`}}}"
 
@@ -69,6 +81,8 @@ Test(key, the_job_hash_covers_texts_and_the_binary_leaves_out_data)
 {
     expect_changed(keys_of("{" RANGE "}", FILES),
                    keys_of("{" RANGE ", `problem`: {`N`: 50}}", FILES), "kb", "problem");
+    expect_changed(keys_of("{" ITEMS "}", FILES),
+                   keys_of("{" ITEMS ", `problem`: {`N`: 50}}", FILES), "kb", "items");
     expect_changed(keys_of("{}", FILES), keys_of("{}", "{`scale.cu`: `2`}"), "kjb", "source");
     expect_changed(keys_of(EXPECTED, "{`out.npy`: `1`}"), keys_of(EXPECTED, "{`out.npy`: `2`}"),
                    "kj", "data");

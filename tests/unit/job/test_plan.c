@@ -68,6 +68,37 @@ Test(plan, a_struct_has_the_layout_of_c)
     finish(plan, job);
 }
 
+Test(plan, arrays_and_inner_structs_have_the_layout_of_c)
+{
+    struct expected {
+        int8_t a;
+        int16_t shape[3];
+        struct {
+            int8_t b;
+            double c;
+            int8_t d;
+        } inner;
+        int8_t same[2];
+        float *both[2];
+    };
+    struct job *job = sample_job(
+        "{`arguments`: [{`name`: `s`, `type`: `struct`, `fields`: [{`type`: `i8`, `value`: 1},"
+        " {`type`: `i16`, `value`: [2, `N`, `VEC`]}, {`type`: `struct`, `fields`: ["
+        "  {`type`: `i8`, `value`: 3}, {`type`: `f64`, `value`: 4}, {`type`: `i8`, `value`: 5}]},"
+        " {`type`: `i8`, `count`: 2, `value`: `VEC * 50`}, {`type`: `pointer`, `of`: [`x`, `x`]}]},"
+        " {`name`: `x`, `type`: `f32`, `count`: 4, `pass`: false}]}");
+    struct plan *plan = plan_of(job, 0, 1);
+    const struct expected *image = (const void *)plan->arguments[0].image;
+    struct err err;
+    cr_assert_eq(plan->arguments[0].bytes, sizeof *image);
+    cr_expect(image->shape[1] == 1000 && image->shape[2] == 2 && image->same[1] == 100);
+    cr_expect(image->inner.b == 3 && image->inner.c == 4 && image->inner.d == 5);
+    cr_expect_eq(job->arguments[0].fields[10].offset, offsetof(struct expected, both[1]));
+    cr_expect_null(plan_new(job, (uint32_t[]){0, 2}, &err));
+    cr_expect(strstr(err.msg, "arguments[0].fields[3].value: "), "%s", err.msg);
+    finish(plan, job);
+}
+
 Test(plan, launches_follow_their_conditions)
 {
     struct job *job = sample_job("{`kernel`: null, `grid`: null, `block`: null, `launches`: "
