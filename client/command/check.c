@@ -9,6 +9,7 @@
 #include "client/sweep.h"
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "common/job/fill.h"
 #include "common/job/plan.h"
 #include "common/space/space.h"
 
@@ -145,6 +146,33 @@ static bool import_file(struct survey *survey, struct err *err)
     return true;
 }
 
+static bool check_parameters(const struct plan *plan, const cJSON *kernels, struct err *err)
+{
+    for (size_t i = 0; i < plan->launch_count; i++) {
+        const cJSON *list = json_get(cJSON_GetArrayItem(kernels, (int)i), "parameter_bytes"), *item;
+        size_t bytes[PLAN_MAX_PARAMETERS], count = 0;
+        cJSON_ArrayForEach (item, list) {
+            if (count < COUNT_OF(bytes))
+                bytes[count++] = (size_t)item->valueint;
+        }
+        if (list && !plan_check_parameters(plan, plan->launches[i].launch, bytes, count, err))
+            return false;
+    }
+    return true;
+}
+
+static bool check_reference(struct survey *survey, struct err *err)
+{
+    struct plan *plan = plan_new_reference(survey->loaded->job, err);
+    cJSON *result = plan ? compile(survey, NULL, err) : NULL;
+    bool ok = result && check_parameters(plan, json_get(result, "kernels"), err);
+    if (!plan || (result && !ok))
+        load_locate_error(survey->loaded, err);
+    cJSON_Delete(result);
+    plan_free(plan);
+    return ok;
+}
+
 static bool compile_all(struct survey *survey, const struct plan *plan, const cJSON *config,
                         struct err *err)
 {
@@ -157,12 +185,36 @@ static bool compile_all(struct survey *survey, const struct plan *plan, const cJ
                    why.msg);
     json_set(survey->report, "kernels", json_copy(json_get(result, "kernels")));
     cJSON_Delete(result);
-    if (plan->job->reference.kind != REFERENCE_KERNEL)
+    if (!check_parameters(plan, json_get(survey->report, "kernels"), err)) {
+        load_locate_error(survey->loaded, err);
+        return false;
+    }
+    return plan->job->reference.kind != REFERENCE_KERNEL || check_reference(survey, err);
+}
+
+static bool check_data_file(const struct survey *survey, const struct plan *plan, size_t index,
+                            const char *name, struct err *err)
+{
+    const struct snapshot_file *file = name ? snapshot_find(&survey->loaded->snapshot, name) : NULL;
+    if (!file || !file->path)
         return true;
-    result = compile(survey, NULL, err);
-    bool compiled = result != NULL;
-    cJSON_Delete(result);
-    return compiled;
+    struct fill fill = {.kind = FILL_FILE, .file = file->path};
+    struct filler filler;
+    bool ok = filler_open(&filler, &plan->job->arguments[index], &fill,
+                          plan->arguments[index].count, "", err);
+    filler_close(&filler);
+    return ok;
+}
+
+static bool check_data_files(const struct survey *survey, const struct plan *plan, struct err *err)
+{
+    for (size_t i = 0; i < plan->job->argument_count; i++) {
+        const struct argument *argument = &plan->job->arguments[i];
+        if (!check_data_file(survey, plan, i, argument->fill.file, err) ||
+            !check_data_file(survey, plan, i, argument->expected_file, err))
+            return err_prefix(err, "arguments[%zu]", i);
+    }
+    return true;
 }
 
 static bool try_config(struct survey *survey, const char *named, struct err *err)
@@ -173,10 +225,11 @@ static bool try_config(struct survey *survey, const char *named, struct err *err
         return false;
     const cJSON *json = json_set(survey->report, "config", config_to_json(job, config));
     struct plan *plan = plan_new(job, config, err);
-    if (!plan)
+    bool ok = plan && check_data_files(survey, plan, err);
+    if (!ok)
         load_locate_error(survey->loaded, err);
-    bool ok = plan && (job->language == LANGUAGE_PYTHON ? import_file(survey, err)
-                                                        : compile_all(survey, plan, json, err));
+    ok = ok && (job->language == LANGUAGE_PYTHON ? import_file(survey, err)
+                                                 : compile_all(survey, plan, json, err));
     plan_free(plan);
     free(config);
     return ok;

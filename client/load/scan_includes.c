@@ -1,14 +1,13 @@
 #include "client/load/scan.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/source/token.h"
 
 enum {
-    MAX_NAME_BYTES = 1024,
-    MAX_RAW_DELIMITER = 16
+    MAX_NAME_BYTES = 1024
 };
 
 /* The text as the preprocessor reads it: no BOM, plain line ends, and continued lines joined. */
@@ -27,60 +26,9 @@ static char *splice_lines(const char *text, size_t len)
     return out;
 }
 
-static const char *skip_past(const char *text, const char *end_mark)
-{
-    const char *found = strstr(text, end_mark);
-    return found ? found + strlen(end_mark) : strchr(text, '\0');
-}
-
-/* Spaces and comments, up to the end of the line. */
-static const char *skip_blank(const char *c)
-{
-    for (;;) {
-        c += strspn(c, " \t\f\v");
-        if (c[0] == '/' && c[1] == '/')
-            return strchrnul(c, '\n');
-        if (c[0] != '/' || c[1] != '*')
-            return c;
-        c = skip_past(c + 2, "*/");
-    }
-}
-
-/* A quote that is not closed, as in `#error don't`, ends with its line. */
-static const char *skip_literal(const char *c)
-{
-    char quote = *c++;
-    while (*c && *c != '\n' && *c != quote)
-        c += c[0] == '\\' && c[1] ? 2 : 1;
-    return c + (*c == quote);
-}
-
-static const char *skip_raw_string(const char *quote)
-{
-    char end_mark[MAX_RAW_DELIMITER + 3] = ")";
-    size_t len = 0;
-    while (len < MAX_RAW_DELIMITER && quote[1 + len] && !strchr("() \\\n\"", quote[1 + len]))
-        len++;
-    if (quote[1 + len] != '(')
-        return skip_literal(quote);
-    memcpy(end_mark + 1, quote + 1, len);
-    end_mark[1 + len] = '"';
-    return skip_past(quote + 2 + len, end_mark);
-}
-
-/* An identifier, or a number with its digit separators. */
-static size_t word_length(const char *c)
-{
-    size_t len = 0;
-    while (isalnum((unsigned char)c[len]) || c[len] == '_' ||
-           (c[len] == '\'' && isdigit((unsigned char)c[0]) && isalnum((unsigned char)c[len + 1])))
-        len++;
-    return len;
-}
-
 static const char *read_name(const char *c, bool next, struct string_list *out)
 {
-    c = skip_blank(c);
+    c = token_skip_blank(c);
     if (*c != '"' && *c != '<')
         return c;
     char closing = *c == '<' ? '>' : '"';
@@ -98,9 +46,9 @@ static const char *read_name(const char *c, bool next, struct string_list *out)
 /* Moves past the token if it comes next. */
 static bool accept(const char **c, const char *token)
 {
-    const char *start = skip_blank(*c);
+    const char *start = token_skip_blank(*c);
     size_t len = strlen(token);
-    if (strncmp(start, token, len) != 0 || (word_length(token) && word_length(start) != len))
+    if (strncmp(start, token, len) != 0 || token_length(start) != len)
         return false;
     *c = start + len;
     return true;
@@ -120,7 +68,7 @@ static enum truth evaluate(const char *c, bool negated, bool tuning)
     bool holds = accept(&c, "1") || (tuning && accept(&c, "ISOTUNE_TUNING"));
     if ((!holds && !accept(&c, "0")) || (bracket && !accept(&c, ")")))
         return TRUTH_UNKNOWN;
-    c = skip_blank(c);
+    c = token_skip_blank(c);
     if (*c && *c != '\n')
         return TRUTH_UNKNOWN;
     return holds != negated ? TRUTH_TRUE : TRUTH_FALSE;
@@ -181,13 +129,8 @@ static const char *read_directive(const char *c, struct conditions *conditions,
 
 static const char *read_token(const char *c, struct string_list *out)
 {
-    size_t len = word_length(c);
-    if (len == 0)
-        return *c == '"' || *c == '\'' ? skip_literal(c) : c + 1;
-    if (c[len] == '"' && c[len - 1] == 'R' && len <= 3 && strspn(c, "uUL8") == len - 1)
-        return skip_raw_string(c + len);
     if (!accept(&c, "__has_include"))
-        return c + len;
+        return c + token_length(c);
     return accept(&c, "(") ? read_name(c, false, out) : c;
 }
 
@@ -196,7 +139,7 @@ void scan_includes(const char *text, size_t len, bool tuning, struct string_list
     struct conditions conditions = {.tuning = tuning};
     char *spliced = splice_lines(text, len);
     bool line_start = true;
-    for (const char *c = skip_blank(spliced); *c; c = skip_blank(c)) {
+    for (const char *c = token_skip_blank(spliced); *c; c = token_skip_blank(c)) {
         bool directive = line_start && *c == '#';
         line_start = *c == '\n';
         c = directive ? read_directive(c + 1, &conditions, out) : read_token(c, out);

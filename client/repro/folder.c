@@ -45,7 +45,8 @@ static bool add_unit(struct folder *folder, const char *name, const uint32_t *co
     const struct job *job = folder->subject->job;
     struct plan *plan = config ? plan_new(job, config, err) : plan_new_reference(job, err);
     if (plan)
-        folder->units[folder->unit_count++] = (struct unit){name, plan, config, {0}};
+        folder->units[folder->unit_count++] =
+            (struct unit){.name = name, .plan = plan, .config = config};
     else
         load_locate_error(folder->subject->results.loaded, err);
     return plan != NULL;
@@ -62,6 +63,8 @@ bool folder_write(const struct subject *subject, const char *path, struct err *e
     for (size_t i = 0; i < folder.unit_count; i++) {
         ok = ok && write_unit(&folder, &folder.units[i], err);
         plan_free(folder.units[i].plan);
+        buf_clear(&folder.units[i].macros_before);
+        buf_clear(&folder.units[i].macros_after);
     }
     string_list_clear(&folder.system_headers);
     return ok;

@@ -14,6 +14,7 @@ struct unit {
     struct plan *plan;
     const uint32_t *config; /* NULL for a reference kernel */
     bool has_symbol[JOB_MAX_ARGUMENTS];
+    struct buf macros_before, macros_after; /* the source */
 };
 
 struct folder {
@@ -32,7 +33,7 @@ bool folder_put_text(const struct folder *folder, const char *name, struct buf *
 
 /* kit/ */
 bool write_fixed_files(const struct folder *folder, struct err *err);
-/* src/, which also gives `system_headers` and each unit's `has_symbol`. */
+/* src/, which also gives `system_headers` and each unit's `has_symbol` and macros. */
 bool write_sources(struct folder *folder, struct err *err);
 /* NAME.cu or NAME.c */
 bool write_unit(const struct folder *folder, const struct unit *unit, struct err *err);

@@ -6,7 +6,7 @@
 #include "client/load/scan.h"
 #include "client/repro/folder.h"
 #include "common/base/mem.h"
-#include "common/base/text.h"
+#include "common/source/names.h"
 
 static const char *after_word(const char *text, const char *word)
 {
@@ -73,27 +73,14 @@ static void note_system_headers(struct folder *folder, const struct buf *text)
     string_list_clear(&includes);
 }
 
-static bool mentions(const char *text, const char *name)
-{
-    while (*text) {
-        size_t len = text_identifier_length(text);
-        if (len == strlen(name) && strncmp(text, name, len) == 0)
-            return true;
-        text += len ? len : 1;
-    }
-    return false;
-}
-
-/* A reference kernel's own source need not hold the candidates' variables. */
-static void note_symbols(struct unit *unit, const char *source)
+static void read_names(struct unit *unit, const char *source)
 {
     const struct job *job = unit->plan->job;
-    bool is_own = strcmp(unit->plan->source, job->source) == 0;
     for (size_t i = 0; i < job->argument_count; i++) {
-        const char *symbol = job->arguments[i].symbol,
-                   *scope = symbol ? strrchr(symbol, ':') : NULL;
-        unit->has_symbol[i] = symbol && (is_own || mentions(source, scope ? scope + 1 : symbol));
+        const char *symbol = job->arguments[i].symbol;
+        unit->has_symbol[i] = symbol && source_wants_symbol(unit->plan, source, symbol);
     }
+    source_place_macros(unit->plan, source, &unit->macros_before, &unit->macros_after);
 }
 
 static bool write_source(struct folder *folder, const struct snapshot_file *file, struct err *err)
@@ -105,7 +92,7 @@ static bool write_source(struct folder *folder, const struct snapshot_file *file
     }
     for (size_t i = 0; i < folder->unit_count; i++)
         if (strcmp(file->name, folder->units[i].plan->source) == 0)
-            note_symbols(&folder->units[i], buf_text(&bytes));
+            read_names(&folder->units[i], buf_text(&bytes));
     if (folder->subject->job->language == LANGUAGE_CUDA && strlen(buf_text(&bytes)) == bytes.len) {
         char *original = buf_take(&bytes);
         expand_unroll_pragmas(original, &bytes);

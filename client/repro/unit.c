@@ -34,7 +34,8 @@ static void write_cuda(const struct folder *folder, const struct unit *unit, str
     for (size_t i = 0; i < folder->system_headers.count; i++)
         buf_printf(out, "#if __has_include(<%s>)\n#include <%s>\n#endif\n",
                    folder->system_headers.items[i], folder->system_headers.items[i]);
-    buf_printf(out, "\n%s\n#include \"src/%s\"\n\nextern \"C\" {\n", plan->macros, plan->source);
+    buf_printf(out, "\n%s\n#include \"src/%s\"\n%s\nextern \"C\" {\n",
+               buf_text(&unit->macros_before), plan->source, buf_text(&unit->macros_after));
     for (size_t i = 0; i < plan->launch_count; i++)
         buf_printf(out, "__device__ const void *repro_kernel_%zu = (const void *)%s;\n", i,
                    plan->launches[i].launch->kernel);

@@ -5,6 +5,10 @@
 #include "common/base/hash.h"
 #include "common/job/job.h"
 
+enum {
+    PLAN_MAX_PARAMETERS = 1024 /* of a kernel; more are not counted */
+};
+
 struct plan_argument {
     size_t count;                                 /* buffer: elements */
     unsigned char *image;                         /* scalar or struct, with pointers left zero */
@@ -39,6 +43,11 @@ struct digest plan_launch_digest(const struct plan *plan);
  * member of a compile result (docs/workers.md), or NULL before the compile.
  */
 bool plan_fits(const struct plan *plan, const cJSON *kernels, struct err *why);
+/* The size of the value that a kernel gets for this argument: for a buffer, a pointer's. */
+size_t plan_passed_bytes(const struct plan *plan, size_t argument);
+/* False with ERR_INPUT unless a launch passes values of just these sizes. */
+bool plan_check_parameters(const struct plan *plan, const struct launch *launch,
+                           const size_t *bytes, size_t count, struct err *err);
 /* A value as a macro's body: booleans as 1 and 0, strings bare, floats exactly. */
 void plan_write_macro_value(struct buf *out, const struct value *value);
 /*

@@ -145,3 +145,31 @@ bool plan_fits(const struct plan *plan, const cJSON *kernels, struct err *why)
     }
     return true;
 }
+
+size_t plan_passed_bytes(const struct plan *plan, size_t argument)
+{
+    bool is_buffer = plan->job->arguments[argument].kind == ARGUMENT_BUFFER;
+    return is_buffer ? sizeof(uint64_t) : plan->arguments[argument].bytes;
+}
+
+bool plan_check_parameters(const struct plan *plan, const struct launch *launch,
+                           const size_t *bytes, size_t count, struct err *err)
+{
+    const struct argument *arguments = plan->job->arguments;
+    for (size_t i = 0; i < count && i < launch->arg_count; i++) {
+        size_t passed = plan_passed_bytes(plan, launch->args[i]);
+        if (passed != bytes[i])
+            return err_set(err, ERR_INPUT,
+                           "argument %s has %zu bytes, but parameter %zu of kernel %s takes %zu",
+                           arguments[launch->args[i]].name, passed, i + 1, launch->kernel,
+                           bytes[i]);
+    }
+    if (count < launch->arg_count)
+        return err_set(err, ERR_INPUT,
+                       "kernel %s takes %zu arguments, but the job passes %zu; %s is one too many",
+                       launch->kernel, count, launch->arg_count,
+                       arguments[launch->args[count]].name);
+    return count == launch->arg_count ||
+           err_set(err, ERR_INPUT, "kernel %s takes %zu arguments, but the job passes %zu",
+                   launch->kernel, count, launch->arg_count);
+}

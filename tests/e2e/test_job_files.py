@@ -94,3 +94,27 @@ def test_a_source_may_include_its_own_header(daemon: Daemon, tmp_path: Path) -> 
     assert not daemon.cli.json("tune", path, "--header", "scale.h")["cached"]
     assert daemon.cli.json("tune", path, "--header", "scale.h")["cached"]
     assert daemon.cli.json("best", path)["match"] == "exact"
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
+@pytest.mark.parametrize(
+    ("own", "plain", "message"),
+    [
+        ("long n", "int n", "argument n has 4 bytes, but parameter 3 of kernel scale takes 8"),
+        ("int n", "int n, int m", "kernel plain takes 4 arguments, but the job passes 3"),
+    ],
+)
+def test_check_compares_arguments_with_a_cuda_kernels(
+    cli: Cli, tmp_path: Path, own: str, plain: str, message: str
+) -> None:
+    job = scale_job(language="cuda", source="k.cu", grid=1, block=1, reference={"kernel": "plain"})
+    source = "__global__ void {}(float *out, float *x, {}) {{}}"
+    path = write_job(tmp_path, job, source.format("scale", own) + source.format("plain", plain))
+    assert message in cli.run("check", path, status=2).stderr
+
+
+def test_check_reads_the_data_files(cli: Cli, tmp_path: Path) -> None:
+    job = scale_job(reference={"files": {"out": "out.bin"}})
+    cli.run("check", write_job(tmp_path, job, files={"out.bin": bytes(4096)}))
+    refused = cli.run("check", write_job(tmp_path, job, files={"out.bin": bytes(8)}), status=2)
+    assert re.search(r"scale.json:\d+:\d+: arguments\[0\]: .*holds 8 bytes", refused.stderr)

@@ -174,8 +174,9 @@ def test_c_symbol(tmp_path):
     arguments = [OUT, {"name": "w", "type": "f32", "count": 2, "symbol": "table", "pass": False}]
     found = compile_job(tmp_path, "c", "float table[2]; void k(float *o) {}", arguments=arguments)
     assert found["symbols"] == {"table": "table"}
-    absent = compile_job(tmp_path, "c", "void k(float *o) {}", arguments=arguments)
-    assert_error(absent, "job", "no variable 'table'")
+    for head in ("", "const float table[2] = {0};"):
+        refused = compile_job(tmp_path, "c", head + "void k(float *o) {}", arguments=arguments)
+        assert_error(refused, "job", "no variable 'table' that can be written")
 
 
 def test_c_undefined_helper_is_a_compile_error(tmp_path):
@@ -320,6 +321,32 @@ class TestCuda:
     def test_sources_that_rule_out_a_short_cut(self, tmp_path, source):
         assert_ok(compile_job(tmp_path, "cuda", source))
 
+    def test_host_code_is_passed_over_and_lines_keep_their_numbers(self, tmp_path):
+        source = """#include <cuda_runtime.h>
+            #include <vector>
+            static void report(cudaError_t e) { if (e) exit(1); }
+            #define CHECK(call) report(call)
+            float helper(float x) { return x + 1; }
+            __global__ void k(float *out) { static_assert(A == 1, "no"); *out = helper(1); }
+            extern "C" void launch(float *out, cudaStream_t s) { k<<<1, 1, 0, s>>>(out); }
+            int main() { std::vector<float> v; float *p; CHECK(cudaMalloc(&p, 4)); launch(p, 0); }
+            """
+        assert_ok(compile_job(tmp_path, "cuda", source))
+        refused = compile_job(tmp_path, "cuda", source, config={"A": 2})
+        assert refused["detail"].startswith("k.cu(6): error: static assertion failed")
+
+    def test_template_parameters_may_have_the_parameters_names(self, tmp_path):
+        source = """#include <stdint.h>
+            template <typename T, int A> __global__ void k(T *out) { *out = A + B; }"""
+        config = {"T": "float", "A": 4, "B": 1}
+        answer = compile_job(tmp_path, "cuda", source, kernel="k<T, A>", config=config)
+        assert answer["kernels"][0]["name"] == "_Z1kIfLi4EEvPT_"
+
+    def test_sizes_of_large_parameters(self, tmp_path):
+        source = "struct S { char c[20000]; }; __global__ void k(char a, S s, short *o) {}"
+        answer = compile_job(tmp_path, "cuda", source)
+        assert answer["kernels"][0]["parameter_bytes"] == [1, 20000, 8]
+
     def test_names_are_lowered(self, tmp_path):
         source = """namespace a { __constant__ float table[2]; namespace b {
             template <class E, int W> __global__ void k(E *out) { *out = table[W]; } } }"""
@@ -371,6 +398,7 @@ class TestCuda:
         answer = compile_job(tmp_path, "cuda", source, config={"A": floats}, arch=arch)
         found = answer["kernels"][0]
         assert found["max_threads"] == 96
+        assert found["parameter_bytes"] == [8]
         # ptxas pads the static part to the alignment of the dynamic one.
         assert 4 * floats <= found["shared_bytes"] < 4 * floats + 16
         refused = compile_job(

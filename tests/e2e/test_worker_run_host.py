@@ -190,6 +190,12 @@ def test_a_config_that_turns_wrong_is_caught(make, body, detail):
     assert detail in text
 
 
+def test_a_careful_round_checks_every_launch(make):
+    trials = make(DOUBLE + "static int calls; out[5] += BAD && ++calls == 2;")
+    outcome, detail = verdict(trials, mode="careful")
+    assert outcome == "wrong_result" and detail.startswith("after repeated launches: out[5]")
+
+
 def test_careful_rounds_share_the_codes_state_and_quick_ones_do_not(make):
     trials = make(f"static int runs; {DOUBLE} if (BAD && ++runs > 60) out[0] = 9;")
     trials.prepare(GOOD)
@@ -333,9 +339,11 @@ def test_offsets_structs_and_several_launches(make):
     assert [verdict(trials, config)[0] for config in (GOOD, BAD)] == ["ok", "wrong_result"]
 
 
-def test_a_symbol_gets_its_copy(make):
+@pytest.mark.parametrize("linkage", ["", "static", '__attribute__((visibility("hidden")))'])
+def test_a_symbol_gets_its_copy(make, linkage):
     arguments = [OUT, {**X, "pass": False, "symbol": "x"}]
-    members = {"files": {"out.bin": floats(range(0, 2 * N, 2))}, "head": f"float x[{N}];"}
+    files = {"out.bin": floats(range(0, 2 * N, 2))}
+    members = {"files": files, "head": f"{linkage} float x[{N}];"}
     trials = make(
         DOUBLE, arguments, "float *out", reference={"files": {"out": "out.bin"}}, **members
     )

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/source/names.h"
 #include "worker/compile/diagnostics.h"
 
 /*
@@ -172,21 +173,29 @@ static void write_launch(const struct caller *caller, size_t launch, struct buf 
     buf_puts(out, "}\n");
 }
 
+/* Reads of a constant are folded, so a copy would not reach them. */
+static void write_symbol(size_t index, const char *symbol, struct buf *out)
+{
+    mark(out, 0, STEP_SYMBOL, index);
+    buf_printf(out,
+               "typedef char isotune_writable_%1$zu[__builtin_types_compatible_p("
+               "__typeof__(&%2$s), const __typeof__(%2$s) *) ? -1 : 1]; "
+               "__attribute__((__visibility__(\"default\"))) const struct { "
+               "const volatile void *isotune_address; __SIZE_TYPE__ isotune_bytes; } ",
+               index, symbol);
+    buf_printf(out, CALLER_SYMBOL_FORMAT " = {&%s, sizeof %s};\n", index, symbol, symbol);
+}
+
 void caller_write(const struct caller *caller, struct buf *out)
 {
     const struct job *job = caller->plan->job;
     buf_puts(out, PREAMBLE);
     for (size_t launch = 0; launch < caller->plan->launch_count; launch++)
         write_launch(caller, launch, out);
-    /* The reference's source need not hold the candidates' variables. */
-    if (caller->plan->launch_count && launch_of(caller, 0) == &job->reference.launch)
-        return;
     for (size_t i = 0; i < job->argument_count; i++) {
-        if (!job->arguments[i].symbol)
-            continue;
-        mark(out, 0, STEP_SYMBOL, i);
-        buf_printf(out, "typedef __typeof__(&%s) isotune_symbol_%zu;\n", job->arguments[i].symbol,
-                   i);
+        const char *symbol = job->arguments[i].symbol;
+        if (symbol && source_wants_symbol(caller->plan, caller->source, symbol))
+            write_symbol(i, symbol, out);
     }
 }
 
@@ -252,7 +261,7 @@ static bool explain_error(const struct caller *caller, struct place at, const ch
     const struct job *job = caller->plan->job;
     const char *source = caller->plan->source;
     if (at.step == STEP_SYMBOL)
-        return err_set(err, ERR_INPUT, "argument '%s': %s has no variable '%s'",
+        return err_set(err, ERR_INPUT, "argument '%s': %s has no variable '%s' that can be written",
                        job->arguments[at.argument].name, source,
                        job->arguments[at.argument].symbol);
     const struct launch *launch = launch_of(caller, at.launch);

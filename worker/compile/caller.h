@@ -9,10 +9,17 @@
 #include "common/job/plan.h"
 
 #define CALLER_NAME_FORMAT "isotune_call_%zu"
+/* For an argument with a `symbol`, by its index. The user's variable itself may be static. */
+#define CALLER_SYMBOL_FORMAT "isotune_symbol_%zu"
+struct caller_symbol {
+    void *address;
+    size_t bytes;
+};
 
-/* Set `plan` and zero the rest. */
+/* Set `plan` and `source`, and zero the rest. */
 struct caller {
     const struct plan *plan;
+    const char *source;                                      /* its text */
     char *struct_types[JOB_MAX_LAUNCHES][JOB_MAX_ARGUMENTS]; /* as the prototype spells them */
 };
 

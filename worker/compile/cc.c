@@ -137,10 +137,13 @@ bool compile_c(const struct plan *plan, const char *folder, struct product *prod
 {
     if (strpbrk(plan->source, "\"\n\r"))
         return err_set(err, ERR_INPUT, "source: a C file's name cannot hold a quote or a newline");
+    struct buf source = {0};
+    if (!compile_read_source(plan, &source, err))
+        return false;
     char *object = xasprintf("%s/candidate.so", folder);
     struct words command = {0};
     make_command(plan->job, object, &command);
-    struct caller caller = {.plan = plan};
+    struct caller caller = {.plan = plan, .source = buf_text(&source)};
     struct child compiler = {0};
     bool done = compile_source(&command, plan, &caller, &compiler, err);
     while (done && caller_learn_types(&caller, buf_text(&compiler.log)))
@@ -155,5 +158,6 @@ bool compile_c(const struct plan *plan, const char *folder, struct product *prod
     caller_clear(&caller);
     words_clear(&command);
     free(object);
+    buf_clear(&source);
     return done;
 }

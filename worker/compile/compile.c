@@ -9,6 +9,21 @@
 #include "worker/command/command.h"
 #include "worker/compile/diagnostics.h"
 
+enum {
+    MAX_SOURCE_BYTES = 256 << 20
+};
+
+bool compile_read_source(const struct plan *plan, struct buf *out, struct err *err)
+{
+    if (!file_read(plan->source, MAX_SOURCE_BYTES, out, err)) {
+        buf_clear(out);
+        return err_prefix(err, "source");
+    }
+    if (strncmp(buf_text(out), "\xef\xbb\xbf", 3) == 0)
+        buf_drop(out, 3);
+    return true;
+}
+
 bool product_fail(struct product *product, const char *log, const char *fallback)
 {
     product->detail = diagnostics_detail(log, fallback);

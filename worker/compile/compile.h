@@ -16,6 +16,9 @@ bool product_fail(struct product *product, const char *log, const char *fallback
 void product_add_kernel(struct product *product, cJSON *kernel);
 void product_add_symbol(struct product *product, const char *name, const char *lowered);
 
+/* Fills the empty `out` with the text of the plan's source, without a byte order mark. */
+bool compile_read_source(const struct plan *plan, struct buf *out, struct err *err);
+
 /* Each works in the snapshot's folder. A compile error is a product, not a failure. */
 bool compile_c(const struct plan *plan, const char *folder, struct product *product,
                struct err *err);

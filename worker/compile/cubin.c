@@ -3,12 +3,16 @@
 #include <elf.h>
 #include <string.h>
 
+#include "common/job/plan.h"
+
 /* A .nv.info section is a list of records: a format, an attribute, and 16 bits of value or size. */
 enum {
     RECORD_HEAD_BYTES = 4,
     FORMAT_SIZED = 4,
     ATTRIBUTE_MAX_THREADS = 0x05,
+    ATTRIBUTE_PARAMETER = 0x17,
     ATTRIBUTE_REGISTER_COUNT = 0x2f,
+    ATTRIBUTE_LARGE_PARAMETER = 0x45,
     /* From sm_90 on, a kernel's shared section begins with the block that the driver reserves. */
     RESERVED_SHARED_BYTES = 1024
 };
@@ -100,6 +104,32 @@ static bool next_record(struct bytes *records, int attribute, void *payload, siz
     return false;
 }
 
+struct parameter_record {
+    uint32_t unused;
+    uint16_t ordinal, offset, large_bytes, shifted_bytes;
+};
+
+/* The records come in any order. A list with a gap is not understood, and so is left out. */
+static void add_parameters(struct bytes section, cJSON *kernel)
+{
+    int sizes[PLAN_MAX_PARAMETERS] = {0}, count = 0;
+    struct parameter_record record;
+    for (int large = 0; large < 2; large++) {
+        int attribute = large ? ATTRIBUTE_LARGE_PARAMETER : ATTRIBUTE_PARAMETER;
+        for (struct bytes rest = section; next_record(&rest, attribute, &record, sizeof record);
+             count++) {
+            if (record.ordinal >= PLAN_MAX_PARAMETERS || count == PLAN_MAX_PARAMETERS)
+                return;
+            sizes[record.ordinal] = large ? record.large_bytes : record.shifted_bytes >> 2;
+        }
+    }
+    for (int i = 0; i < count; i++)
+        if (sizes[i] == 0)
+            return;
+    if (count > 0)
+        json_set(kernel, "parameter_bytes", cJSON_CreateIntArray(sizes, count));
+}
+
 static void add_resources(const struct image *image, const char *name, cJSON *kernel)
 {
     size_t symbol = find_symbol(image, name);
@@ -118,6 +148,7 @@ static void add_resources(const struct image *image, const char *name, cJSON *ke
     json_set_integer(kernel, "shared_bytes", shared_bytes);
 
     records = contents_of(image, ".nv.info.", name);
+    add_parameters(records, kernel);
     uint32_t bounds[3];
     if (next_record(&records, ATTRIBUTE_MAX_THREADS, bounds, sizeof bounds))
         json_set_integer(kernel, "max_threads", (uint32_t)(bounds[0] * bounds[1] * bounds[2]));

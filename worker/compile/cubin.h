@@ -8,7 +8,7 @@
 
 /*
  * An entry of a compile result's `kernels`: the name, and whichever of `registers`, `shared_bytes`
- * (static) and `max_threads` the cubin states. Takes any bytes.
+ * (static), `max_threads` and `parameter_bytes` the cubin states. Takes any bytes.
  */
 cJSON *cubin_describe_kernel(const void *cubin, size_t len, const char *lowered_name);
 

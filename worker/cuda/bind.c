@@ -9,34 +9,18 @@ enum {
     FIRST_CLUSTER_CAPABILITY = 90
 };
 
-static bool check_parameters(struct gpu *gpu, const struct job *job, const struct launch *launch,
+static bool check_parameters(struct gpu *gpu, const struct plan *plan, const struct launch *launch,
                              CUfunction function, struct failure *failure)
 {
-    size_t count = 0;
-    for (;; count++) {
-        size_t offset, bytes;
-        CUresult code = gpu->driver.cuFuncGetParamInfo(function, count, &offset, &bytes);
+    size_t count = 0, offset, bytes[PLAN_MAX_PARAMETERS];
+    for (; count < PLAN_MAX_PARAMETERS; count++) {
+        CUresult code = gpu->driver.cuFuncGetParamInfo(function, count, &offset, &bytes[count]);
         if (code == CUDA_ERROR_INVALID_VALUE)
             break; /* past the last parameter */
         if (!driver_check(&gpu->driver, code, "cuFuncGetParamInfo", failure))
             return false;
-        if (count < launch->arg_count && bytes != gpu->arguments.bytes[launch->args[count]])
-            return err_set(&failure->err, ERR_INPUT,
-                           "argument %s has %zu bytes, but parameter %zu of kernel %s takes %zu",
-                           job->arguments[launch->args[count]].name,
-                           gpu->arguments.bytes[launch->args[count]], count + 1, launch->kernel,
-                           bytes);
     }
-    if (count < launch->arg_count)
-        return err_set(&failure->err, ERR_INPUT,
-                       "kernel %s takes %zu arguments, but the job passes %zu; %s is one too many",
-                       launch->kernel, count, launch->arg_count,
-                       job->arguments[launch->args[count]].name);
-    if (count > launch->arg_count)
-        return err_set(&failure->err, ERR_INPUT,
-                       "kernel %s takes %zu arguments, but the job passes %zu", launch->kernel,
-                       count, launch->arg_count);
-    return true;
+    return plan_check_parameters(plan, launch, bytes, count, &failure->err);
 }
 
 static bool set_attribute(struct gpu *gpu, CUfunction function, CUfunction_attribute attribute,
@@ -107,7 +91,7 @@ static bool bind_launch(struct gpu *gpu, const struct plan *plan, const char *na
     if (code == CUDA_ERROR_NOT_FOUND)
         return err_set(&failure->err, ERR_INPUT, "%s is not a __global__ function", out->kernel);
     if (!driver_check_config(&gpu->driver, code, "loading the kernel", failure) ||
-        !check_parameters(gpu, plan->job, planned->launch, out->function, failure))
+        !check_parameters(gpu, plan, planned->launch, out->function, failure))
         return false;
     if (planned->shared_bytes > shared_bytes_allowed(gpu, out) &&
         !set_attribute(gpu, out->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

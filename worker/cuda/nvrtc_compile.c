@@ -1,12 +1,12 @@
 /* CUDA jobs: a source and a config's macros become a cubin. */
-#include <ctype.h>
 #include <limits.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/file.h"
 #include "common/base/mem.h"
+#include "common/source/host_code.h"
+#include "common/source/names.h"
 #include "worker/compile/compile.h"
 #include "worker/compile/cubin.h"
 #include "worker/compile/diagnostics.h"
@@ -16,7 +16,6 @@
 #include "worker/cuda/support.h"
 
 enum {
-    MAX_SOURCE_BYTES = 256 << 20,
     HEAP_STEP_BYTES = 32 << 20
 };
 /* The file that NVRTC blames for errors in name expressions. */
@@ -26,7 +25,7 @@ struct unit {
     const struct nvrtc *nvrtc;
     const struct job *job;
     const struct plan *plan; /* NULL for the support unit */
-    struct buf source;
+    struct buf source, macros_before, macros_after;
     struct words folders; /* of the toolkit's headers */
     struct headers headers;
     struct words names;              /* the launches' kernels, then "&symbol" for each symbol */
@@ -35,25 +34,6 @@ struct unit {
     char *log;
 };
 
-static bool has_word(const char *text, const char *word)
-{
-    size_t len = strlen(word);
-    for (const char *at = text; len && (at = strstr(at, word)); at++)
-        if ((at == text || (!isalnum((unsigned char)at[-1]) && at[-1] != '_')) &&
-            !isalnum((unsigned char)at[len]) && at[len] != '_')
-            return true;
-    return false;
-}
-
-/* A reference kernel's own source need not hold the candidates' variables. */
-static bool wants_symbol(const struct unit *unit, const char *symbol)
-{
-    if (strcmp(unit->plan->source, unit->job->source) == 0)
-        return true;
-    const char *last_part = strrchr(symbol, ':');
-    return has_word(buf_text(&unit->source), last_part ? last_part + 1 : symbol);
-}
-
 static bool read_inputs(struct unit *unit, struct err *err)
 {
     const struct plan *plan = unit->plan;
@@ -61,20 +41,20 @@ static bool read_inputs(struct unit *unit, struct err *err)
         words_add(&unit->folders, "%s/include", unit->nvrtc->toolkit);
         words_add(&unit->folders, "%s/include/cccl", unit->nvrtc->toolkit);
     }
-    headers_collect(&unit->headers, plan, &unit->folders);
     if (!plan) {
+        headers_collect(&unit->headers, NULL, "", &unit->folders);
         buf_puts(&unit->source, cuda_support_source());
         return true;
     }
-    if (!file_read(plan->source, MAX_SOURCE_BYTES, &unit->source, err))
-        return err_prefix(err, "source");
-    if (strncmp(buf_text(&unit->source), "\xef\xbb\xbf", 3) == 0)
-        buf_drop(&unit->source, 3);
+    if (!compile_read_source(plan, &unit->source, err))
+        return false;
+    source_place_macros(plan, buf_text(&unit->source), &unit->macros_before, &unit->macros_after);
+    headers_collect(&unit->headers, unit->job, buf_text(&unit->macros_before), &unit->folders);
     for (size_t i = 0; i < plan->launch_count; i++)
         words_add(&unit->names, "%s", plan->launches[i].launch->kernel);
     for (size_t i = 0; i < unit->job->argument_count; i++) {
         const char *symbol = unit->job->arguments[i].symbol;
-        if (symbol && wants_symbol(unit, symbol))
+        if (symbol && source_wants_symbol(plan, buf_text(&unit->source), symbol))
             words_add(&unit->names, "&%s", symbol);
     }
     return true;
@@ -105,9 +85,10 @@ static void make_options(const struct unit *unit, struct words *options)
 static nvrtcResult create_program(struct unit *unit)
 {
     /* The macros are not options, since NVRTC's built-in header would see those. */
-    char *text = xasprintf("%s%s%s\n#line 1\n%s\n", unit->prelude ? NVRTC_PRELUDE : "",
-                           unit->integers ? NVRTC_PRELUDE_INTEGERS : "",
-                           unit->plan ? unit->plan->macros : "", buf_text(&unit->source));
+    char *text =
+        xasprintf("%s%s%s\n#line 1\n%s\n\n%s", unit->prelude ? NVRTC_PRELUDE : "",
+                  unit->integers ? NVRTC_PRELUDE_INTEGERS : "", buf_text(&unit->macros_before),
+                  buf_text(&unit->source), buf_text(&unit->macros_after));
     const struct headers *headers = &unit->headers;
     nvrtcResult result = unit->nvrtc->CreateProgram(
         &unit->program, text, unit->plan ? unit->plan->source : "support.cu",
@@ -193,10 +174,10 @@ static bool drop_short_cut(struct unit *unit)
 static bool uses_macro(const struct job *job, const char *expression)
 {
     for (size_t i = 0; i < job->parameter_count; i++)
-        if (has_word(expression, job->parameters[i].name))
+        if (source_mentions(expression, job->parameters[i].name))
             return true;
     for (size_t i = 0; i < job->define_count; i++)
-        if (has_word(expression, job->defines[i].name))
+        if (source_mentions(expression, job->defines[i].name))
             return true;
     return false;
 }
@@ -213,7 +194,7 @@ static bool is_wrong_for_all(const struct job *job, const char *expression, cons
         return false;
     unknown = strchr(unknown, '"') + 1;
     char *word = xstrndup(unknown, strcspn(unknown, "\""));
-    bool written = has_word(expression, word);
+    bool written = source_mentions(expression, word);
     free(word);
     return written;
 }
@@ -297,9 +278,24 @@ static bool take_cubin(const struct unit *unit, struct product *product, struct 
            err_set(err, ERR_MACHINE, "NVRTC failed with %s", nvrtc->GetErrorString(result));
 }
 
+static bool drop_host_code(struct unit *unit)
+{
+    if (!unit->plan || !unit->source.len)
+        return false;
+    struct buf roots = {0};
+    buf_puts(&roots, unit->plan->macros);
+    for (size_t i = 0; i < unit->names.count; i++)
+        buf_printf(&roots, "%s\n", unit->names.items[i]);
+    bool dropped = host_code_blank(unit->source.data, buf_text(&roots));
+    buf_clear(&roots);
+    return dropped;
+}
+
 static bool compile_unit(struct unit *unit, struct product *product, struct err *err)
 {
     nvrtcResult result = attempt(unit);
+    if (result == NVRTC_ERROR_COMPILATION && drop_host_code(unit))
+        result = attempt(unit);
     while (result == NVRTC_ERROR_COMPILATION && drop_short_cut(unit))
         result = attempt(unit);
     return result == NVRTC_SUCCESS ? take_cubin(unit, product, err)
@@ -331,5 +327,7 @@ bool compile_cuda(const struct job *job, const struct plan *plan, struct product
     headers_clear(&unit.headers);
     words_clear(&unit.folders);
     buf_clear(&unit.source);
+    buf_clear(&unit.macros_before);
+    buf_clear(&unit.macros_after);
     return done;
 }

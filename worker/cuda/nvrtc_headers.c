@@ -1,6 +1,5 @@
 #include "worker/cuda/nvrtc_headers.h"
 
-#include <ctype.h>
 #include <fts.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
+#include "common/base/text.h"
 #include "worker/compile/diagnostics.h"
 #include "worker/cuda/nvrtc_shims.h"
 
@@ -35,10 +35,7 @@ static bool has_word(const struct words *words, const char *word)
 
 static char *identifier_at(const char *text)
 {
-    size_t len = 0;
-    while (isalnum((unsigned char)text[len]) || text[len] == '_')
-        len++;
-    return xstrndup(text, len);
+    return xstrndup(text, text_identifier_length(text));
 }
 
 /* Such a macro is meant for the toolkit's headers. */
@@ -178,13 +175,13 @@ static void add_shim(struct collector *collector, size_t index, const char *name
     free(text);
 }
 
-void headers_collect(struct headers *headers, const struct plan *plan, const struct words *folders)
+void headers_collect(struct headers *headers, const struct job *job, const char *macros,
+                     const struct words *folders)
 {
-    struct collector collector = {.headers = headers, .folders = folders};
-    if (plan) {
-        collector.job = plan->job;
+    struct collector collector = {.headers = headers, .job = job, .folders = folders};
+    if (job) {
         scan_snapshot(&collector);
-        hide_macros(&collector, plan->macros);
+        hide_macros(&collector, macros);
     }
     for (size_t i = 0; i < NVRTC_SHIM_COUNT; i++) {
         struct words names = {0};

@@ -14,8 +14,9 @@ struct headers {
     struct words names, texts;
 };
 
-/* Scans the current folder, the snapshot, unless `plan` is NULL. `folders` are the toolkit's. */
-void headers_collect(struct headers *headers, const struct plan *plan, const struct words *folders);
+/* Scans the current folder, the snapshot, unless `job` is NULL. `folders` are the toolkit's. */
+void headers_collect(struct headers *headers, const struct job *job, const char *macros,
+                     const struct words *folders);
 void headers_clear(struct headers *headers);
 
 #endif

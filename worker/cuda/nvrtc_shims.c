@@ -118,9 +118,12 @@ const struct shim NVRTC_SHIMS[] = {
     {"string.h cstring",
      "#include <stddef.h>\nnamespace std { using ::memcpy; using ::memset; }\n"},
     {"algorithm", ALGORITHM},
-    /* Built in, or of use only to host code that the source may hold under an #ifndef. */
+    /* Built in, or of use only to the host code that a source may hold. */
     {"assert.h cassert stdbool.h initializer_list new iostream iomanip fstream sstream string "
-     "vector random chrono stdexcept memory time.h ctime unistd.h sys/time.h",
+     "vector random chrono stdexcept memory time.h ctime unistd.h sys/time.h map set unordered_map "
+     "unordered_set list deque queue ostream exception thread mutex stdarg.h cstdarg ctype.h "
+     "cctype "
+     "errno.h cerrno getopt.h",
      "namespace std {}\n"},
     FROM_TOOLKIT("type_traits"),
     FROM_TOOLKIT("limits"),

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/base/mem.h"
+#include "worker/compile/caller.h"
 #include "worker/host/fault.h"
 #include "worker/host/memory.h"
 #include "worker/run/arguments.h"
@@ -173,13 +174,13 @@ static void unload(struct backend *backend)
 static bool copy_symbols(struct host *host, const struct job *job, struct failure *failure)
 {
     for (size_t i = 0; i < job->argument_count; i++) {
-        const char *name = job->arguments[i].symbol;
-        void *address = name ? dlsym(host->library, name) : NULL;
-        const ElfW(Sym) *symbol = NULL;
-        Dl_info info;
-        if (address && dladdr1(address, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+        char name[48];
+        (void)snprintf(name, sizeof name, CALLER_SYMBOL_FORMAT, i);
+        const struct caller_symbol *symbol =
+            job->arguments[i].symbol ? dlsym(host->library, name) : NULL;
+        if (symbol &&
             !arguments_copy_to_symbol(&host->backend, &host->arguments, job, host->buffers, i,
-                                      (word)address, symbol->st_size, failure))
+                                      (word)symbol->address, symbol->bytes, failure))
             return false;
     }
     return true;

@@ -9,18 +9,6 @@ enum {
     ALIGNMENT = 128
 };
 
-static size_t passed_bytes(const struct plan *plan, size_t index)
-{
-    switch (plan->job->arguments[index].kind) {
-    case ARGUMENT_BUFFER:
-        return sizeof(word);
-    case ARGUMENT_TENSOR_MAP:
-        return ARGUMENT_TENSOR_MAP_BYTES;
-    default:
-        return plan->arguments[index].bytes;
-    }
-}
-
 static void write_value(unsigned char *value, const struct plan *plan, size_t index,
                         const struct buffer *buffers)
 {
@@ -42,13 +30,13 @@ void arguments_build(struct arguments *arguments, const struct plan *plan,
     arguments_clear(arguments);
     size_t count = plan->job->argument_count, total = 1;
     for (size_t i = 0; i < count; i++)
-        total += passed_bytes(plan, i) + ALIGNMENT;
+        total += plan_passed_bytes(plan, i) + ALIGNMENT;
     unsigned char *next = arguments->storage = xcalloc(total, 1);
     for (size_t i = 0; i < count; i++) {
         next += -(uintptr_t)next % ALIGNMENT;
         write_value(next, plan, i, buffers);
         arguments->values[i] = next;
-        arguments->bytes[i] = passed_bytes(plan, i);
+        arguments->bytes[i] = plan_passed_bytes(plan, i);
         next += arguments->bytes[i];
     }
 }

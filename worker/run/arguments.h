@@ -4,10 +4,6 @@
 
 #include "worker/run/backend.h"
 
-enum {
-    ARGUMENT_TENSOR_MAP_BYTES = 128
-};
-
 /* Starts as zero. Indexed like the job's arguments; every value is aligned to 128 bytes. */
 struct arguments {
     unsigned char *storage;
