@@ -9,6 +9,7 @@
 #include "common/base/file.h"
 #include "common/base/mem.h"
 #include "common/base/text.h"
+#include "common/job/config.h"
 
 enum {
     MAX_JOB_BYTES = 16 << 20
@@ -104,6 +105,11 @@ static void warn_of_doubts(struct loaded_job *loaded)
     if (compiled && job->reference.kind != REFERENCE_NONE && !has_output(job))
         load_warn(&loaded->warnings,
                   "no argument has the role out or inout, so no result can be checked");
+    const struct expr *broken =
+        job->default_config ? config_broken_constraint(job, job->default_config) : NULL;
+    if (broken)
+        load_warn(&loaded->warnings, "the default breaks \"%.200s\", so it is tried but cannot win",
+                  expr_text(broken));
     for (size_t i = 0; i < job->options.count; i++) {
         const char *option = job->options.items[i];
         if (strncmp(option, "-I", 2) == 0 && option[2] != '/')

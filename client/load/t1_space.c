@@ -139,18 +139,11 @@ static bool choose_default(struct t1 *t1, const cJSON *entry, uint32_t *config)
 
 static bool meets_conditions(struct t1 *t1, const cJSON *list, const uint32_t *config)
 {
-    const struct job *space = t1->space;
-    struct value *values = config_values(space, config);
-    struct err ignored;
-    bool holds = true;
-    for (size_t i = 0; holds && i < space->constraint_count; i++) {
-        holds = expr_eval_truth(space->constraints[i], values, &holds, &ignored) && holds;
-        if (!holds)
-            t1_warn(t1, list, "the Defaults break \"%.200s\", so the job has no default config",
-                    expr_text(space->constraints[i]));
-    }
-    free(values);
-    return holds;
+    const struct expr *broken = config_broken_constraint(t1->space, config);
+    if (broken)
+        t1_warn(t1, list, "the Defaults break \"%.200s\", so the job has no default config",
+                expr_text(broken));
+    return !broken;
 }
 
 /* The default becomes the reference, so it is used only if it is a valid config. */

@@ -8,7 +8,6 @@
 #include "common/search/search.h"
 
 enum {
-
     MAX_WARM_TRIES = 1000
 };
 

@@ -36,6 +36,20 @@ struct value *config_values(const struct job *job, const uint32_t *config)
     return values;
 }
 
+const struct expr *config_broken_constraint(const struct job *job, const uint32_t *config)
+{
+    struct value *values = config_values(job, config);
+    const struct expr *broken = NULL;
+    for (size_t i = 0; !broken && i < job->constraint_count; i++) {
+        struct err ignored;
+        bool holds;
+        if (!expr_eval_truth(job->constraints[i], values, &holds, &ignored) || !holds)
+            broken = job->constraints[i];
+    }
+    free(values);
+    return broken;
+}
+
 size_t config_find_value(const struct parameter *parameter, const struct value *value)
 {
     for (size_t i = 0; i < parameter->total; i++) {

@@ -17,5 +17,7 @@ uint32_t *config_from_text(const struct job *job, const char *text, struct err *
 struct value *config_values(const struct job *job, const uint32_t *config);
 /* The index of that value, else of an equal number (1.0 or true for 1), else `total`. */
 size_t config_find_value(const struct parameter *parameter, const struct value *value);
+/* The first constraint that does not hold for the config, or NULL. */
+const struct expr *config_broken_constraint(const struct job *job, const uint32_t *config);
 
 #endif

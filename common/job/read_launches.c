@@ -203,7 +203,9 @@ bool read_reference(struct reader *reader)
     }
     if (node)
         return read_named_reference(reader, node);
-    job->reference.kind = job->default_config ? REFERENCE_CONFIG : REFERENCE_FIRST;
-    job->reference.config = job->default_config ? config_copy(job, job->default_config) : NULL;
+    /* A default that the constraints rule out, as at another size, may well compute nonsense. */
+    bool trusted = job->default_config && !config_broken_constraint(job, job->default_config);
+    job->reference.kind = trusted ? REFERENCE_CONFIG : REFERENCE_FIRST;
+    job->reference.config = trusted ? config_copy(job, job->default_config) : NULL;
     return true;
 }

@@ -118,3 +118,14 @@ def test_check_reads_the_data_files(cli: Cli, tmp_path: Path) -> None:
     cli.run("check", write_job(tmp_path, job, files={"out.bin": bytes(4096)}))
     refused = cli.run("check", write_job(tmp_path, job, files={"out.bin": bytes(8)}), status=2)
     assert re.search(r"scale.json:\d+:\d+: arguments\[0\]: .*holds 8 bytes", refused.stderr)
+
+
+@pytest.mark.xfail(reason="the daemon still tries the default first")
+def test_a_default_that_breaks_a_constraint_is_not_the_reference(
+    daemon: Daemon, tmp_path: Path
+) -> None:
+    job = scale_job(parameters={"WORK": [1, 4]}, constraints="N % WORK == 0", default={"WORK": 4})
+    path = write_job(tmp_path, job, SCALE_SOURCE.replace("i < n;", "i < n / WORK * WORK;"))
+    done = daemon.cli.run("tune", path, "--set", "N=126", "--json")
+    assert json.loads(done.stdout)["best"]["config"] == {"WORK": 1}
+    assert 'the default breaks "N % WORK == 0"' in done.stderr

@@ -242,3 +242,10 @@ Test(job, uniform_bounds_that_no_double_holds_move_inwards)
     cr_expect(job->arguments[0].fill.low > 0x1p53 && job->arguments[0].fill.high < 0x1p60);
     job_free(job);
 }
+
+Test(job, a_default_that_breaks_a_constraint_is_not_the_reference)
+{
+    struct job *job = sample_job("{`constraints`: `VEC < 4`, `default`: {`BLOCK`: 64, `VEC`: 4}}");
+    cr_expect(job->default_config && job->reference.kind == REFERENCE_FIRST);
+    job_free(job);
+}
