@@ -1,7 +1,7 @@
 # Each C file has a stamp, so a second run checks only what has changed.
 LINT := $(BUILD)/lint
 LINT_FOLDERS := common daemon worker client tests
-LINT_SOURCES := $(filter-out $(LEFT_OUT) $(if $(LEFT_OUT),tests/support/stand_in/%), \
+LINT_SOURCES := $(filter-out $(LEFT_OUT) $(if $(LEFT_OUT),tests/support/stand_in/% %/kit/cuda.c), \
 	$(shell find $(LINT_FOLDERS) -name '*.c' -not -path 'tests/fixtures/*' -not -path '*/corpus/*' \
 		-not -path '*/kernels/*'))
 LINT_HEADERS := $(shell find $(LINT_FOLDERS) -name '*.h' -not -path 'tests/fixtures/*' \

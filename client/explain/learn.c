@@ -10,9 +10,8 @@
 /* The lesson less the failed rows that `term` holds for. Free its `failed.items`. */
 static struct lesson remainder_of(const struct lesson *lesson, const struct term *term)
 {
-    struct lesson rest = *lesson;
-    rest.failed = term_filter(term, lesson->failed, false);
-    return rest;
+    struct rows left = term_filter(term, lesson->failed, false);
+    return (struct lesson){lesson->traits, left, lesson->others, lesson->bystanders};
 }
 
 /* The term that covers exactly the failed rows that `first` leaves, if it leaves any. */

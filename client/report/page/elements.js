@@ -4,8 +4,10 @@ const byId = (id) => document.getElementById(id);
 
 function fillElement(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value !== null) element.setAttribute(name, value);
+    if (name.startsWith("on"))
+      element.addEventListener(name.slice(2), value);
+    else if (value !== null)
+      element.setAttribute(name, value);
   }
   element.append(...children.flat(2).filter((child) => child !== null));
   return element;
@@ -33,17 +35,17 @@ const formatCount = (count) => count.toLocaleString("en-US");
 
 function formatTime(ms) {
   if (typeof ms !== "number") return "";
-  const [number, unit] =
-    ms >= 999.5 ? [ms / 1e3, "s"]
-    : ms >= 0.9995 ? [ms, "ms"]
-    : ms >= 0.0009995 ? [ms * 1e3, "µs"]
-    : [ms * 1e6, "ns"];
+  const [number, unit] = ms >= 999.5 ? [ms / 1e3, "s"] :
+    ms >= 0.9995                     ? [ms, "ms"] :
+    ms >= 0.0009995                  ? [ms * 1e3, "µs"] :
+                                       [ms * 1e6, "ns"];
   return `${number >= 999.5 ? number.toFixed(0) : number.toPrecision(3)} ${unit}`;
 }
 
 function formatDuration(seconds) {
-  const [number, unit] =
-    seconds >= 7200 ? [seconds / 3600, "h"] : seconds >= 120 ? [seconds / 60, "min"] : [seconds, "s"];
+  const [number, unit] = seconds >= 7200 ? [seconds / 3600, "h"] :
+    seconds >= 120                       ? [seconds / 60, "min"] :
+                                           [seconds, "s"];
   return `${Number(number.toPrecision(3))} ${unit}`;
 }
 

@@ -1,10 +1,11 @@
 // The heading, the winner, and the device and toolchain.
 
 function makeFigure(label, value, note, tone = null) {
-  return make("div", {}, make("small", {}, label), make("b", { class: tone }, value), make("small", {}, note));
+  return make(
+    "div", {}, make("small", {}, label), make("b", {class: tone}, value), make("small", {}, note));
 }
 
-function makeSpeedup({ speedup, default: usual }) {
+function makeSpeedup({speedup, default: usual}) {
   if (speedup)
     return makeFigure("Speed-up", `${speedup.toFixed(2)}×`,
       `over the default's ${formatTime(usual?.time_ms)}`, "gain");
@@ -13,14 +14,16 @@ function makeSpeedup({ speedup, default: usual }) {
 
 function makeTies(ties) {
   if (!ties?.length) return make("small", {}, "No other config ties with it.");
-  return make("details", { id: "ties" },
-    make("summary", {}, ties.length === 1 ? "1 other config ties with it" : `${ties.length} other configs tie with it`),
-    ties.map((tie) =>
-      make("p", {}, make("code", {}, formatConfig(tie.config)), " ", make("small", {}, formatTime(tie.time_ms)))));
+  return make("details", {id: "ties"},
+    make("summary", {},
+      ties.length === 1 ? "1 other config ties with it" :
+                          `${ties.length} other configs tie with it`),
+    ties.map((tie) => make("p", {}, make("code", {}, formatConfig(tie.config)), " ",
+               make("small", {}, formatTime(tie.time_ms)))));
 }
 
-function makeWinner({ answer, counts }) {
-  const { best } = answer;
+function makeWinner({answer, counts}) {
+  const {best} = answer;
   if (!best) {
     const hopeless = answer.state === "done" && !counts.has("ok");
     return [makeFigure("Winner", hopeless ? "None" : "Not yet",
@@ -28,74 +31,86 @@ function makeWinner({ answer, counts }) {
   }
   const spread = best.spread_ms ? `spread ${formatTime(best.spread_ms)}` : "";
   return [
-    make("div", { class: "figures" }, makeFigure("Winner", formatTime(best.time_ms), spread), makeSpeedup(answer)),
-    make("div", { class: "config", id: "winner" },
-      Object.entries(best.config).map(([name, value]) => make("code", {}, `${name}=`, make("b", {}, value)))),
+    make("div", {class: "figures"}, makeFigure("Winner", formatTime(best.time_ms), spread),
+      makeSpeedup(answer)),
+    make("div", {class: "config", id: "winner"}, Object.entries(best.config).map(([name,
+      value]) => make("code", {}, `${name}=`, make("b", {}, value)))),
     makeTies(answer.ties),
   ];
 }
 
-function makeComparison({ answer, rows }) {
+function makeComparison({answer, rows}) {
   const times = rows.filter((row) => row.ok).map((row) => row.time).sort((a, b) => a - b);
-  const bars = [["winner", answer.best?.time_ms], ["default", answer.default?.time_ms],
-    ["median config", times[times.length >> 1]]].filter(([, ms]) => ms > 0);
+  const bars = [
+    ["winner", answer.best?.time_ms], ["default", answer.default?.time_ms],
+    ["median config", times[times.length >> 1]]
+  ].filter(([, ms]) => ms > 0);
   const longest = Math.max(...bars.map(([, ms]) => ms));
-  return make("div", { class: "comparison" }, bars.map(([label, ms]) => [
-    make("small", {}, label),
-    make("i", { class: label === "winner" ? "won" : null, style: `width: ${(100 * ms) / longest}%` }),
-    make("small", {}, formatTime(ms)),
+  return make("div", {class: "comparison"},
+    bars.map(
+      ([label, ms]) => [make("small", {}, label),
+        make("i",
+          {class: label === "winner" ? "won" : null, style: `width: ${(100 * ms) / longest}%`}),
+        make("small", {}, formatTime(ms)),
   ]));
 }
 
-function makeShares({ answer, rows, counts, outcomes, tone, badge }) {
+function makeShares({answer, rows, counts, outcomes, tone, badge}) {
   return make("div", {},
     make("b", {}, `${formatCount(rows.length)} configs in ${formatDuration(answer.seconds ?? 0)}`),
-    make("div", { class: "shares" },
-      outcomes.map((outcome) => make("i", { style: `${tone(outcome)}; flex: ${counts.get(outcome)}` }))),
-    make("div", { class: "legend" },
+    make("div", {class: "shares"},
+      outcomes.map(
+        (outcome) => make("i", {style: `${tone(outcome)}; flex: ${counts.get(outcome)}`}))),
+    make("div", {class: "legend"},
       outcomes.map((outcome) => badge(outcome, `${formatCount(counts.get(outcome))} ${outcome}`))));
 }
 
 function makeFacts(title, facts) {
-  const known = Object.entries(facts ?? {}).filter(([, value]) => value !== undefined && value !== "");
+  const known =
+    Object.entries(facts ?? {}).filter(([, value]) => value !== undefined && value !== "");
   const text = (value) => (typeof value === "object" ? JSON.stringify(value) : String(value));
   return make("div", {}, make("h3", {}, title),
-    make("dl", {}, known.map(([name, value]) => [make("dt", {}, name), make("dd", {}, text(value))])));
+    make(
+      "dl", {}, known.map(([name, value]) => [make("dt", {}, name), make("dd", {}, text(value))])));
 }
 
-function showEnvironment({ answer }) {
-  const { device = {}, reference } = answer;
-  const size = (bytes, unit, name) => (bytes ? `${Number((bytes / unit).toPrecision(3))} ${name}` : "");
-  byId("environment").append(
-    makeFacts("Device", {
+function showEnvironment({answer}) {
+  const {device = {}, reference} = answer;
+  const size = (bytes, unit, name) =>
+    (bytes ? `${Number((bytes / unit).toPrecision(3))} ${name}` : "");
+  byId("environment")
+    .append(makeFacts("Device", {
       name: device.name,
       architecture: device.arch,
       multiprocessors: device.gpu ? device.sm_count : "",
       memory: size(device.memory_bytes, 2 ** 30, "GiB"),
       "L2 cache": size(device.l2_bytes, 2 ** 20, "MiB"),
     }),
-    makeFacts("Toolchain", answer.toolchain),
-    makeFacts("Search", {
-      strategy: answer.strategy,
-      seed: answer.seed,
-      isolation: answer.isolation,
-      cache: answer.timing,
-      reference: reference?.config ? formatConfig(reference.config) : reference?.kind,
-      job: answer.job?.slice(0, 12),
-      updated: answer.updated && `${new Date(answer.updated * 1e3).toISOString().slice(0, 16).replace("T", " ")} UTC`,
-    }));
+      makeFacts("Toolchain", answer.toolchain), makeFacts("Search", {
+        strategy: answer.strategy,
+        seed: answer.seed,
+        isolation: answer.isolation,
+        cache: answer.timing,
+        reference: reference?.config ? formatConfig(reference.config) : reference?.kind,
+        job: answer.job?.slice(0, 12),
+        updated: answer.updated &&
+          `${new Date(answer.updated * 1e3).toISOString().slice(0, 16).replace("T", " ")} UTC`,
+      }));
 }
 
 function showSummary(model) {
-  const { answer } = model;
+  const {answer} = model;
   const warnings = [...(answer.warnings ?? [])];
-  if (answer.state !== "done") warnings.push(`This tuning is ${answer.state}, so the report is partial.`);
-  if (answer.reference?.kind === "none") warnings.push("isotune compared no outputs with a reference.");
+  if (answer.state !== "done")
+    warnings.push(`This tuning is ${answer.state}, so the report is partial.`);
+  if (answer.reference?.kind === "none")
+    warnings.push("isotune compared no outputs with a reference.");
   document.title = `${answer.name} · isotune`;
   byId("name").textContent = answer.name;
   byId("subtitle").textContent =
-    ["isotune report", answer.device?.name, formatConfig(answer.problem)].filter(Boolean).join(" · ");
-  byId("warnings").append(...warnings.map((text) => make("p", { class: "warning" }, text)));
+    ["isotune report", answer.device?.name, formatConfig(answer.problem)].filter(Boolean).join(
+      " · ");
+  byId("warnings").append(...warnings.map((text) => make("p", {class: "warning"}, text)));
   byId("summary").append(...makeWinner(model), makeComparison(model), makeShares(model));
   showEnvironment(model);
 }

@@ -10,7 +10,7 @@
 
 /* The driver is loaded at run time, so that a machine without one can build this. */
 #define QUOTE(name) #name
-#define DRIVER(name) ((__typeof__(&name))find_entry(QUOTE(name)))
+#define DRIVER(name) ((__typeof__(&(name)))find_entry(QUOTE(name)))
 #define CALL(name, ...) check(DRIVER(name)(__VA_ARGS__), #name, false)
 /* For calls that a config can make the driver refuse. */
 #define TRY(name, ...) check(DRIVER(name)(__VA_ARGS__), #name, true)
