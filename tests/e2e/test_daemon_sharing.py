@@ -155,16 +155,25 @@ def test_jobs_are_admitted_by_memory_and_a_large_one_is_not_passed(driver, daemo
     assert outcomes(daemon, large) == {1: "over_limit"}
 
 
-def test_finals_line_up_one_at_a_time(driver, daemon):
-    jobs = [cuda(range(1, 9), name=name) for name in "abc"]
-    with daemon.connect() as rpc:
-        for job in jobs:
-            daemon.call("tune", **job, detach=True)
-        most = 0
-        while (status := rpc.call("status"))["jobs"]:
-            most = max(most, sum(worker["role"] == "run" for worker in status["workers"]))
-            time.sleep(0.01)
-    assert 8 <= most < 24
+def test_finals_line_up_one_at_a_time(make_daemon, driver, tmp_path):
+    daemon = make_daemon(*settings(tmp_path, compile_jobs=2, contexts_ahead=1), env=driver.env)
+    # The second build of the first job's config is its final's.
+    stall = f"mkdir {tmp_path}/built || until [ -e {tmp_path}/gate ]; do sleep 0.02; done"
+    first = on_gpu([0], name="first", build=["sh", "-c", stall])
+    second = on_gpu(range(8), name="second", time="5")
+
+    def finals():
+        return sum(job["phase"] == "final" for job in daemon.call("status")["jobs"])
+
+    for count, job in enumerate((first, second), 1):
+        daemon.call("tune", **job, detach=True)
+        wait_until(lambda count=count: finals() == count, "the job's final")
+    for _ in range(20):
+        runners = [each for each in daemon.call("status")["workers"] if each["role"] == "run"]
+        assert finals() == 2 and len(runners) < 8
+        time.sleep(0.05)
+    (tmp_path / "gate").touch()
+    assert daemon.call("tune", **second)["counts"] == {"ok": 8}
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,18 @@
 """The daemon is killed, starved or lied to: nothing is lost, left behind or blamed."""
 
+import contextlib
 import ctypes
 import os
 import resource
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.programs import ISOTUNED, WORKER, is_running, wait_until
+from support.python_link import python_job
 from support.rpc import RpcError
 from support.scenes import (
     children,
@@ -68,12 +71,25 @@ def test_sigkill_leaves_nothing_and_a_detached_job_goes_on(make_daemon, tmp_path
     assert_kept(daemon, job, before)
 
 
+def command_line(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+    return []
+
+
 def test_sigkill_leaves_no_child_that_has_left_its_family(daemon, tmp_path):
     body = f'if (!fork()) {{ setsid(); NOTE_PID("{tmp_path}/pid"); }} HANG;'
     daemon.call("tune", **host([0], body, timeouts={"run_seconds": 600}), detach=True)
     (child,) = noted_pids(tmp_path / "pid")
-    daemon.kill()
+    workers = [worker["pid"] for worker in daemon.call("status")["workers"]]
+    (guard,) = (pid for pid in children(daemon.pid) if b"guard" in command_line(pid))
     try:
+        os.kill(guard, signal.SIGSTOP)  # so that the child's parent is gone when it looks
+        try:
+            daemon.kill()
+            wait_for_death(workers)
+        finally:
+            os.kill(guard, signal.SIGCONT)
         wait_for_death([child])
     finally:
         if is_running(child):
@@ -201,6 +217,21 @@ def test_a_full_disk_blames_nobody(daemon, tmp_path):
     resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, plenty)
     assert daemon.call("tune", **job)["counts"] == {"ok": 5}
     assert_kept(daemon, job, before)
+
+
+def test_a_killed_interpreter_is_replaced_and_nobody_is_blamed(daemon, tmp_path):
+    source = f"""import os, time
+def make(config):
+    if config["ID"] == 2 and not os.path.exists("{tmp_path}/once"):
+        os.mkdir("{tmp_path}/once")
+        os.kill(os.getppid(), 9)
+        time.sleep(600)
+    return lambda: 7
+"""
+    job = python_job(parameters={"ID": [0, 1, 2, 3]})
+    assert daemon.call("tune", job=job, files={"job.py": source})["counts"] == {"ok": 4}
+    assert (tmp_path / "once").exists()
+    wait_for_rest(daemon)
 
 
 class Impostor:
