@@ -211,7 +211,7 @@ static bool check_data_files(const struct survey *survey, const struct plan *pla
     for (size_t i = 0; i < plan->job->argument_count; i++) {
         const struct argument *argument = &plan->job->arguments[i];
         if (!check_data_file(survey, plan, i, argument->fill.file, err) ||
-            !check_data_file(survey, plan, i, argument->expected_file, err))
+            !check_data_file(survey, plan, i, argument->expected.file, err))
             return err_prefix(err, "arguments[%zu]", i);
     }
     return true;

@@ -66,13 +66,13 @@ static bool gather_node(struct taker *taker, cJSON *node, enum use use)
     return true;
 }
 
-/* `node` is NULL, a path, or a list or object of paths. */
+/* `node` is NULL, a path, or a list or object whose strings are paths. */
 static bool gather_nodes(struct taker *taker, cJSON *node, enum use use)
 {
     if (node && cJSON_IsString(node))
         return gather_node(taker, node, use);
     for (cJSON *item = node ? node->child : NULL; item; item = item->next) {
-        if (!gather_node(taker, item, use))
+        if (cJSON_IsString(item) && !gather_node(taker, item, use))
             return false;
     }
     return true;

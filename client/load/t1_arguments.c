@@ -260,28 +260,42 @@ static void read_threshold(struct t1 *t1, const cJSON *entry)
     t1_map(t1, node, "tolerance");
 }
 
+/* A member of our `reference.files`, or NULL. */
+static cJSON *expected_output(const cJSON *entry)
+{
+    const cJSON *source = t1_get(entry, "DataSource");
+    if (t1_word_is(entry, "FillType", "BinaryRaw"))
+        return t1_word(entry, "DataSource")[0] ? json_copy(source) : NULL;
+    const cJSON *formula = t1_word_is(entry, "FillType", "Generator")  ? source
+                           : t1_word_is(entry, "FillType", "Constant") ? t1_get(entry, "FillValue")
+                                                                       : NULL;
+    cJSON *expected = formula ? cJSON_CreateObject() : NULL;
+    if (expected)
+        json_set(expected, "expr", json_copy(formula));
+    return expected;
+}
+
 static bool read_references(struct t1 *t1, const cJSON *list)
 {
-    bool from_files = list && list->child;
-    for (const cJSON *entry = list ? list->child : NULL; entry; entry = entry->next) {
-        if (!t1_require(t1, entry, "TargetName"))
-            return false;
-        read_threshold(t1, entry);
-        if (!t1_word_is(entry, "FillType", "BinaryRaw") || !t1_word(entry, "DataSource")[0]) {
-            t1_warn(t1, entry,
-                    "only a BinaryRaw file can be a reference, so configs are checked against each "
-                    "other");
-            from_files = false;
-        }
-    }
-    if (!from_files)
+    if (!list || !list->child)
         return true;
     cJSON *files = json_set(json_set(t1->job, "reference", cJSON_CreateObject()), "files",
                             cJSON_CreateObject());
+    bool usable = true;
     for (const cJSON *entry = list->child; entry; entry = entry->next) {
-        json_set_string(files, t1_word(entry, "TargetName"), t1_word(entry, "DataSource"));
+        if (!t1_require(t1, entry, "TargetName"))
+            return false;
+        read_threshold(t1, entry);
         t1_map(t1, entry, "reference.files.%s", t1_word(entry, "TargetName"));
+        if (!json_set(files, t1_word(entry, "TargetName"), expected_output(entry))) {
+            t1_warn(t1, entry,
+                    "is no Constant, Generator or BinaryRaw file, so configs are checked against "
+                    "each other");
+            usable = false;
+        }
     }
+    if (!usable)
+        cJSON_DeleteItemFromObjectCaseSensitive(t1->job, "reference");
     return true;
 }
 

@@ -42,6 +42,15 @@ static void read_option(struct t1 *t1, const cJSON *list, const char *option)
                 option);
 }
 
+/* What joins an option to the next word, if that is its value; else NULL. */
+static const char *joint_between(const char *option, const char *next)
+{
+    if (strcmp(option, "-D") == 0 || strcmp(option, "-U") == 0 || strcmp(option, "-I") == 0)
+        return "";
+    bool takes_option = strcmp(option, "-Xptxas") == 0 || strcmp(option, "-Xcompiler") == 0;
+    return takes_option || (next[0] != '-' && !strchr(option, '=')) ? "=" : NULL;
+}
+
 static bool read_options(struct t1 *t1, const cJSON *list)
 {
     struct buf joined = {0};
@@ -55,12 +64,12 @@ static bool read_options(struct t1 *t1, const cJSON *list)
     }
     char *text = buf_take(&joined), *state = NULL;
     size_t count = 0;
-    for (char *word = strtok_r(text, " \t", &state); word && ++count <= JOB_MAX_ITEMS;
-         word = strtok_r(NULL, " \t", &state)) {
-        bool detached =
-            strcmp(word, "-D") == 0 || strcmp(word, "-U") == 0 || strcmp(word, "-I") == 0;
-        const char *value = detached ? strtok_r(NULL, " \t", &state) : NULL;
-        char *option = xasprintf("%s%s", word, value ? value : "");
+    for (char *word = strtok_r(text, " \t", &state), *next; word && ++count <= JOB_MAX_ITEMS;
+         word = next) {
+        next = strtok_r(NULL, " \t", &state);
+        const char *joint = next ? joint_between(word, next) : NULL;
+        char *option = xasprintf("%s%s%s", word, joint ? joint : "", joint ? next : "");
+        next = joint ? strtok_r(NULL, " \t", &state) : next;
         read_option(t1, list, option);
         free(option);
     }
@@ -75,7 +84,8 @@ static bool read_options(struct t1 *t1, const cJSON *list)
 static char *axis_text(const cJSON *size, int axis)
 {
     const cJSON *node = t1_get(size, AXES[axis]);
-    return node ? t1_text(node) : xstrdup("1");
+    bool is_empty = cJSON_IsString(node) && !node->valuestring[0];
+    return node && !is_empty ? t1_text(node) : xstrdup("1");
 }
 
 /* GlobalSize counts blocks, or with the type OpenCL threads, of which a part block is dropped. */
@@ -244,7 +254,7 @@ void t1_find_files(struct t1 *t1, const char *path)
     const cJSON *files = json_get(json_get(t1->job, "reference"), "files");
     find_source(t1, path);
     for (const cJSON *file = files ? files->child : NULL; file; file = file->next) {
-        if (!exists_beside(path, file->valuestring)) {
+        if (cJSON_IsString(file) && !exists_beside(path, file->valuestring)) {
             t1_warn(t1, t1_get(t1->kernel, "ReferenceArguments"),
                     "%.200s is missing, so configs are checked against each other",
                     file->valuestring);

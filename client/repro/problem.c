@@ -47,8 +47,10 @@ static bool write_file_data(struct writer *writer, size_t index, const struct fi
     const struct unit *owner =
         expr_is_constant(argument->count) ? writer->folder->units : writer->unit;
     char *sources = xasprintf("%s/src", writer->folder->path);
-    char *name = fill->kind == FILL_FILE ? xasprintf("src/%s", fill->file)
-                                         : xasprintf("data/%s-%zu.raw", owner->name, index);
+    char *name = fill->kind == FILL_FILE
+                     ? xasprintf("src/%s", fill->file)
+                     : xasprintf("data/%s-%zu.raw",
+                                 fill == &argument->expected ? "expected" : owner->name, index);
     struct filler filler;
     bool ok =
         filler_open(&filler, argument, fill, plan->arguments[index].count, sources, writer->err) &&
@@ -104,11 +106,10 @@ static bool write_buffer(struct writer *writer, size_t index)
                    usual.rtol, job->atol, usual.atol_share);
     if (!write_fill(writer, index))
         return false;
-    if (!argument->expected_file)
+    if (argument->expected.kind == FILL_NONE)
         return true;
     buf_puts(&writer->out, ",\n     .expected = ");
-    return write_file_data(writer, index,
-                           &(struct fill){.kind = FILL_FILE, .file = argument->expected_file});
+    return write_file_data(writer, index, &argument->expected);
 }
 
 static void write_value(struct buf *out, const struct argument *argument,

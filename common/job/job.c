@@ -289,7 +289,8 @@ static void clear_argument(struct argument *argument)
     value_clear(&argument->fill.constant);
     expr_free(argument->fill.expr);
     free(argument->fill.file);
-    free(argument->expected_file);
+    expr_free(argument->expected.expr);
+    free(argument->expected.file);
     for (size_t i = 0; i < argument->field_count; i++)
         expr_free(argument->fields[i].value);
     free(argument->fields);

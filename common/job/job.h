@@ -108,7 +108,7 @@ struct argument {
     size_t offset;      /* elements past a 256-byte boundary */
     enum role role;
     struct fill fill;
-    char *expected_file; /* with REFERENCE_FILES; NULL leaves this output unchecked */
+    struct fill expected; /* with REFERENCE_FILES: a file or an expression, or else unchecked */
     /* struct */
     struct field *fields;
     size_t field_count, struct_bytes;

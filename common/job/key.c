@@ -274,7 +274,7 @@ struct digest key_of_binary(const struct job *job, const struct plan *plan, cons
     cJSON *code = json_set(parts, "files", files ? json_copy(files) : cJSON_CreateObject());
     for (size_t i = 0; i < job->argument_count; i++) {
         drop_data_file(code, plan, job->arguments[i].fill.file);
-        drop_data_file(code, plan, job->arguments[i].expected_file);
+        drop_data_file(code, plan, job->arguments[i].expected.file);
     }
     json_set_integer(parts, "method", KEY_VERSION);
     json_set_string(parts, "language", language_name(job->language));

@@ -115,7 +115,7 @@ static bool check_all(const struct job *job, const struct names *names, struct e
         const struct argument *argument = &job->arguments[i];
         if (!check_file(names, argument->fill.file, err))
             return err_prefix(err, "arguments[%zu].fill.file", i);
-        if (!check_file(names, argument->expected_file, err))
+        if (!check_file(names, argument->expected.file, err))
             return err_prefix(err, "reference.files.%s", argument->name);
     }
     return check_lists(job, names, err);

@@ -1,4 +1,4 @@
-/* What a buffer holds before a launch. */
+/* What a buffer holds before a launch, and what it should hold after. */
 #include "common/job/reader.h"
 
 #include <float.h>
@@ -139,4 +139,14 @@ bool read_fill(struct reader *reader, const cJSON *node, struct argument *buffer
         return read_formula(reader, node->child, &buffer->fill);
     buffer->fill.kind = FILL_FILE;
     return reader_path(reader, node->child, &buffer->fill.file);
+}
+
+bool read_expected(struct reader *reader, const cJSON *node, struct fill *out)
+{
+    static const char *const KEYS[] = {"expr", NULL};
+    if (cJSON_IsObject(node))
+        return reader_check_keys(reader, node, KEYS) && reader_require(reader, node, "expr") &&
+               read_formula(reader, node->child, out);
+    out->kind = FILL_FILE;
+    return reader_path(reader, node, &out->file);
 }

@@ -133,7 +133,7 @@ static bool read_expected_files(struct reader *reader, const cJSON *files)
         struct argument *output = &reader->job->arguments[index];
         if (output->role != ROLE_OUT && output->role != ROLE_INOUT)
             return reader_fail(reader, member, "%s is not an out or inout buffer", output->name);
-        if (!reader_path(reader, member, &output->expected_file))
+        if (!read_expected(reader, member, &output->expected))
             return false;
     }
     return files->child || reader_fail(reader, files, "must name at least one output");

@@ -82,6 +82,7 @@ bool read_settings(struct reader *reader);
 /* Values that the lists lack are added behind them. What is left out comes from `base`, if any. */
 bool read_config(struct reader *reader, const cJSON *node, const uint32_t *base, uint32_t **out);
 bool read_fill(struct reader *reader, const cJSON *node, struct argument *buffer);
+bool read_expected(struct reader *reader, const cJSON *node, struct fill *out);
 bool read_struct(struct reader *reader, const cJSON *node, struct argument *argument);
 /* `others` are two more words that the place accepts, for the suggestion. */
 bool read_dtype(struct reader *reader, const cJSON *node, const char *const others[2],

@@ -285,6 +285,12 @@ def test_reference_files_and_input_files(make):
     assert [verdict(trials, config)[0] for config in (GOOD, BAD)] == ["ok", "wrong_result"]
 
 
+def test_a_formula_as_the_reference(make):
+    trials = make(DOUBLE + "out[7] += BAD;", reference={"files": {"out": {"expr": "2 * i"}}})
+    trials.prepare(None, None)
+    assert [verdict(trials, config)[0] for config in (GOOD, BAD)] == ["ok", "wrong_result"]
+
+
 def test_without_a_reference_only_the_guards_count(make):
     trials = make("if (BAD) out[1000] = 1;", reference="none")
     assert trials.prepare(None, None)["warnings"] == []

@@ -41,12 +41,12 @@ static bool make_outputs(struct rig *rig, const struct request *request)
     if (request->plan)
         return trial_bind(rig, request) && timing_first_launch(rig, &rough_ms) && check_guards(rig);
     for (size_t i = 0; i < rig->job->argument_count; i++) {
-        struct fill file = {.kind = FILL_FILE, .file = rig->job->arguments[i].expected_file};
+        const struct fill *expected = &rig->job->arguments[i].expected;
         if (rig->store.kept[i].expected < 0)
             continue;
-        if (!file.file)
+        if (expected->kind == FILL_NONE)
             return err_set(&rig->failure.err, ERR_MACHINE, "the request lacks the reference");
-        if (!buffer_fill(rig, &rig->buffers[i], &file))
+        if (!buffer_fill(rig, &rig->buffers[i], expected))
             return false;
     }
     return true;

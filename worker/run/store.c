@@ -30,7 +30,7 @@ static bool needs_pristine(const struct argument *argument, bool roomy)
 static bool needs_expected(const struct job *job, const struct argument *argument)
 {
     if (job->reference.kind == REFERENCE_FILES)
-        return argument->expected_file != NULL;
+        return argument->expected.kind != FILL_NONE;
     return job->reference.kind != REFERENCE_NONE &&
            (argument->role == ROLE_OUT || argument->role == ROLE_INOUT);
 }

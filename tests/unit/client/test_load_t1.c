@@ -178,3 +178,23 @@ Test(load_t1, an_opencl_file_can_be_counted_but_not_tuned)
     load_expect_error("t.json", NULL,
                       "t.json:1:26: KernelSpecification.Language: isotune runs CUDA");
 }
+
+Test(load_t1, formulas_are_references_and_options_keep_their_values)
+{
+    load_folder_put(
+        "t.json",
+        "{`ConfigurationSpace`: {`TuningParameters`: []}, `KernelSpecification`: {" KERNEL ","
+        " `GlobalSize`: {`X`: `1`, `Y`: ``}, `LocalSize`: {`X`: `1`},"
+        " `CompilerOptions`: [`-Xptxas -v -maxrregcount`, `64 -lineinfo -std c++20`], `Arguments`: "
+        "["
+        "  {`Name`: `a`, `Type`: `float`, `MemoryType`: `Vector`, `Size`: 4},"
+        "  {`Name`: `b`, `Type`: `float`, `MemoryType`: `Vector`, `Size`: 4}],"
+        " `ReferenceArguments`: [{`TargetName`: `a`, `FillType`: `Constant`, `FillValue`: 3},"
+        "  {`TargetName`: `b`, `FillType`: `Generator`, `DataSource`: `2 * i`}]}}");
+    struct loaded_job *loaded = load_folder_job("t.json", &(struct load_options){.snapshot = true});
+    load_expect_json(json_get(loaded->json, "reference"),
+                     "{`files`:{`a`:{`expr`:3},`b`:{`expr`:`2 * i`}}}");
+    load_expect_json(json_get(loaded->json, "options"),
+                     "[`-Xptxas=-v`,`-maxrregcount=64`,`-lineinfo`,`-std=c++20`]");
+    loaded_job_free(loaded);
+}
