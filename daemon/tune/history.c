@@ -102,7 +102,8 @@ static void start_afresh(struct tuning *tuning)
 static void owe_retries(struct tuning *tuning)
 {
     const struct job *job = tuning->job;
-    if (job->default_config)
+    /* One that breaks a constraint waits for the reference, so that the hunt cannot take it. */
+    if (job->default_config && !config_broken_constraint(job, job->default_config))
         cJSON_AddItemToArray(tuning->trials.owed, config_to_json(job, job->default_config));
     cJSON *retries = candidates_to_retry(tuning->db, tuning->row.id, job), *config;
     cJSON_ArrayForEach (config, retries) {
@@ -119,7 +120,7 @@ static void owe_previous_winner(struct tuning *tuning)
     const struct job *job = tuning->job;
     const cJSON *previous = tuning->final.previous;
     uint32_t *config = previous ? config_from_json(job, previous, &err) : NULL;
-    if (config && !tuning->order.shard_count && trials_config_is_valid(job, config) &&
+    if (config && !tuning->order.shard_count && !config_broken_constraint(job, config) &&
         tuning->trials.tried + (uint64_t)cJSON_GetArraySize(tuning->trials.owed) <
             job->budget_candidates)
         cJSON_AddItemToArray(tuning->trials.owed, json_copy(previous));

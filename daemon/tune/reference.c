@@ -37,7 +37,7 @@ static const uint32_t *listed(const struct tuning *tuning, size_t step)
 {
     const struct config_list *firsts = &searcher_survey(tuning->trials.searcher)->firsts;
     if (step == 0)
-        return tuning->job->default_config;
+        return tuning->job->reference.config;
     if (step > firsts->count || (step > 1 && step > tuning->job->budget_candidates / 2))
         return NULL;
     return config_list_at(firsts, tuning->job, step - 1);
@@ -169,7 +169,8 @@ void reference_finish(struct candidate *candidate, const cJSON *result, struct s
         candidate->forced = true;
         if (!candidate->counted)
             candidate_drop(candidate);
-        tuning_check_store(tuning);
+        if (tuning_check_store(tuning) && tuning->job->default_config && !tuning->order.verify)
+            trials_force(tuning, tuning->job->default_config);
     } else if (candidate->counted) {
         trials_finish(candidate, result, site);
     } else if (tuning->order.verify && !tuning->hunt.settled) {

@@ -49,17 +49,6 @@ void trials_note_good(struct tuning *tuning, const uint32_t *config)
     trials->last_good = config_copy(tuning->job, config);
 }
 
-bool trials_config_is_valid(const struct job *job, const uint32_t *config)
-{
-    struct value *values = config_values(job, config);
-    struct err err;
-    bool meets = true;
-    for (size_t i = 0; meets && i < job->constraint_count; i++)
-        meets = expr_eval_truth(job->constraints[i], values, &meets, &err) && meets;
-    free(values);
-    return meets;
-}
-
 /* The trial of that config, new or not; NULL if it has a result or the job has ended. */
 static struct candidate *add_trial(struct tuning *tuning, const uint32_t *config)
 {
@@ -87,7 +76,7 @@ struct candidate *trials_force(struct tuning *tuning, const uint32_t *config)
     candidate_move_to_front(candidate);
     searcher_claim(tuning->trials.searcher, config);
     /* A default that breaks a constraint is timed for comparison, and cannot win. */
-    if (!trials_config_is_valid(tuning->job, config))
+    if (config_broken_constraint(tuning->job, config))
         json_set_flag(candidate->record, "excluded", true);
     return candidate;
 }

@@ -26,8 +26,6 @@ void trials_begin(struct tuning *tuning);
 /* Asks for more or drops what the budget has no room for; true once the search is over. */
 bool trials_advance(struct tuning *tuning);
 bool trials_are_over(const struct tuning *tuning);
-/* Whether it meets the constraints. */
-bool trials_config_is_valid(const struct job *job, const uint32_t *config);
 /* The trial of that config, whatever the budget says; NULL if it already has a result. */
 struct candidate *trials_force(struct tuning *tuning, const uint32_t *config);
 

@@ -179,6 +179,15 @@ def test_a_default_that_breaks_a_constraint_is_timed_and_cannot_win(daemon):
     assert (winner(answer), answer["speedup"]) == (1, 0.5)
 
 
+def test_such_a_default_is_not_the_reference_even_after_a_long_hunt(daemon):
+    body = "if (ID == 0) *out = 8; else if (ID < 4) FAULT;"
+    job = host(range(9), body, default={"ID": 0}, constraints=["ID > 0"], budget={"candidates": 6})
+    assert winner(daemon.call("tune", **job)) >= 4
+    assert outcomes(daemon, job)[0] == "wrong_result"
+    hopeless = with_job(job, constraints=["0 < ID < 4"])
+    assert failure(daemon, hopeless, 3).data["counts"] == {"crash": 3}
+
+
 def test_shards_split_the_space_and_meet_in_one_final(make_daemon):
     job = shell(range(20))
     shards = [make_daemon(), make_daemon()]

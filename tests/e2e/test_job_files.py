@@ -120,7 +120,6 @@ def test_check_reads_the_data_files(cli: Cli, tmp_path: Path) -> None:
     assert re.search(r"scale.json:\d+:\d+: arguments\[0\]: .*holds 8 bytes", refused.stderr)
 
 
-@pytest.mark.xfail(reason="the daemon still tries the default first")
 def test_a_default_that_breaks_a_constraint_is_not_the_reference(
     daemon: Daemon, tmp_path: Path
 ) -> None:
