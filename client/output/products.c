@@ -142,11 +142,14 @@ bool products_write(const struct products *products, struct err *err)
     struct buf header_text = {0}, rules = {0};
     bool ok = (!header || header_write(&header_text, products->winners, products->count,
                                        options->value[OPTION_PREFIX], err)) &&
-              (!depfile || depfile_write(&rules, depfile_target(options), products->inputs, err)) &&
-              (!header || output_write(header, &header_text, err)) &&
-              (!cubin || output_write(cubin, &products->cubin, err)) &&
-              (!depfile || output_write(depfile, &rules, err)) &&
-              (!stamp || output_touch(stamp, err));
+              (!depfile || depfile_write(&rules, depfile_target(options), products->inputs, err));
+    bool new_header = ok && header && stamp && !output_holds(header, &header_text);
+    ok = ok && (!header || output_write(header, &header_text, err)) &&
+         (!cubin || output_write(cubin, &products->cubin, err)) &&
+         (!depfile || output_write(depfile, &rules, err)) && (!stamp || output_touch(stamp, err));
+    /* `make -q` and `make -n` take a header that is older than its stamp to be out of date. */
+    if (ok && new_header)
+        output_copy_time(stamp, header);
     buf_clear(&header_text);
     buf_clear(&rules);
     return ok;

@@ -10,7 +10,7 @@
 #include "client/interrupt.h"
 #include "common/base/file.h"
 
-static bool holds(const char *path, const struct buf *bytes)
+bool output_holds(const char *path, const struct buf *bytes)
 {
     struct buf old = {0};
     struct err ignored;
@@ -40,7 +40,7 @@ bool output_write(const char *path, const struct buf *bytes, struct err *err)
     bool exists = stat(path, &status) == 0;
     if (exists && !S_ISREG(status.st_mode))
         return write_in_place(path, bytes, err);
-    if (exists && (size_t)status.st_size == bytes->len && holds(path, bytes))
+    if (exists && (size_t)status.st_size == bytes->len && output_holds(path, bytes))
         return true;
     char *target = realpath(path, NULL);
     interrupt_hold();
@@ -62,4 +62,11 @@ bool output_touch(const char *path, struct err *err)
     if (fd >= 0)
         close(fd);
     return touched;
+}
+
+void output_copy_time(const char *from, const char *to)
+{
+    struct stat status;
+    if (stat(from, &status) == 0)
+        (void)utimensat(AT_FDCWD, to, (struct timespec[]){status.st_atim, status.st_mtim}, 0);
 }

@@ -9,5 +9,9 @@
 bool output_write(const char *path, const struct buf *bytes, struct err *err);
 /* Creates the file or brings its time up to date. */
 bool output_touch(const char *path, struct err *err);
+/* Whether the file is there with just these bytes. */
+bool output_holds(const char *path, const struct buf *bytes);
+/* Gives `to` the time of `from`, if it can. */
+void output_copy_time(const char *from, const char *to);
 
 #endif

@@ -50,6 +50,7 @@ def test_make_retunes_only_when_content_changes(daemon, tmp_path):
 
     assert not make()["cached"]
     written = (tmp_path / "tuned.h").stat()
+    assert written.st_mtime_ns == (tmp_path / "stamp").stat().st_mtime_ns
     assert make() is None
     change("/* 1 */\n")
     assert make()["cached"]
