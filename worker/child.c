@@ -62,6 +62,9 @@ void words_clear(struct words *words)
 
 bool child_exec_error(const char *program, int error, struct err *err)
 {
+    if (error == ENOENT && !strchr(program, '/') && access(program, F_OK) == 0)
+        return err_set(err, ERR_INPUT, "cannot run '%s': it is not on PATH; did you mean './%s'?",
+                       program, program);
     if (error == ENOENT && !strchr(program, '/'))
         return err_set(err, ERR_INPUT, "cannot run '%s': it is not on PATH", program);
     const char *hint = "";

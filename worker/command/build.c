@@ -78,7 +78,7 @@ static bool take_failure(const struct job *job, struct child *build, const char 
         return err_set(err, ERR_MACHINE, "the build was killed, as for a lack of memory");
     char *log = xstrdup(buf_text(&build->log));
     command_hide_folder(log, folder);
-    char *fallback = command_describe_failure(job->build.items[0], build, folder);
+    char *fallback = command_describe_failure(command_program(&job->build), build, folder);
     bool done = diagnostics_check_machine(log, err) && product_fail(product, log, fallback);
     free(fallback);
     free(log);

@@ -14,6 +14,8 @@ int command_serve_runs(struct session *session);
 /* Runs `words` in `folder`, with placeholders filled and the config in the environment. */
 bool command_invoke(const struct job *job, const struct string_list *words, const cJSON *config,
                     const char *folder, struct child *child, struct err *err);
+/* The word that names the program, with its placeholders unfilled. */
+const char *command_program(const struct string_list *words);
 /* Whether the command's program is there to be run in `folder`. If not, ERR_INPUT. */
 bool command_find(const struct job *job, const cJSON *config, const char *folder, struct err *err);
 /* "PROGRAM exited with status 1: ITS LAST LINE", free of `folder`. The caller frees it. */

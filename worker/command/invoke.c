@@ -16,7 +16,24 @@ static void export_json(const char *name, const cJSON *json)
     free(text);
 }
 
-/* Enters `folder`, and returns the words with their placeholders filled, or NULL. */
+/*
+ * A job that reaches above its folder comes as `env -C FOLDER PROGRAM ...`. That step is taken
+ * here, so that failures are put down to the program.
+ */
+static size_t program_index(const struct string_list *words)
+{
+    bool moved = words->count > 3 && strcmp(words->items[0], "env") == 0 &&
+                 strcmp(words->items[1], "-C") == 0 && words->items[3][0] != '-' &&
+                 !strchr(words->items[3], '=');
+    return moved ? 3 : 0;
+}
+
+const char *command_program(const struct string_list *words)
+{
+    return words->items[program_index(words)];
+}
+
+/* Enters the program's folder, and returns the words with their placeholders filled, or NULL. */
 static char **prepare(const struct job *job, const struct string_list *words, const cJSON *config,
                       const char *folder, struct err *err)
 {
@@ -27,6 +44,11 @@ static char **prepare(const struct job *job, const struct string_list *words, co
     uint32_t *indices = config_from_json(job, config, err);
     char **argv = indices ? plan_expand_argv(job, words, indices) : NULL;
     free(indices);
+    if (argv && program_index(words) > 0 && chdir(argv[2]) != 0) {
+        err_errno(err, ERR_INPUT, "cannot enter %s", argv[2]);
+        plan_free_argv(argv);
+        return NULL;
+    }
     return argv;
 }
 
@@ -39,7 +61,7 @@ bool command_invoke(const struct job *job, const struct string_list *words, cons
         return false;
     export_json("ISOTUNE_CONFIG", config);
     export_json("ISOTUNE_PROBLEM", job->problem);
-    bool ran = child_run(argv, NULL, child, err);
+    bool ran = child_run(argv + program_index(words), NULL, child, err);
     plan_free_argv(argv);
     return ran;
 }
@@ -64,9 +86,10 @@ bool command_find(const struct job *job, const cJSON *config, const char *folder
     char **argv = prepare(job, &job->command, config, folder, err);
     if (!argv)
         return false;
-    bool found = strchr(argv[0], '/') ? access(argv[0], X_OK) == 0 : is_on_path(argv[0]);
+    const char *program = argv[program_index(&job->command)];
+    bool found = strchr(program, '/') ? access(program, X_OK) == 0 : is_on_path(program);
     if (!found)
-        child_exec_error(argv[0], errno, err);
+        child_exec_error(program, errno, err);
     plan_free_argv(argv);
     return found;
 }

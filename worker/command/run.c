@@ -43,7 +43,7 @@ static bool answer(struct session *session, const cJSON *request, struct err *er
     struct child child;
     if (!command_invoke(job, &job->command, json_get(request, "config"), folder, &child, err))
         return err_prefix(err, "command");
-    struct verdict verdict = command_verdict(job->command.items[0], &child, folder);
+    struct verdict verdict = command_verdict(command_program(&job->command), &child, folder);
     send_verdict(session, &verdict, &child.log);
     free(verdict.detail);
     child_clear(&child);
