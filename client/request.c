@@ -42,10 +42,22 @@ struct loaded_job *request_load(const struct options *options, unsigned flags, s
     return loaded;
 }
 
+static cJSON *find_in_any_isolation(const struct options *options, request_look_up *look_up,
+                                    void *context, const struct loaded_job *loaded, struct err *err)
+{
+    cJSON *answer = look_up(context, options, loaded, err);
+    if (answer || err->code != ERR_MISS || options->value[OPTION_ISOLATION])
+        return answer;
+    struct options guess = *options;
+    struct err ignored;
+    guess.value[OPTION_ISOLATION] = "reuse";
+    return look_up(context, &guess, loaded, &ignored);
+}
+
 cJSON *request_find(const struct options *options, request_look_up *look_up, void *context,
                     struct loaded_job **loaded, struct err *err)
 {
-    cJSON *answer = look_up(context, *loaded, err);
+    cJSON *answer = find_in_any_isolation(options, look_up, context, *loaded, err);
     if (answer || err->code != ERR_MISS || options->value[OPTION_HEADER])
         return answer;
     struct options guess = *options;
@@ -53,7 +65,8 @@ cJSON *request_find(const struct options *options, request_look_up *look_up, voi
     for (size_t i = 0; i < (*loaded)->unfound.count; i++) {
         guess.value[OPTION_HEADER] = (*loaded)->unfound.items[i];
         struct loaded_job *guessed = request_load(&guess, REQUEST_SNAPSHOT, &ignored);
-        if (guessed && (answer = look_up(context, guessed, &ignored))) {
+        if (guessed &&
+            (answer = find_in_any_isolation(&guess, look_up, context, guessed, &ignored))) {
             loaded_job_free(*loaded);
             *loaded = guessed;
             return answer;
@@ -179,10 +192,11 @@ struct job *request_job_for(const cJSON *spec, const cJSON *answer, struct err *
     return job_parse(spec, &device, err);
 }
 
-static cJSON *ask_results(void *context, const struct loaded_job *loaded, struct err *err)
+static cJSON *ask_results(void *context, const struct options *options,
+                          const struct loaded_job *loaded, struct err *err)
 {
     struct session *session = context;
-    cJSON *params = request_params(session->connection.options, loaded);
+    cJSON *params = request_params(options, loaded);
     cJSON *results = session_call_all(session, "results", params, loaded, "candidates", err);
     cJSON_Delete(params);
     return results;

@@ -11,11 +11,12 @@ enum {
 };
 struct loaded_job *request_load(const struct options *options, unsigned flags, struct err *err);
 /*
- * Calls `look_up` for `*loaded`. Without --header, a miss may be for the job's own header, lying
- * where no scan finds it, so each include that led to no file is then tried as that header. After
- * such a hit, `*loaded` is the job that hit.
+ * Calls `look_up` for `*loaded`, and after a miss for what the options leave open: the job may have
+ * been tuned with --isolation reuse, or with a --header that lies where no scan finds it. After a
+ * hit, `*loaded` is the job that hit.
  */
-typedef cJSON *request_look_up(void *context, const struct loaded_job *loaded, struct err *err);
+typedef cJSON *request_look_up(void *context, const struct options *options,
+                               const struct loaded_job *loaded, struct err *err);
 cJSON *request_find(const struct options *options, request_look_up *look_up, void *context,
                     struct loaded_job **loaded, struct err *err);
 /* ERR_INPUT if the file that `option` names is the job file or one that the job needs. */

@@ -22,16 +22,21 @@ static bool has_match(const cJSON *answer, const char *match)
     return strcmp(json_string(answer, "match", ""), match) == 0;
 }
 
-static void write_title(struct buf *out, const cJSON *answer)
+void summary_write_name(struct buf *out, const cJSON *answer)
 {
     const cJSON *problem = json_get(answer, "problem");
-    const char *device = json_string(json_get(answer, "device"), "name", NULL);
     buf_puts(out, json_string(answer, "name", ""));
     if (problem && problem->child) {
         buf_puts(out, " (");
         format_config(out, problem);
         buf_puts(out, ")");
     }
+}
+
+static void write_title(struct buf *out, const cJSON *answer)
+{
+    const char *device = json_string(json_get(answer, "device"), "name", NULL);
+    summary_write_name(out, answer);
     if (device)
         buf_printf(out, " on %s", device);
     if (json_get(answer, "lock"))

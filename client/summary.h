@@ -10,5 +10,7 @@ void summary_write(struct buf *out, const cJSON *answer);
 void summary_write_failures(struct buf *out, const cJSON *answer);
 /* Prints, on standard error, its warnings and whether it is suspect or was not measured. */
 void summary_warn(const cJSON *answer);
+/* Such as "scale (N=4096)". */
+void summary_write_name(struct buf *out, const cJSON *answer);
 
 #endif

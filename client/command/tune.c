@@ -59,18 +59,19 @@ static bool ends_with_winner(const struct run *run)
     return !run->options->value[OPTION_DETACH] && !run->shard;
 }
 
-static cJSON *ask_daemon(struct run *run, const struct loaded_job *loaded, struct err *err)
+static cJSON *ask_daemon(struct run *run, const struct options *options,
+                         const struct loaded_job *loaded, struct err *err)
 {
     static const struct {
         enum option option;
         const char *parameter;
     } flags[] = {{OPTION_FORCE, "force"}, {OPTION_DETACH, "detach"}, {OPTION_NEAREST, "nearest"}};
-    cJSON *params = request_params(run->options, loaded);
+    cJSON *params = request_params(options, loaded);
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        if (run->options->value[flags[i].option])
+        if (options->value[flags[i].option])
             json_set_flag(params, flags[i].parameter, true);
     }
-    if (run->tunes && !run->options->value[OPTION_DETACH])
+    if (run->tunes && !options->value[OPTION_DETACH])
         json_set_flag(params, "watch", true);
     json_set(params, "shard", json_copy(run->shard));
     cJSON *answer = session_call(&run->session, run->tunes ? "tune" : "best", params, loaded, err);
@@ -78,15 +79,16 @@ static cJSON *ask_daemon(struct run *run, const struct loaded_job *loaded, struc
     return answer;
 }
 
-static cJSON *look_up(void *context, const struct loaded_job *loaded, struct err *err)
+static cJSON *look_up(void *context, const struct options *options, const struct loaded_job *loaded,
+                      struct err *err)
 {
     struct run *run = context;
-    const char *const *value = run->options->value;
+    const char *const *value = run->options->value; /* with --arch, which `options` may lack */
     struct lock_query query = {value[OPTION_LOCK], value[OPTION_DEVICE], value[OPTION_ARCH],
                                value[OPTION_NEAREST] != NULL};
     if (run->locked)
         return lock_find(run->locked, &query, loaded, err);
-    cJSON *answer = ask_daemon(run, loaded, err);
+    cJSON *answer = ask_daemon(run, options, loaded, err);
     const cJSON *device = json_get(answer, "device");
     if (!answer || !query.arch || device_has_arch(device, query.arch))
         return answer;
@@ -150,7 +152,7 @@ static cJSON *answer_file(struct run *run, const struct options *point, struct e
         answer = find_best(run, point, flags, &loaded, err);
     else if ((loaded = request_load(point, flags, err)) &&
              products_accept(&run->products, loaded, err))
-        answer = ask_daemon(run, loaded, err);
+        answer = ask_daemon(run, point, loaded, err);
     if (answer && ends_with_winner(run) && !products_add(&run->products, loaded, answer, err)) {
         cJSON_Delete(answer);
         answer = NULL;

@@ -6,6 +6,7 @@
 #include "client/lock/lock.h"
 #include "client/print.h"
 #include "client/request.h"
+#include "client/summary.h"
 #include "client/sweep.h"
 #include "common/base/mem.h"
 #include "common/job/key.h"
@@ -63,10 +64,11 @@ static cJSON *find_earlier_winner(struct audit *audit, const struct loaded_job *
     return found;
 }
 
-static cJSON *ask_best(void *context, const struct loaded_job *loaded, struct err *err)
+static cJSON *ask_best(void *context, const struct options *options,
+                       const struct loaded_job *loaded, struct err *err)
 {
     struct audit *audit = context;
-    cJSON *params = request_params(audit->options, loaded);
+    cJSON *params = request_params(options, loaded);
     cJSON *answer = session_call(&audit->session, "best", params, loaded, err);
     cJSON_Delete(params);
     return answer;
@@ -95,10 +97,9 @@ static bool judge(const struct audit *audit, const cJSON *winner, cJSON *verdict
     json_set_number(verdict, "expected_ms", before);
     json_set_flag(verdict, "slower", slower);
     json_set_flag(verdict, "passed", ran && !slower);
-    buf_printf(text, "%-6s %s (", ran && !slower ? "passed" : "FAILED",
-               json_string(winner, "name", ""));
-    format_config(text, json_get(winner, "problem"));
-    buf_puts(text, "): ");
+    buf_printf(text, "%-6s ", ran && !slower ? "passed" : "FAILED");
+    summary_write_name(text, winner);
+    buf_puts(text, ": ");
     format_config(text, json_get(verdict, "config"));
     if (!ran)
         buf_printf(text, ": %s: %s\n", outcome, json_string(verdict, "detail", ""));

@@ -207,3 +207,28 @@ def test_best_warns_that_a_job_is_not_finished(daemon, tmp_path):
     daemon.cli.run("tune", job, "--candidates", 2)
     assert daemon.cli.run("best", job, "--candidates", 2).stderr == ""
     assert "not finished" in daemon.cli.run("best", job).stderr
+
+
+def test_a_job_tuned_with_reuse_is_found_without_saying_so(daemon, tmp_path):
+    job = write_job(tmp_path)
+    tuned = daemon.cli.json("tune", job, "--isolation", "reuse")["job"]
+    assert daemon.cli.json("best", job)["job"] == daemon.cli.json("results", job)["job"] == tuned
+    daemon.cli.run("best", job, "--isolation", "process", status=4)
+    apart = daemon.cli.json("tune", job)["job"]
+    assert apart != tuned and daemon.cli.json("best", job)["job"] == apart
+
+
+@pytest.mark.parametrize(
+    ("program", "status", "message"),
+    [
+        ("../bench", 3, "T=1: ../bench exited with status 7: beside the job"),
+        ("../absent", 2, "cannot run '../absent'"),
+        ("data", 2, "did you mean './data'?"),
+    ],
+)
+def test_a_command_that_reaches_above_its_folder(daemon, tmp_path, program, status, message):
+    files = {"../bench": "#!/bin/sh\ncat data; exit 7\n", "data": "beside the job\n"}
+    job = {"name": "up", "command": [program], "files": list(files), "parameters": {"T": [1]}}
+    path = write_job(tmp_path / "job", job, files=files)
+    assert message in daemon.cli.run("tune", path, status=status).stderr
+    daemon.cli.run("check", path, status=2 if status == 2 else 0)
