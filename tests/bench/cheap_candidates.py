@@ -18,12 +18,14 @@ def context_floor_ms() -> float:
 
 def measure() -> list[Row]:
     floor_ms = context_floor_ms()
-    each_ms, evidence = {}, {}
+    each_ms, search_ms, evidence = {}, {}, {}
     for isolation in ("process", "reuse"):
         with cold_daemon() as daemon:
             run = timed_tune(daemon, JOB, "--strategy", "exhaustive", "--isolation", isolation)
         assert run.answer["counts"] == {"ok": len(run.candidates)}
         assert not any("same_as" in each for each in run.candidates)
+        searching_s = run.candidates[-1]["at_s"] - run.candidates[0]["at_s"]
+        search_ms[isolation] = 1000 * searching_s / (len(run.candidates) - 1)
         each_ms[isolation] = 1000 * run.seconds / len(run.candidates)
         evidence[isolation] = (
             f"{each_ms[isolation]:.1f} ms each of {len(run.candidates)} ({run.costs()}; search "
@@ -39,6 +41,11 @@ def measure() -> list[Row]:
             f"{evidence['process']}; floor {floor_ms:.1f} ms",
             each_ms["process"] / floor_ms,
             most=1.1,
+        ),
+        Row(
+            "the same without the job's start and its final",
+            f"{search_ms['process']:.1f} ms each",
+            search_ms["process"] / floor_ms,
         ),
         Row(
             "one-line kernel, default isolation, times Kernel Tuner's rate",

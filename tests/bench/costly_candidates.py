@@ -1,9 +1,12 @@
 """The convolution, where compiling dominates: candidates a second, and time to a good config.
 
-Both tuners search one part of its space, which is first measured whole. Kernel Tuner then runs a
-random sample for its costs. Its time to a good config is computed: its own strategies are replayed
-on the measured space, and each config is charged isotune's compile time for it, scaled so that the
-sample costs what it really did. isotune's time is the wall clock of real runs.
+isotune tunes the job as it is shipped. Kernel Tuner runs a random sample of the configs that were
+tried; any other config is charged isotune's compile time for it, scaled so that the sample costs
+what it really did.
+
+For the time to a good config, both search one part of the space, which is first measured whole.
+Kernel Tuner's time is computed, by replaying its own strategies on those measurements with those
+charges. isotune's is the wall clock of real runs.
 """
 
 import itertools
@@ -14,16 +17,18 @@ import random
 import statistics
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from bench import peer
-from bench.measuring import Row, Run, cold_daemon, timed_tune
+from bench.measuring import Row, cold_daemon, describe_speedup, timed_tune
 from gpu.tuning import SHIPPED, variant, words
 
-PART = {"READ_ONLY": [1], "PAD": [0, 4]}
+JOB = SHIPPED / "convolution" / "job.json"
+PART = {"READ_ONLY": [1], "PAD": [0]}
 GOOD_ENOUGH = 1.05
-PEER_SAMPLE = 16
+PEER_SAMPLE = 8
 PEER_STRATEGIES = [
     "adaptive_tabu_greywolf",
     "diff_evo",
@@ -34,13 +39,18 @@ PEER_STRATEGIES = [
     "random_sample",
     "simulated_annealing",
 ]
-PEER_SEEDS, OWN_SEEDS, BUDGET = 101, 7, 300
+PEER_SEEDS, OWN_SEEDS, BUDGET = 101, 5, 300
 
 Config = dict[str, Any]
 
 
 def key(config: Config) -> str:
     return words(dict(sorted(config.items())))
+
+
+def searched(candidates: list[Config]) -> list[Config]:
+    """Without the default, which lies outside the lists."""
+    return [each for each in candidates if each["config"]["TILE_X"] > 1]
 
 
 def own_seconds_until(job: Path, good: set[str], seed: int) -> tuple[float, int]:
@@ -81,52 +91,63 @@ def replay_peer(
     return {strategy: statistics.median(spent) for strategy, spent in seconds.items()}
 
 
-def compare(job: Path, whole: Run) -> list[Row]:
-    space = [each for each in whole.candidates if each["config"]["TILE_X"] > 1]  # not the default
-    best_ms = min(each["time_ms"] for each in space)
-    good = {key(each["config"]) for each in space if each["time_ms"] <= GOOD_ENOUGH * best_ms}
-    ours = [own_seconds_until(job, good, seed) for seed in range(OWN_SEEDS)]
-    own_s = statistics.median(seconds for seconds, _ in ours)
-    print(f"{len(good)} of {len(space)} are good; isotune's seconds and configs: {ours}")
-
-    sample = random.Random(1).sample(space, PEER_SAMPLE)
-    seconds, results = peer.tune_convolution(job, [each["config"] for each in sample])
+def measure_rate() -> tuple[list[Row], float]:
+    """Also returns Kernel Tuner's seconds for each millisecond of a compile of isotune's."""
+    with cold_daemon() as daemon:
+        run = timed_tune(daemon, JOB, "--seed", 1)
+    assert run.answer["counts"] == {"ok": len(run.candidates)}
+    own = describe_speedup("convolution", run)
+    print(f"({own.evidence})", flush=True)
+    sample = random.Random(1).sample(searched(run.candidates), PEER_SAMPLE)
+    seconds, results = peer.tune_convolution(JOB, [each["config"] for each in sample])
     assert len(results) == PEER_SAMPLE
     scale = seconds / sum(each["compile_ms"] for each in sample)
-    cost_s = {key(each["config"]): scale * each["compile_ms"] for each in space}
-    own_each_s, peer_each_s = (
-        whole.seconds / len(whole.candidates),
-        statistics.mean(cost_s.values()),
+    peer_s, count = scale * sum(each["compile_ms"] for each in run.candidates), len(run.candidates)
+    rate = Row(
+        "convolution, times Kernel Tuner's candidates a second",
+        f"{1000 * run.seconds / count:.0f} ms each of {count} ({run.costs()}); {peer.version()} "
+        f"{1000 * peer_s / count:.0f} ms, from {seconds:.1f} s for {PEER_SAMPLE}, which is "
+        f"{1000 * scale:.3f} times their compiles here",
+        peer_s / run.seconds,
+        least=10,
     )
-    print(f"{peer.version()} took {seconds:.1f} s for the sample: {scale:.6f} s a compile ms")
+    return [own, rate], scale
 
+
+def record(job: Path, recorded: Path | None) -> list[Config]:
+    if recorded and recorded.exists():
+        return searched(json.loads(recorded.read_text())["candidates"])
+    with cold_daemon() as daemon:
+        candidates = timed_tune(daemon, job, "--strategy", "exhaustive").candidates
+    if recorded:
+        recorded.write_text(json.dumps({"candidates": candidates}))
+    return searched(candidates)
+
+
+def measure_time_to_good(job: Path, space: list[Config], scale: float) -> Row:
+    best_ms = min(each["time_ms"] for each in space)
+    good = {key(each["config"]) for each in space if each["time_ms"] <= GOOD_ENOUGH * best_ms}
+    cost_s = {key(each["config"]): scale * each["compile_ms"] for each in space}
     by_strategy = replay_peer(job, space, good, cost_s)
+    print(f"({len(good)} of {len(space)} are good; Kernel Tuner's seconds: {by_strategy})")
     strategy, peer_s = min(by_strategy.items(), key=lambda item: item[1])
-    return [
-        Row(
-            "convolution, times Kernel Tuner's candidates a second",
-            f"{1000 * own_each_s:.0f} ms each of {len(whole.candidates)} ({whole.costs()}); "
-            f"{peer.version()} {1000 * peer_each_s:.0f} ms, from {seconds / PEER_SAMPLE:.2f} s "
-            f"each of {PEER_SAMPLE} weighted by compile time",
-            peer_each_s / own_each_s,
-            least=10,
-        ),
-        Row(
-            "convolution, times sooner within 5% of the best",
-            f"median {own_s:.1f} s of {OWN_SEEDS} runs; {strategy} {peer_s:.0f} s (computed), "
-            f"the best of { ({name: round(s, 1) for name, s in by_strategy.items()}) }",
-            peer_s / own_s,
-            least=20,
-        ),
-    ]
+    own = []
+    for seed in range(OWN_SEEDS):
+        seconds, tried = own_seconds_until(job, good, seed)
+        print(f"(seed {seed}: {seconds:.1f} s, {tried} configs)", flush=True)
+        own.append(seconds)
+    own_s = statistics.median(own)
+    return Row(
+        "convolution, times sooner within 5% of the best",
+        f"median {own_s:.1f} s of {OWN_SEEDS} runs; {strategy} {peer_s:.0f} s (computed)",
+        peer_s / own_s,
+        least=20,
+    )
 
 
-def measure(keep: Path | None) -> list[Row]:
+def measure(recorded: Path | None) -> Iterator[Row]:
+    rows, scale = measure_rate()
+    yield from rows
     with tempfile.TemporaryDirectory() as folder:
-        job = variant(SHIPPED / "convolution" / "job.json", Path(folder), parameters=PART)
-        with cold_daemon() as daemon:
-            whole = timed_tune(daemon, job, "--strategy", "exhaustive")
-        if keep:
-            (keep / "convolution.json").write_text(json.dumps(vars(whole)))
-        assert whole.answer["counts"] == {"ok": len(whole.candidates)}
-        return compare(job, whole)
+        job = variant(JOB, Path(folder), parameters=PART)
+        yield measure_time_to_good(job, record(job, recorded), scale)

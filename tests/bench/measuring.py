@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gpu.tuning import words
 from support.daemon import Daemon
 
 
@@ -64,3 +65,13 @@ def timed_tune(daemon: Daemon, job: Path, *flags: object) -> Run:
     answer = daemon.cli.json("tune", job, *flags, timeout=1800)
     seconds = time.monotonic() - began
     return Run(seconds, answer, daemon.cli.json("results", answer["job"])["candidates"])
+
+
+def describe_speedup(name: str, run: Run) -> Row:
+    best, default = run.answer["best"], run.answer["default"]
+    evidence = (
+        f"{1000 * default['time_ms']:.1f} us to {1000 * best['time_ms']:.1f} us in "
+        f"{run.seconds:.1f} s; {run.answer['counts']}; {words(best['config'])}"
+        f"{'; suspect' if run.answer['suspect'] else ''}"
+    )
+    return Row(f"{name}, speed-up over the default", evidence, run.answer["speedup"])

@@ -1,4 +1,4 @@
-"""Tunes every shipped CUDA kernel: its default and tuned time, and what a blanket ban would cost.
+"""Tunes the shipped kernels that fault: default and tuned time, and the cost of a blanket ban.
 
 Where torch is installed, the matrix products are also compared with cuBLAS, timed the same way:
 events, a flushed L2 and a median. An argument names a folder for an HTML report of each job.
@@ -13,9 +13,9 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.measuring import Row, Run, cold_daemon, timed_tune
+from bench.measuring import Row, Run, cold_daemon, describe_speedup, timed_tune
 from gpu.card import query
-from gpu.tuning import SHIPPED, SMALL, words
+from gpu.tuning import SHIPPED, SMALL
 from support.daemon import Daemon
 
 Config = dict[str, Any]
@@ -77,16 +77,9 @@ def copy_share(daemon: Daemon, run: Run) -> Row:
 
 
 def describe(name: str, run: Run) -> Row:
-    best, default = run.answer["best"], run.answer["default"]
-    evidence = (
-        f"{1000 * default['time_ms']:.1f} us to {1000 * best['time_ms']:.1f} us in "
-        f"{run.seconds:.0f} s; {run.answer['counts']}; {words(best['config'])}"
-        f"{'; suspect' if run.answer['suspect'] else ''}"
-    )
-    if name in FAMILIES:
-        family, is_banned = FAMILIES[name]
-        evidence += f"; a ban on {family} costs {ban_cost(run, is_banned):.3f} times"
-    return Row(f"{name}, speed-up over the default", evidence, run.answer["speedup"])
+    row, (family, is_banned) = describe_speedup(name, run), FAMILIES[name]
+    row.evidence += f"; a ban on {family} costs {ban_cost(run, is_banned):.3f} times"
+    return row
 
 
 def main() -> int:
@@ -95,7 +88,7 @@ def main() -> int:
         return 0
     runs, rows = {}, []
     with cold_daemon() as daemon:
-        for name in [*FAMILIES, "convolution"]:
+        for name in FAMILIES:
             runs[name] = run = timed_tune(daemon, SHIPPED / name / "job.json", "--seed", 1)
             print(describe(name, run), flush=True)
             for folder in map(Path, sys.argv[1:]):
