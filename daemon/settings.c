@@ -53,7 +53,7 @@ void settings_init(struct settings *settings)
         .compile_jobs = sched_getaffinity(0, sizeof cores, &cores) == 0
                             ? CPU_COUNT(&cores)
                             : sysconf(_SC_NPROCESSORS_ONLN),
-        .contexts_ahead = 6,
+        .contexts_ahead = 4,
         .active_jobs = 8,
         .max_jobs = 1000,
         .max_connections = 1000,

@@ -15,6 +15,8 @@ enum {
 };
 /* Nothing on disk changes when a missing GPU or compiler turns up. */
 static const double DOUBT_S = 2;
+/* A probe keeps the driver loaded until the job that asked has a worker of its own. */
+static const double LINGER_S = 0.3;
 
 struct probe {
     TAILQ_ENTRY(probe) link;
@@ -122,19 +124,21 @@ static void on_message(void *context, const cJSON *message, struct fd_list *fds)
 {
     (void)fds;
     struct probe *probe = context;
-    if (!strcmp(json_string(message, "type", ""), "probe")) {
+    if (probe->answer) {
+        process_kill(probe->process);
+    } else if (!strcmp(json_string(message, "type", ""), "probe")) {
         probe->answer = json_copy(message);
         probe->stamp = stamp_of(message);
         probe->answered_s = clock_monotonic_s();
         probe->device_errors = probe->probes->scheduler->device_errors;
+        process_set_deadline(probe->process, LINGER_S);
+        tell_waiters(probe);
     } else {
         err_set(&probe->error,
                 strcmp(json_string(message, "kind", ""), "job") ? ERR_MACHINE : ERR_INPUT, "%s",
                 json_string(message, "message", "a probe sent a bad message"));
+        process_kill(probe->process);
     }
-    process_kill(probe->process);
-    if (probe->answer)
-        tell_waiters(probe);
 }
 
 static void launch(struct probe *probe);
@@ -232,6 +236,7 @@ static bool set_up(struct probe *probe, enum language language, const struct ord
     probe->tries = 0;
     if (language != LANGUAGE_PYTHON) {
         probe->setup = scheduler_bare_setup(scheduler, language_name(language));
+        json_set_flag(probe->setup, "linger", true);
         return true;
     }
     probe->folder =

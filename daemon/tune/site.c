@@ -68,7 +68,7 @@ int site_contexts_ahead(const struct site *site)
 {
     int ahead = (int)site->tuning->scheduler->settings->contexts_ahead;
     /* A framework's start-up is mostly CPU work, which overlaps better than the driver's. */
-    return site->tuning->job->language == LANGUAGE_PYTHON ? ahead + ahead / 3 : ahead;
+    return site->tuning->job->language == LANGUAGE_PYTHON ? 2 * ahead : ahead;
 }
 
 static bool is_bound_for(const struct candidate *candidate, const struct site *site)

@@ -40,7 +40,13 @@ int role_probe(struct session *session)
         json_set_string(toolchain, "compiler", compiler);
         free(compiler);
     }
-    return !session_send(session, "probe", answer, NULL, 0);
+    bool lingers =
+        json_flag(session->setup, "linger") && session->language == LANGUAGE_CUDA && !err.code;
+    if (!session_send(session, "probe", answer, NULL, 0))
+        return 1;
+    if (lingers)
+        cJSON_Delete(session_receive(session, NULL));
+    return 0;
 }
 
 static bool attach_driver(struct err *err)

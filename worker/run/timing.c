@@ -68,11 +68,10 @@ static bool watch_gpu(struct rig *rig, struct finding *found)
             rig_collect(rig, found, 1));
 }
 
-static const char *doubt(const struct rig *rig, const struct finding *before,
-                         const struct finding *after)
+static const char *doubt(const struct rig *rig, const struct finding *after)
 {
     /* One gap may be a context of ours that is going away; a busy neighbour makes them steadily. */
-    if (before->gaps >= 2 || after->gaps >= 2)
+    if (after->gaps >= 2)
         return "another program used the GPU";
     double nominal_cycles = (double)after->running_ns * (double)rig->job->device.clock_khz / 1e6;
     if ((double)after->cycles_run < throttled_share * nominal_cycles)
@@ -88,13 +87,11 @@ static bool check_again(struct rig *rig)
 
 bool timing_measure(struct rig *rig, struct timing *timing)
 {
-    struct finding before, after;
+    struct finding after;
     size_t late = 0, preempted = 0;
     /* A comparison would push the candidate's data out of a cache that is meant to stay warm. */
     bool check_each = timing->careful && (rig->backend->is_host || !rig->job->warm_cache);
     bool unchecked = false;
-    if (timing->careful && !watch_gpu(rig, &before))
-        return false;
     for (double start_s = clock_monotonic_s();
          !timing_is_enough(timing, clock_monotonic_s() - start_s);) {
         struct sample sample;
@@ -111,6 +108,6 @@ bool timing_measure(struct rig *rig, struct timing *timing)
         return false;
     if (timing->careful)
         timing->suspect = 2 * preempted > timing->count ? "other programs kept the processor busy"
-                                                        : doubt(rig, &before, &after);
+                                                        : doubt(rig, &after);
     return check_again(rig);
 }
