@@ -73,13 +73,6 @@ bool session_open(struct session *session, int fd, struct err *err)
     return session->job != NULL;
 }
 
-void session_close(struct session *session)
-{
-    job_free(session->job);
-    cJSON_Delete(session->setup);
-    channel_clear(&session->channel);
-}
-
 cJSON *session_receive(struct session *session, struct fd_list *fds)
 {
     cJSON *message = NULL;

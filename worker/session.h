@@ -29,9 +29,8 @@ struct session {
     double phase_sent_s;
 };
 
-/* Reads `setup` from `fd`. Even after a failure the session can send an error. */
+/* Reads `setup` from `fd`. Even after a failure it can send an error. It lasts until exit. */
 bool session_open(struct session *session, int fd, struct err *err);
-void session_close(struct session *session);
 
 /* The next request, which the caller owns, or NULL once the stream has ended. `fds` may be NULL. */
 cJSON *session_receive(struct session *session, struct fd_list *fds);

@@ -60,10 +60,8 @@ bool t1_check_list(struct t1 *t1, const cJSON *node, size_t limit)
 
 bool t1_number(const cJSON *node, double *out)
 {
-    struct err ignored;
-    const char *text = cJSON_GetStringValue(node);
-    cJSON *unquoted = text ? json_parse(text, strlen(text), &ignored) : NULL;
-    const cJSON *number = text ? unquoted : node;
+    cJSON *unquoted = json_parse_number(cJSON_GetStringValue(node));
+    const cJSON *number = unquoted ? unquoted : node;
     bool ok = number && cJSON_IsNumber(number);
     if (ok)
         *out = number->valuedouble;

@@ -22,11 +22,8 @@ static void read_name(struct t1 *t1)
 
 static cJSON *unquoted(const cJSON *node)
 {
-    struct err ignored;
-    double number;
-    if (cJSON_IsString(node) && t1_number(node, &number))
-        return json_parse(node->valuestring, strlen(node->valuestring), &ignored);
-    return json_copy(node);
+    cJSON *number = json_parse_number(cJSON_GetStringValue(node));
+    return number ? number : json_copy(node);
 }
 
 static bool read_problem_size(struct t1 *t1)

@@ -24,6 +24,8 @@ enum {
 cJSON *json_parse(const char *text, size_t len, struct err *err);
 /* For files that people save: also a BOM, UTF-16, comments and trailing commas. */
 cJSON *json_parse_file_text(const char *text, size_t len, struct err *err);
+/* The number that the whole of `text` spells, or NULL. `text` may be NULL. */
+cJSON *json_parse_number(const char *text);
 /* Finds a place such as "arguments[1].count" (or as much of it as exists) in such a file. */
 bool json_locate(const char *text, size_t len, const char *place, int *line, int *column);
 

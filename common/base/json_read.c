@@ -113,6 +113,16 @@ static void document_clear(struct document *document)
     buf_clear(&document->decoded);
 }
 
+cJSON *json_parse_number(const char *text)
+{
+    struct err ignored;
+    cJSON *number = text ? json_parse(text, strlen(text), &ignored) : NULL;
+    if (cJSON_IsNumber(number))
+        return number;
+    cJSON_Delete(number);
+    return NULL;
+}
+
 cJSON *json_parse_file_text(const char *text, size_t len, struct err *err)
 {
     struct document document = {0};

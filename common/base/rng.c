@@ -1,8 +1,6 @@
 /* SplitMix64. */
 #include "common/base/rng.h"
 
-#include <math.h>
-
 static const uint64_t golden_step = 0x9E3779B97F4A7C15U;
 
 uint64_t rng_mix(uint64_t word)
@@ -33,10 +31,4 @@ uint64_t rng_below(struct rng *rng, uint64_t bound)
 double rng_unit(struct rng *rng)
 {
     return (double)(rng_next(rng) >> 11) * 0x1p-53;
-}
-
-double rng_normal(struct rng *rng)
-{
-    double radius = sqrt(-2 * log(1 - rng_unit(rng)));
-    return radius * cos(2 * M_PI * rng_unit(rng));
 }

@@ -13,7 +13,6 @@ uint64_t rng_next(struct rng *rng);
 uint64_t rng_below(struct rng *rng, uint64_t bound);
 /* Uniform in [0, 1). */
 double rng_unit(struct rng *rng);
-double rng_normal(struct rng *rng);
 /* Scrambles one word. */
 uint64_t rng_mix(uint64_t word);
 

@@ -85,18 +85,6 @@ static cJSON *respell_expression(const cJSON *node, bool is_list)
     return number;
 }
 
-/* The number that a string spells, or NULL. */
-static cJSON *unquoted(const cJSON *node)
-{
-    struct err ignored;
-    const char *text = cJSON_GetStringValue(node);
-    cJSON *number = text ? json_parse(text, strlen(text), &ignored) : NULL;
-    if (cJSON_IsNumber(number))
-        return number;
-    cJSON_Delete(number);
-    return NULL;
-}
-
 /* Only where the parameter took "64" as a number, since a command can tell the two apart. */
 static void unquote_config(const struct job *job, const uint32_t *config, cJSON *written)
 {
@@ -104,7 +92,7 @@ static void unquote_config(const struct job *job, const uint32_t *config, cJSON 
         const struct parameter *parameter = &job->parameters[i];
         if (parameter->values[config[i]].kind == VALUE_STRING)
             continue;
-        cJSON *number = unquoted(json_get(written, parameter->name));
+        cJSON *number = json_parse_number(json_string(written, parameter->name, NULL));
         if (number)
             json_set(written, parameter->name, number);
     }
@@ -112,7 +100,8 @@ static void unquote_config(const struct job *job, const uint32_t *config, cJSON 
 
 static cJSON *respell(const cJSON *node)
 {
-    cJSON *fill = node->string && strcmp(node->string, "fill") == 0 ? unquoted(node) : NULL;
+    bool is_fill = node->string && strcmp(node->string, "fill") == 0;
+    cJSON *fill = is_fill ? json_parse_number(cJSON_GetStringValue(node)) : NULL;
     if (fill)
         return fill;
     bool is_list = is_among(node->string, EXPRESSION_LISTS, COUNT_OF(EXPRESSION_LISTS));

@@ -27,8 +27,8 @@ static bool as_number(const struct value *value, struct value *out)
         *out = *value;
         return value->kind == VALUE_INT || value->kind == VALUE_FLOAT;
     }
-    cJSON *node = json_parse(value->string, strlen(value->string), &ignored);
-    bool ok = cJSON_IsNumber(node) && value_from_json(node, out, &ignored);
+    cJSON *node = json_parse_number(value->string);
+    bool ok = node && value_from_json(node, out, &ignored);
     cJSON_Delete(node);
     return ok;
 }

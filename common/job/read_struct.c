@@ -38,11 +38,6 @@ static const cJSON *pointer_target(const cJSON *node)
     return json_get(node, json_get(node, "value") ? "value" : "name");
 }
 
-static size_t round_up(size_t bytes, size_t alignment)
-{
-    return (bytes + alignment - 1) / alignment * alignment;
-}
-
 /* Returns the member's offset. */
 static size_t place(struct extent *extent, size_t bytes, size_t alignment)
 {

@@ -46,7 +46,7 @@ static inline struct sample *sample_new(size_t count, const char *lists, const c
         cr_assert(expr_eval(expr, NULL, list, &sample->err), "%s", sample->err.msg);
         expr_free(expr);
         sample->parameters[i] = (struct parameter){xasprintf("%c", (int)('A' + i)), list->items,
-                                                   list->count, list->count};
+                                                   list->count, list->count, false};
         scope_add_variable(scope, sample->parameters[i].name, i);
     }
     sample->parameter_count = count;

@@ -2,6 +2,7 @@
 #ifndef ISOTUNE_RIG_H
 #define ISOTUNE_RIG_H
 
+#include "common/base/mem.h"
 #include "worker/run/backend.h"
 #include "worker/run/store.h"
 #include "worker/session.h"
@@ -51,11 +52,6 @@ static inline bool rig_descriptor(struct rig *rig, const struct fd_list *fds, in
 static inline size_t piece_bytes(size_t left, size_t most)
 {
     return left < most ? left : most;
-}
-
-static inline size_t round_up(size_t bytes, size_t unit)
-{
-    return (bytes + unit - 1) / unit * unit;
 }
 
 #endif

@@ -42,14 +42,12 @@ Test(rng, is_splitmix64_with_the_stated_distributions)
     struct rng rng = {0};
     cr_expect_eq(rng_next(&rng), 0xE220A8397B1DCDAFU);
     const int draws = 20000;
-    double unit = 0, squares = 0, low = 0;
+    double unit = 0, low = 0;
     for (int i = 0; i < draws; i++) {
         unit += rng_unit(&rng);
-        squares += pow(rng_normal(&rng), 2);
         low += rng_below(&rng, 3ULL << 62) < 1ULL << 62; /* a plain remainder would give a half */
     }
     cr_expect_float_eq(unit / draws, 0.5, 0.01);
-    cr_expect_float_eq(squares / draws, 1, 0.04);
     cr_expect_float_eq(low / draws, 1.0 / 3, 0.02);
 }
 

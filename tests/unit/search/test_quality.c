@@ -1,6 +1,7 @@
 /* The guided strategies on made-up kernels, against random search with the same seeds. */
 #include <math.h>
 
+#include "common/job/element.h"
 #include "common/search/search.h"
 #include "tests/support/sample_space.h"
 
@@ -74,7 +75,7 @@ static double run(const struct scenario *scenario, enum strategy strategy, uint6
             if (!search_ask(search, asked[next++]))
                 cr_assert_fail("the search ended early");
         double time_ms = scenario->time_ms(asked[told]);
-        double seen = time_ms * exp(scenario->noise * rng_normal(&rng));
+        double seen = time_ms * exp(scenario->noise * element_normal(rng_next(&rng), 0));
         search_tell(search, asked[told], seen);
         best = seen < best_seen ? time_ms : best;
         best_seen = fmin(best_seen, seen);
