@@ -74,4 +74,4 @@ def test_completed_values_are_those_of_the_help(share, command, option):
     values = complete(share, ISOTUNE, command, option, "")
     assert values and values == complete(share, ISOTUNE, command, option, "=", "")
     assert option != "--format" or ("json" in values and "or" not in values)
-    assert set(values) <= set(re.findall(r"\w+", run(ISOTUNE, command, "--help")))
+    assert set(values) <= set(re.findall(r"[\w-]+", run(ISOTUNE, command, "--help")))
