@@ -5,26 +5,7 @@ import os
 from pathlib import Path
 
 from support.daemon import Daemon
-from support.jobs import scale_job, write_job
-
-SOURCE = """\
-#if STAGES == 4 && TILE == 64
-#error out of room
-#endif
-void scale(float *out, const float *x, int n)
-{
-    for (int i = 0; i < n; i++)
-        out[i] = 2 * x[i];
-    if (STAGES > 1 && TILE < 32)
-        out[n] = 0;
-}
-"""
-PARAMETERS = {"STAGES": [1, 2, 4], "TILE": [8, 16, 32, 64], "UNUSED": [1, 2]}
-DEFAULT = {"STAGES": 1, "TILE": 32, "UNUSED": 1}
-
-
-def faulty_job(folder: Path, **changes: object) -> Path:
-    return write_job(folder, scale_job(parameters=PARAMETERS, default=DEFAULT, **changes), SOURCE)
+from support.jobs import faulty_job, write_job
 
 
 def test_rules_are_stated_and_their_constraints_exclude_the_failures(

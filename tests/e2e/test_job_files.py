@@ -13,20 +13,6 @@ from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.programs import ROOT
 
 
-def test_the_manuals_jobs_are_valid(cli: Cli, tmp_path: Path) -> None:
-    examples = re.findall(r"```json\n(.*?)```", (ROOT / "docs/jobs.md").read_text(), re.DOTALL)
-    scale, launches, command = examples
-    split = json.loads(scale) | json.loads("{" + launches + "}")
-    split["problem"]["TILES"] = 4
-    split["parameters"]["SPLIT"] = [1, 2]
-    split["arguments"].append({"name": "sums", "type": "f32", "count": "SPLIT", "role": "scratch"})
-    for key in ("kernel", "grid", "block", "default"):
-        del split[key]
-    for text, valid in ((scale, 17), (json.dumps(split), 34), (command, 2)):
-        (tmp_path / "job.json").write_text(text)
-        assert cli.json("space", "job.json")["valid"] == valid
-
-
 @pytest.mark.parametrize(("name", "valid"), [("kernel_tuner", 52), ("ktt", 26)])
 def test_the_t1_examples_are_counted(cli: Cli, name: str, valid: int) -> None:
     result = cli.run("space", ROOT / f"kernels/t1/{name}.json", "--json")

@@ -16,6 +16,19 @@ void scale(float *out, const float *x, int n)
 }
 """
 
+FAULTY_SOURCE = """\
+#if STAGES == 4 && TILE == 64
+#error out of room
+#endif
+void scale(float *out, const float *x, int n)
+{
+    for (int i = 0; i < n; i++)
+        out[i] = 2 * x[i];
+    if (STAGES > 1 && TILE < 32)
+        out[n] = 0;
+}
+"""
+
 
 def scale_job(**changes: Any) -> dict[str, Any]:
     """The job for SCALE_SOURCE. A change to None removes that key."""
@@ -53,3 +66,11 @@ def write_job(
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def faulty_job(folder: Path, **changes: Any) -> Path:
+    """Writes a job for FAULTY_SOURCE: of its 24 configs, 8 overrun and 2 do not compile."""
+    parameters = {"STAGES": [1, 2, 4], "TILE": [8, 16, 32, 64], "UNUSED": [1, 2]}
+    default = {"STAGES": 1, "TILE": 32, "UNUSED": 1}
+    job = scale_job(parameters=parameters, default=default, **changes)
+    return write_job(folder, job, FAULTY_SOURCE)
