@@ -1,11 +1,9 @@
 """The convolution, where compiling dominates: candidates a second, and time to a good config.
 
-isotune tunes the job as it is shipped. Kernel Tuner runs a random sample of the configs that were
-tried; any other config is charged isotune's compile time for it, scaled so that the sample costs
-what it really did.
-
-For the time to a good config, both search one part of the space, which is first measured whole.
-Kernel Tuner's time is computed, by replaying its own strategies on those measurements with those
+Both tuners get one part of its space, since measuring all of it takes too long.
+isotune first measures that part whole. Kernel Tuner runs a random sample; any other config is
+charged isotune's compile time for it, scaled so that the sample costs what it really did. Its time
+to a good config is computed, by replaying its own strategies on those measurements with those
 charges. isotune's is the wall clock of real runs.
 """
 
@@ -22,13 +20,13 @@ from pathlib import Path
 from typing import Any
 
 from bench import peer
-from bench.measuring import Row, cold_daemon, describe_speedup, timed_tune
+from bench.measuring import Row, Run, cold_daemon, describe_speedup, timed_tune
 from gpu.tuning import SHIPPED, variant, words
 
 JOB = SHIPPED / "convolution" / "job.json"
-PART = {"READ_ONLY": [1], "PAD": [0]}
+PART = {"READ_ONLY": [1], "PAD": [0], "TILE_Y": [2, 4, 8]}
 GOOD_ENOUGH = 1.05
-PEER_SAMPLE = 8
+PEER_SAMPLE = 6
 PEER_STRATEGIES = [
     "adaptive_tabu_greywolf",
     "diff_evo",
@@ -91,37 +89,23 @@ def replay_peer(
     return {strategy: statistics.median(spent) for strategy, spent in seconds.items()}
 
 
-def measure_rate() -> tuple[list[Row], float]:
+def measure_rate(job: Path, whole: Run) -> tuple[Row, float]:
     """Also returns Kernel Tuner's seconds for each millisecond of a compile of isotune's."""
-    with cold_daemon() as daemon:
-        run = timed_tune(daemon, JOB, "--seed", 1)
-    assert run.answer["counts"] == {"ok": len(run.candidates)}
-    own = describe_speedup("convolution", run)
-    print(f"({own.evidence})", flush=True)
-    sample = random.Random(1).sample(searched(run.candidates), PEER_SAMPLE)
-    seconds, results = peer.tune_convolution(JOB, [each["config"] for each in sample])
+    sample = random.Random(1).sample(searched(whole.candidates), PEER_SAMPLE)
+    seconds, results = peer.tune_convolution(job, [each["config"] for each in sample])
     assert len(results) == PEER_SAMPLE
     scale = seconds / sum(each["compile_ms"] for each in sample)
-    peer_s, count = scale * sum(each["compile_ms"] for each in run.candidates), len(run.candidates)
+    count = len(whole.candidates)
+    peer_s = scale * sum(each["compile_ms"] for each in whole.candidates)
     rate = Row(
         "convolution, times Kernel Tuner's candidates a second",
-        f"{1000 * run.seconds / count:.0f} ms each of {count} ({run.costs()}); {peer.version()} "
-        f"{1000 * peer_s / count:.0f} ms, from {seconds:.1f} s for {PEER_SAMPLE}, which is "
-        f"{1000 * scale:.3f} times their compiles here",
-        peer_s / run.seconds,
+        f"{1000 * whole.seconds / count:.0f} ms each of {count} ({whole.costs()}); "
+        f"{peer.version()} {1000 * peer_s / count:.0f} ms, from {seconds:.1f} s for {PEER_SAMPLE}, "
+        f"which is {1000 * scale:.3f} times their compiles here",
+        peer_s / whole.seconds,
         least=10,
     )
-    return [own, rate], scale
-
-
-def record(job: Path, recorded: Path | None) -> list[Config]:
-    if recorded and recorded.exists():
-        return searched(json.loads(recorded.read_text())["candidates"])
-    with cold_daemon() as daemon:
-        candidates = timed_tune(daemon, job, "--strategy", "exhaustive").candidates
-    if recorded:
-        recorded.write_text(json.dumps({"candidates": candidates}))
-    return searched(candidates)
+    return rate, scale
 
 
 def measure_time_to_good(job: Path, space: list[Config], scale: float) -> Row:
@@ -145,9 +129,15 @@ def measure_time_to_good(job: Path, space: list[Config], scale: float) -> Row:
     )
 
 
-def measure(recorded: Path | None) -> Iterator[Row]:
-    rows, scale = measure_rate()
-    yield from rows
+def measure(keep: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         job = variant(JOB, Path(folder), parameters=PART)
-        yield measure_time_to_good(job, record(job, recorded), scale)
+        with cold_daemon() as daemon:
+            whole = timed_tune(daemon, job, "--strategy", "exhaustive")
+        if keep:
+            keep.write_text(json.dumps(vars(whole)))
+        assert whole.answer["counts"] == {"ok": len(whole.candidates)}
+        yield describe_speedup("convolution", whole)
+        rate, scale = measure_rate(job, whole)
+        yield rate
+        yield measure_time_to_good(job, searched(whole.candidates), scale)

@@ -22,15 +22,13 @@ def main() -> int:
     parser.add_argument(
         "--t1", type=Path, default=os.environ.get("T1_FILE"), help="a T1 file to count"
     )
-    parser.add_argument(
-        "--recorded", type=Path, help="keeps the measured convolution space, or has it already"
-    )
+    parser.add_argument("--keep", type=Path, help="a file for the measured convolution space")
     options = parser.parse_args()
     gpu = " ".join(query("name"))
     print(f"{gpu or 'no GPU, so only the daemon part runs'}; {os.cpu_count()} cores")
     parts = {
         "cheap": lambda: cheap_candidates.measure() if gpu else [],
-        "costly": lambda: costly_candidates.measure(options.recorded) if gpu else [],
+        "costly": lambda: costly_candidates.measure(options.keep) if gpu else [],
         "daemon": lambda: daemon_costs.measure(options.t1),
     }
     all_met = True

@@ -74,10 +74,10 @@ def test_500_faults_beside_a_second_job(service: Daemon, tmp_path: Path) -> None
     job = variant(
         FAULTS,
         tmp_path,
-        parameters={"CASE": cases, "BLOCK": list(range(64, 189))},
-        constraints=[],
+        parameters={"CASE": cases, "BLOCK": list(range(64, 224))},
+        constraints=["CASE != 'wild_pointer' or BLOCK < 84", "CASE != 'good' or BLOCK < 164"],
         search={"strategy": "random", "seed": 1},
-        budget={"candidates": 625},
+        budget={"candidates": 600},
         timeouts={"run_seconds": 10},
     )
     before = used_mebibytes()
@@ -86,7 +86,9 @@ def test_500_faults_beside_a_second_job(service: Daemon, tmp_path: Path) -> None
     )
     faulting = tune(service, job, timeout=540)
     out, err = second.communicate(timeout=60)
-    faulting.expect(outcome_of, 625)
+    faulting.expect(outcome_of, 600)
+    assert faulting.answer["counts"]["ok"] == 100
     assert second.returncode == 0, err
     report(service, out).expect(lambda _: "ok", 100)
     wait_until(lambda: used_mebibytes() <= before + 8, f"GPU memory to return to {before} MiB", 30)
+    print(f"GPU memory: {before} MiB before, {used_mebibytes()} MiB after")
