@@ -92,6 +92,12 @@ void candidates_remove(struct db *db, int64_t job, const cJSON *config)
     db_run(db, "DELETE FROM candidates WHERE job = ? AND config = ?", "ij", job, config);
 }
 
+void candidates_remove_outcome(struct db *db, int64_t job, enum outcome outcome)
+{
+    db_run(db, "DELETE FROM candidates WHERE job = ? AND outcome = ?", "it", job,
+           outcome_name(outcome));
+}
+
 void candidates_remove_all(struct db *db, int64_t job)
 {
     db_run(db, "DELETE FROM candidates WHERE job = ?", "i", job);

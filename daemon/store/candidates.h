@@ -3,6 +3,7 @@
 #define ISOTUNE_DAEMON_STORE_CANDIDATES_H
 
 #include "common/job/job.h"
+#include "common/job/outcome.h"
 #include "daemon/store/db.h"
 
 /* Adds the record, or replaces the one for its config. */
@@ -20,6 +21,7 @@ cJSON *candidates_original(struct db *db, int64_t job, const cJSON *record);
 cJSON *candidates_family(struct db *db, int64_t job, const cJSON *record);
 
 void candidates_remove(struct db *db, int64_t job, const cJSON *config);
+void candidates_remove_outcome(struct db *db, int64_t job, enum outcome outcome);
 void candidates_remove_all(struct db *db, int64_t job);
 /*
  * The configs that deserve another try: those that met a shorter time limit than the job has now

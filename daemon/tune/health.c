@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/mem.h"
+#include "common/job/config.h"
 #include "daemon/store/candidates.h"
 #include "daemon/tune/tuning.h"
 
@@ -81,18 +82,24 @@ static void withdraw(struct tuning *tuning, const cJSON *record)
     cJSON_Delete(family);
 }
 
-void health_end_job(struct tuning *tuning, const char *why)
+static int withdraw_doubted(struct tuning *tuning)
 {
     int withdrawn = 0;
     const cJSON *record;
-    if (tuning->phase == PHASE_ENDED)
-        return;
     for (size_t i = 0; i < tuning->site_count && tuning->row.id; i++)
         cJSON_ArrayForEach (record, tuning->sites[i].doubted) {
             if (!withdrawn++)
                 db_begin(tuning->db); /* the end of the job commits it */
             withdraw(tuning, record);
         }
+    return withdrawn;
+}
+
+void health_end_job(struct tuning *tuning, const char *why)
+{
+    if (tuning->phase == PHASE_ENDED)
+        return;
+    int withdrawn = withdraw_doubted(tuning);
     struct err err;
     if (withdrawn)
         err_set(&err, ERR_MACHINE,
@@ -105,21 +112,59 @@ void health_end_job(struct tuning *tuning, const char *why)
     tuning_end(tuning, &err);
 }
 
+/* Until a config has passed, nothing shows that the job gives the same outputs twice. */
+static bool contradicts_itself(const struct candidate *canary, const cJSON *result)
+{
+    const struct tuning *tuning = canary->tuning;
+    enum reference_kind kind = tuning->job->reference.kind;
+    return result_has_outcome(result, OUTCOME_WRONG_RESULT) && !tuning->trials.best &&
+           (kind == REFERENCE_FIRST || kind == REFERENCE_CONFIG) && canary->config &&
+           tuning->hunt.config && config_same(tuning->job, canary->config, tuning->hunt.config);
+}
+
+static void end_unsteady_job(struct tuning *tuning, const char *name, const cJSON *result)
+{
+    if (tuning->phase == PHASE_ENDED)
+        return;
+    /* An earlier run that was cut short may have left some that are not in doubt in this one. */
+    if (withdraw_doubted(tuning))
+        candidates_remove_outcome(tuning->db, tuning->row.id, OUTCOME_WRONG_RESULT);
+    struct err err;
+    err_set(&err, ERR_INPUT,
+            "the job's outputs differ from run to run, so no config can be checked: %s. The "
+            "reference (%s) does not match its own earlier outputs: %s",
+            tuning->job->language == LANGUAGE_PYTHON
+                ? "seed the generators that make its inputs"
+                : "look for a race or for memory that is read before it is written, or widen the "
+                  "tolerance",
+            name, json_string(result, "detail", "no detail"));
+    tuning_end(tuning, &err);
+}
+
+static void end_on_sick_device(struct site *site, const char *name, const cJSON *result)
+{
+    char *why =
+        xasprintf("the device %s (%s) seems sick: %s worked before and now gives %s (%s)",
+                  site->lane->device.name, site->lane->device.uuid, name,
+                  json_string(result, "outcome", ""), json_string(result, "detail", "no detail"));
+    health_end_job(site->tuning, why);
+    free(why);
+}
+
 void health_finish(struct candidate *canary, const cJSON *result)
 {
     struct site *site = canary->site;
     char *name = candidate_describe(canary);
+    bool is_unsteady = contradicts_itself(canary, result);
     /* Nobody has promised that the reference's kernel gives the same output twice. */
     if (!canary->config && result_has_outcome(result, OUTCOME_WRONG_RESULT))
         clear_doubts(site);
     candidate_drop(canary);
     if (!result_is_ok(result) && site->doubted->child && ++site->canary_failures >= CANARY_TRIES) {
-        char *why = xasprintf(
-            "the device %s (%s) seems sick: %s worked before and now gives %s (%s)",
-            site->lane->device.name, site->lane->device.uuid, name,
-            json_string(result, "outcome", ""), json_string(result, "detail", "no detail"));
-        health_end_job(site->tuning, why);
-        free(why);
+        if (is_unsteady)
+            end_unsteady_job(site->tuning, name, result);
+        else
+            end_on_sick_device(site, name, result);
     }
     free(name);
 }

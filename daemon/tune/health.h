@@ -6,7 +6,8 @@
 
 /*
  * Faults stay in doubt until something works on the same device. After a run of them a config
- * that is known to work goes again; if that fails twice, they are withdrawn and the job ends.
+ * that is known to work goes again; if that fails twice, they are withdrawn and the job ends. It
+ * is the job's own fault, and not the device's, if its reference config has never matched itself.
  */
 
 void health_note_success(struct site *site, const struct candidate *candidate);

@@ -185,6 +185,12 @@ def test_a_sick_device_has_its_faults_withdrawn_and_the_job_resumes(daemon, tmp_
     assert all(after[number]["pid"] == each["pid"] for number, each in before.items())
 
 
+def test_outputs_that_never_repeat_blame_neither_device_nor_config(daemon):
+    job = host(range(12), "*out = getpid(); return;")
+    assert "outputs differ from run to run" in failure(daemon, job, -32602).message
+    assert outcomes(daemon, job) == {}
+
+
 def test_a_device_that_sickens_in_the_final_blames_no_finalist(daemon, tmp_path):
     sick, cured = tmp_path / "sick", tmp_path / "cured"
     body = f"""

@@ -69,6 +69,17 @@ def test_a_job_with_every_failure_finishes(isotune: ModuleType, tmp_path: Path) 
     assert 'File "job.py", line 10' in found["raises"]["log"]
 
 
+def test_inputs_that_differ_in_each_process_are_the_jobs_fault(
+    daemon: Daemon, tmp_path: Path
+) -> None:
+    source = "import os\ndef make(c):\n    x = list(os.urandom(64))\n    return lambda: x\n"
+    job = write_job(tmp_path, python_job(parameters={"T": [1, 2]}), source)
+    for _ in range(2):
+        message = daemon.cli.run("tune", job, status=2).stderr
+        assert "outputs differ from run to run" in message and "seed the generators" in message
+        assert daemon.cli.json("results", job)["candidates"] == []
+
+
 def test_the_socket_client(isotune: ModuleType) -> None:
     client, notes = isotune.Client(), []
     files = {"job.py": SOURCE, "large.bin": os.urandom(5 << 20), "empty": b""}
