@@ -12,6 +12,7 @@
 #include "client/local/worker.h"
 #include "client/print.h"
 #include "common/base/file.h"
+#include "common/base/kernel.h"
 #include "common/base/mem.h"
 
 enum {
@@ -136,6 +137,19 @@ static void check_host(struct examination *examination)
     cJSON_Delete(answer);
 }
 
+static void check_confinement(struct examination *examination)
+{
+    const char *cure = "before others use this daemon, boot Linux 5.19 or later with landlock in "
+                       "its lsm= list";
+    int version = kernel_landlock_version();
+    if (version >= LANDLOCK_FOR_HOST_CODE)
+        note(examination, "Landlock", LEVEL_OK, NULL, "version %d", version);
+    else
+        note(examination, "Landlock", LEVEL_WARNING, cure,
+             "%s can read every file that the daemon can",
+             version ? "version 1: host code" : "not in this kernel: a job");
+}
+
 static void check_system_socket(struct examination *examination)
 {
     const char *path = dial_system_path();
@@ -206,6 +220,7 @@ int command_doctor(const struct options *options)
         check_cuda(&examination);
         check_host(&examination);
     }
+    check_confinement(&examination);
     check_daemon(&examination, options);
     json_set_flag(report, "healthy", examination.problems == 0);
     print_result(options, report, &examination.text);

@@ -13,6 +13,7 @@ import termios
 import pytest
 
 from support.jobs import SCALE_SOURCE, scale_job, write_job
+from support.landlock import hide_landlock, needs_landlock
 from support.programs import is_running, wait_until
 
 FAULTY_SOURCE = "#if WORK == 4\n#error =four\n#endif\n" + SCALE_SOURCE.replace(
@@ -172,6 +173,13 @@ def test_doctor(daemon):
     assert re.search(
         r"problem +socket .*\n +-> start isotuned", daemon.cli.run("doctor", status=1).stdout
     )
+
+
+@needs_landlock
+def test_doctor_warns_of_a_kernel_without_landlock(daemon):
+    assert re.search(r"ok +Landlock +version \d", daemon.cli.run("doctor").stdout)
+    without = daemon.cli.run("doctor", preexec_fn=hide_landlock).stdout
+    assert re.search(r"warning +Landlock +not in this kernel.*\n +-> .*Linux 5.19", without)
 
 
 def test_many_results_travel_in_pages(make_daemon, tmp_path):

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/kernel.h"
 #include "common/base/mem.h"
 #include "worker/confine/landlock.h"
 #include "worker/toolchain.h"
@@ -74,8 +75,7 @@ static bool stays_free(enum duty duty, bool compiler, bool driver)
      */
     if (duty == DUTY_PROBE && driver && access("/dev/nvidia-uvm", F_OK) != 0)
         return true;
-    /* Version 1 refuses every rename between folders, which build tools and frameworks need. */
-    return landlock_version() < (compiler || driver ? 1 : 2);
+    return kernel_landlock_version() < (compiler || driver ? 1 : LANDLOCK_FOR_HOST_CODE);
 }
 
 bool confine(const struct session *session, enum duty duty, struct err *err)

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/base/kernel.h"
 #include "common/base/mem.h"
 
 /* The kernel may be newer than its headers were at build time. */
@@ -24,15 +25,9 @@ enum {
                   LANDLOCK_ACCESS_FS_WRITE_FILE | RIGHT_TRUNCATE
 };
 
-int landlock_version(void)
-{
-    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-    return version > 0 ? (int)version : 0;
-}
-
 bool landlock_init(struct landlock *rules, const char *hidden, struct err *err)
 {
-    int version = landlock_version();
+    int version = kernel_landlock_version();
     struct landlock_ruleset_attr attributes = {
         .handled_access_fs = RIGHTS_OF_VERSION_1 | (version >= 2 ? RIGHT_REFER : 0) |
                              (version >= 3 ? RIGHT_TRUNCATE : 0)};

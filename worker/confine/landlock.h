@@ -18,8 +18,6 @@ struct landlock {
     int error;       /* the first errno that cost a rule */
 };
 
-/* The kernel's Landlock version; 0 without one. */
-int landlock_version(void);
 /* `hidden` may be NULL. */
 bool landlock_init(struct landlock *rules, const char *hidden, struct err *err);
 /*
