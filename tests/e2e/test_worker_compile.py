@@ -10,9 +10,9 @@ import subprocess
 import pytest
 
 from support.programs import WORKER
+from support.toolkit import needs_toolkit
 from support.worker_link import Workplace
 
-needs_nvrtc = pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
 OUT = {"name": "out", "type": "f32", "count": 4, "role": "out"}
 
 
@@ -95,6 +95,13 @@ def test_c_function_is_called_with_its_arguments(tmp_path, cc, linkage):
 def test_c_function_with_a_name_of_the_c_library(tmp_path):
     source = "void select(float *out) { out[0] = 5; }"
     assert call(compile_job(tmp_path, "c", source, kernel="select"))[0] == 5
+
+
+def test_c_parameter_with_a_name_of_the_c_library(tmp_path, cc):
+    source = "#include <strings.h>\nvoid k(float *out) { out[0] = index; }"
+    answer = compile_job(tmp_path, "c", source, config={"A": 1, "index": 3, "B": 2}, env=cc)
+    assert answer["outcome"] == "compile_error"
+    assert re.match(r"in the macro 'index': error: expected .* rename this one", answer["detail"])
 
 
 def test_c_strict_options_do_not_fail_the_caller(tmp_path, cc):
@@ -206,7 +213,7 @@ def test_c_compiler_missing(tmp_path):
     assert_error(answer, "machine", "no-such-cc", "C compiler")
 
 
-@pytest.fixture(params=["c", pytest.param("cuda", marks=needs_nvrtc)])
+@pytest.fixture(params=["c", pytest.param("cuda", marks=needs_toolkit)])
 def language(request):
     return request.param
 
@@ -273,7 +280,7 @@ def test_own_header_with_a_standard_name(tmp_path, language):
     assert_ok(compile_job(tmp_path, language, source, files={"math.h": "#define MINE 1\n"}))
 
 
-@needs_nvrtc
+@needs_toolkit
 class TestCuda:
     @pytest.mark.parametrize("order", [1, -1])
     def test_usual_headers_work_together_beside_short_parameter_names(self, tmp_path, order):

@@ -30,7 +30,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *log = xstrndup((const char *)data, size);
     struct err err;
     diagnostics_check_machine(log, &err);
-    free(diagnostics_detail(log, ""));
+    char *detail = diagnostics_detail(log, "");
+    diagnostics_name_macro(&detail, log, "#define A 1\n#define index 2\n");
+    free(detail);
     if (strlen(diagnostics_excerpt(log, 64)) > size)
         abort();
     read_as_caller(log);

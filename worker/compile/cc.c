@@ -52,9 +52,10 @@ static bool compile_source(const struct words *command, const struct plan *plan,
                            const struct caller *caller, struct child *compiler, struct err *err)
 {
     struct buf text = {0};
+    buf_printf(&text, "%s\n", plan->macros); /* first, as diagnostics_name_macro expects */
     if (!caller)
         buf_puts(&text, "#pragma GCC diagnostic ignored \"-Wunused-function\"\n");
-    buf_printf(&text, "%s\n#include \"%s\"\n", plan->macros, plan->source);
+    buf_printf(&text, "#include \"%s\"\n", plan->source);
     if (caller)
         caller_write(caller, &text);
     child_clear(compiler);
@@ -81,11 +82,12 @@ static bool check_options(const struct job *job, const struct words *command, st
     return fine;
 }
 
-static bool take_log(const struct child *compiler, struct product *product)
+static bool take_log(const struct plan *plan, const struct child *compiler, struct product *product)
 {
     char *end = child_describe_end(compiler);
     char *fallback = xasprintf("the compiler %s", end);
     product_fail(product, buf_text(&compiler->log), fallback);
+    diagnostics_name_macro(&product->detail, buf_text(&compiler->log), plan->macros);
     free(fallback);
     free(end);
     return true;
@@ -99,9 +101,10 @@ static bool take_failure(const struct words *command, const struct caller *calle
     bool done = compile_source(command, caller->plan, NULL, &alone, err);
     if (done && child_succeeded(&alone))
         done = caller_check(caller, buf_text(&with_caller->log), err) &&
-               take_log(with_caller, product);
+               take_log(caller->plan, with_caller, product);
     else if (done)
-        done = check_options(caller->plan->job, command, err) && take_log(&alone, product);
+        done = check_options(caller->plan->job, command, err) &&
+               take_log(caller->plan, &alone, product);
     child_clear(&alone);
     return done;
 }

@@ -119,8 +119,7 @@ static const char *cure_for(const char *line)
                       strstr(line, "Permission denied");
     if (strstr(line, "open source file") || (strstr(line, "fatal error: ") && unreadable))
         return " (add the header to `files`, or its folder to `include_dirs`; if isotune writes "
-               "it, "
-               "name it with --header)";
+               "it, name it with --header)";
     if (strstr(line, "device-side kernel launch") || strstr(line, "function main"))
         return " (put host code under #ifndef ISOTUNE_TUNING)";
     return "";
@@ -136,6 +135,48 @@ char *diagnostics_detail(const char *log, const char *fallback)
     free(steady);
     free(line);
     return detail;
+}
+
+static const char STANDARD_INPUT[] = "<stdin>:";
+
+/*
+ * The line of standard input from which the first error stems, or 0. gcc puts the error there.
+ * clang puts it where the macro is used, which says enough unless that is a system header.
+ */
+static long find_input_line(const char *log)
+{
+    const char *cursor;
+    char *line = find_first_error(log, &cursor);
+    if (line && line[0] == '/') {
+        free(diagnostics_next_line(&cursor));
+        do {
+            free(line);
+            line = diagnostics_next_line(&cursor);
+        } while (line && !is_error(line) && !strstr(line, "note: expanded from macro"));
+        if (line && is_error(line))
+            *line = '\0';
+    }
+    bool is_input = line && strncmp(line, STANDARD_INPUT, strlen(STANDARD_INPUT)) == 0;
+    long number = is_input ? strtol(line + strlen(STANDARD_INPUT), NULL, 10) : 0;
+    free(line);
+    return number;
+}
+
+void diagnostics_name_macro(char **detail, const char *log, const char *macros)
+{
+    static const char DEFINE[] = "#define ";
+    long number = find_input_line(log);
+    for (; number > 1 && *macros; macros++)
+        number -= *macros == '\n';
+    const char *error = find_error_label(*detail);
+    if (number != 1 || !error || strncmp(macros, DEFINE, strlen(DEFINE)) != 0)
+        return;
+    const char *name = macros + strlen(DEFINE);
+    char *named = xasprintf("in the macro '%.*s': %s (parameters and defines are macros: rename "
+                            "this one if a header or the source has another use for its name)",
+                            (int)strcspn(name, " \n"), name, error);
+    free(*detail);
+    *detail = named;
 }
 
 static bool blames_machine(const char *line)

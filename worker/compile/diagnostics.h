@@ -15,6 +15,11 @@ char *diagnostics_first_error(const char *log);
  * for one reason share it, and with the cure where it is known. The caller frees it.
  */
 char *diagnostics_detail(const char *log, const char *fallback);
+/*
+ * For a text on standard input that began with `macros`: if the first error stems from one of
+ * them, replaces `*detail` with one that names it.
+ */
+void diagnostics_name_macro(char **detail, const char *log, const char *macros);
 /* Where to start in `log` so that `max_bytes` show the first error, or else the end. */
 const char *diagnostics_excerpt(const char *log, size_t max_bytes);
 /* False with ERR_MACHINE if the log tells of a full disk, a lack of memory or a kill. */
