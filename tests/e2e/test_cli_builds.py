@@ -9,9 +9,9 @@ import pytest
 
 from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.programs import ISOTUNE, ROOT
+from support.toolkit import HAS_TOOLKIT, needs_toolkit
 
 FIXTURES = ROOT / "tests/fixtures/lock_v1"
-NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 
 
@@ -73,8 +73,8 @@ def test_a_header_compiles_whatever_the_values_hold(cli, tmp_path, sizes):
     prefix = "JOB_2_D_SUM_1_" if "," in sizes else "JOB_2_D_SUM_"
     body = f'printf("%s%s%llu", {prefix}P0, {prefix}P2, (unsigned long long){prefix}P12);'
     assert compile_and_run(tmp_path, body) == f"a\nb/* é{2**64 - 1}"
-    if NVCC and "," in sizes:
-        subprocess.run([NVCC, "-x", "cu", "-c", "main.c"], cwd=tmp_path, check=True)
+    if HAS_TOOLKIT and "," in sizes:
+        subprocess.run(["nvcc", "-x", "cu", "-c", "main.c"], cwd=tmp_path, check=True)
 
 
 def test_a_sweep_picks_by_size(daemon, tmp_path):
@@ -149,7 +149,7 @@ def test_a_version_1_lock_builds_with_no_gpu(cli, tmp_path):
     assert compile_and_run(tmp_path, 'printf("%u", sum_pick(1)->launch[0].block[0]);') == "256"
 
 
-@pytest.mark.skipif(not NVCC, reason="no CUDA toolkit")
+@needs_toolkit
 def test_a_cubin_comes_from_a_lock(cli, tmp_path):
     flags = ["--lock", FIXTURES / "isotune.lock", "--device", "A100", "--cubin", "sum.cubin"]
     answer = cli.json("best", FIXTURES / "sum.json", *flags)

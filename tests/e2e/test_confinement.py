@@ -1,13 +1,13 @@
 """What workers can reach under Landlock."""
 
 import json
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from support.landlock import needs_landlock
+from support.toolkit import HAS_TOOLKIT
 from support.worker_link import Workplace
 
 pytestmark = needs_landlock
@@ -18,7 +18,7 @@ OUT = {"name": "out", "type": "f32", "count": 4, "role": "out"}
 def include(request, tmp_path):
     """Compiles a source that includes a header, made at a path below the test's folder."""
     cuda = request.param == "cuda"
-    if cuda and not shutil.which("nvcc"):
+    if cuda and not HAS_TOOLKIT:
         pytest.skip("no CUDA toolkit")
     name = "k.cu" if cuda else "k.c"
     job = {"name": "k", "language": request.param, "source": name, "kernel": "k"}

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ from support.cli import Cli
 from support.daemon import Daemon
 from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.programs import ROOT
+from support.toolkit import needs_toolkit
 
 
 @pytest.mark.parametrize(("name", "valid"), [("kernel_tuner", 52), ("ktt", 26)])
@@ -20,7 +20,7 @@ def test_the_t1_examples_are_counted(cli: Cli, name: str, valid: int) -> None:
     assert result.stderr == ""
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
+@needs_toolkit
 @pytest.mark.parametrize("name", ["kernel_tuner", "ktt"])
 def test_the_t1_examples_compile(cli: Cli, name: str) -> None:
     assert "compiles" in cli.run("check", ROOT / f"kernels/t1/{name}.json").stdout
@@ -82,7 +82,7 @@ def test_a_source_may_include_its_own_header(daemon: Daemon, tmp_path: Path) -> 
     assert daemon.cli.json("best", path)["match"] == "exact"
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
+@needs_toolkit
 @pytest.mark.parametrize(
     ("own", "plain", "message"),
     [

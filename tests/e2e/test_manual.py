@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 
@@ -15,6 +14,7 @@ from support.jobs import faulty_job, scale_job, write_job
 from support.manual import EXAMPLES, PAGES, anchors, prose
 from support.programs import ISOTUNE, ROOT
 from support.stand_in_driver import StandIn, needs_stand_in
+from support.toolkit import needs_toolkit
 from support.trials import Trials
 from support.worker_link import Workplace
 
@@ -230,7 +230,7 @@ def test_a_program_is_tuned(daemon, tmp_path, job, program):
     assert daemon.cli.json("tune", path)["best"]["config"] == {"TILE": 16}
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
+@needs_toolkit
 @examples(job="programs.md#the-two-steps")
 def test_a_program_is_built(cli, tmp_path, job):
     files = {"bench.cu": "int main() { return TILE; }\n"}

@@ -3,18 +3,16 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
-
-import pytest
 
 from support.daemon import Daemon
 from support.jobs import scale_job, write_job
 from support.repros import make_repro, run
 from support.stand_in_driver import FOLDER, StandIn, needs_stand_in, uuid_of
+from support.toolkit import needs_toolkit
 
-pytestmark = [needs_stand_in, pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")]
+pytestmark = [needs_stand_in, needs_toolkit]
 
 # T and N are also names in the toolkit's headers.
 SOURCE = """\

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import ROOT, is_running, wait_until
+from support.toolkit import needs_toolkit
 from support.worker_link import Worker, Workplace
 
 TIME = """echo '{"time_ms": 1.5}'"""
@@ -212,7 +212,7 @@ def test_missing_interpreter(tmp_path):
     assert answer["kind"] == "job" and "no-such-python" in answer["message"]
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
+@needs_toolkit
 def test_example_builds(tmp_path):
     example = ROOT / "kernels" / "command"
     job = json.loads((example / "job.json").read_text())

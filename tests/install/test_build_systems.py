@@ -8,6 +8,7 @@ import pytest
 
 from support.programs import BUILD, ROOT, private_environment
 from support.projects import GENERATORS, SYSTEMS, Project, run
+from support.toolkit import needs_toolkit
 
 CHECKED_IN_LOCK = ROOT / "examples" / "saxpy" / "isotune.lock"
 every_system = pytest.mark.parametrize("system", SYSTEMS)
@@ -136,7 +137,7 @@ def test_best_mode_never_tunes(project, daemon):
         project.build()
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
+@needs_toolkit
 @every_system
 def test_the_cuda_example_builds_from_its_lock_file(system, no_daemon, tmp_path):
     """If the lock has gone stale, tests/gpu/test_build.py makes a new one."""

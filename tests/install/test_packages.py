@@ -13,6 +13,7 @@ import pytest
 from support.jobs import write_job
 from support.programs import BUILD, ROOT, private_environment
 from support.projects import Project, run, unpack_tarball
+from support.toolkit import HAS_TOOLKIT
 
 PYTHON_SOURCE = """\
 import time
@@ -68,7 +69,7 @@ def assert_tunes(prefix, folder, env):
 def test_the_tarball_runs_from_an_odd_folder(tmp_path, env):
     prefix = unpack_tarball(tmp_path / "it's here" / "outil é 100%")
     assert_tunes(prefix, tmp_path, env)
-    if shutil.which("nvcc"):
+    if HAS_TOOLKIT:
         run(prefix / "bin" / "isotune", "check", ROOT / "kernels" / "scale" / "job.json", env=env)
 
 
