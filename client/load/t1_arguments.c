@@ -1,5 +1,4 @@
 /* A T1 file's arguments and reference outputs. */
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +6,7 @@
 
 #include "client/load/t1.h"
 #include "common/base/mem.h"
+#include "common/base/text.h"
 
 static const struct {
     const char *name;
@@ -40,17 +40,9 @@ static bool read_type(struct t1 *t1, const cJSON *entry, enum dtype *type, int *
     return t1_fail(t1, node, "isotune cannot pass the type \"%.100s\"", name);
 }
 
-static size_t word_length(const char *text)
-{
-    size_t len = 0;
-    while (isalnum((unsigned char)text[len]) || text[len] == '_')
-        len++;
-    return len;
-}
-
 static const struct parameter *parameter_at(const struct t1 *t1, const char *text)
 {
-    char *name = xstrndup(text, word_length(text));
+    char *name = xstrndup(text, text_word_length(text));
     size_t slot = job_find_parameter(t1->space, name);
     free(name);
     return slot < t1->space->parameter_count ? &t1->space->parameters[slot] : NULL;
@@ -71,12 +63,12 @@ static void write_extreme(const struct parameter *parameter, bool greatest, stru
 /* In a Size, max(NAME) and min(NAME) run over all values of a parameter. NULL if it is neither. */
 static const char *expand_extreme(const struct t1 *t1, const char *c, struct buf *out)
 {
-    if (word_length(c) != 3 || (strncmp(c, "max", 3) != 0 && strncmp(c, "min", 3) != 0))
+    if (text_word_length(c) != 3 || (strncmp(c, "max", 3) != 0 && strncmp(c, "min", 3) != 0))
         return NULL;
     const char *opening = c + 3 + strspn(c + 3, " ");
     if (*opening != '(')
         return NULL;
-    const char *name = opening + 1 + strspn(opening + 1, " "), *end = name + word_length(name);
+    const char *name = opening + 1 + strspn(opening + 1, " "), *end = name + text_word_length(name);
     const struct parameter *parameter = parameter_at(t1, name);
     end += strspn(end, " ");
     if (!parameter || *end != ')')
@@ -90,7 +82,7 @@ static const char *expand_word(const struct t1 *t1, const char *c, struct buf *o
     static const char FIRST_SIZE[] = "ProblemSize[0]";
     const struct parameter *parameter = parameter_at(t1, c);
     const char *end = expand_extreme(t1, c, out);
-    size_t len = word_length(c) ? word_length(c) : 1;
+    size_t len = text_word_length(c) ? text_word_length(c) : 1;
     if (end)
         return end;
     if (parameter && parameter->count == 1)

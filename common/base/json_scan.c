@@ -34,7 +34,7 @@ static void describe_next(const struct json_scan *scan, struct buf *out)
     const char *here = scan->text + scan->at;
     size_t left = scan->len - scan->at, word = 0;
     uint32_t code;
-    while (word < left && word < 32 && (isalnum((unsigned char)here[word]) || here[word] == '_'))
+    while (word < left && word < 32 && text_is_word_character(here[word]))
         word++;
     if (left == 0)
         buf_puts(out, "the end of the text");

@@ -101,14 +101,22 @@ bool text_is_utf8(const char *data, size_t len)
     return true;
 }
 
+bool text_is_word_character(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+size_t text_word_length(const char *text)
+{
+    size_t len = 0;
+    while (text_is_word_character(text[len]))
+        len++;
+    return len;
+}
+
 size_t text_identifier_length(const char *text)
 {
-    for (size_t len = 0;; len++) {
-        char c = text[len];
-        bool letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
-        if (!letter && !(len > 0 && c >= '0' && c <= '9'))
-            return len;
-    }
+    return *text >= '0' && *text <= '9' ? 0 : text_word_length(text);
 }
 
 bool text_is_identifier(const char *text)

@@ -17,6 +17,9 @@ bool text_is_identifier(const char *text);
 const char *text_nearest(const char *word, const char *const *known, size_t count);
 /* The length of the identifier that `text` starts with, or 0. */
 size_t text_identifier_length(const char *text);
+/* A word is ASCII letters, digits and underscores, in any order. */
+bool text_is_word_character(char c);
+size_t text_word_length(const char *text);
 
 /* The size of the UTF-8 character that `data` starts with, or 0 if it is invalid; len > 0. */
 size_t text_decode(const char *data, size_t len, uint32_t *code);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/text.h"
 #include "common/job/config.h"
 #include "common/job/plan.h"
 #include "common/job/reader.h"
@@ -16,7 +17,7 @@ static char *next_placeholder(const char **text, struct buf *out)
 {
     for (const char *c = *text; *c; c++) {
         size_t len = 0;
-        while (*c == '{' && (isalnum((unsigned char)c[1 + len]) || c[1 + len] == '_'))
+        while (*c == '{' && text_is_word_character(c[1 + len]))
             len++;
         if (len > 0 && c[1 + len] == '}' && !isdigit((unsigned char)c[1])) {
             *text = c + len + 2;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/text.h"
 
 enum {
     KEY_VERSION = 1, /* raise it when the parts, or the way of checking or timing, change */
@@ -31,11 +32,6 @@ static bool is_among(const char *word, const char *const *words, size_t count)
     return false;
 }
 
-static bool is_word_character(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 /* Without the white space that separates nothing. */
 static cJSON *tight_text(const char *text)
 {
@@ -43,7 +39,8 @@ static cJSON *tight_text(const char *text)
     char quote = 0;
     for (const char *c = text; *c; c++) {
         if (!quote && isspace((unsigned char)*c)) {
-            if (out.len && is_word_character(out.data[out.len - 1]) && is_word_character(c[1]))
+            if (out.len && text_is_word_character(out.data[out.len - 1]) &&
+                text_is_word_character(c[1]))
                 buf_puts(&out, " ");
             continue;
         }

@@ -1,11 +1,11 @@
 /* Problem constants. They may use each other in any order, since key order means nothing. */
 #include "common/job/reader.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/text.h"
 
 struct constant {
     const cJSON *node;
@@ -38,8 +38,7 @@ static struct constant *find_constant(const struct problem *problem, const char 
 /* The next word outside quotes, with its dots; NULL at the end. */
 static const char *next_word(const char *text, size_t *len)
 {
-    for (char quote = 0; *text && (quote || !(isalnum((unsigned char)*text) || *text == '_'));
-         text++) {
+    for (char quote = 0; *text && (quote || !text_is_word_character(*text)); text++) {
         if (quote && *text == '\\' && text[1])
             text++;
         else if (*text == quote)
@@ -48,7 +47,7 @@ static const char *next_word(const char *text, size_t *len)
             quote = *text;
     }
     *len = 0;
-    while (isalnum((unsigned char)text[*len]) || text[*len] == '_' || text[*len] == '.')
+    while (text_is_word_character(text[*len]) || text[*len] == '.')
         ++*len;
     return *text ? text : NULL;
 }

@@ -51,7 +51,8 @@ static struct account *account_of(struct blobs *blobs, uid_t owner)
     return &blobs->accounts[blobs->account_count++];
 }
 
-int64_t blobs_cost(int64_t length)
+/* What a file of that length is counted as: whole blocks, and at least one. */
+static int64_t cost_of(int64_t length)
 {
     return length ? (length + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES : BLOCK_BYTES;
 }
@@ -91,7 +92,7 @@ static bool describe(const char *path, uid_t owner, const char *sha256, struct b
         return false;
     /* Making or removing a hard link sets ctime, so that is when a job last used the file. */
     double used = (double)about.st_ctim.tv_sec + (double)about.st_ctim.tv_nsec / 1e9;
-    *blob = (struct blob){owner, {""}, blobs_cost(about.st_size), used, about.st_nlink > 1};
+    *blob = (struct blob){owner, {""}, cost_of(about.st_size), used, about.st_nlink > 1};
     memcpy(blob->sha256.hex, sha256, sizeof blob->sha256.hex);
     return true;
 }
@@ -217,8 +218,7 @@ static bool upload_begin(struct upload *upload, struct err *err)
 
 int64_t upload_cost(const struct upload *upload, size_t len)
 {
-    return blobs_cost(upload->bytes + (int64_t)len) -
-           (upload->path ? blobs_cost(upload->bytes) : 0);
+    return cost_of(upload->bytes + (int64_t)len) - (upload->path ? cost_of(upload->bytes) : 0);
 }
 
 bool upload_append(struct upload *upload, const void *data, size_t len, struct err *err)
@@ -249,7 +249,7 @@ bool upload_finish(struct upload *upload, const char *sha256, struct err *err)
                  rename(upload->path, path) == 0) ||
                 cannot_keep(upload, err);
     if (kept)
-        account_of(upload->blobs, upload->owner)->bytes += blobs_cost(upload->bytes);
+        account_of(upload->blobs, upload->owner)->bytes += cost_of(upload->bytes);
     free(path);
     return kept;
 }
@@ -257,7 +257,7 @@ bool upload_finish(struct upload *upload, const char *sha256, struct err *err)
 void upload_clear(struct upload *upload)
 {
     if (upload->path) {
-        account_of(upload->blobs, upload->owner)->bytes -= blobs_cost(upload->bytes);
+        account_of(upload->blobs, upload->owner)->bytes -= cost_of(upload->bytes);
         unlink(upload->path);
         close(upload->fd);
         free(upload->path);

@@ -13,8 +13,6 @@ struct blobs;
 struct blobs *blobs_new(const char *folder);
 void blobs_free(struct blobs *blobs);
 
-/* What a file of that length is counted as: whole blocks, and at least one. */
-int64_t blobs_cost(int64_t length);
 /* Both count uploads that are under way. */
 int64_t blobs_bytes(const struct blobs *blobs);
 int64_t blobs_bytes_of(struct blobs *blobs, uid_t owner);

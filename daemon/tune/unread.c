@@ -4,17 +4,15 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/text.h"
 
-static bool is_word_character(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
-}
-
+/* Unlike the tokenizer, it counts in comments and strings too: a missed use would be unsafe. */
 static size_t count_word(const char *text, const char *word)
 {
     size_t count = 0, len = strlen(word);
     for (const char *at = text; (at = strstr(at, word)); at += len)
-        count += (at == text || !is_word_character(at[-1])) && !is_word_character(at[len]);
+        count +=
+            (at == text || !text_is_word_character(at[-1])) && !text_is_word_character(at[len]);
     return count;
 }
 
