@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Only ctypes calls these, so no header declares them. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
 enum {
     NOT_INITIALIZED = 3,
     NOT_READY = 600
@@ -28,6 +31,7 @@ void pretend_launch(int microseconds, int code)
 
 int cuInit(unsigned flags)
 {
+    (void)flags;
     if (initialiser && initialiser != getpid())
         return NOT_INITIALIZED;
     initialiser = getpid();
@@ -54,6 +58,7 @@ int cuDeviceGet(int *device, int ordinal)
 
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
+    (void)device;
     *context = &fault;
     return 0;
 }
@@ -71,18 +76,23 @@ int cuCtxSynchronize(void)
 
 int cuMemAlloc_v2(uint64_t *address, size_t size)
 {
+    (void)size;
     *address = UINT64_C(1) << 40;
     return 0;
 }
 
 int cuMemsetD32Async(uint64_t address, unsigned word, size_t count, void *stream)
 {
+    (void)word;
+    (void)count;
+    (void)stream;
     clock_ms += FLUSH_MS;
     return address != UINT64_C(1) << 40;
 }
 
 int cuLaunchHostFunc(void *stream, void (*function)(void *), void *argument)
 {
+    (void)stream;
     function(argument);
     paused = true;
     return fault;
@@ -90,18 +100,21 @@ int cuLaunchHostFunc(void *stream, void (*function)(void *), void *argument)
 
 int cuEventCreate(float **event, unsigned flags)
 {
+    (void)flags;
     *event = calloc(1, sizeof **event);
     return !*event;
 }
 
 int cuEventRecord(float *event, void *stream)
 {
+    (void)stream;
     *event = clock_ms;
     return fault;
 }
 
 int cuEventQuery(const float *event)
 {
+    (void)event;
     return paused ? NOT_READY : fault;
 }
 
