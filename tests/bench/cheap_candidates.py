@@ -3,8 +3,9 @@
 import subprocess
 
 from bench import peer
-from bench.measuring import Row, cold_daemon, timed_tune
+from bench.measuring import Row, timed_tune
 from gpu.tuning import SHIPPED
+from support.daemon import cold_daemon
 from support.programs import BUILD
 
 JOB = SHIPPED / "scale" / "job.json"

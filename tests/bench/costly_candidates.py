@@ -20,8 +20,9 @@ from pathlib import Path
 from typing import Any
 
 from bench import peer
-from bench.measuring import Row, Run, cold_daemon, describe_speedup, timed_tune
+from bench.measuring import Row, Run, describe_speedup, timed_tune
 from gpu.tuning import SHIPPED, variant, words
+from support.daemon import cold_daemon
 
 JOB = SHIPPED / "convolution" / "job.json"
 PART = {"READ_ONLY": [1], "PAD": [0], "TILE_Y": [2, 4, 8]}

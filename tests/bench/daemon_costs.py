@@ -9,9 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import peer
-from bench.measuring import Row, cold_daemon
+from bench.measuring import Row
 from gpu.tuning import SHIPPED
-from support.daemon import Daemon
+from support.daemon import Daemon, cold_daemon
 from support.programs import ISOTUNE, wait_until
 
 CANDIDATES = 100_000

@@ -1,10 +1,7 @@
-"""What the benchmarks share: a cold daemon, timed jobs, and rows held against their targets."""
+"""What the benchmarks share: timed jobs, and rows held against their targets."""
 
-import contextlib
 import statistics
-import tempfile
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,17 +43,6 @@ class Run:
     def costs(self) -> str:
         stages = ("compile", "context", "run")
         return ", ".join(f"{stage} {self.median(stage + '_ms'):.1f} ms" for stage in stages)
-
-
-@contextlib.contextmanager
-def cold_daemon() -> Iterator[Daemon]:
-    """With an empty store and an empty binary cache."""
-    with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
-        daemon = Daemon(Path(folder) / "daemon", Path(folder))
-        try:
-            yield daemon.start()
-        finally:
-            daemon.close()
 
 
 def timed_tune(daemon: Daemon, job: Path, *flags: object) -> Run:

@@ -13,10 +13,10 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.measuring import Row, Run, cold_daemon, describe_speedup, timed_tune
+from bench.measuring import Row, Run, describe_speedup, timed_tune
 from gpu.card import query
 from gpu.tuning import SHIPPED, SMALL
-from support.daemon import Daemon
+from support.daemon import Daemon, cold_daemon
 
 Config = dict[str, Any]
 

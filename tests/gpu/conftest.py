@@ -1,13 +1,11 @@
 """Tests on a real GPU. Most share one daemon, so a job that two of them need is tuned once."""
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import pytest
 
 from gpu.card import query
-from support.daemon import Daemon
+from support.daemon import Daemon, cold_daemon
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -25,12 +23,8 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 @pytest.fixture(scope="session")
 def shared_daemon() -> Iterator[Daemon]:
-    with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
-        daemon = Daemon(Path(folder) / "daemon", Path(folder))
-        try:
-            yield daemon.start()
-        finally:
-            daemon.close()
+    with cold_daemon() as daemon:
+        yield daemon
 
 
 @pytest.fixture

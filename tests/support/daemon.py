@@ -1,8 +1,10 @@
 """A real isotuned with a socket and a state of its own."""
 
+import contextlib
 import signal
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -92,3 +94,14 @@ class Daemon:
         if self.process:
             self.stop()
         assert_no_sanitizer_report(self.log)
+
+
+@contextlib.contextmanager
+def cold_daemon() -> Iterator[Daemon]:
+    """With an empty store and an empty binary cache."""
+    with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
+        daemon = Daemon(Path(folder) / "daemon", Path(folder))
+        try:
+            yield daemon.start()
+        finally:
+            daemon.close()
