@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from support.programs import ISOTUNED, assert_no_sanitizer_report
+from support.programs import ISOTUNED, assert_no_sanitizer_report, wait_until
 from support.rpc import RpcError
 from support.scenes import host, shell, winner
 from support.stores import Disk, candidate_record, contents, job_record, piece, put, refusal
@@ -183,6 +183,11 @@ def test_each_write_of_a_job_may_fail(disk, lasting):
 def test_a_job_is_detached_only_if_that_was_stored(disk, lasting):
     daemon = disk[0].start()
     daemon.call("tune", **shell([1], build=["sleep", "600"]), detach=True)
+    # The job in front writes as it begins, and must not be the one to meet the failure.
+    wait_until(
+        lambda: any(worker["role"] == "compile" for worker in daemon.call("status")["workers"]),
+        "the first job's build",
+    )
     for number in itertools.count(1):
         behind = shell([1], build=["sleep", "600"], timeouts={"run_seconds": 1000 + number})
         answer, failed = attempt(disk, number, lasting, "tune", **behind, detach=True)
