@@ -245,17 +245,20 @@ static void take_lines(struct connection *connection)
 static bool make_room(struct server *server, const struct connection *newcomer)
 {
     struct connection *connection, *idle = NULL;
-    int64_t own = 0, most = server->scheduler->settings->max_connections;
+    int64_t all = 0, own = 0, most = server->scheduler->settings->max_connections;
     if ((int64_t)server->connection_count <= most / 2)
         return true;
-    TAILQ_FOREACH (connection, &server->connections, link)
-        own += connection->uid == newcomer->uid;
+    /* One that was refused is about to close: it neither holds a place nor has one to give. */
+    TAILQ_FOREACH (connection, &server->connections, link) {
+        all += !connection->turned_away;
+        own += !connection->turned_away && connection->uid == newcomer->uid;
+    }
     bool over_own_share = own > (most + 1) / 2;
-    if (!over_own_share && (int64_t)server->connection_count <= most)
+    if (!over_own_share && all <= most)
         return true;
     TAILQ_FOREACH (connection, &server->connections, link)
         if (!idle && connection != newcomer && !connection->call_count &&
-            (!over_own_share || connection->uid == newcomer->uid))
+            !connection->turned_away && (!over_own_share || connection->uid == newcomer->uid))
             idle = connection;
     if (idle)
         connection_close(idle);
@@ -285,7 +288,8 @@ void connection_accept(struct server *server)
     connection->opened = clock_unix_s();
     connection->upload =
         (struct upload){.blobs = server->scheduler->state->blobs, .owner = peer.uid};
-    if (!make_room(server, connection))
+    connection->turned_away = !make_room(server, connection);
+    if (connection->turned_away)
         refuse(connection, ERR_MACHINE,
                "too many clients: the limit is max_connections, and half of it for one user");
     take_lines(connection);

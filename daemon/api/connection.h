@@ -18,7 +18,7 @@ struct connection {
     uv_pipe_t pipe;
     struct buf in;
     size_t searched, writes;
-    bool reading, yielded, at_end, closing;
+    bool reading, yielded, at_end, turned_away, closing;
 };
 
 void connection_accept(struct server *server);

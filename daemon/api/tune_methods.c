@@ -264,6 +264,8 @@ void method_cancel(struct call *call)
         json_set_string(result, "job", job_row_id(&tuning->row).text);
         err_set(&err, ERR_CANCELLED, "the job was cancelled; its results are kept");
         tuning_end(tuning, &err);
+        /* Now, so that a detached job is off the store before the cancel is acknowledged. */
+        tuning_answer_waiters(tuning);
         call_reply(call, result);
     }
 }

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import select
+import signal
 import socket
 
 import pytest
@@ -187,3 +189,18 @@ def test_import_stops_at_the_store_s_size(make_daemon, tmp_path):
     assert "store_size" in refusal(daemon, 1, "import", records=[job_record("k")]).message
     daemon.call("gc")
     assert daemon.call("import", records=[job_record("k")])["jobs"] == 1
+
+
+def test_a_refused_client_has_no_place_to_give_to_the_next(make_daemon, tmp_path):
+    daemon = make_daemon(*settings(tmp_path, max_connections=2))
+    with daemon.connect() as waiting:
+        waiting.send("tune", **stuck())
+        waiting.call("ping")
+        os.kill(daemon.pid, signal.SIGSTOP)  # so that it meets both in one turn of its loop
+        try:
+            late = [daemon.connect(timeout=30) for _ in range(2)]
+        finally:
+            os.kill(daemon.pid, signal.SIGCONT)
+        for client in late:
+            with client:
+                assert "max_connections" in client.receive()["error"]["message"]
