@@ -39,6 +39,7 @@ struct candidate {
     bool counted;          /* its result goes to the store and the budget */
     bool forced;           /* no budget drops it */
     bool needs_fresh;      /* a reused worker will not do */
+    bool repeats_prepare;  /* a canary that does only what the reference did */
     int attempts, doubts;
     cJSON *first_fault; /* while a second run looks for its cause */
 

@@ -22,7 +22,9 @@ static void clear_doubts(struct site *site)
 void health_note_success(struct site *site, const struct candidate *candidate)
 {
     clear_doubts(site);
-    if (candidate->config)
+    /* The reference is launched only once, so any config that has been timed is a better canary. */
+    bool was_timed = candidate->purpose != PURPOSE_REFERENCE && !candidate->repeats_prepare;
+    if (candidate->config && (was_timed || !site->tuning->trials.first_good))
         trials_note_good(site->tuning, candidate->config);
 }
 
@@ -50,8 +52,11 @@ static void send_canary(struct site *site)
     /* The second try takes another config, in case the first is one that fails now and then. */
     canary = candidate_new(site->tuning, PURPOSE_CANARY,
                            site->canary_failures ? trials->last_good : trials->first_good);
-    if (canary)
-        canary->site = site;
+    if (!canary)
+        return;
+    canary->site = site;
+    /* Until a config has passed, all that is known to work is the reference's own step. */
+    canary->repeats_prepare = site->canary_failures && !trials->best && !site->canary_was_wrong;
 }
 
 void health_advance(struct site *site)
@@ -156,8 +161,9 @@ void health_finish(struct candidate *canary, const cJSON *result)
     struct site *site = canary->site;
     char *name = candidate_describe(canary);
     bool is_unsteady = contradicts_itself(canary, result);
+    site->canary_was_wrong = result_has_outcome(result, OUTCOME_WRONG_RESULT);
     /* Nobody has promised that the reference's kernel gives the same output twice. */
-    if (!canary->config && result_has_outcome(result, OUTCOME_WRONG_RESULT))
+    if (!canary->config && site->canary_was_wrong)
         clear_doubts(site);
     candidate_drop(canary);
     if (!result_is_ok(result) && site->doubted->child && ++site->canary_failures >= CANARY_TRIES) {

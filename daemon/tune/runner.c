@@ -133,12 +133,17 @@ static bool must_be_reaped_first(const struct runner *runner)
            tuning->memory_bytes > SMALL_SHARE * (double)runner->site->lane->device.memory_bytes;
 }
 
+static bool is_prepare(const struct candidate *candidate)
+{
+    return candidate->purpose == PURPOSE_REFERENCE || candidate->repeats_prepare;
+}
+
 static void on_result(struct runner *runner, const cJSON *message, struct fd_list *fds)
 {
     struct candidate *candidate = runner->candidate;
     cJSON *result = result_from_message(message);
-    bool ok = result_is_ok(result), prepares = candidate->purpose == PURPOSE_REFERENCE;
-    if (!result || (ok && !prepares && !add_samples(message, result))) {
+    bool ok = result_is_ok(result);
+    if (!result || (ok && !is_prepare(candidate) && !add_samples(message, result))) {
         process_reject(runner->process, "it is not a valid result");
         cJSON_Delete(result);
         return;
@@ -147,7 +152,7 @@ static void on_result(struct runner *runner, const cJSON *message, struct fd_lis
     runner->site->tuning->run_trouble.strikes = 0;
     /* A diagnosis has room for the access that faulted, so its `ok` vouches for nothing. */
     bool works = ok && !candidate->first_fault;
-    if (works && prepares)
+    if (works && candidate->purpose == PURPOSE_REFERENCE)
         site_take_inputs(runner->site, message, fds);
     if (works)
         health_note_success(runner->site, candidate);
@@ -285,7 +290,7 @@ void runner_run(struct runner *runner, struct candidate *candidate)
 {
     const struct site *site = runner->site;
     const struct tuning *tuning = site->tuning;
-    bool prepares = candidate->purpose == PURPOSE_REFERENCE;
+    bool prepares = is_prepare(candidate);
     cJSON *request = candidate_request(candidate, prepares ? "prepare" : "run");
     int fds[CHANNEL_MAX_FDS + 2];
     size_t count = prepares ? 0 : site->inputs.count;

@@ -12,6 +12,7 @@ struct site {
     struct fd_list inputs;
     cJSON *doubted; /* the records of faults since the last good run here */
     int canary_failures;
+    bool canary_was_wrong; /* the last one ran to its end, with other outputs */
 };
 
 void site_init(struct site *site, struct tuning *tuning, struct lane *lane);

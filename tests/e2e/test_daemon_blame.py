@@ -191,6 +191,21 @@ def test_outputs_that_never_repeat_blame_neither_device_nor_config(daemon):
     assert outcomes(daemon, job) == {}
 
 
+@pytest.mark.parametrize("misdeed", ["FAULT", "(void)(out[1] = 8)"])
+def test_a_reference_that_survives_only_one_launch_is_not_a_sick_device(daemon, misdeed):
+    body = f"if (ID != 11 && launches > 1) {misdeed};"
+    assert failure(daemon, host(range(2), body), 3).data["tried"] == 2
+    answer = daemon.call("tune", **host(range(12), body))
+    assert (winner(answer), answer["tried"]) == (11, 12)
+
+
+def test_a_device_that_sickens_after_the_reference_blames_nobody(daemon, tmp_path):
+    body = f'if (EXISTS("{tmp_path}/sick")) FAULT; NOTE_PID("{tmp_path}/sick");'
+    job = host(range(3), body)
+    assert "seems sick" in failure(daemon, job, 1).message
+    assert outcomes(daemon, job) == {}
+
+
 def test_a_device_that_sickens_in_the_final_blames_no_finalist(daemon, tmp_path):
     sick, cured = tmp_path / "sick", tmp_path / "cured"
     body = f"""
