@@ -42,8 +42,14 @@ static bool too_many_jobs(int64_t most, struct err *err)
         (long long)most);
 }
 
-/* The request again, with its files by digest and without what must happen only once. */
-static cJSON *request_to_resume(const struct call *call, const cJSON *digests)
+/* A call that still has its order waits behind `tuning`; otherwise that is its job. */
+static bool awaits_force(const struct call *call, const struct tuning *tuning)
+{
+    return json_flag(call->params, "force") && (call->order.job || tuning->phase == PHASE_QUEUED);
+}
+
+/* The request again, with its files by digest, and with `force` only until that has happened. */
+static cJSON *request_to_resume(const struct call *call, const struct tuning *tuning)
 {
     static const char *const KEPT[] = {"job",    "isolation",   "visible_devices", "device_order",
                                        "device", "environment", "shard",           "detach"};
@@ -51,8 +57,10 @@ static cJSON *request_to_resume(const struct call *call, const cJSON *digests)
           *files = json_set(request, "files", cJSON_CreateObject());
     for (size_t i = 0; i < COUNT_OF(KEPT); i++)
         json_set(request, KEPT[i], json_copy(json_get(call->params, KEPT[i])));
+    if (awaits_force(call, tuning))
+        json_set_flag(request, "force", true);
     const cJSON *digest;
-    cJSON_ArrayForEach (digest, digests)
+    cJSON_ArrayForEach (digest, tuning->order.files)
         json_set_string(cJSON_AddObjectToObject(files, digest->string), "sha256",
                         digest->valuestring);
     return request;
@@ -76,7 +84,7 @@ static void detach(struct call *call, const struct tuning *tuning, bool is_spare
         call_fail(call, &err, NULL);
         return;
     }
-    cJSON *request = is_spare ? NULL : request_to_resume(call, tuning->order.files);
+    cJSON *request = is_spare ? NULL : request_to_resume(call, tuning);
     int64_t id = request ? detached_add(call->server->db, call->uid, request) : 0;
     cJSON_Delete(call->params);
     call->params = request;
@@ -85,6 +93,7 @@ static void detach(struct call *call, const struct tuning *tuning, bool is_spare
         return;
     }
     call->detached_id = id;
+    call->waiter.request = call->order.job ? 0 : id;
     cJSON *result = cJSON_CreateObject();
     json_set_string(result, "name", tuning->job->name);
     json_set_string(result, "job", job_row_id(&tuning->row).text);
@@ -98,6 +107,7 @@ static void detach(struct call *call, const struct tuning *tuning, bool is_spare
 static void wait_for(struct call *call, struct tuning *tuning, bool needed, bool watch)
 {
     call->waiter = (struct waiter){.needed = needed,
+                                   .request = call->order.job ? 0 : call->detached_id,
                                    .on_progress = watch ? on_progress : NULL,
                                    .on_end = on_end,
                                    .context = call};
@@ -151,12 +161,20 @@ static bool answer_from_store(struct call *call, int64_t id)
     return complete;
 }
 
-static bool has_detached_waiter(const struct tuning *tuning)
+static bool have_same(const struct call *a, const struct call *b, const char *parameter)
+{
+    const cJSON *first = json_get(a->params, parameter), *second = json_get(b->params, parameter);
+    return first && second ? json_equal(first, second) : first == second;
+}
+
+/* The running job may serve a client too, so it says nothing of what a restart would take up. */
+static bool is_detached_already(const struct call *call, const struct tuning *tuning)
 {
     const struct waiter *waiter;
     TAILQ_FOREACH (waiter, &tuning->waiters, link)
-        if (waiter->detached)
-            return true;
+        if (waiter->detached && have_same(call, waiter->context, "job") &&
+            have_same(call, waiter->context, "shard"))
+            return !awaits_force(call, tuning) || awaits_force(waiter->context, tuning);
     return false;
 }
 
@@ -165,7 +183,9 @@ static void submit(struct call *call)
     struct order *order = &call->order;
     int64_t id = resolve_row(call);
     struct tuning *tuning = scheduler_find(call->server->scheduler, id);
-    bool is_shared = tuning && order_covers(&tuning->order, order);
+    /* A stored request loses its `force` only when a job begins for it. */
+    bool is_shared = tuning && order_covers(&tuning->order, order) &&
+                     !(call->detached_id && order->force && tuning->phase != PHASE_QUEUED);
     if (is_shared) {
         order_clear(order);
     } else if (!tuning) {
@@ -177,7 +197,7 @@ static void submit(struct call *call)
             return;
     }
     bool detaches = json_flag(call->params, "detach");
-    bool is_spare = detaches && is_shared && has_detached_waiter(tuning);
+    bool is_spare = detaches && is_shared && is_detached_already(call, tuning);
     wait_for(call, tuning, true, json_flag(call->params, "watch"));
     call->waiter.detached = detaches;
     if (detaches && call->connection)

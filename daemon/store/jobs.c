@@ -208,6 +208,12 @@ void detached_remove(struct db *db, int64_t id)
     db_run(db, "DELETE FROM detached WHERE id = ?", "i", id);
 }
 
+void detached_drop_force(struct db *db, int64_t id)
+{
+    db_run(db, "UPDATE detached SET request = json_remove(request, '$.force') WHERE id = ?", "i",
+           id);
+}
+
 cJSON *detached_list(struct db *db)
 {
     return db_json_rows(db,

@@ -71,6 +71,7 @@ int64_t jobs_count(struct db *db);
 
 int64_t detached_add(struct db *db, uid_t owner, const cJSON *request);
 void detached_remove(struct db *db, int64_t id);
+void detached_drop_force(struct db *db, int64_t id);
 /* An array of {"id", "owner", "request"}. */
 cJSON *detached_list(struct db *db);
 bool detached_needs_file(struct db *db, uid_t owner, const char *sha256);

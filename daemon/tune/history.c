@@ -97,6 +97,10 @@ static void start_afresh(struct tuning *tuning)
     candidates_remove_all(tuning->db, tuning->row.id);
     cJSON_DeleteItemFromObjectCaseSensitive(tuning->row.verdict, "reference");
     tuning->row.seconds = 0;
+    /* From here on, a restart must keep what is measured. */
+    const struct waiter *waiter;
+    TAILQ_FOREACH (waiter, &tuning->waiters, link)
+        detached_drop_force(tuning->db, waiter->request);
 }
 
 static void owe_retries(struct tuning *tuning)

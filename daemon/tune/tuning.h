@@ -31,6 +31,7 @@ struct waiter {
     TAILQ_ENTRY(waiter) link;
     struct tuning *tuning;
     bool needed, detached;
+    int64_t request; /* the stored detached request that this job serves, or 0 */
     void (*on_progress)(void *context, const cJSON *progress); /* may be NULL */
     /* Both are borrowed and either may be NULL. The waiter has left the job by then. */
     void (*on_end)(void *context, const struct err *error, const cJSON *answer);

@@ -71,6 +71,55 @@ def test_sigkill_leaves_nothing_and_a_detached_job_goes_on(make_daemon, tmp_path
     assert_kept(daemon, job, before)
 
 
+def wait_for_the_detached(daemon, job, **answer):
+    def is_there():
+        with contextlib.suppress(RpcError):
+            return answer.items() <= daemon.call("best", **job).items()
+
+    wait_until(is_there, f"an answer with {answer}")
+    wait_for_rest(daemon)
+
+
+def test_a_detached_job_is_taken_up_with_the_largest_budget_that_was_detached(daemon, tmp_path):
+    job = stalling(tmp_path, "run")
+    small = {**job, "job": {**job["job"], "budget": {"candidates": 3}}}
+    with daemon.connect() as rpc:
+        rpc.send("tune", **job)
+        noted_pids(tmp_path / "pids", 2)
+        daemon.call("tune", **small, detach=True)
+        daemon.call("tune", **job, detach=True)
+        daemon.kill()
+    (tmp_path / "gate").touch()
+    daemon.start()
+    wait_for_the_detached(daemon, job, tried=5, complete=True)
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_detached_job_is_forced_exactly_once(make_daemon, tmp_path, has_begun):
+    daemon = make_daemon(*settings(tmp_path, active_jobs=1))
+    job, gate = stalling(tmp_path, "run"), tmp_path / "gate"
+    gate.touch()
+    daemon.call("tune", **job)
+    old = {each["pid"] for each in records(daemon, job).values()}
+    gate.unlink()
+    with daemon.connect() as rpc:
+        rpc.send("tune", **shell([0], f"echo $$ >{tmp_path}/ahead; sleep 600", name="ahead"))
+        noted_pids(tmp_path / "ahead")
+        daemon.call("tune", **job, force=True, detach=True)
+        if has_begun:
+            rpc.close()
+        before = wait_for_stall(daemon, job, tmp_path)[0] if has_begun else {}
+        daemon.kill()
+    gate.touch()
+    daemon.start()
+    wait_until(
+        lambda: old.isdisjoint(each["pid"] for each in records(daemon, job).values()),
+        "the old results to go",
+    )
+    wait_for_the_detached(daemon, job, tried=5, complete=True)
+    assert_kept(daemon, job, before)
+
+
 def command_line(pid):
     with contextlib.suppress(OSError):
         return Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
