@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/base/mem.h"
 #include "common/job/key.h"
 #include "daemon/store/candidates.h"
 
@@ -21,6 +22,14 @@ struct job_id job_row_id(const struct job_row *row)
     struct job_id id = {""};
     memcpy(id.text, row->key.hex, sizeof id.text - 1);
     return id;
+}
+
+void job_row_drop_winner(struct job_row *row)
+{
+    static const char *const FOUND[] = {"best", "ties", "default", "speedup"};
+    for (size_t i = 0; i < COUNT_OF(FOUND); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, FOUND[i]);
+    json_set_flag(row->verdict, "final", false);
 }
 
 bool job_row_is_settled(const struct job_row *row)
@@ -106,10 +115,8 @@ size_t jobs_page(struct db *db, const struct job_filter *filter, int64_t skip, i
 static void drop_failed_winner(struct db *db, struct job_row *row)
 {
     const cJSON *winner = json_get(json_get(row->verdict, "best"), "config");
-    if (!winner || !candidates_has_failed(db, row->id, winner))
-        return;
-    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "best");
-    json_set_flag(row->verdict, "final", false);
+    if (winner && candidates_has_failed(db, row->id, winner))
+        job_row_drop_winner(row);
 }
 
 void jobs_load_as_stored(struct db *db, int64_t id, struct job_row *row)

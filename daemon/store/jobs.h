@@ -26,6 +26,8 @@ struct job_row {
 
 void job_row_clear(struct job_row *row);
 struct job_id job_row_id(const struct job_row *row);
+/* Takes the winner, and all that a final found with it, out of the verdict. */
+void job_row_drop_winner(struct job_row *row);
 /* True if a final has ranked exactly the candidates that are stored now. */
 bool job_row_is_settled(const struct job_row *row);
 

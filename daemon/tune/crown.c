@@ -130,14 +130,12 @@ static const struct entrant *choose_winner(struct tuning *tuning)
 
 void crown(struct tuning *tuning)
 {
-    static const char *const OUTDATED[] = {"best", "ties", "default", "speedup"};
     cJSON *verdict = tuning->row.verdict;
     if (tuning->order.verify) {
         report_verified(tuning);
         return;
     }
-    for (size_t i = 0; i < COUNT_OF(OUTDATED); i++)
-        cJSON_DeleteItemFromObjectCaseSensitive(verdict, OUTDATED[i]);
+    job_row_drop_winner(&tuning->row);
     db_begin(tuning->db);
     const struct entrant *winner = choose_winner(tuning);
     note_default(tuning, winner);

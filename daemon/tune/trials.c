@@ -203,6 +203,7 @@ static void end_early(struct tuning *tuning)
             "no config works: the job ended early, since all %llu that were tried, from all over "
             "the space, failed in the same way: %s",
             (unsigned long long)tuning->trials.common_failures, tuning->trials.common_failure);
+    job_row_drop_winner(&tuning->row);
     tuning_end(tuning, &err);
 }
 

@@ -239,6 +239,15 @@ def test_a_failure_that_all_configs_share_ends_the_job_early(daemon, default):
     assert 20 <= len(records(daemon, job)) < 100
 
 
+def test_a_job_that_ends_early_does_not_name_its_old_winner(daemon, tmp_path):
+    job = shell(range(500), f"[ -e {tmp_path}/broken ] && exit 0", budget={"candidates": 30})
+    assert winner(daemon.call("tune", **job)) == 0
+    (tmp_path / "broken").touch()
+    error = failure(daemon, {**job, "force": True}, 3)
+    assert "ended early" in error.message
+    assert "best" not in error.data and not error.data["ties"]
+
+
 def test_a_failure_that_only_the_first_configs_share_does_not(daemon):
     job = shell(range(60), "[ $ID -lt 30 ] && exit 0", search={"strategy": "exhaustive", "seed": 1})
     assert daemon.call("tune", **job)["counts"] == {"ok": 30, "crash": 30}
