@@ -59,7 +59,10 @@ bool candidates_has(struct db *db, int64_t job, const cJSON *config)
 
 bool candidates_has_failed(struct db *db, int64_t job, const cJSON *config)
 {
-    return db_integer(db, "SELECT outcome != 'ok' FROM candidates WHERE job = ? AND config = ?",
+    return db_integer(db,
+                      "SELECT outcome != 'ok' OR EXISTS (SELECT 1 FROM candidates WHERE job = ?1"
+                      " AND fingerprint = own.fingerprint AND twin = 0 AND outcome != 'ok'"
+                      " AND limit_s IS NULL) FROM candidates AS own WHERE job = ?1 AND config = ?2",
                       "ij", job, config);
 }
 
@@ -85,6 +88,17 @@ cJSON *candidates_family(struct db *db, int64_t job, const cJSON *record)
                         "SELECT record FROM candidates WHERE job = ?1 AND fingerprint = ?2"
                         " UNION SELECT record FROM candidates WHERE job = ?1 AND config = ?3",
                         "itj", job, print.text, json_get(record, "config"));
+}
+
+cJSON *candidates_contradicted(struct db *db, int64_t job)
+{
+    /* The + keeps SQLite from going through all working records for each failure. */
+    return db_json_rows(db,
+                        "SELECT record FROM candidates AS failed WHERE job = ?1 AND twin = 0"
+                        " AND outcome != 'ok' AND limit_s IS NULL AND EXISTS (SELECT 1"
+                        " FROM candidates WHERE job = ?1 AND fingerprint = failed.fingerprint"
+                        " AND +outcome = 'ok')",
+                        "i", job);
 }
 
 void candidates_remove(struct db *db, int64_t job, const cJSON *config)
@@ -159,6 +173,17 @@ void candidates_each(struct db *db, int64_t job,
               sqlite3_column_int(query, 1) ? sqlite3_column_double(query, 2) : INFINITY);
         cJSON_Delete(config);
     }
+}
+
+bool candidates_failures_match(struct db *db, int64_t job, const cJSON *counts)
+{
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        if (outcome != OUTCOME_OK &&
+            db_integer(db, "SELECT count(*) FROM candidates WHERE job = ? AND outcome = ?", "it",
+                       job,
+                       outcome_name(outcome)) != json_integer(counts, outcome_name(outcome), 0))
+            return false;
+    return true;
 }
 
 static cJSON *failure_groups(struct db *db, int64_t job)

@@ -11,6 +11,7 @@ void candidates_put(struct db *db, int64_t job, const cJSON *record);
 /* NULL if there is none. */
 cJSON *candidates_get(struct db *db, int64_t job, const cJSON *config);
 bool candidates_has(struct db *db, int64_t job, const cJSON *config);
+/* Also true if a twin has failed, other than by a time limit. */
 bool candidates_has_failed(struct db *db, int64_t job, const cJSON *config);
 
 /* Two records with the same binary and launch are twins; only one of them has run. */
@@ -19,6 +20,8 @@ bool candidates_are_twins(const cJSON *a, const cJSON *b);
 cJSON *candidates_original(struct db *db, int64_t job, const cJSON *record);
 /* An array of the record's twins and itself, as far as they are stored. */
 cJSON *candidates_family(struct db *db, int64_t job, const cJSON *record);
+/* An array of failed records, but for timeouts, that have a twin which is filed as working. */
+cJSON *candidates_contradicted(struct db *db, int64_t job);
 
 void candidates_remove(struct db *db, int64_t job, const cJSON *config);
 void candidates_remove_outcome(struct db *db, int64_t job, enum outcome outcome);
@@ -38,6 +41,8 @@ cJSON *candidates_page(struct db *db, int64_t job, int64_t *after, int count);
 void candidates_each(struct db *db, int64_t job,
                      void (*visit)(void *context, const cJSON *config, double time_ms),
                      void *context);
+/* True if each kind of failure is stored as often as `counts` says. */
+bool candidates_failures_match(struct db *db, int64_t job, const cJSON *counts);
 /* Sets `counts`, `failures` and `tried` in `answer`. */
 void candidates_summarise(struct db *db, int64_t job, cJSON *answer);
 

@@ -36,6 +36,9 @@ bool answer_is_complete(struct db *db, const struct job_row *row, const struct j
         !(row->exhausted || (uint64_t)row->tried >= job->budget_candidates ||
           (job->budget_seconds && row->seconds >= job->budget_seconds)))
         return false;
+    /* An import can change outcomes and leave their number as it was. */
+    if (!candidates_failures_match(db, row->id, json_get(row->verdict, "counts")))
+        return false;
     cJSON *retries = candidates_to_retry(db, row->id, job);
     bool complete = !retries->child;
     cJSON_Delete(retries);

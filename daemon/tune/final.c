@@ -97,11 +97,45 @@ static void choose_entrants(struct tuning *tuning)
     cJSON_Delete(config);
 }
 
+/* Its twins have the same code, so they fail with it. */
+static void fail_family(struct tuning *tuning, const cJSON *record, bool in_final)
+{
+    static const char *const SHARED[] = {"outcome", "detail", "log", "limit_s"};
+    cJSON *family = candidates_family(tuning->db, tuning->row.id, record), *member;
+    cJSON_ArrayForEach (member, family) {
+        if (!in_final && !result_is_ok(member))
+            continue;
+        cJSON_DeleteItemFromObjectCaseSensitive(member, "time_ms");
+        cJSON_DeleteItemFromObjectCaseSensitive(member, "samples_ms");
+        cJSON_DeleteItemFromObjectCaseSensitive(member, "final_ms");
+        for (size_t i = 0; i < COUNT_OF(SHARED); i++)
+            json_set(member, SHARED[i], json_copy(json_get(record, SHARED[i])));
+        if (in_final)
+            json_set_flag(member, "failed_in_final", true);
+        else
+            json_set(member, "same_as", json_copy(json_get(record, "config")));
+        candidates_put(tuning->db, tuning->row.id, member);
+    }
+    cJSON_Delete(family);
+}
+
+/* Code that fails only now and then may have passed in one store and failed in another. */
+static void settle_contradictions(struct tuning *tuning)
+{
+    cJSON *failed = candidates_contradicted(tuning->db, tuning->row.id), *record;
+    if (failed->child)
+        db_begin(tuning->db);
+    cJSON_ArrayForEach (record, failed)
+        fail_family(tuning, record, false);
+    cJSON_Delete(failed);
+}
+
 static void begin(struct tuning *tuning)
 {
     struct final *final = &tuning->final;
     clear_entrants(final);
     final->has_begun = true;
+    settle_contradictions(tuning);
     if (tuning->sites[0].shared)
         choose_entrants(tuning);
     tuning_check_store(tuning);
@@ -234,22 +268,10 @@ static void add_round(struct final *final, struct entrant *entrant, const cJSON 
                                     FINAL_ROUNDS);
 }
 
-/* Its twins have the same code, so they fail with it. */
 static void store_failure(struct tuning *tuning, const cJSON *record)
 {
-    static const char *const SHARED[] = {"outcome", "detail", "log", "limit_s"};
     db_begin(tuning->db);
-    cJSON *family = candidates_family(tuning->db, tuning->row.id, record), *member;
-    cJSON_ArrayForEach (member, family) {
-        cJSON_DeleteItemFromObjectCaseSensitive(member, "time_ms");
-        cJSON_DeleteItemFromObjectCaseSensitive(member, "samples_ms");
-        cJSON_DeleteItemFromObjectCaseSensitive(member, "final_ms");
-        for (size_t i = 0; i < COUNT_OF(SHARED); i++)
-            json_set(member, SHARED[i], json_copy(json_get(record, SHARED[i])));
-        json_set_flag(member, "failed_in_final", true);
-        candidates_put(tuning->db, tuning->row.id, member);
-    }
-    cJSON_Delete(family);
+    fail_family(tuning, record, true);
     tuning_check_store(tuning);
 }
 

@@ -12,7 +12,7 @@ import pytest
 
 from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.programs import ROOT, wait_until
-from support.scenes import cuda, host, settings, shell, winner
+from support.scenes import cuda, host, outcomes, settings, shell, winner
 from support.stand_in_driver import StandIn, needs_stand_in
 from support.stores import (
     candidate_record,
@@ -202,6 +202,38 @@ def test_a_config_that_failed_in_another_store_loses_its_crown(daemon):
     put(daemon, [failed])
     refusal(daemon, 4, "best", **request)
     assert winner(daemon.call("tune", **request)) == 2
+
+
+def test_a_config_whose_twin_failed_in_another_store_fails_with_it(make_daemon, tmp_path):
+    # Config 0 is slow. The others share one binary, which goes wrong only while the file is there.
+    body = f'if (!!ID && EXISTS("{tmp_path}/race")) *out = 8; if (!ID) usleep(2000);'
+    request = host(range(9), body, default={"ID": 0})
+    request["files"]["k.c"] = request["files"]["k.c"].replace("= ID;", "= 0;")
+    lucky, unlucky = make_daemon(), make_daemon()
+    assert winner(lucky.call("tune", **request, shard=[0, 2])) != 0
+    (tmp_path / "race").touch()
+    assert "wrong_result" in unlucky.call("tune", **request, shard=[1, 2])["counts"]
+    (tmp_path / "race").unlink()
+    exported = unlucky.call("export")["records"]
+    put(lucky, [each for each in exported if each["type"] == "candidate"])
+    refusal(lucky, 4, "best", **request)
+    assert winner(lucky.call("tune", **request)) == 0
+    assert outcomes(lucky, request) == {n: "wrong_result" if n else "ok" for n in range(9)}
+
+
+def test_an_import_that_only_changes_outcomes_calls_for_a_new_final(daemon, tmp_path):
+    script = f"[ $ID = 0 -a -e {tmp_path}/slow ] && sleep 600"
+    request = shell(range(3), script, "ID ? 5 : 1", timeouts={"run_seconds": 1.5})
+    (tmp_path / "slow").touch()
+    assert daemon.call("tune", **request)["counts"] == {"ok": 2, "timeout": 1}
+    (tmp_path / "slow").unlink()
+    job = daemon.call("export")["records"][0]
+    put(daemon, [candidate_record(job, 0)])
+    assert not daemon.call("best", **request)["complete"]
+    assert winner(daemon.call("tune", **request)) == 0
+    put(daemon, [candidate_record(job, 2, outcome="wrong_result")])
+    assert daemon.call("tune", **request)["counts"] == {"ok": 2, "wrong_result": 1}
+    assert daemon.call("tune", **request)["cached"]
 
 
 @pytest.fixture(params=["store", "export"])
