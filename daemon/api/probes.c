@@ -172,9 +172,20 @@ static void on_end(void *context, const struct process_end *end)
     tell_waiters(probe);
 }
 
+/* A driver that hangs can keep its caller from dying. Another probe would only join it. */
+static void on_stuck(void *context)
+{
+    struct probe *probe = context;
+    if (!probe->answer && !probe->error.code)
+        err_set(&probe->error, ERR_MACHINE,
+                "cannot look at the devices and compilers: the worker does not answer and cannot "
+                "be killed");
+    tell_waiters(probe);
+}
+
 static void launch(struct probe *probe)
 {
-    static const struct process_events EVENTS = {on_message, on_end};
+    static const struct process_events EVENTS = {on_message, on_end, on_stuck};
     struct scheduler *scheduler = probe->probes->scheduler;
     /* MIG instances show only when they are named. All else is listed whole, and filtered later. */
     const char *devices = scheduler->settings->devices;
@@ -254,7 +265,7 @@ void probes_ask(struct probes *probes, enum language language, const struct orde
     struct probe *probe = probe_for(probes, key_for(language, order));
     wait->probe = probe;
     TAILQ_INSERT_TAIL(&probe->waits, wait, link);
-    if (probe->process && !probe->answer)
+    if (probe->process && !probe->process->stuck && !probe->answer)
         return;
     if (probe->process || is_current(probe) || !set_up(probe, language, order))
         tell_waiters(probe);

@@ -166,6 +166,8 @@ static void on_timer(uv_timer_t *timer)
     if (process->end.killed) {
         log_error("worker %d (%s) cannot be killed", process->pid, process->label);
         process->stuck = true;
+        if (process->events->on_stuck)
+            process->events->on_stuck(process->context);
         return;
     }
     /* If it was the daemon that was late, the message that moves the deadline is waiting. */

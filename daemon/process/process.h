@@ -24,6 +24,8 @@ struct process_events {
     void (*on_message)(void *context, const cJSON *message, struct fd_list *fds);
     /* Exactly once, when it has been reaped or never started. The process is then gone. */
     void (*on_end)(void *context, const struct process_end *end);
+    /* May be NULL. `stuck` has been set, and on_end may never come. */
+    void (*on_stuck)(void *context);
 };
 
 struct process_options {

@@ -233,7 +233,7 @@ static bool take_from_cache(struct candidate *candidate)
 
 void compile_start(struct candidate *candidate)
 {
-    static const struct process_events EVENTS = {on_message, on_end};
+    static const struct process_events EVENTS = {on_message, on_end, NULL};
     struct tuning *tuning = candidate->tuning;
     if (refuse_if_over_limit(candidate) || take_from_cache(candidate) || !make_folder(candidate))
         return;

@@ -44,9 +44,15 @@ static void on_end(void *context, const struct process_end *end)
     scheduler_poke(tuning->scheduler);
 }
 
+static void on_stuck(void *context)
+{
+    struct tuning *tuning = context;
+    tuning_give_up(tuning, &tuning->compile_trouble, "the interpreter cannot be killed");
+}
+
 void interpreter_advance(struct tuning *tuning)
 {
-    static const struct process_events EVENTS = {on_message, on_end};
+    static const struct process_events EVENTS = {on_message, on_end, on_stuck};
     if (tuning->job->language != LANGUAGE_PYTHON || tuning->server ||
         clock_monotonic_s() < tuning->compile_trouble.retry_at_s)
         return;

@@ -62,7 +62,7 @@ bool lane_has_room(struct lane *lane, const struct tuning *tuning)
     bool owner_has_one = false;
     struct tuning *other;
     TAILQ_FOREACH (other, &lane->scheduler->admitted, link) {
-        if (!tuning_site(other, lane))
+        if (!tuning_site(other, lane) || tuning_has_left_devices(other))
             continue;
         jobs++;
         bytes += other->memory_bytes;
@@ -103,7 +103,7 @@ static void on_hold_end(void *context, const struct process_end *end)
 /* The hold only saves time, so one that fails is not replaced. */
 static void keep_driver_loaded(struct lane *lane, bool in_use)
 {
-    static const struct process_events EVENTS = {on_hold_message, on_hold_end};
+    static const struct process_events EVENTS = {on_hold_message, on_hold_end, NULL};
     if (!in_use && lane->hold)
         process_kill(lane->hold);
     if (!in_use)

@@ -267,7 +267,7 @@ static void on_end(void *context, const struct process_end *end)
 
 void runner_start(struct site *site)
 {
-    static const struct process_events EVENTS = {on_message, on_end};
+    static const struct process_events EVENTS = {on_message, on_end, NULL};
     struct runner *runner = xcalloc(1, sizeof *runner);
     runner->site = site;
     runner->process = tuning_start_worker(site->tuning, "run", site, &EVENTS, runner);

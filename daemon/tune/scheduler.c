@@ -156,6 +156,8 @@ static void bury(struct scheduler *scheduler, double now)
         if (tuning->phase != PHASE_ENDED)
             continue;
         tuning_answer_waiters(tuning);
+        for (size_t i = 0; i < tuning->site_count && tuning_has_left_devices(tuning); i++)
+            fd_list_clear(&tuning->sites[i].inputs);
         if (tuning_has_work_out(tuning))
             continue;
         TAILQ_REMOVE(&scheduler->admitted, tuning, link);

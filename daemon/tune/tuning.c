@@ -351,6 +351,11 @@ bool tuning_is_working(const struct tuning *tuning)
            searcher_is_busy(tuning->trials.searcher) || (tuning->server && !tuning->server_ready);
 }
 
+bool tuning_has_left_devices(const struct tuning *tuning)
+{
+    return tuning->phase == PHASE_ENDED && !tuning->runners;
+}
+
 bool tuning_has_work_out(const struct tuning *tuning)
 {
     return tuning->compiling || tuning->runners || tuning->server ||

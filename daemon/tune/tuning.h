@@ -112,6 +112,8 @@ struct site *tuning_site(const struct tuning *tuning, const struct lane *lane);
 bool tuning_holds_slot(const struct tuning *tuning);
 /* False while it only waits for others, which its budget does not count. */
 bool tuning_is_working(const struct tuning *tuning);
+/* It has ended and has no run worker left, though a compiler or interpreter may linger for ever. */
+bool tuning_has_left_devices(const struct tuning *tuning);
 bool tuning_has_work_out(const struct tuning *tuning);
 
 #endif

@@ -356,27 +356,56 @@ def test_workers_that_never_work_end_the_job_and_blame_nobody(impostor, role, sc
     assert daemon.call("tune", **job)["counts"] == {"ok": 3}
 
 
+@contextlib.contextmanager
+def unreapable(pid):
+    """A parent cannot reap a child until its tracer has."""
+    if ctypes.CDLL(None).ptrace(PTRACE_SEIZE, pid, None, None) != 0:
+        pytest.skip("this machine does not allow tracing")
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        while os.WIFSTOPPED(os.waitpid(pid, WAIT_ALL)[1]):
+            continue
+
+
 @pytest.mark.parametrize("stage", ["compile", "run"])
 def test_a_worker_that_cannot_be_reaped_is_an_error(make_daemon, tmp_path, stage):
-    daemon = make_daemon(*settings(tmp_path, worker_wait_seconds=2, compile_jobs=1))
+    daemon = make_daemon(*settings(tmp_path, worker_wait_seconds=2, compile_jobs=1, active_jobs=1))
     job = stalling(tmp_path, stage)
     job["job"]["timeouts"] = {f"{stage}_seconds": 2}
     with daemon.connect() as rpc:
         number = rpc.send("tune", **job)
         shell_pid = noted_pids(tmp_path / "pids", 2)[1]
         (worker,) = (pid for pid in children(daemon.pid) if shell_pid in children(pid))
-        # A parent cannot reap a child until its tracer has.
-        if ctypes.CDLL(None).ptrace(PTRACE_SEIZE, worker, None, None) != 0:
-            pytest.skip("this machine does not allow tracing")
-        try:
+        with unreapable(worker):
             with pytest.raises(RpcError, match="^1: .*cannot be killed"):
                 rpc.result(number)
+            other = shell([0], name="other")
             if stage == "compile":
-                assert daemon.call("tune", **shell([0], name="other"))["counts"] == {"ok": 1}
-        finally:
-            os.kill(worker, signal.SIGKILL)
-            while os.WIFSTOPPED(os.waitpid(worker, WAIT_ALL)[1]):
-                continue
+                assert daemon.call("tune", **other)["counts"] == {"ok": 1}
+            else:
+                assert "cannot be killed" in failure(daemon, other, 1).message
     (tmp_path / "gate").touch()
     wait_for_rest(daemon)
     assert daemon.call("tune", **job)["counts"] == {"ok": 5}
+
+
+@pytest.mark.parametrize("role", ["probe", "serve"])
+def test_a_probe_or_interpreter_that_cannot_be_reaped_is_an_error(impostor, tmp_path, role):
+    daemon = impostor.daemon
+    job = {
+        "job": python_job(timeouts={"compile_seconds": 3}),
+        "files": {"job.py": "def make(config):\n    return lambda: 7\n"},
+    }
+    impostor.behave(role, f"echo $$ >{tmp_path}/pid; exec sleep 600")
+    with daemon.connect() as rpc:
+        number = rpc.send("tune", **job)
+        with unreapable(*noted_pids(tmp_path / "pid")):
+            impostor.behave()
+            with pytest.raises(RpcError, match="^1: .*cannot be killed"):
+                rpc.result(number)
+            if role == "probe":
+                assert "cannot be killed" in failure(daemon, job, 1).message
+    wait_for_rest(daemon)
+    assert daemon.call("tune", **job)["counts"] == {"ok": 1}
