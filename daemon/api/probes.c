@@ -146,7 +146,7 @@ static void launch(struct probe *probe);
 static void explain_silence(struct probe *probe, const struct process_end *end)
 {
     char *how = process_end_describe(end);
-    bool by_itself = !end->error.code && !end->deadline_hit && end->signal != SIGKILL;
+    bool by_itself = !end->error.code && !end->killed && !process_end_is_from_outside(end);
     if (!strcmp(json_string(probe->setup, "language", ""), "python"))
         err_set(&probe->error, by_itself ? ERR_INPUT : ERR_MACHINE,
                 "interpreter: while importing the job, %.300s %s",

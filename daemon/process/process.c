@@ -342,6 +342,12 @@ struct process *process_start(struct supervisor *supervisor, const struct proces
     return process;
 }
 
+bool process_end_is_from_outside(const struct process_end *end)
+{
+    return !end->killed && (end->signal == SIGKILL || end->signal == SIGTERM ||
+                            end->signal == SIGINT || end->signal == SIGHUP);
+}
+
 char *process_end_describe(const struct process_end *end)
 {
     struct buf text = {0};

@@ -77,6 +77,9 @@ void process_kill(struct process *process);
 void process_reject(struct process *process, const char *why);
 /* Reports the death of a process that a server forked, or of a spawned one. */
 void process_exited(struct process *process, int status, int signal);
+/* True if a signal that a user or the system sends to stop a process ended it, and not the daemon.
+ */
+bool process_end_is_from_outside(const struct process_end *end);
 /* How it ended, such as "was killed by SIGSEGV", with its last line of output. Caller frees. */
 char *process_end_describe(const struct process_end *end);
 

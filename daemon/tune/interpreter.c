@@ -29,7 +29,7 @@ static void on_end(void *context, const struct process_end *end)
     char *how = process_end_describe(end);
     struct err err;
     bool importing = !tuning->server_ready && end->error.code != ERR_MACHINE &&
-                     (end->deadline_hit || end->signal != SIGKILL);
+                     (end->killed ? end->deadline_hit : !process_end_is_from_outside(end));
     tuning->server = NULL;
     tuning->server_ready = false;
     if (importing) {

@@ -10,7 +10,6 @@ struct verdict verdict_of(const struct process_end *end, bool reached, enum run_
     if (end->deadline_hit)
         return (struct verdict){phase == RUN_LAUNCH ? BLAME_CONFIG : BLAME_UNCLEAR,
                                 OUTCOME_TIMEOUT};
-    bool from_outside = !end->killed && (end->signal == SIGKILL || end->signal == SIGTERM ||
-                                         end->signal == SIGINT || end->signal == SIGHUP);
-    return (struct verdict){from_outside ? BLAME_UNCLEAR : BLAME_CONFIG, OUTCOME_CRASH};
+    return (struct verdict){process_end_is_from_outside(end) ? BLAME_UNCLEAR : BLAME_CONFIG,
+                            OUTCOME_CRASH};
 }

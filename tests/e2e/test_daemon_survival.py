@@ -356,6 +356,29 @@ def test_workers_that_never_work_end_the_job_and_blame_nobody(impostor, role, sc
     assert daemon.call("tune", **job)["counts"] == {"ok": 3}
 
 
+def python_request(**changes):
+    source = "def make(config):\n    return lambda: 7\n"
+    return {"job": python_job(**changes), "files": {"job.py": source}}
+
+
+# The daemon is held until the worker has gone, so that it sees the error and the exit together.
+ERROR_AND_EXIT = (
+    "kill -STOP $PPID; (sleep 0.3; kill -CONT $PPID) & "
+    """echo '{"type":"error","kind":"machine","message":"no memory"}' >&3; exit 1"""
+)
+
+
+@pytest.mark.parametrize(
+    ("role", "script"),
+    [("probe", "kill -TERM $$"), ("serve", "kill -TERM $$"), ("serve", ERROR_AND_EXIT)],
+)
+def test_an_import_that_the_machine_cuts_short_is_tried_again(impostor, tmp_path, role, script):
+    once = f'[ "$2" != command ] && mkdir {tmp_path}/once 2>/dev/null'
+    impostor.behave(role, f"if {once}; then {script}; fi")
+    assert impostor.daemon.call("tune", **python_request())["counts"] == {"ok": 1}
+    assert (tmp_path / "once").exists()
+
+
 @contextlib.contextmanager
 def unreapable(pid):
     """A parent cannot reap a child until its tracer has."""
@@ -393,11 +416,7 @@ def test_a_worker_that_cannot_be_reaped_is_an_error(make_daemon, tmp_path, stage
 
 @pytest.mark.parametrize("role", ["probe", "serve"])
 def test_a_probe_or_interpreter_that_cannot_be_reaped_is_an_error(impostor, tmp_path, role):
-    daemon = impostor.daemon
-    job = {
-        "job": python_job(timeouts={"compile_seconds": 3}),
-        "files": {"job.py": "def make(config):\n    return lambda: 7\n"},
-    }
+    daemon, job = impostor.daemon, python_request(timeouts={"compile_seconds": 3})
     impostor.behave(role, f"echo $$ >{tmp_path}/pid; exec sleep 600")
     with daemon.connect() as rpc:
         number = rpc.send("tune", **job)
