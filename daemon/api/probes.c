@@ -273,6 +273,12 @@ void probes_ask(struct probes *probes, enum language language, const struct orde
         launch(probe);
 }
 
+void probes_follow(const struct probe_wait *ahead, struct probe_wait *wait)
+{
+    wait->probe = ahead->probe;
+    TAILQ_INSERT_TAIL(&wait->probe->waits, wait, link);
+}
+
 void probes_forget(struct probe_wait *wait)
 {
     if (wait->probe)

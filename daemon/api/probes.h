@@ -31,6 +31,8 @@ void probes_clear(struct probes *probes);
  */
 void probes_ask(struct probes *probes, enum language language, const struct order *order,
                 struct probe_wait *wait);
+/* Calls `wait->on_done` after that of `ahead`, which must be waiting. */
+void probes_follow(const struct probe_wait *ahead, struct probe_wait *wait);
 void probes_forget(struct probe_wait *wait);
 
 #endif

@@ -245,6 +245,32 @@ static bool has_id(const struct tuning *tuning, const char *id)
     return *id && !strncmp(tuning->row.key.hex, id, strlen(id));
 }
 
+static void on_resumed(void *context, const cJSON *answer, const struct err *error)
+{
+    (void)answer;
+    (void)error;
+    struct call *call = context;
+    call->on_resolved(call);
+}
+
+/*
+ * After a restart, a detached request has no job until its probes have answered. If the caller has
+ * such a request, this returns true and runs `method` again later.
+ */
+static bool waits_for_resume(struct call *call, void (*method)(struct call *))
+{
+    const struct call *other;
+    TAILQ_FOREACH (other, &call->server->detached, link) {
+        if (other->uid != call->uid || !other->probe_wait.probe)
+            continue;
+        call->on_resolved = method;
+        call->probe_wait = (struct probe_wait){.on_done = on_resumed, .context = call};
+        probes_follow(&other->probe_wait, &call->probe_wait);
+        return true;
+    }
+    return false;
+}
+
 void method_watch(struct call *call)
 {
     struct db *db = call->server->db;
@@ -256,6 +282,8 @@ void method_watch(struct call *call)
         wait_for(call, tuning, false, true);
         return;
     }
+    if (id && waits_for_resume(call, method_watch))
+        return;
     jobs_load(db, id, &row);
     if (row.id)
         call_reply(call, answer_new(db, &row, "id", false));
@@ -270,6 +298,8 @@ void method_cancel(struct call *call)
     const char *wanted = json_string(call->params, "job", "");
     int64_t id = jobs_by_prefix(call->server->db, call->uid, wanted);
     struct tuning *tuning = scheduler_find(scheduler, id), *other = NULL;
+    if (id && !tuning && waits_for_resume(call, method_cancel))
+        return;
     while (!id && (other = scheduler_next(scheduler, other)) && !has_id(other, wanted))
         continue;
     struct err err;

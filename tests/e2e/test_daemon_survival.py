@@ -379,6 +379,23 @@ def test_an_import_that_the_machine_cuts_short_is_tried_again(impostor, tmp_path
     assert (tmp_path / "once").exists()
 
 
+@pytest.mark.parametrize("method", ["cancel", "watch"])
+def test_a_detached_job_can_be_named_straight_after_a_restart(impostor, tmp_path, method):
+    daemon, job, probed = impostor.daemon, stalling(tmp_path, "run"), tmp_path / "probed"
+    started = daemon.call("tune", **job, detach=True)
+    daemon.kill()
+    impostor.behave("probe", f"until [ -e {probed} ]; do sleep 0.02; done")
+    daemon.start(executable=tmp_path / "isotuned")
+    with daemon.connect() as rpc:
+        number = rpc.send(method, job=started["job"])
+        rpc.call("ping")
+        (tmp_path / "gate").touch()
+        probed.touch()
+        assert rpc.result(number)["job"] == started["job"]
+    wait_for_rest(daemon)
+    assert len(records(daemon, job)) == 5 if method == "watch" else 2 not in records(daemon, job)
+
+
 @contextlib.contextmanager
 def unreapable(pid):
     """A parent cannot reap a child until its tracer has."""

@@ -51,6 +51,11 @@ void probes_clear(struct probes *probes)
     (void)probes;
 }
 
+void probes_follow(const struct probe_wait *ahead, struct probe_wait *wait)
+{
+    (void)ahead, (void)wait;
+}
+
 void probes_forget(struct probe_wait *wait)
 {
     (void)wait;
