@@ -28,6 +28,7 @@ struct probe {
     struct process *process;
     struct err error;
     int tries;
+    bool outdated; /* its process lingers after an answer that no longer holds */
     double answered_s;
     uint64_t device_errors;
 };
@@ -161,6 +162,11 @@ static void on_end(void *context, const struct process_end *end)
 {
     struct probe *probe = context;
     probe->process = NULL;
+    if (probe->outdated && !probe->probes->scheduler->draining.code) {
+        probe->tries = 0;
+        launch(probe);
+        return;
+    }
     if (!probe->answer && !probe->error.code)
         explain_silence(probe, end);
     if (probe->error.code == ERR_MACHINE && !end->deadline_hit && probe->tries < TRIES) {
@@ -198,6 +204,7 @@ static void launch(struct probe *probe)
                                       .events = &EVENTS,
                                       .context = probe};
     probe->error.code = ERR_NONE;
+    probe->outdated = false;
     probe->tries++;
     probe->process = process_start(scheduler->supervisor, &options);
     process_set_deadline(probe->process, (double)scheduler->settings->worker_wait_seconds);
@@ -259,18 +266,30 @@ static bool set_up(struct probe *probe, enum language language, const struct ord
     return true;
 }
 
+static void wait_for_process(struct probe *probe)
+{
+    if (probe->answer) {
+        cJSON_Delete(probe->answer);
+        probe->answer = NULL;
+        probe->outdated = true;
+        process_kill(probe->process);
+    }
+    if (probe->process->stuck)
+        on_stuck(probe);
+}
+
 void probes_ask(struct probes *probes, enum language language, const struct order *order,
                 struct probe_wait *wait)
 {
     struct probe *probe = probe_for(probes, key_for(language, order));
     wait->probe = probe;
     TAILQ_INSERT_TAIL(&probe->waits, wait, link);
-    if (probe->process && !probe->process->stuck && !probe->answer)
-        return;
-    if (probe->process || is_current(probe) || !set_up(probe, language, order))
+    if (is_current(probe) || (!probe->process && !set_up(probe, language, order)))
         tell_waiters(probe);
-    else
+    else if (!probe->process)
         launch(probe);
+    else
+        wait_for_process(probe);
 }
 
 void probes_follow(const struct probe_wait *ahead, struct probe_wait *wait)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import resource
 import shutil
@@ -354,6 +355,18 @@ def test_workers_that_never_work_end_the_job_and_blame_nobody(impostor, role, sc
     impostor.behave()
     assert outcomes(daemon, job) == {}
     assert daemon.call("tune", **job)["counts"] == {"ok": 3}
+
+
+def test_a_probe_that_lingers_does_not_vouch_for_a_replaced_compiler(impostor, tmp_path):
+    daemon, compiler = impostor.daemon, tmp_path / "compiler"
+    compiler.touch()
+    answer = json.dumps({"type": "probe", "devices": [], "watch": [str(compiler)]})
+    impostor.behave("probe", f"echo $$ >>{tmp_path}/probes; {say(answer)}")
+    for count in (1, 2, 3):
+        compiler.write_text("x" * count)
+        with pytest.raises(RpcError, match="^4: "):
+            daemon.call("best", **shell([0]))
+        assert len(noted_pids(tmp_path / "probes")) == count
 
 
 def python_request(**changes):
