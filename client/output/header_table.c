@@ -20,7 +20,7 @@ static const char *const type_names[] = {"long long ", "unsigned long long ", "d
 struct column {
     char *member;
     enum column_type type;
-    bool varies;
+    bool swept;
 };
 
 enum part {
@@ -50,6 +50,13 @@ static enum column_type type_of(const struct value *value)
     return value->kind == VALUE_FLOAT ? COLUMN_REAL : COLUMN_TEXT;
 }
 
+/* A constant that only follows a swept one varies too, but is written the same in every job. */
+static bool is_set_apart(const struct winner *a, const struct winner *b, const char *constant)
+{
+    return !json_equal(json_get(json_get(a->job->json, "problem"), constant),
+                       json_get(json_get(b->job->json, "problem"), constant));
+}
+
 static void find_columns(struct table *table, enum part part)
 {
     const struct value_group *first = part_of(table->winners, part);
@@ -64,7 +71,8 @@ static void find_columns(struct table *table, enum part part)
             const struct value *value = &part_of(&table->winners[i], part)->items[k].value;
             if (type_of(value) > column->type)
                 column->type = type_of(value);
-            column->varies |= !value_same(value, &first->items[k].value);
+            column->swept |= part == PART_PROBLEM && !value_same(value, &first->items[k].value) &&
+                             is_set_apart(table->winners, &table->winners[i], first->items[k].name);
         }
     }
 }
@@ -141,7 +149,7 @@ static void write_function_start(const struct table *table, const char *verb)
                verb);
     for (size_t k = 0; k < table->column_count[PART_PROBLEM]; k++) {
         const struct column *column = &table->columns[PART_PROBLEM][k];
-        if (column->varies)
+        if (column->swept)
             buf_printf(table->out, "%s%sfor_%s", written++ ? ", " : "", type_names[column->type],
                        column->member);
     }
@@ -158,7 +166,7 @@ static void write_loop_start(const struct table *table, bool exact)
                table->count, table->stem, table->stem);
     for (size_t k = 0; k < table->column_count[PART_PROBLEM]; k++) {
         const struct column *column = &table->columns[PART_PROBLEM][k];
-        if (column->varies && (exact || column->type == COLUMN_TEXT))
+        if (column->swept && (exact || column->type == COLUMN_TEXT))
             buf_printf(table->out,
                        column->type == COLUMN_TEXT
                            ? "        if (strcmp(entry->problem.%s, for_%s) != 0)\n%s"
@@ -190,7 +198,7 @@ static void write_pick(const struct table *table)
     buf_puts(table->out, "        double away = 1;\n");
     for (size_t k = 0; k < table->column_count[PART_PROBLEM]; k++) {
         const struct column *column = &table->columns[PART_PROBLEM][k];
-        if (column->varies && column->type != COLUMN_TEXT)
+        if (column->swept && column->type != COLUMN_TEXT)
             buf_printf(table->out,
                        "        away *= %s_ratio((double)entry->problem.%s, (double)for_%s);\n",
                        table->stem, column->member, column->member);

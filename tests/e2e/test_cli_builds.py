@@ -89,6 +89,14 @@ def test_a_sweep_picks_by_size(daemon, tmp_path):
     assert compile_and_run(tmp_path, body) == "2 2 1 4096 1"
 
 
+def test_a_sweep_is_searched_by_the_swept_constants_alone(cli, tmp_path):
+    job = write_job(tmp_path, scale_job(problem={"N": 8, "HALF": "N // 2", "M": 1, "K": 1}))
+    sets = ["--set", "N=64,4096", "--set", "M=3,5", "--set", "K=2"]
+    cli.run("best", job, *sets, "--lock", "absent", "--fallback", "default", "--header", "tuned.h")
+    body = 'printf("%lld %d", scale_find(5, 64)->problem.HALF, scale_pick(3, 4000)->index);'
+    assert compile_and_run(tmp_path, body) == "32 2"
+
+
 @pytest.mark.parametrize("source", [[], ["--lock", "lock"]])
 def test_nearest_meets_the_constraints_or_is_a_miss(daemon, tmp_path, source):
     constraints = ["WORK > 1 or N % 4 == 0", "WORK != 2 or N % 2 == 0"]
