@@ -53,6 +53,13 @@ cJSON *fallback_answer(const struct options *options, const struct loaded_job *l
         cJSON_Delete(answer);
         return NULL;
     }
+    const struct expr *broken = config_broken_constraint(job, job->default_config);
+    if (broken) {
+        err_prefix(err, "the default breaks \"%.200s\", so it is no fallback", expr_text(broken));
+        job_free(job);
+        cJSON_Delete(answer);
+        return NULL;
+    }
     json_set(answer, "problem", json_copy(job->problem));
     json_set(json_set(answer, "best", cJSON_CreateObject()), "config",
              config_to_json(job, job->default_config));

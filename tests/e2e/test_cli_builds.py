@@ -111,6 +111,8 @@ def test_nearest_meets_the_constraints_or_is_a_miss(daemon, tmp_path, source):
         assert answer["measured"] is False and "not measured" in run.stderr
     daemon.cli.run(*best, "N=127", "--nearest", status=4)
     assert daemon.cli.json(*best, "N=124", "--fallback", "default")["match"] == "default"
+    refusal = daemon.cli.json(*best, "N=124,127", "--fallback", "default", status=4)["error"]
+    assert f'N=127: the default breaks "{constraints[1]}"' in refusal["message"]
 
 
 def test_parallel_builds_share_a_lock_that_changes_only_with_a_winner(
