@@ -146,21 +146,16 @@ static bool verify_problem(struct audit *audit, const struct options *point, str
     return verdict != NULL;
 }
 
-/* Sets the constants in which a locked problem differs from the job file's. */
-static bool verify_locked_problem(struct audit *audit, const struct loaded_job *loaded,
-                                  const cJSON *answer, struct err *err)
+/* Sets every constant, since one that was left alone might follow another that is set. */
+static bool verify_locked_problem(struct audit *audit, const cJSON *answer, struct err *err)
 {
     const cJSON *problem = json_get(answer, "problem"), *constant;
-    struct job *job = request_job_for(loaded->json, answer, err);
-    if (!job)
-        return false;
     char **sets = xcalloc((size_t)cJSON_GetArraySize(problem) + 1, sizeof *sets);
     struct options point = *audit->options;
     point.sets = (const char **)sets;
     cJSON_ArrayForEach (constant, problem) {
         struct value value;
-        if (json_equal(constant, json_get(job->problem, constant->string)) ||
-            !value_from_json(constant, &value, err))
+        if (!value_from_json(constant, &value, err))
             continue;
         struct buf set = {0};
         buf_printf(&set, "%s=", constant->string);
@@ -172,7 +167,6 @@ static bool verify_locked_problem(struct audit *audit, const struct loaded_job *
     for (size_t i = 0; i < point.set_count; i++)
         free(sets[i]);
     free(sets);
-    job_free(job);
     return ok;
 }
 
@@ -183,7 +177,7 @@ static bool verify_whole_lock(struct audit *audit, struct err *err)
     const cJSON *answer;
     bool ok = answers != NULL;
     cJSON_ArrayForEach (answer, answers)
-        ok = ok && verify_locked_problem(audit, loaded, answer, err);
+        ok = ok && verify_locked_problem(audit, answer, err);
     cJSON_Delete(answers);
     loaded_job_free(loaded);
     return ok;

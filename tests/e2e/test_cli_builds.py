@@ -184,6 +184,14 @@ def test_verify_fails_a_locked_winner_that_is_slower_or_wrong(daemon, tmp_path):
     assert slow["slower"] and slow["outcome"] == "ok" and wrong["outcome"] == "wrong_result"
 
 
+def test_verify_runs_each_locked_problem_as_it_was_set(daemon, tmp_path):
+    others = {"T": "half", "TEXT": "'a+b, \\'c\\''", "L": [1, "x", [0.1]], "ON": True, "BIG": 2**63}
+    job = write_job(tmp_path, scale_job(problem={"N": 64, "M": "N", **others}))
+    tuned = daemon.cli.json("tune", job, "--set", "N=8", "--set", "M=64", "--lock", "lock")
+    (verified,) = daemon.cli.json("verify", job, "--lock", "lock", "--slower", 1e6)["verified"]
+    assert verified["problem"] == tuned["problem"] and verified["problem"]["M"] == 64
+
+
 def test_verify_finds_the_winner_of_an_older_compiler(daemon, tmp_path, short_path):
     job = write_job(tmp_path)
     daemon.cli.run("tune", job)
