@@ -22,6 +22,8 @@ static bool check_isolation(const char *mode, struct err *err)
 struct loaded_job *request_load(const struct options *options, unsigned flags, struct err *err)
 {
     const char *const *value = options->value;
+    const char *side_outputs[] = {value[OPTION_CUBIN], value[OPTION_DEPFILE], value[OPTION_STAMP],
+                                  value[OPTION_LOCK]};
     struct load_options overrides = {
         .sets = options->sets,
         .set_count = options->set_count,
@@ -33,6 +35,8 @@ struct loaded_job *request_load(const struct options *options, unsigned flags, s
         .snapshot = flags & REQUEST_SNAPSHOT,
         .outputs = &value[OPTION_HEADER],
         .output_count = value[OPTION_HEADER] != NULL,
+        .side_outputs = side_outputs,
+        .side_output_count = COUNT_OF(side_outputs),
     };
     if (!check_isolation(value[OPTION_ISOLATION], err))
         return NULL;

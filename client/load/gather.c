@@ -2,16 +2,19 @@
 #include "client/load/gather.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "client/load/warn.h"
 #include "common/base/mem.h"
 
 enum {
-    MAX_FOLDER_DEPTH = 32
+    MAX_FOLDER_DEPTH = 32,
+    MARK_BYTES = 256 /* holds a header's mark with the longest name */
 };
 
 struct spot spot_folder(const struct spot *file)
@@ -58,6 +61,24 @@ enum syntax gather_syntax_of(const char *path)
     return ending && strcmp(ending, ".py") == 0 ? SYNTAX_PYTHON : SYNTAX_DATA;
 }
 
+bool gather_is_own_header(const struct job *job, const char *text)
+{
+    char *mark = xasprintf(LOAD_HEADER_MARK, job->name);
+    bool own = strncmp(text, mark, strlen(mark)) == 0;
+    free(mark);
+    return own;
+}
+
+static void add_real_paths(struct string_list *list, const char *const *paths, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *path = paths[i] ? gather_real_path(paths[i]) : NULL;
+        if (path)
+            string_list_add(list, path);
+        free(path);
+    }
+}
+
 void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
                    const struct load_options *options)
 {
@@ -71,12 +92,8 @@ void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
     gatherer->files = xcalloc(GATHER_MAX_FILES, sizeof *gatherer->files);
     gatherer->unscanned = xcalloc(GATHER_MAX_FILES, sizeof *gatherer->unscanned);
     gatherer->include_dirs = xcalloc(loaded->job->include_dirs.count + 1, sizeof(struct spot));
-    for (size_t i = 0; i < options->output_count; i++) {
-        char *output = options->outputs[i] ? gather_real_path(options->outputs[i]) : NULL;
-        if (output)
-            string_list_add(&gatherer->outputs, output);
-        free(output);
-    }
+    add_real_paths(&gatherer->outputs, options->outputs, options->output_count);
+    add_real_paths(&gatherer->side_outputs, options->side_outputs, options->side_output_count);
 }
 
 static void free_gathered(void *file)
@@ -94,6 +111,7 @@ void gatherer_clear(struct gatherer *gatherer)
         spot_clear(&gatherer->include_dirs[i]);
     free(gatherer->include_dirs);
     string_list_clear(&gatherer->outputs);
+    string_list_clear(&gatherer->side_outputs);
     string_list_clear(&gatherer->needed_folders);
     spot_clear(&gatherer->folder);
     layout_clear(&gatherer->layout);
@@ -215,6 +233,18 @@ static int is_wanted(const struct dirent *entry)
 static bool add_folder(struct gatherer *gatherer, const struct spot *folder, int depth,
                        struct err *err);
 
+/* The job's header or a lock file, which runs that do not name them must pass over too. */
+static bool is_earlier_output(const struct job *job, const char *path)
+{
+    char start[MARK_BYTES + 1] = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool has_text = fd >= 0 && read(fd, start, MARK_BYTES) > 0;
+    if (fd >= 0)
+        close(fd);
+    return has_text && (gather_is_own_header(job, start) ||
+                        (start[0] == '{' && strstr(start, "\"format\": \"" LOAD_LOCK_FORMAT "\"")));
+}
+
 static bool add_entry(struct gatherer *gatherer, const struct spot *folder, const char *name,
                       int depth, struct err *err)
 {
@@ -224,8 +254,9 @@ static bool add_entry(struct gatherer *gatherer, const struct spot *folder, cons
     /* The job file holds the budget, and outputs come and go: neither may change the key. */
     bool ok = true, wanted = strcmp(spot.path, gatherer->job_path) != 0 &&
                              !string_list_has(&gatherer->outputs, spot.path) &&
+                             !string_list_has(&gatherer->side_outputs, spot.path) &&
                              stat(spot.path, &status) == 0;
-    if (wanted && S_ISREG(status.st_mode))
+    if (wanted && S_ISREG(status.st_mode) && !is_earlier_output(gatherer->job, spot.path))
         return gather_add(gatherer, spot, gather_syntax_of(name), err);
     if (wanted && S_ISDIR(status.st_mode))
         ok = add_folder(gatherer, &spot, depth + 1, err);

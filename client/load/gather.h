@@ -42,7 +42,7 @@ struct gatherer {
     struct spot folder; /* the job's */
     struct spot *include_dirs;
     size_t include_dir_count;
-    struct string_list outputs;
+    struct string_list outputs, side_outputs;
     struct string_list needed_folders; /* locations that must exist even if they hold no file */
     struct gathered **files;
     size_t count;
@@ -74,6 +74,8 @@ void spot_clear(struct spot *spot);
 /* Absolute, with the links in its folder resolved as far as that exists. The caller frees it. */
 char *gather_real_path(const char *path);
 enum syntax gather_syntax_of(const char *path);
+/* Whether the text begins as the header that an earlier run wrote for this job. */
+bool gather_is_own_header(const struct job *job, const char *text);
 struct gathered *gather_find(const struct gatherer *gatherer, const char *location);
 /* Takes `spot`. NULL past the limit. */
 struct gathered *gather_add(struct gatherer *gatherer, struct spot spot, enum syntax syntax,

@@ -122,16 +122,6 @@ static void find_import(struct search *search, const struct spot *beside, const 
     spot_clear(&top);
 }
 
-/* The job's header, as an earlier run wrote it, must not change the key of a run that writes none.
- */
-static bool is_own_header(const struct job *job, const char *text)
-{
-    char *mark = xasprintf(LOAD_HEADER_MARK, job->name);
-    bool own = strncmp(text, mark, strlen(mark)) == 0;
-    free(mark);
-    return own;
-}
-
 static bool scan_file(struct gatherer *gatherer, struct gathered *file, struct err *err)
 {
     struct buf text = {0};
@@ -142,7 +132,8 @@ static bool scan_file(struct gatherer *gatherer, struct gathered *file, struct e
     file->digest = digest_of(buf_text(&text), text.len);
     file->size = text.len;
     file->digested = true;
-    file->empty = is_own_header(gatherer->job, buf_text(&text));
+    /* An earlier run's header must not change the key of a run that writes none. */
+    file->empty = gather_is_own_header(gatherer->job, buf_text(&text));
     if (file->syntax == SYNTAX_C)
         scan_includes(buf_text(&text), text.len, gatherer->job->language != LANGUAGE_COMMAND,
                       &names);

@@ -15,6 +15,9 @@ struct load_options {
     /* Paths that this run writes, such as the header. A source that includes one sees it empty. */
     const char *const *outputs;
     size_t output_count;
+    /* Its other outputs, or NULLs. A folder in `files` brings neither kind. */
+    const char *const *side_outputs;
+    size_t side_output_count;
 };
 
 struct snapshot_file {
@@ -32,6 +35,8 @@ struct snapshot {
 
 /* How a header that isotune wrote begins, by which a job knows its own. It takes the job's name. */
 #define LOAD_HEADER_MARK "/* Written by isotune for the job %s; edits will be lost. */"
+/* The `format` of a lock file. */
+#define LOAD_LOCK_FORMAT "isotune-lock"
 
 struct loaded_job {
     char *path;      /* of the job file, as given */

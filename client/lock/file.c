@@ -12,8 +12,6 @@
 #include "common/base/file.h"
 #include "common/base/mem.h"
 
-#define LOCK_FORMAT "isotune-lock"
-
 enum {
     LOCK_VERSION = 1,
     LOCK_MAX_BYTES = 64 << 20
@@ -38,7 +36,7 @@ static bool check_document(const cJSON *document, struct err *err)
 {
     const cJSON *entries = json_get(document, "entries"), *entry;
     int64_t version = json_integer(document, "version", 0);
-    bool named = strcmp(json_string(document, "format", ""), LOCK_FORMAT) == 0;
+    bool named = strcmp(json_string(document, "format", ""), LOAD_LOCK_FORMAT) == 0;
     if (named && version > LOCK_VERSION)
         return err_set(err, ERR_INPUT, "it has version %lld, and this isotune reads up to %d",
                        (long long)version, LOCK_VERSION);
@@ -119,8 +117,8 @@ void lock_write(struct buf *out, const cJSON *entries)
     size_t count, written = 0;
     struct keyed *sorted = sort_entries(entries, &count);
     const cJSON *kept = NULL;
-    buf_printf(out, "{\n  \"format\": \"%s\",\n  \"version\": %d,\n  \"entries\": [", LOCK_FORMAT,
-               LOCK_VERSION);
+    buf_printf(out, "{\n  \"format\": \"%s\",\n  \"version\": %d,\n  \"entries\": [",
+               LOAD_LOCK_FORMAT, LOCK_VERSION);
     for (size_t i = 0; i < count; i++) {
         if (!kept || !has_same_winner(kept, sorted[i].entry))
             kept = sorted[i].entry;

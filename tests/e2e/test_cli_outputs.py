@@ -30,6 +30,16 @@ def test_a_job_that_includes_its_header_is_found_without_naming_it(daemon, tmp_p
     daemon.cli.run("best", job, status=4)
 
 
+def test_outputs_in_a_folder_that_is_sent_do_not_change_the_job(daemon, tmp_path):
+    job = write_job(tmp_path / "k", scale_job(files=["."], parameters={"WORK": [1, 2]}))
+    tune = ["tune", job, "--lock", "k/lock", "--header", "k/tuned.h"]
+    tuned = daemon.cli.json(*tune)
+    assert daemon.cli.json("best", job)["job"] == tuned["job"]
+    assert daemon.cli.json("best", job, "--lock", "k/lock")["match"] == "exact"
+    for _ in range(2):
+        assert daemon.cli.json(*tune, "--depfile", "k/d", "--stamp", "k/stamp")["cached"]
+
+
 def test_headers_that_share_a_prefix_or_a_job_can_be_included_together(cli, tmp_path):
     first = write_job(tmp_path)
     other = scale_job(name="other", parameters={"TILE": [7]}, default={"TILE": 7})
