@@ -82,8 +82,10 @@ static void add_real_paths(struct string_list *list, const char *const *paths, s
 void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
                    const struct load_options *options)
 {
-    *gatherer = (struct gatherer){
-        .job = loaded->job, .warnings = &loaded->warnings, .unfound = &loaded->unfound};
+    *gatherer = (struct gatherer){.job = loaded->job,
+                                  .warnings = &loaded->warnings,
+                                  .unfound = &loaded->unfound,
+                                  .listed = &loaded->listed};
     gatherer->job_path = gather_real_path(loaded->path);
     const char *slash = strrchr(gatherer->job_path, '/');
     gatherer->folder.path =
@@ -275,6 +277,7 @@ static bool add_folder(struct gatherer *gatherer, const struct spot *folder, int
     int count = scandir(folder->path, &entries, is_wanted, NULL);
     if (count < 0)
         return err_errno(err, ERR_INPUT, "cannot read %s", folder->path);
+    string_list_add(gatherer->listed, folder->path);
     bool ok = true;
     for (int i = 0; i < count; i++) {
         ok = ok && add_entry(gatherer, folder, entries[i]->d_name, depth, err);

@@ -49,7 +49,7 @@ struct gatherer {
     struct gathered **unscanned;
     size_t unscanned_count;
     void *by_location; /* a tsearch tree of the files */
-    struct string_list *warnings, *unfound;
+    struct string_list *warnings, *unfound, *listed;
 };
 
 void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,

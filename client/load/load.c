@@ -210,6 +210,7 @@ void loaded_job_free(struct loaded_job *loaded)
     snapshot_clear(&loaded->snapshot);
     string_list_clear(&loaded->warnings);
     string_list_clear(&loaded->unfound);
+    string_list_clear(&loaded->listed);
     job_free(loaded->job);
     cJSON_Delete(loaded->json);
     cJSON_Delete(loaded->places);

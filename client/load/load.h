@@ -52,7 +52,8 @@ struct loaded_job {
     struct snapshot snapshot; /* empty, with NULL digests, unless asked for */
     /* The first few `#include "..."` that led to no file, each as a path beside its includer. */
     struct string_list unfound;
-    cJSON *places; /* for load_locate_error: from our places to those of a T1 file */
+    struct string_list listed; /* the folders, as absolute paths, whose every file is sent */
+    cJSON *places;             /* for load_locate_error: from our places to those of a T1 file */
 };
 
 /* Reads our own format or T1. Errors are ERR_INPUT, and name the file and the place. */

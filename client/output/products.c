@@ -105,7 +105,7 @@ static bool compile_cubin(struct products *products, const struct loaded_job *lo
 
 void products_add_input(struct products *products, const char *path)
 {
-    if (!path || access(path, F_OK) != 0)
+    if (!path)
         return;
     /* Links stay unresolved, so that pointing one elsewhere is noticed. */
     char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
@@ -113,6 +113,20 @@ void products_add_input(struct products *products, const char *path)
     cJSON_AddItemToArray(products->inputs, cJSON_CreateString(absolute));
     free(absolute);
     free(folder);
+}
+
+/* A new file shows in its folder's time. So does every build, in a folder that it writes to. */
+static void add_listed_folders(struct products *products, const struct string_list *folders)
+{
+    char *target = gather_real_path(depfile_target(products->options));
+    for (size_t i = 0; i < folders->count; i++) {
+        /* By its bare name, Make would link a folder "data" from a data.c beside it. */
+        char *folder = xasprintf("%s/.", folders->items[i]);
+        if (!layout_contains(folders->items[i], target))
+            products_add_input(products, folder);
+        free(folder);
+    }
+    free(target);
 }
 
 bool products_add(struct products *products, const struct loaded_job *loaded, cJSON *answer,
@@ -123,6 +137,7 @@ bool products_add(struct products *products, const struct loaded_job *loaded, cJ
         products_add_input(products, loaded->path);
         for (size_t i = 0; i < loaded->snapshot.count; i++)
             products_add_input(products, loaded->snapshot.files[i].path);
+        add_listed_folders(products, &loaded->listed);
     }
     if (!value[OPTION_HEADER] && !value[OPTION_CUBIN])
         return true;

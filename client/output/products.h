@@ -26,7 +26,7 @@ bool products_accept(const struct products *products, const struct loaded_job *l
 /* Takes in one problem's winner. For a cubin, it adds the `kernels` in it to the answer. */
 bool products_add(struct products *products, const struct loaded_job *loaded, cJSON *answer,
                   struct err *err);
-/* A further file to depend on, if it exists. */
+/* A further file to depend on, or NULL. While it is missing, every build asks again. */
 void products_add_input(struct products *products, const char *path);
 bool products_write(const struct products *products, struct err *err);
 

@@ -15,6 +15,22 @@ FIXTURES = ROOT / "tests/fixtures/lock_v1"
 FALLBACK = ["--lock", "absent", "--fallback", "default"]
 
 
+def write_build(cli, tool, build, job):
+    """Returns a function that builds, and says whether isotune was asked."""
+    if not shutil.which(tool):
+        pytest.skip(f"no {tool}")
+    build.mkdir()
+    command = f'"$$ISOTUNE" best {job} {" ".join(FALLBACK)} --depfile d --stamp stamp'
+    (build / "Makefile").write_text(f"stamp:\n\t@{command}\n-include d\n")
+    (build / "build.ninja").write_text(
+        f"rule r\n command = {command}\n depfile = d\nbuild stamp: r\n"
+    )
+    environment = {**cli.environment, "ISOTUNE": str(ISOTUNE), "MAKEFLAGS": ""}
+    return lambda: (
+        "WORK=2" in subprocess.check_output([tool], cwd=build, env=environment, text=True)
+    )
+
+
 @pytest.mark.parametrize(
     "header", [["tuned.h", "--prefix", "K"], ["tuned.h", "--prefix", ""], ["build/tuned.h"]]
 )
@@ -57,24 +73,28 @@ def test_headers_that_share_a_prefix_or_a_job_can_be_included_together(cli, tmp_
     [("label=gpu", "src"), ("a;b|c", "src"), ("it's & *%", "src"), ("plain", "a=b")],
 )
 def test_a_depfile_works_in_a_checkout_with_an_awkward_name(cli, tmp_path, tool, checkout, src):
-    if not shutil.which(tool):
-        pytest.skip(f"no {tool}")
     build, inner = tmp_path / checkout / "build", tmp_path / checkout / src / "inner.h"
     write_job(inner.parent, source='#include "inner.h"\n', files={"inner.h": ""})
-    build.mkdir()
-    command = f'"$$ISOTUNE" best ../{src}/scale.json {" ".join(FALLBACK)} --depfile d --stamp stamp'
-    (build / "Makefile").write_text(f"stamp:\n\t@{command}\n-include d\n")
-    (build / "build.ninja").write_text(
-        f"rule r\n command = {command}\n depfile = d\nbuild stamp: r\n"
-    )
-    environment = {**cli.environment, "ISOTUNE": str(ISOTUNE), "MAKEFLAGS": ""}
-
-    def runs():
-        return "WORK=2" in subprocess.check_output([tool], cwd=build, env=environment, text=True)
-
+    runs = write_build(cli, tool, build, f"../{src}/scale.json")
+    (build / "absent").touch()
     assert runs() and not runs()
     later = (build / "stamp").stat().st_mtime + 5
     os.utime(inner, (later, later))
+    assert runs()
+
+
+@pytest.mark.parametrize("tool", ["make", "ninja"])
+def test_a_depfile_notices_a_first_lock_file_and_a_new_file_in_a_folder(cli, tmp_path, tool):
+    write_job(tmp_path, scale_job(files=["."]), files={"data/inner/first": "1", "data.c": ""})
+    os.utime(tmp_path / "data", (1, 1))
+    runs = write_build(cli, tool, tmp_path / ".build", "../scale.json")
+    assert runs() and runs()
+    (tmp_path / ".build/absent").touch()
+    runs()
+    assert not runs()
+    later = (tmp_path / ".build/stamp").stat().st_mtime + 5
+    (tmp_path / "data/inner/second").write_text("2")
+    os.utime(tmp_path / "data/inner", (later, later))
     assert runs()
 
 
