@@ -1,5 +1,6 @@
 /* Answers from a lock file. */
 #include <string.h>
+#include <unistd.h>
 
 #include "client/lock/lock.h"
 #include "client/print.h"
@@ -47,6 +48,8 @@ static const char *choose_device(const cJSON *entries, const struct lock_query *
         err_set(err, ERR_INPUT,
                 "%s has %s for several devices, such as '%s' and '%s'; choose one with --device",
                 query->path, name, chosen, other);
+    else if (!entries->child && access(query->path, F_OK) != 0)
+        err_set(err, ERR_MISS, "there is no lock file %s", query->path);
     else if (!chosen)
         err_set(err, ERR_MISS, "%s has no entry for %s%s%s%s%s", query->path, name,
                 query->device ? " on " : "", query->device ? query->device : "",
@@ -72,8 +75,8 @@ static cJSON *answer_from_entry(const cJSON *entry, const char *path)
 static bool report_stale(const struct lock_query *query, const char *name, struct err *err)
 {
     return err_set(err, ERR_MISS,
-                   "the entry for %s in %s is stale: the job or one of its files has changed; "
-                   "renew it with isotune tune --lock",
+                   "the entry for %s in %s is stale: the job or one of its files has changed, "
+                   "or another job has its name; renew it with isotune tune --lock",
                    name, query->path);
 }
 

@@ -148,6 +148,7 @@ def test_a_version_1_lock_builds_with_no_gpu(cli, tmp_path):
     best = ["best", FIXTURES / "sum.json", "--lock", FIXTURES / "isotune.lock"]
     assert "--device" in cli.run(*best, status=2).stderr
     cli.run(*best, "--device", "T4", status=4)
+    assert "there is no lock file typo" in cli.run(*best, "--lock", "typo", status=4).stderr
     assert cli.json(*best, "--arch", "sm_80")["best"]["config"] == {"BLOCK_X": 128, "SPLIT": 1}
     body = 'printf("%d %d %d %d", BLOCK_X, LAUNCH0_GRID_X, LAUNCH0_SHARED_BYTES, LAUNCH1_ENABLED);'
     for device, expected in (("h200", "256 528 1024 1"), ("A100", "128 108 512 0")):
