@@ -168,10 +168,25 @@ static cJSON *call(struct session *session, const char *method, cJSON *params, c
                  : session_call(session, method, params, NULL, err);
 }
 
+static bool check_no_file_needed(const struct options *options, struct err *err)
+{
+    static const enum option need_file[] = {OPTION_ARCH,  OPTION_ISOLATION, OPTION_HEADER,
+                                            OPTION_CUBIN, OPTION_DEPFILE,   OPTION_STAMP,
+                                            OPTION_LOCK,  OPTION_NEAREST,   OPTION_FALLBACK};
+    for (size_t i = 0; i < COUNT_OF(need_file); i++) {
+        if (options->value[need_file[i]])
+            return err_set(err, ERR_INPUT, "%s needs a job file, and there is none called %s",
+                           option_name(need_file[i]), options->operands[0]);
+    }
+    return true;
+}
+
 cJSON *request_by_name(struct session *session, const struct options *options, const char *method,
                        const char *paged, struct err *err)
 {
     const char *name = options->operands[0];
+    if (!check_no_file_needed(options, err))
+        return NULL;
     cJSON *params = cJSON_CreateObject(), *result = NULL;
     json_set_string(params, "name", name);
     json_set_string(params, "device", options->value[OPTION_DEVICE]);

@@ -161,25 +161,13 @@ static cJSON *answer_file(struct run *run, const struct options *point, struct e
     return answer;
 }
 
-static cJSON *answer_name(struct run *run, const struct options *point, struct err *err)
-{
-    uint64_t need_file = TAKES_PRODUCTS | TAKES(LOCK) | TAKES(NEAREST) | TAKES(FALLBACK);
-    for (int option = 0; option < OPTION_COUNT; option++) {
-        if (need_file >> option & 1 && point->value[option]) {
-            err_set(err, ERR_INPUT, "%s needs a job file, and there is none called %s",
-                    option_name(option), point->operands[0]);
-            return NULL;
-        }
-    }
-    return request_by_name(&run->session, point, "best", NULL, err);
-}
-
 static bool answer_all(struct run *run, struct err *err)
 {
     bool by_file = run->tunes || request_names_file(run->options);
     for (size_t i = 0; i < run->sweep.count; i++) {
         struct options point = sweep_point(&run->sweep, run->options, i);
-        cJSON *answer = by_file ? answer_file(run, &point, err) : answer_name(run, &point, err);
+        cJSON *answer = by_file ? answer_file(run, &point, err)
+                                : request_by_name(&run->session, &point, "best", NULL, err);
         if (!answer) {
             sweep_locate_error(&run->sweep, err);
             return false;

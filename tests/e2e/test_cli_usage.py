@@ -40,6 +40,8 @@ def test_every_command_has_help(cli):
         (["tune", "scale.json", "--cubin", "c"], "needs a cuda job"),
         (["tune", "scale.json", "--via", "ssh 'box"], "quote is not closed"),
         (["best", "scale", "--header", "h"], "needs a job file"),
+        (["best", "scale", "--arch", "sm_80"], "--arch needs a job file"),
+        (["results", "scale", "--isolation", "reuse"], "--isolation needs a job file"),
         (["best", "scale.json", "--fallback", "any"], "only be 'default'"),
         (["results", "scale.json", "--format", "xml"], "unknown format"),
         (["verify", "scale.json", "--slower", "much"], "needs a number"),
