@@ -15,20 +15,23 @@ enum {
     MAX_JOB_BYTES = 16 << 20
 };
 
+static cJSON *text_value(const char *text)
+{
+    char *clean = text_clean(text, strlen(text), MAX_JOB_BYTES);
+    cJSON *value = cJSON_CreateString(clean);
+    free(clean);
+    return value;
+}
+
 /* As JSON where it is that, and otherwise as a string: a word or an expression. */
 static cJSON *typed_value(const char *text)
 {
     struct err ignored;
     cJSON *value = json_parse(text, strlen(text), &ignored);
-    if (value)
-        return value;
-    char *clean = text_clean(text, strlen(text), MAX_JOB_BYTES);
-    value = cJSON_CreateString(clean);
-    free(clean);
-    return value;
+    return value ? value : text_value(text);
 }
 
-/* A `section` that is not an object is left for job_parse to report. */
+/* A key outside any `section` is text. A section that is no object is left for job_parse. */
 static void override(struct loaded_job *loaded, const char *section, const char *key,
                      const char *text, const char *flag)
 {
@@ -39,7 +42,7 @@ static void override(struct loaded_job *loaded, const char *section, const char 
         object = json_set(loaded->json, section, cJSON_CreateObject());
     if (!cJSON_IsObject(object))
         return;
-    json_set(object, key, typed_value(text));
+    json_set(object, key, section ? typed_value(text) : text_value(text));
     char *place = xasprintf("%s%s%s", section ? section : "", section ? "." : "", key);
     json_set_string(loaded->places, place, flag);
     free(place);

@@ -32,6 +32,7 @@ def test_every_command_has_help(cli):
         (["tune", "scale.json", "--set", "N=1,"], "a value is empty"),
         (["tune", "scale.json", "--shard", "2/2"], "I from 0"),
         (["tune", "scale.json", "--isolation", "none"], "process or reuse"),
+        (["tune", "scale.json", "--arch", "90"], "must look like sm_90"),
         (["tune", "scale.json", "--depfile", "d"], "needs a target"),
         (["tune", "scale.json", "--detach", "--lock", "l"], "cannot be used with --lock"),
         (["tune", "scale.json", "--header", "h", "--prefix", "a b"], "--prefix needs"),
