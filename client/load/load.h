@@ -47,7 +47,8 @@ struct loaded_job {
      * so only then is it fit to send or to make a key from.
      */
     cJSON *json;
-    struct job *job; /* `json`, parsed */
+    struct job *job;    /* `json`, parsed */
+    size_t added_words; /* before `command` and `build`, to enter the job's folder in a snapshot */
     struct string_list warnings;
     struct snapshot snapshot; /* empty, with NULL digests, unless asked for */
     /* The first few `#include "..."` that led to no file, each as a path beside its includer. */

@@ -243,15 +243,16 @@ static bool list_files(struct taker *taker)
 }
 
 /* A command starts in the snapshot's top folder, which may now lie above the job's. */
-static void start_in(cJSON *json, const char *key, const char *folder)
+static void start_in(struct loaded_job *loaded, const char *key, const char *folder)
 {
-    const cJSON *words = json_get(json, key);
+    const cJSON *words = json_get(loaded->json, key);
     if (!words || strcmp(folder, ".") == 0)
         return;
     cJSON *moved = cJSON_CreateStringArray((const char *[]){"env", "-C", folder}, 3);
+    loaded->added_words = (size_t)cJSON_GetArraySize(moved);
     for (const cJSON *word = words->child; word; word = word->next)
         cJSON_AddItemToArray(moved, json_copy(word));
-    json_set(json, key, moved);
+    json_set(loaded->json, key, moved);
 }
 
 /* The key of a binary leaves out data files, but not those in `files`. */
@@ -286,8 +287,8 @@ static void rewrite_paths(struct taker *taker)
     }
     declare_included_data(taker);
     char *folder = layout_name(&gatherer->layout, gatherer->folder.site.location);
-    start_in(json, "command", folder);
-    start_in(json, "build", folder);
+    start_in(taker->loaded, "command", folder);
+    start_in(taker->loaded, "build", folder);
     free(folder);
     /* Not resolved any further: a virtual environment's python is a link, and must stay one. */
     const char *interpreter = json_string(json, "interpreter", "");

@@ -85,7 +85,7 @@ static void write_command(struct buf *out, const struct subject *subject,
 {
     char **argv = plan_expand_argv(subject->job, words, subject->config);
     buf_puts(out, "\n ");
-    for (char **word = argv; *word; word++) {
+    for (char **word = argv + subject->results.loaded->added_words; *word; word++) {
         buf_puts(out, " ");
         shell_write_word(out, *word);
     }
@@ -96,13 +96,20 @@ static bool refuse_program(const struct subject *subject, struct err *err)
 {
     const struct job *job = subject->job;
     char *config = json_print(subject->config_json, JSON_COMPACT);
+    char *problem = json_print(job->problem, JSON_COMPACT);
     struct buf advice = {0};
     if (job->language == LANGUAGE_PYTHON) {
-        buf_printf(&advice, "in Python, import %s and run\n  %s(json.loads(r'''%s'''))()",
-                   job->source, job->launches[0].kernel, config);
+        buf_printf(&advice,
+                   "in Python, import %1$s and run\n"
+                   "  config = json.loads(r'''%2$s''')\n"
+                   "  problem = json.loads(r'''%3$s''')\n"
+                   "  %4$s(config, problem)()  # or %4$s(config)(), if it takes no problem",
+                   job->source, config, problem, job->launches[0].kernel);
     } else {
         buf_puts(&advice, "in the job's folder, run\n  export ISOTUNE_CONFIG=");
         shell_write_word(&advice, config);
+        buf_puts(&advice, " ISOTUNE_PROBLEM=");
+        shell_write_word(&advice, problem);
         if (job->build.count)
             write_command(&advice, subject, &job->build);
         write_command(&advice, subject, &job->command);
@@ -111,6 +118,7 @@ static bool refuse_program(const struct subject *subject, struct err *err)
             advice.data);
     buf_clear(&advice);
     free(config);
+    free(problem);
     return false;
 }
 

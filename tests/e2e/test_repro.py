@@ -2,6 +2,8 @@
 
 import struct
 import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -167,3 +169,25 @@ def test_a_command_job_is_told_what_to_run(daemon: Daemon, tmp_path: Path) -> No
     script = daemon.cli.run(*words, status=2).stderr.split("\n", 1)[1] + "printenv ISOTUNE_CONFIG"
     printed = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True)
     assert printed.stdout == 'it\'s here\n{"WORD":"it\'s"}\n'
+
+
+def test_the_advice_for_a_command_has_its_problem_and_runs_in_its_folder(daemon, tmp_path):
+    job = {
+        "name": "show",
+        "files": ["../above"],
+        "problem": {"N": 4},
+        "parameters": {"A": [1]},
+        "command": ["sh", "-c", "cat ../above; printenv ISOTUNE_PROBLEM"],
+    }
+    path = write_job(tmp_path / "inner", job, files={"../above": "text "})
+    advice = daemon.cli.run("repro", path, "--config", "A=1", "--set", "N=8", status=2).stderr
+    script = advice.split("\n", 1)[1]
+    assert subprocess.check_output(["sh", "-c", script], cwd=path.parent) == b'text {"N":8}\n'
+
+
+def test_the_advice_for_a_python_job_has_its_problem(cli, tmp_path):
+    job = {"source": "k.py", "kernel": "make", "problem": {"N": 4}, "parameters": {"A": [None]}}
+    source = "import json\ndef make(config, problem): return lambda: print(config, problem)\n"
+    words = ("repro", write_job(tmp_path, job, source), "--config", "A=null", "--socket", "none")
+    script = source + textwrap.dedent(cli.run(*words, status=2).stderr.split("\n", 1)[1])
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"{'A': None} {'N': 4}\n"
