@@ -1,14 +1,13 @@
 """The convolution, where compiling dominates: candidates a second, and time to a good config.
 
-Both tuners get one part of its space, since measuring all of it takes too long.
-isotune first measures that part whole. Kernel Tuner runs a random sample; any other config is
+Both tuners get the same space: one part of the shipped one, or all of it, which is 11 times the
+size. isotune first measures every config. Kernel Tuner runs a random sample; any other config is
 charged isotune's compile time for it, scaled so that the sample costs what it really did. Its time
 to a good config is computed, by replaying its own strategies on those measurements with those
 charges. isotune's is the wall clock of real runs.
 """
 
 import itertools
-import json
 import math
 import multiprocessing
 import random
@@ -20,7 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from bench import peer
-from bench.measuring import Row, Run, describe_speedup, timed_tune
+from bench.measuring import Row, Run, describe_speedup
+from bench.recording import record_space
 from gpu.tuning import SHIPPED, variant, words
 from support.daemon import cold_daemon
 
@@ -50,6 +50,10 @@ def key(config: Config) -> str:
 def searched(candidates: list[Config]) -> list[Config]:
     """Without the default, which lies outside the lists."""
     return [each for each in candidates if each["config"]["TILE_X"] > 1]
+
+
+def working(candidates: list[Config]) -> list[Config]:
+    return [each for each in candidates if each["outcome"] == "ok"]
 
 
 def own_seconds_until(job: Path, good: set[str], seed: int) -> tuple[float, int]:
@@ -92,7 +96,7 @@ def replay_peer(
 
 def measure_rate(job: Path, whole: Run) -> tuple[Row, float]:
     """Also returns Kernel Tuner's seconds for each millisecond of a compile of isotune's."""
-    sample = random.Random(1).sample(searched(whole.candidates), PEER_SAMPLE)
+    sample = random.Random(1).sample(working(searched(whole.candidates)), PEER_SAMPLE)
     seconds, results = peer.tune_convolution(job, [each["config"] for each in sample])
     assert len(results) == PEER_SAMPLE
     scale = seconds / sum(each["compile_ms"] for each in sample)
@@ -110,8 +114,9 @@ def measure_rate(job: Path, whole: Run) -> tuple[Row, float]:
 
 
 def measure_time_to_good(job: Path, space: list[Config], scale: float) -> Row:
-    best_ms = min(each["time_ms"] for each in space)
-    good = {key(each["config"]) for each in space if each["time_ms"] <= GOOD_ENOUGH * best_ms}
+    times_ms = {key(each["config"]): each["time_ms"] for each in working(space)}
+    good_ms = GOOD_ENOUGH * min(times_ms.values())
+    good = {config for config, time_ms in times_ms.items() if time_ms <= good_ms}
     cost_s = {key(each["config"]): scale * each["compile_ms"] for each in space}
     by_strategy = replay_peer(job, space, good, cost_s)
     print(f"({len(good)} of {len(space)} are good; Kernel Tuner's seconds: {by_strategy})")
@@ -130,14 +135,10 @@ def measure_time_to_good(job: Path, space: list[Config], scale: float) -> Row:
     )
 
 
-def measure(keep: Path | None) -> Iterator[Row]:
+def measure(whole_space: bool, keep: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        job = variant(JOB, Path(folder), parameters=PART)
-        with cold_daemon() as daemon:
-            whole = timed_tune(daemon, job, "--strategy", "exhaustive")
-        if keep:
-            keep.write_text(json.dumps(vars(whole)))
-        assert whole.answer["counts"] == {"ok": len(whole.candidates)}
+        job = variant(JOB, Path(folder), parameters={} if whole_space else PART)
+        whole = record_space(job, keep)
         yield describe_speedup("convolution", whole)
         rate, scale = measure_rate(job, whole)
         yield rate

@@ -109,7 +109,7 @@ def write_cache(job: Path, candidates: list[Config], path: Path) -> None:
     for each in candidates:
         config = {name: each["config"][name] for name in parameters}
         key = ",".join(map(str, config.values()))
-        entries[key] = {**config, "time": each["time_ms"], **costs}
+        entries[key] = {**config, "time": each.get("time_ms", "RuntimeFailedConfig"), **costs}
     cache = {
         "device_name": "recorded",
         "kernel_name": "convolution",

@@ -22,13 +22,16 @@ def main() -> int:
     parser.add_argument(
         "--t1", type=Path, default=os.environ.get("T1_FILE"), help="a T1 file to count"
     )
-    parser.add_argument("--keep", type=Path, help="a file for the measured convolution space")
+    parser.add_argument("--whole", action="store_true", help="use all of the convolution's space")
+    parser.add_argument(
+        "--keep", type=Path, help="an export of the convolution's results, to write and go on from"
+    )
     options = parser.parse_args()
     gpu = " ".join(query("name"))
     print(f"{gpu or 'no GPU, so only the daemon part runs'}; {os.cpu_count()} cores")
     parts = {
         "cheap": lambda: cheap_candidates.measure() if gpu else [],
-        "costly": lambda: costly_candidates.measure(options.keep) if gpu else [],
+        "costly": lambda: costly_candidates.measure(options.whole, options.keep) if gpu else [],
         "daemon": lambda: daemon_costs.measure(options.t1),
     }
     all_met = True
