@@ -34,7 +34,8 @@ struct snapshot {
 };
 
 /* How a header that isotune wrote begins, by which a job knows its own. It takes the job's name. */
-#define LOAD_HEADER_MARK "/* Written by isotune for the job %s; edits will be lost. */"
+#define LOAD_HEADER_START "/* Written by isotune for the job "
+#define LOAD_HEADER_MARK LOAD_HEADER_START "%s; edits will be lost. */"
 /* The `format` of a lock file. */
 #define LOAD_LOCK_FORMAT "isotune-lock"
 

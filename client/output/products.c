@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/load/gather.h"
@@ -11,6 +12,7 @@
 #include "client/output/write.h"
 #include "client/print.h"
 #include "client/request.h"
+#include "common/base/file.h"
 #include "common/base/mem.h"
 
 static const char *depfile_target(const struct options *options)
@@ -141,12 +143,35 @@ bool products_add(struct products *products, const struct loaded_job *loaded, cJ
     }
     if (!value[OPTION_HEADER] && !value[OPTION_CUBIN])
         return true;
+    for (size_t i = 0; i < loaded->snapshot.count; i++)
+        products->header_is_included |= !loaded->snapshot.files[i].path;
     struct winner *winner = &products->winners[products->count++];
     if (!winner_init(winner, loaded->json, answer, err)) {
         load_locate_error(loaded, err);
         return false;
     }
     return !value[OPTION_CUBIN] || compile_cubin(products, loaded, winner->job, answer, err);
+}
+
+/* It may be a placeholder, which is meant to be replaced, or a source that was named by mistake. */
+static bool save_foreign_header(const char *header, struct err *err)
+{
+    struct stat status;
+    if (stat(header, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return true;
+    struct buf text = {0};
+    bool ok = file_read(header, (size_t)status.st_size, &text, err);
+    if (ok && strncmp(buf_text(&text), LOAD_HEADER_START, strlen(LOAD_HEADER_START)) != 0) {
+        char *copy = output_save_copy(header, &text, err);
+        ok = copy != NULL;
+        if (ok)
+            print_note("warning: the job includes %s, which isotune did not write. It was tuned as "
+                       "empty and is replaced; its text is now in %s",
+                       header, copy);
+        free(copy);
+    }
+    buf_clear(&text);
+    return ok;
 }
 
 bool products_write(const struct products *products, struct err *err)
@@ -158,6 +183,7 @@ bool products_write(const struct products *products, struct err *err)
     bool ok = (!header || header_write(&header_text, products->winners, products->count,
                                        options->value[OPTION_PREFIX], err)) &&
               (!depfile || depfile_write(&rules, depfile_target(options), products->inputs, err));
+    ok = ok && (!header || !products->header_is_included || save_foreign_header(header, err));
     bool new_header = ok && header && stamp && !output_holds(header, &header_text);
     ok = ok && (!header || output_write(header, &header_text, err)) &&
          (!cubin || output_write(cubin, &products->cubin, err)) &&

@@ -14,6 +14,7 @@ struct products {
     size_t count;
     struct buf cubin;
     cJSON *inputs; /* paths */
+    bool header_is_included;
 };
 
 /* Refuses flags that make no sense for `count` problems. Clear it even after a failure. */

@@ -9,6 +9,7 @@
 
 #include "client/interrupt.h"
 #include "common/base/file.h"
+#include "common/base/mem.h"
 
 bool output_holds(const char *path, const struct buf *bytes)
 {
@@ -50,6 +51,21 @@ bool output_write(const char *path, const struct buf *bytes, struct err *err)
     interrupt_release();
     free(target);
     return written;
+}
+
+char *output_save_copy(const char *path, const struct buf *bytes, struct err *err)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char *copy = NULL;
+    for (int number = 1; !copy || (access(copy, F_OK) == 0 && !output_holds(copy, bytes));
+         number++) {
+        free(copy);
+        copy = xasprintf("%.*s.%s.%d", (int)(name - path), path, name, number);
+    }
+    if (output_write(copy, bytes, err))
+        return copy;
+    free(copy);
+    return NULL;
 }
 
 bool output_touch(const char *path, struct err *err)

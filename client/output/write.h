@@ -7,6 +7,11 @@
 
 /* Makes the parents, and writes through a link or to a device. NULL or "-" is standard output. */
 bool output_write(const char *path, const struct buf *bytes, struct err *err);
+/*
+ * Keeps the bytes beside `path`, under a hidden name that holds nothing else, and returns that
+ * path for the caller to free. A job's folders bring no hidden files, so it changes no key.
+ */
+char *output_save_copy(const char *path, const struct buf *bytes, struct err *err);
 /* Creates the file or brings its time up to date. */
 bool output_touch(const char *path, struct err *err);
 /* Whether the file is there with just these bytes. */

@@ -108,6 +108,20 @@ def test_no_output_replaces_another_or_the_job(cli, tmp_path):
     assert job.read_text() == text and not (tmp_path / "same").exists()
 
 
+def test_an_included_header_that_isotune_did_not_write_is_kept(daemon, tmp_path):
+    source = '#include "inc/mine.h"\n' + SCALE_SOURCE
+    job = write_job(tmp_path, scale_job(files=["inc"]), source, {"inc/mine.h": "int first;\n"})
+    folder, tune = tmp_path / "inc", ["tune", job, "--header", "inc/mine.h"]
+    assert "its text is now in inc/.mine.h.1" in daemon.cli.run(*tune).stderr
+    assert "SCALE_WORK 1" in (folder / "mine.h").read_text()
+    assert "warning" not in daemon.cli.run(*tune, "--prefix", "OTHER").stderr
+    for text in ("int second;\n", "int first;\n", ""):
+        (folder / "mine.h").write_text(text)
+        assert daemon.cli.json(*tune)["cached"]
+    copies = {path.name: path.read_text() for path in folder.glob(".*")}
+    assert copies == {".mine.h.1": "int first;\n", ".mine.h.2": "int second;\n"}
+
+
 def test_a_fallback_is_launched_as_on_the_locked_device(cli, tmp_path):
     shutil.copytree(FIXTURES, tmp_path, dirs_exist_ok=True)
     job = json.loads((tmp_path / "sum.json").read_text())
