@@ -137,7 +137,7 @@ static void tell_start(struct progress *progress, const cJSON *notice)
 
 void progress_update(struct progress *progress, const cJSON *notice)
 {
-    progress->seen = true;
+    progress->has_begun |= !is_in_phase(notice, "queued");
     progress->tried = json_integer(notice, "tried", progress->tried);
     if (progress->quiet)
         return;

@@ -6,8 +6,8 @@
 #include "common/base/json.h"
 
 struct progress {
-    bool seen;     /* any notification at all */
-    int64_t tried; /* as last reported */
+    bool has_begun; /* some notification was from beyond the queue */
+    int64_t tried;  /* as last reported */
     bool quiet, on_terminal, bar_is_drawn;
     bool told_miss, told_queue, told_start;
     int told_quarter;

@@ -151,7 +151,7 @@ static cJSON *call_patiently(struct session *session, const char *method, cJSON 
             !is_worth_waiting(session, &outage, reply))
             break;
         /* Forcing again would throw away what was measured before the restart. */
-        if (session->progress.seen)
+        if (session->progress.has_begun)
             cJSON_DeleteItemFromObjectCaseSensitive(params, "force");
         process_sleep(0.1);
     }

@@ -18,7 +18,13 @@ static void submit(struct call *call);
 
 static void on_progress(void *context, const cJSON *progress)
 {
-    call_notify(context, "progress", progress);
+    struct call *call = context;
+    /* One that still has its order has not begun, however far the job in front of it is. */
+    cJSON *behind = call->order.job ? json_copy(progress) : NULL;
+    if (behind)
+        json_set_string(behind, "phase", "queued");
+    call_notify(call, "progress", behind ? behind : progress);
+    cJSON_Delete(behind);
 }
 
 static void on_end(void *context, const struct err *error, const cJSON *answer)
@@ -104,9 +110,12 @@ static void detach(struct call *call, const struct tuning *tuning, bool is_spare
         call_detach(call, result);
 }
 
-static void wait_for(struct call *call, struct tuning *tuning, bool needed, bool watch)
+/* Without a budget, the call only looks on. */
+static void wait_for(struct call *call, struct tuning *tuning, const struct budget *budget,
+                     bool watch)
 {
-    call->waiter = (struct waiter){.needed = needed,
+    call->waiter = (struct waiter){.needed = budget != NULL,
+                                   .budget = budget ? *budget : (struct budget){0},
                                    .request = call->order.job ? 0 : call->detached_id,
                                    .on_progress = watch ? on_progress : NULL,
                                    .on_end = on_end,
@@ -183,8 +192,10 @@ static void submit(struct call *call)
     struct order *order = &call->order;
     int64_t id = resolve_row(call);
     struct tuning *tuning = scheduler_find(call->server->scheduler, id);
+    struct budget budget = budget_of(order->job);
     /* A stored request loses its `force` only when a job begins for it. */
     bool is_shared = tuning && order_covers(&tuning->order, order) &&
+                     budget_covers(tuning->budget, budget) &&
                      !(call->detached_id && order->force && tuning->phase != PHASE_QUEUED);
     if (is_shared) {
         order_clear(order);
@@ -198,7 +209,7 @@ static void submit(struct call *call)
     }
     bool detaches = json_flag(call->params, "detach");
     bool is_spare = detaches && is_shared && is_detached_already(call, tuning);
-    wait_for(call, tuning, true, json_flag(call->params, "watch"));
+    wait_for(call, tuning, &budget, json_flag(call->params, "watch"));
     call->waiter.detached = detaches;
     if (detaches && call->connection)
         detach(call, tuning, is_spare);
@@ -232,7 +243,7 @@ static void submit_verify(struct call *call)
     }
     struct tuning *tuning = start(call);
     if (tuning)
-        wait_for(call, tuning, true, json_flag(call->params, "watch"));
+        wait_for(call, tuning, &tuning->budget, json_flag(call->params, "watch"));
 }
 
 void method_verify(struct call *call)
@@ -271,15 +282,26 @@ static bool waits_for_resume(struct call *call, void (*method)(struct call *))
     return false;
 }
 
+/* NULL if the call has been refused. */
+static const char *wanted_id(struct call *call)
+{
+    const char *id = json_string(call->params, "job", NULL);
+    if (!id)
+        call_refuse(call, ERR_INPUT, "params.job: must be a job's id");
+    return id;
+}
+
 void method_watch(struct call *call)
 {
     struct db *db = call->server->db;
-    const char *wanted = json_string(call->params, "job", "");
+    const char *wanted = wanted_id(call);
+    if (!wanted)
+        return;
     int64_t id = jobs_by_prefix(db, call->uid, wanted);
     struct tuning *tuning = scheduler_find(call->server->scheduler, id);
     struct job_row row;
     if (tuning) {
-        wait_for(call, tuning, false, true);
+        wait_for(call, tuning, NULL, true);
         return;
     }
     if (id && waits_for_resume(call, method_watch))
@@ -295,7 +317,9 @@ void method_watch(struct call *call)
 void method_cancel(struct call *call)
 {
     struct scheduler *scheduler = call->server->scheduler;
-    const char *wanted = json_string(call->params, "job", "");
+    const char *wanted = wanted_id(call);
+    if (!wanted)
+        return;
     int64_t id = jobs_by_prefix(call->server->db, call->uid, wanted);
     struct tuning *tuning = scheduler_find(scheduler, id), *other = NULL;
     if (id && !tuning && waits_for_resume(call, method_cancel))

@@ -126,7 +126,7 @@ static void owe_previous_winner(struct tuning *tuning)
     uint32_t *config = previous ? config_from_json(job, previous, &err) : NULL;
     if (config && !tuning->order.shard_count && !config_broken_constraint(job, config) &&
         tuning->trials.tried + (uint64_t)cJSON_GetArraySize(tuning->trials.owed) <
-            job->budget_candidates)
+            tuning->budget.candidates)
         cJSON_AddItemToArray(tuning->trials.owed, json_copy(previous));
     free(config);
 }

@@ -21,11 +21,8 @@ bool order_covers(const struct order *running, const struct order *order)
 {
     const struct job *has = running->job, *wants = order->job;
     return (running->force || !order->force) && running->shard_index == order->shard_index &&
-           running->shard_count == order->shard_count &&
-           has->budget_candidates >= wants->budget_candidates &&
-           (!has->budget_seconds ||
-            (wants->budget_seconds && has->budget_seconds >= wants->budget_seconds)) &&
-           has->run_seconds >= wants->run_seconds && has->compile_seconds >= wants->compile_seconds;
+           running->shard_count == order->shard_count && has->run_seconds >= wants->run_seconds &&
+           has->compile_seconds >= wants->compile_seconds;
 }
 
 static void set_folder(cJSON *object, const char *key, const char *work_folder, const char *name)

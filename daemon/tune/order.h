@@ -22,7 +22,7 @@ struct order {
 };
 
 void order_clear(struct order *order);
-/* True if a tuning that serves `running` also gives all that `order`, of the same key, asks for. */
+/* True if a tuning for `running` gives all that `order`, of the same key, asks but its budget. */
 bool order_covers(const struct order *running, const struct order *order);
 /* The `setup` message of docs/workers.md. `work_folder` and `device` may be NULL. */
 cJSON *order_setup(const struct order *order, const char *state_folder, const char *work_folder,

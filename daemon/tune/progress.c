@@ -5,16 +5,14 @@
 static void add_forecast(const struct tuning *tuning, cJSON *progress)
 {
     const struct trials *trials = &tuning->trials;
-    const struct job *job = tuning->job;
     const struct survey *survey = searcher_survey(trials->searcher);
     if (!survey || tuning->order.verify)
         return;
-    double total = fmin(fmin(survey->size.valid, (double)job->budget_candidates), 1e15);
+    double total = fmin(fmin(survey->size.valid, (double)tuning->budget.candidates), 1e15);
     total = fmax(total, (double)trials->tried);
     json_set_integer(progress, "total", (int64_t)total);
 
-    double left_s =
-        job->budget_seconds ? fmax(0, job->budget_seconds - tuning->row.seconds) : INFINITY;
+    double left_s = fmax(0, tuning->budget.seconds - tuning->row.seconds);
     if (trials->tried > trials->tried_before)
         left_s = fmin(left_s, (tuning->row.seconds - trials->seconds_before) /
                                   (double)(trials->tried - trials->tried_before) *

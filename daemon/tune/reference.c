@@ -38,7 +38,7 @@ static const uint32_t *listed(const struct tuning *tuning, size_t step)
     const struct config_list *firsts = &searcher_survey(tuning->trials.searcher)->firsts;
     if (step == 0)
         return tuning->job->reference.config;
-    if (step > firsts->count || (step > 1 && step > tuning->job->budget_candidates / 2))
+    if (step > firsts->count || (step > 1 && step > tuning->budget.candidates / 2))
         return NULL;
     return config_list_at(firsts, tuning->job, step - 1);
 }

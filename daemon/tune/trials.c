@@ -144,13 +144,13 @@ static struct flight count_flight(const struct tuning *tuning)
 
 static bool time_is_up(const struct tuning *tuning)
 {
-    return tuning->job->budget_seconds && tuning->row.seconds >= tuning->job->budget_seconds;
+    return tuning->row.seconds >= tuning->budget.seconds;
 }
 
 static uint64_t budget_left(const struct tuning *tuning)
 {
     const struct trials *trials = &tuning->trials;
-    uint64_t budget = tuning->job->budget_candidates;
+    uint64_t budget = tuning->budget.candidates;
     return trials->tried >= budget || (time_is_up(tuning) && trials->best) ? 0
                                                                            : budget - trials->tried;
 }

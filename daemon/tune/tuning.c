@@ -61,6 +61,7 @@ struct tuning *tuning_new(struct scheduler *scheduler, struct order *order, stru
                               .db = scheduler->state->db,
                               .order = *order,
                               .job = order->job,
+                              .budget = budget_of(order->job),
                               .memory_bytes = estimate_memory(order->job),
                               .reported_phase = PHASE_ENDED,
                               .sites = xcalloc(order->device_count, sizeof *tuning->sites)};
@@ -117,9 +118,17 @@ void tuning_detach(struct waiter *waiter)
         return;
     TAILQ_REMOVE(&tuning->waiters, waiter, link);
     waiter->tuning = NULL;
-    TAILQ_FOREACH (waiter, &tuning->waiters, link)
-        if (waiter->needed)
-            return;
+    bool needed = false;
+    struct budget wanted = {0};
+    TAILQ_FOREACH (waiter, &tuning->waiters, link) {
+        needed |= waiter->needed;
+        wanted = budget_max(wanted, waiter->budget);
+    }
+    if (needed) {
+        tuning->budget = budget_min(tuning->budget, wanted);
+        scheduler_poke(tuning->scheduler);
+        return;
+    }
     struct err err;
     err_set(&err, ERR_CANCELLED, "the job stopped when its last client left; its results are kept");
     tuning_end(tuning, &err);

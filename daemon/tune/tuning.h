@@ -3,6 +3,7 @@
 #define ISOTUNE_DAEMON_TUNE_TUNING_H
 
 #include "daemon/store/jobs.h"
+#include "daemon/tune/budget.h"
 #include "daemon/tune/candidate.h"
 #include "daemon/tune/final.h"
 #include "daemon/tune/order.h"
@@ -31,6 +32,7 @@ struct waiter {
     TAILQ_ENTRY(waiter) link;
     struct tuning *tuning;
     bool needed, detached;
+    struct budget budget;
     int64_t request; /* the stored detached request that this job serves, or 0 */
     void (*on_progress)(void *context, const cJSON *progress); /* may be NULL */
     /* Both are borrowed and either may be NULL. The waiter has left the job by then. */
@@ -50,7 +52,8 @@ struct tuning {
     struct db *db;
     struct order order;
     const struct job *job;
-    struct job_row row; /* id 0 for a verify */
+    struct budget budget; /* the job's, until those who wanted that much have left */
+    struct job_row row;   /* id 0 for a verify */
     enum phase phase;
     bool is_admitted, clock_runs;
     uint64_t last_turn[TURN_KINDS];

@@ -12,6 +12,7 @@ import pytest
 
 from support.jobs import scale_job, write_job
 from support.programs import ISOTUNE, is_running, wait_until
+from support.scenes import settings, shell
 
 
 def long_job(folder, count):
@@ -81,6 +82,33 @@ def test_a_waiting_client_outlasts_a_restart(daemon, tmp_path, number):
     assert client.returncode == 0 and json.loads(out)["counts"] == {"ok": 24}, err
     after = daemon.cli.json("results", job)["candidates"]
     assert {each["pid"] for each in before} <= {each["pid"] for each in after}
+
+
+@pytest.mark.parametrize("in_front", ["another job", "the same job"])
+def test_force_outlasts_a_restart_that_comes_before_its_turn(make_daemon, tmp_path, in_front):
+    daemon = make_daemon(*settings(tmp_path, active_jobs=1))
+    request = shell(range(4), f"while [ -e {tmp_path}/shut ]; do sleep 0.02; done")
+    job = write_job(tmp_path, request["job"], files=request["files"])
+    daemon.cli.run("tune", job, "--candidates", 2)
+    before = {each["pid"] for each in daemon.cli.json("results", job)["candidates"]}
+    (tmp_path / "shut").touch()
+    if in_front == "another job":
+        request["job"]["name"] = "other"
+    with daemon.connect() as blocker:
+        blocker.send("tune", **request)
+        wait_until(lambda: daemon.call("status")["workers"], "the job in front")
+        client = daemon.cli.start("tune", job, "--force", "--candidates", 2)
+        wait_until(
+            lambda: sum(each["clients"] for each in daemon.call("status")["jobs"]) == 2,
+            "the forcing client",
+        )
+        daemon.call("ping")  # a further turn of the loop, in which progress is sent
+        daemon.kill()
+    (tmp_path / "shut").unlink()
+    daemon.start()
+    assert client.wait(timeout=180) == 0
+    after = {each["pid"] for each in daemon.cli.json("results", job)["candidates"]}
+    assert len(after) == 2 and not after & before
 
 
 def test_a_daemon_that_stays_away_or_silent_is_an_error(daemon, tmp_path):

@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from support.programs import wait_until
 from support.scenes import (
     OUT,
     failure,
@@ -64,6 +65,31 @@ def test_a_larger_budget_continues_the_search(daemon):
     answer = daemon.call("tune", **with_job(job, budget={"candidates": 9}))
     assert (answer["tried"], answer["cached"]) == (9, False)
     assert before.items() < {n: each["pid"] for n, each in records(daemon, job).items()}.items()
+
+
+@pytest.mark.parametrize("budget", [{"candidates": 3}, {"seconds": 0.001}])
+def test_a_shared_job_shrinks_to_the_budget_of_those_who_stay(daemon, tmp_path, budget):
+    job = shell(range(100), f"until [ -e {tmp_path}/open ]; do sleep 0.02; done")
+
+    def wait_for_clients(count):
+        def counts():
+            return [each["clients"] for each in daemon.call("status")["jobs"]]
+
+        wait_until(lambda: counts() == [count], f"{count} clients")
+
+    with daemon.connect() as staying:
+        with daemon.connect() as leaving:
+            leaving.send("tune", **job)
+            wait_for_clients(1)
+            small = staying.send("tune", **with_job(job, budget=budget))
+            wait_for_clients(2)
+        wait_for_clients(1)
+        with daemon.connect() as late:
+            large = late.send("tune", **with_job(job, budget={"candidates": 6}))
+            wait_for_clients(2)
+            (tmp_path / "open").touch()
+            assert staying.result(small)["tried"] <= 3
+            assert late.result(large)["tried"] == 6
 
 
 def test_seconds_are_counted_over_all_runs(daemon):

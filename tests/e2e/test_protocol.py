@@ -99,6 +99,8 @@ def test_bad_parameters_are_named(daemon):
             ("export", {"after": 1}, "params.after"),
             ("gc", {"max_bytes": 0.5}, "params.max_bytes"),
             ("cancel", {"job": "abc"}, "no running job"),
+            ("cancel", {}, "params.job"),
+            ("watch", {"name": "k"}, "params.job"),
             ("upload", {"sha256": "../x"}, "params.sha256"),
             ("upload", {**piece(b"x"), "base64": "!"}, "params.base64"),
             ("upload", piece(b"xy", 1), "params.offset"),
