@@ -51,18 +51,19 @@ def measure_memory(daemon: Daemon) -> list[Row]:
     by_tenth: dict[int, float] = {}
     while client.poll() is None:
         time.sleep(0.2)
-        by_tenth[10 * daemon.call("status")["candidates"].get("ok", 0) // CANDIDATES] = resident_mb(
-            daemon
-        )
+        # The peak, since the end of the job frees its memory and would hide any growth.
+        tenth = min(9, 10 * daemon.call("status")["candidates"].get("ok", 0) // CANDIDATES)
+        by_tenth[tenth] = max(by_tenth.get(tenth, 0), resident_mb(daemon))
     assert daemon.call("best", name="many")["tried"] == CANDIDATES
     readings = list(by_tenth.values())
-    evidence = f"MB in each tenth of the job: {', '.join(f'{mb:.1f}' for mb in readings)}"
+    half = len(readings) // 2
+    evidence = f"peak MB in each tenth of the job: {', '.join(f'{mb:.1f}' for mb in readings)}"
     return [
         Row("daemon memory over 100,000 candidates, MB", evidence, max(readings), most=64),
         Row(
             "its growth over the second half",
-            "",
-            readings[-1] / readings[len(readings) // 2],
+            "the peak of that half over the peak of the first",
+            max(readings[half:]) / max(readings[:half]),
             most=1.2,
         ),
     ]
