@@ -172,8 +172,7 @@ static bool answer_from_store(struct call *call, int64_t id)
 
 static bool have_same(const struct call *a, const struct call *b, const char *parameter)
 {
-    const cJSON *first = json_get(a->params, parameter), *second = json_get(b->params, parameter);
-    return first && second ? json_equal(first, second) : first == second;
+    return json_equal(json_get(a->params, parameter), json_get(b->params, parameter));
 }
 
 /* The running job may serve a client too, so it says nothing of what a restart would take up. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/store/candidates.h"
+#include "daemon/tune/budget.h"
 
 cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, bool running)
 {
@@ -32,9 +33,9 @@ cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, b
 
 bool answer_is_complete(struct db *db, const struct job_row *row, const struct job *job)
 {
-    if (!job_row_is_settled(row) ||
-        !(row->exhausted || (uint64_t)row->tried >= job->budget_candidates ||
-          (job->budget_seconds && row->seconds >= job->budget_seconds)))
+    struct budget budget = budget_of(job);
+    if (!job_row_is_settled(row) || !(row->exhausted || (uint64_t)row->tried >= budget.candidates ||
+                                      row->seconds >= budget.seconds))
         return false;
     /* An import can change outcomes and leave their number as it was. */
     if (!candidates_failures_match(db, row->id, json_get(row->verdict, "counts")))

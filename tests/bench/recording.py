@@ -7,13 +7,7 @@ import time
 from pathlib import Path
 
 from bench.measuring import Run
-from support.daemon import Daemon, cold_daemon
-
-
-def _save(daemon: Daemon, keep: Path) -> None:
-    partial = keep.with_name(keep.name + ".partial")
-    partial.write_text(daemon.cli.run("export").stdout)
-    partial.replace(keep)
+from support.daemon import cold_daemon
 
 
 def _seconds_by_job(export: Path) -> dict[str, float]:
@@ -26,6 +20,7 @@ def record_space(job: Path, keep: Path | None, every_s: float = 30) -> Run:
 
     The run's time is this command's wall clock plus what the job had taken before.
     """
+    keep = keep and keep.resolve()  # isotune runs in the daemon's folder
     with cold_daemon() as daemon:
         earlier_s = {}
         if keep and keep.exists():
@@ -39,7 +34,7 @@ def record_space(job: Path, keep: Path | None, every_s: float = 30) -> Run:
                 printed, _ = client.communicate(timeout=every_s)
             seconds = time.monotonic() - began
             if keep:
-                _save(daemon, keep)
+                daemon.cli.run("export", "-o", keep)
         assert client.returncode == 0, printed
         answer = json.loads(printed)
         seconds += sum(spent for key, spent in earlier_s.items() if key.startswith(answer["job"]))

@@ -12,7 +12,7 @@ import pytest
 from support.jobs import write_job
 from support.landlock import needs_landlock
 from support.programs import ISOTUNE, ISOTUNED, WORKER, wait_until
-from support.scenes import cuda, host, settings, shell, winner
+from support.scenes import cuda, host, settings, shell, winner, with_job
 from support.stand_in_driver import StandIn, needs_stand_in
 from support.stores import contents, job_record, piece, put, refusal
 
@@ -191,8 +191,8 @@ def test_a_file_name_cannot_leave_the_snapshot(daemon, name):
     request = host([1])
     for params in (
         {**request, "files": {**request["files"], name: "text"}},
-        {**request, "job": {**request["job"], "source": name}},
-        {**request, "job": {**request["job"], "files": [name]}},
+        with_job(request, source=name),
+        with_job(request, files=[name]),
     ):
         refusal(daemon, -32602, "tune", **params)
     assert not list(daemon.folder.rglob("x"))

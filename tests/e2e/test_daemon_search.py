@@ -17,13 +17,10 @@ from support.scenes import (
     shell,
     wait_for_death,
     winner,
+    with_job,
 )
 
 RANDOM = {"strategy": "random", "seed": 5}
-
-
-def with_job(request, **changes):
-    return {**request, "job": {**request["job"], **changes}}
 
 
 def test_a_tie_is_reported_and_keeps_the_previous_winner(daemon, tmp_path):

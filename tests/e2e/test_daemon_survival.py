@@ -26,6 +26,7 @@ from support.scenes import (
     shell,
     wait_for_death,
     wait_for_rest,
+    with_job,
 )
 
 PTRACE_SEIZE, WAIT_ALL = 0x4206, 0x40000000
@@ -83,7 +84,7 @@ def wait_for_the_detached(daemon, job, **answer):
 
 def test_a_detached_job_is_taken_up_with_the_largest_budget_that_was_detached(daemon, tmp_path):
     job = stalling(tmp_path, "run")
-    small = {**job, "job": {**job["job"], "budget": {"candidates": 3}}}
+    small = with_job(job, budget={"candidates": 3})
     with daemon.connect() as rpc:
         rpc.send("tune", **job)
         noted_pids(tmp_path / "pids", 2)

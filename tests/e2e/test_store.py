@@ -12,7 +12,7 @@ import pytest
 
 from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.programs import ROOT, wait_until
-from support.scenes import cuda, host, outcomes, settings, shell, winner
+from support.scenes import cuda, host, outcomes, settings, shell, winner, with_job
 from support.stand_in_driver import StandIn, needs_stand_in
 from support.stores import (
     candidate_record,
@@ -82,7 +82,7 @@ def test_another_gpu_or_driver_is_a_miss_that_starts_from_the_old_winner(make_da
     with StandIn(kernels=[{"grid": 777, "ms": 0.001}]) as driver:
         daemon = make_daemon(env=driver.env)
         wide = cuda(range(1, 1000), search={"seed": 1}, budget={"candidates": 1})
-        first = {**wide, "job": {**wide["job"], "default": {"ID": 777}}}
+        first = with_job(wide, default={"ID": 777})
         assert winner(daemon.call("tune", **first)) == 777
         wide["job"]["budget"] = {"candidates": 3}
         assert winner(daemon.call("tune", **wide)) == 777

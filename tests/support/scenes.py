@@ -68,6 +68,10 @@ def cuda(ids: Iterable[int], **changes: Any) -> Request:
     return {"job": {"grid": ["ID"], "block": [32], **job}, "files": {"k.cu": source}}
 
 
+def with_job(request: Request, **changes: Any) -> Request:
+    return {**request, "job": {**request["job"], **changes}}
+
+
 def settings(folder: Path, **values: object) -> tuple[str, Path]:
     """The arguments that give a daemon these settings."""
     names = (folder / f"{number}.conf" for number in itertools.count())
