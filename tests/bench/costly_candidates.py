@@ -139,6 +139,7 @@ def measure(whole_space: bool, keep: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         job = variant(JOB, Path(folder), parameters={} if whole_space else PART)
         whole = record_space(job, keep)
+        assert whole_space or whole.answer["counts"] == {"ok": len(whole.candidates)}
         yield describe_speedup("convolution", whole)
         rate, scale = measure_rate(job, whole)
         yield rate
