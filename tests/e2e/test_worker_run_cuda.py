@@ -289,6 +289,27 @@ def test_buffers_that_take_most_of_the_memory_still_tune(make, driver, fill):
     assert detail.endswith(f"; 2 of {count} elements differ")
 
 
+def test_expected_values_in_host_memory_are_fetched_only_for_new_contents(make, driver):
+    count = 3 * MIB
+    driver.update(memory_bytes=28 * MIB, kernels=[{"writes": [copy()]}])
+    trials = make([{**OUT, "count": count, "fill": 0}, X], timing={"cache": "warm"})
+    assert trials.prepare(GOOD)["shared"]["spilled"]
+    driver.update(memory_bytes=64 * MIB)
+
+    def outcome_and_fetches(*writes):
+        misbehave(driver, *writes)
+        result = trials.run(BAD, mode="careful")
+        sizes = [event["bytes"] for event in driver.events("upload", result["pid"])]
+        return result["outcome"], sizes.count(4 * count)
+
+    def move(source, target):
+        return {"offset": 4 * target, "bytes": 4, "from": {"argument": 1, "offset": 4 * source}}
+
+    assert outcome_and_fetches() == ("ok", 0)
+    assert outcome_and_fetches({"offset": 4 * 512, "bytes": 1, "byte": 1}) == ("ok", 1)
+    assert outcome_and_fetches(move(3, 900), move(900, 3)) == ("wrong_result", 1)
+
+
 def test_lack_of_memory_is_blamed_on_whoever_caused_it(make, driver):
     scratch = {"name": "spare", "type": "u8", "role": "scratch", "pass": False}
     count = "{} if BLOCK == 32 else {}".format(64 * MIB, 2**33 - MIB)

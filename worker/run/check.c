@@ -75,6 +75,20 @@ static bool compare_in_pieces(struct rig *rig, size_t index, struct finding *tot
     return true;
 }
 
+/* Bringing the expected values over is slow, so the very bits that passed before pass without. */
+static bool compare_with_spilled(struct rig *rig, size_t index, struct finding *total)
+{
+    struct kept *kept = &rig->store.kept[index];
+    struct task task = buffer_task(&rig->buffers[index], TASK_SURVEY);
+    struct finding survey;
+    if (!rig_submit(rig, &task) || !rig_collect(rig, &survey, 1) ||
+        (survey.checksum != kept->passed && !compare_in_pieces(rig, index, total)))
+        return false;
+    if (!total->count)
+        kept->passed = survey.checksum;
+    return true;
+}
+
 static void print_element(char *out, size_t size, enum dtype type, word bits)
 {
     struct element_format format = fill_format(type);
@@ -156,7 +170,7 @@ static bool check(struct rig *rig, bool outputs)
         return false;
     for (size_t i = 0; outputs && i < count; i++) {
         struct finding *found = &findings[i * FINDINGS_EACH + OUTPUT];
-        if (spilled && rig->store.kept[i].expected >= 0 && !compare_in_pieces(rig, i, found))
+        if (spilled && rig->store.kept[i].expected >= 0 && !compare_with_spilled(rig, i, found))
             return false;
         if (found->count)
             return report_difference(rig, i, found);

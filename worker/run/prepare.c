@@ -85,6 +85,7 @@ static bool keep_outputs(struct rig *rig, const struct finding *before, const st
         if (!store_save(rig, &rig->buffers[i], kept->expected))
             return false;
         kept->magnitude = task_magnitude(&after[i]);
+        kept->passed = after[i].checksum;
         char *warning = weakness(&rig->buffers[i], &before[i], &after[i]);
         if (warning)
             cJSON_AddItemToArray(warnings, cJSON_CreateString(warning));

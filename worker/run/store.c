@@ -1,6 +1,7 @@
 #include "worker/run/store.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
@@ -146,6 +147,9 @@ cJSON *store_share(struct rig *rig, struct fd_list *fds)
         json_set_integer(entry, "pristine", store->kept[i].pristine);
         json_set_integer(entry, "expected", store->kept[i].expected);
         json_set_number(entry, "magnitude", store->kept[i].magnitude);
+        char checksum[17];
+        (void)snprintf(checksum, sizeof checksum, "%llx", store->kept[i].passed);
+        json_set_string(entry, "checksum", checksum);
     }
     return shared;
 failed:
@@ -176,7 +180,8 @@ bool store_attach(struct rig *rig, const cJSON *shared, const struct fd_list *fd
         *kept++ = (struct kept){.input = json_integer(entry, "input", -1),
                                 .pristine = json_integer(entry, "pristine", -1),
                                 .expected = json_integer(entry, "expected", -1),
-                                .magnitude = json_number(entry, "magnitude", 0)};
+                                .magnitude = json_number(entry, "magnitude", 0),
+                                .passed = strtoull(json_string(entry, "checksum", ""), NULL, 16)};
     store->flush_bytes = flush_bytes(rig);
     (void)snprintf(store->id, sizeof store->id, "%s", json_string(shared, "id", ""));
     return attach_region(rig, json_get(shared, "on_device"), fds, &store->on_device) &&

@@ -253,6 +253,7 @@ static CUresult copy(void *target, const void *source, size_t bytes, size_t reac
 CUresult cuMemcpyHtoD(CUdeviceptr target, const void *source, size_t bytes)
 {
     ENTER(NEEDS_CONTEXT);
+    script_log("upload", ",\"bytes\":%zu", bytes);
     return copy((void *)target, source, bytes, memory_reach(target, true));
 }
 
