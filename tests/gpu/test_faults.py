@@ -57,6 +57,11 @@ def test_wide_loads_from_a_slice_are_misaligned(service: Daemon) -> None:
     tuned.expect(lambda config: "ok" if config["WIDTH"] == 1 else "misaligned_address", 3)
 
 
+def test_a_reference_that_survives_only_one_launch_is_not_a_sick_device(service: Daemon) -> None:
+    tuned = tune(service, SMALL / "once.json")
+    tuned.expect(lambda config: "ok" if config["BLOCK"] == 12 else "launch_failure", 12)
+
+
 def test_the_demo_has_both_faults_and_a_speed_up(service: Daemon) -> None:
     def expected(config: Config) -> str:
         if config["THREADS"] * config["ITEMS"] < 4096:

@@ -1,5 +1,6 @@
 """What a job file can say reaches the GPU as it was meant."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,29 @@ def test_t1_jobs_in_both_dialects(service: Daemon) -> None:
     assert len(jobs) >= 2
     for job in jobs:
         assert tune(service, job, "--candidates", 6).answer["counts"]["ok"] >= 2
+
+
+@pytest.mark.parametrize(
+    ("given", "expected", "status"),
+    [(3, 3, 0), (3, 4, 3), ("i", "i % 64 * 64 + i // 64", 0), ("i", "i", 3)],
+)
+def test_a_t1_reference_as_a_constant_or_a_formula(
+    service: Daemon, tmp_path: Path, given: int | str, expected: int | str, status: int
+) -> None:
+    def fill(value: int | str) -> dict[str, int | str]:
+        if isinstance(value, str):
+            return {"FillType": "Generator", "DataSource": value}
+        return {"FillType": "Constant", "FillValue": value}
+
+    job = variant(SHIPPED / "t1" / "ktt.json", tmp_path)
+    spec = json.loads(job.read_text().replace("2048", "64").replace("4194304", "4096"))
+    kernel = spec["KernelSpecification"]
+    kernel["Arguments"][1] |= fill(given)
+    kernel["ReferenceArguments"] = [{"Name": "known", "TargetName": "output", **fill(expected)}]
+    job.write_text(json.dumps(spec))
+    service.cli.run("tune", job, "--candidates", 1, status=status)
+    (only,) = service.cli.json("results", job)["candidates"]
+    assert only["outcome"] == ("wrong_result" if status else "ok")
 
 
 def test_a_command_that_builds_with_nvcc(service: Daemon) -> None:
