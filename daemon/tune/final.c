@@ -10,9 +10,6 @@
 #include "daemon/tune/health.h"
 #include "daemon/tune/runner.h"
 
-enum {
-    FEWEST_LEADERS = 3
-};
 /* Quick timings are good to within this, so a slower config cannot be the best. */
 static const double GPU_REACH = 1.15, HOST_REACH = 1.5;
 
@@ -67,7 +64,7 @@ static cJSON *leaders_of(const struct tuning *tuning)
     cJSON *leaders = candidates_fastest(tuning->db, tuning->row.id, FINAL_LEADERS);
     double reach_ms = json_number(leaders->child, "time_ms", 0) *
                       (tuning->job->device.gpu ? GPU_REACH : HOST_REACH);
-    for (int last = cJSON_GetArraySize(leaders) - 1; last >= FEWEST_LEADERS; last--)
+    for (int last = cJSON_GetArraySize(leaders) - 1; last >= FINAL_FEWEST_LEADERS; last--)
         if (json_number(cJSON_GetArrayItem(leaders, last), "time_ms", 0) > reach_ms)
             cJSON_DeleteItemFromArray(leaders, last);
     return leaders;

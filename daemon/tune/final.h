@@ -6,6 +6,7 @@
 #include "daemon/tune/ranking.h"
 
 enum {
+    FINAL_FEWEST_LEADERS = 3,
     FINAL_LEADERS = 8,
     FINAL_ENTRANTS = FINAL_LEADERS + 2
 };

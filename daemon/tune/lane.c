@@ -218,8 +218,9 @@ static bool needs_context(struct tuning *tuning, void *context)
     struct census census = take_census(lane);
     int spare = site_spare_runners(site), ahead = site_contexts_ahead(site);
     /* The driver makes contexts one at a time, and each idle one holds memory. */
-    return spare < site_demand(site) && census.starting < ahead &&
-           (!spare || census.spare < ahead || tuning->phase == PHASE_FINAL) &&
+    bool has_room = census.starting < ahead && (!spare || census.spare < ahead);
+    /* A final cannot begin before it has them all. */
+    return spare < site_demand(site) && (has_room || tuning->phase == PHASE_FINAL) &&
            !(lane->device.exclusive && census.all);
 }
 

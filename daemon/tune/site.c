@@ -113,6 +113,16 @@ struct candidate *site_next(const struct site *site, struct runner **runner)
     return NULL;
 }
 
+/* Their contexts are made while the last trials run, when the driver would otherwise be idle. */
+static int sure_finalists(const struct site *site)
+{
+    const struct tuning *tuning = site->tuning;
+    uint64_t good = tuning->trials.tried - tuning->trials.failed;
+    if (site != tuning->sites || !site->lane->device.gpu || site->lane->device.exclusive)
+        return 0;
+    return good < FINAL_FEWEST_LEADERS ? (int)good : FINAL_FEWEST_LEADERS;
+}
+
 int site_demand(const struct site *site)
 {
     const struct tuning *tuning = site->tuning;
@@ -123,6 +133,7 @@ int site_demand(const struct site *site)
         coming += exclusive ? can_run(candidate, site) : is_bound_for(candidate, site);
     if (tuning->phase == PHASE_FINAL && !exclusive)
         return coming;
+    coming += sure_finalists(site);
     int most = exclusive || site_reuses(site) ? 1 : site_contexts_ahead(site);
     return coming < most ? coming : most;
 }
