@@ -12,6 +12,7 @@
 enum {
     FIRST_POPULATION = 8,
     MAX_OPENING = 40,
+    MAX_THRIFTY = 150,
     LEADERS = 8,  /* each of these has its neighbours scored */
     PARENTS = 24, /* these breed */
     MAX_NEIGHBOURS = 128,
@@ -24,6 +25,8 @@ enum {
 
 /* Every other proposal aims this many deviations above the best, which takes it further afield. */
 static const float AMBITION = 1.3F;
+/* The power of the price at first. It falls to none, since the best config may be a dear one. */
+static const float THRIFT = 2;
 /* Few results can only show broad trends. With more, the model looks at finer detail. */
 static const float SHARPENING = 2.5F;
 
@@ -31,12 +34,14 @@ struct guided {
     struct ledger *ledger;
     struct rng rng;
     uint64_t opening; /* until this many have started, all proposals are ambitious */
+    uint64_t thrifty; /* until this many have started, prices count */
     uint64_t proposals;
     struct history history;
     struct model *model;
     size_t entry_of[MODEL_CAPACITY],
         entries_seen; /* which entries of the history the model holds */
     bool with_failures, sharpened;
+    struct prices *prices;
     struct pool *pool;
     uint64_t leader_keys[LEADERS]; /* those whose neighbours the pool has seen */
 };
@@ -48,9 +53,11 @@ struct guided *guided_new(struct ledger *ledger, uint64_t seed, uint64_t budget)
     guided->rng.state = rng_mix(~seed);
     uint64_t most_of_budget = budget - budget / 5;
     guided->opening = most_of_budget < MAX_OPENING ? most_of_budget : MAX_OPENING;
+    guided->thrifty = 1 + (budget / 2 < MAX_THRIFTY ? budget / 2 : MAX_THRIFTY);
     history_init(&guided->history, ledger);
     guided->model = model_new(ledger->parameters, ledger->parameter_count);
-    guided->pool = pool_new(ledger, guided->model);
+    guided->prices = prices_new(ledger, model_features(guided->model));
+    guided->pool = pool_new(ledger, guided->model, guided->prices);
     return guided;
 }
 
@@ -59,6 +66,7 @@ void guided_free(struct guided *guided)
     if (!guided)
         return;
     pool_free(guided->pool);
+    prices_free(guided->prices);
     model_free(guided->model);
     history_clear(&guided->history);
     free(guided);
@@ -77,6 +85,11 @@ void guided_start(struct guided *guided, const uint32_t *config)
 void guided_tell(struct guided *guided, const uint32_t *config, double time_ms)
 {
     history_note(&guided->history, config, time_ms);
+}
+
+void guided_charge(struct guided *guided, const uint32_t *config, double seconds, bool finished)
+{
+    prices_note(guided->prices, config, seconds, finished);
 }
 
 /* Now and then: does the model need building afresh, with failures or without? */
@@ -116,7 +129,9 @@ static void learn(struct guided *guided)
         targets[i] = targets[guided->entry_of[i]];
     model_fit(guided->model, targets);
     bool ambitious = guided->ledger->started < guided->opening || guided->proposals % 2;
-    pool_score(guided->pool, best + (ambitious ? AMBITION : 0));
+    prices_fit(guided->prices);
+    float thrift = THRIFT * fmaxf(0, 1 - (float)guided->ledger->started / (float)guided->thrifty);
+    pool_score(guided->pool, best + (ambitious ? AMBITION : 0), thrift);
 }
 
 /* Configs that differ in one parameter: all of them, or a random share where there are many. */

@@ -18,5 +18,6 @@ bool guided_propose(struct guided *guided, uint32_t *config);
 void guided_skip_opening(struct guided *guided);
 void guided_start(struct guided *guided, const uint32_t *config);
 void guided_tell(struct guided *guided, const uint32_t *config, double time_ms);
+void guided_charge(struct guided *guided, const uint32_t *config, double seconds, bool finished);
 
 #endif

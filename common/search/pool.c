@@ -21,7 +21,8 @@ static const float WIDENING = 1.5F;
 struct pool {
     const struct ledger *ledger;
     const struct model *model;
-    float best;
+    const struct prices *prices;
+    float best, thrift;
     struct block blocks[BLOCKS + 1];
     uint32_t *configs;
     uint64_t keys[ALL_PLACES];
@@ -30,11 +31,13 @@ struct pool {
     size_t newcomers;
 };
 
-struct pool *pool_new(const struct ledger *ledger, const struct model *model)
+struct pool *pool_new(const struct ledger *ledger, const struct model *model,
+                      const struct prices *prices)
 {
     struct pool *pool = xcalloc(1, sizeof *pool);
     pool->ledger = ledger;
     pool->model = model;
+    pool->prices = prices;
     pool->configs = xcalloc(ALL_PLACES, ledger->config_bytes);
     for (size_t i = 0; i < COUNT_OF(pool->blocks); i++)
         block_init(&pool->blocks[i], model);
@@ -69,15 +72,21 @@ static void score_block(struct pool *pool, size_t block)
 {
     float means[BLOCK_LANES], variances[BLOCK_LANES], *scores = pool->scores + block * BLOCK_LANES;
     model_predict(pool->model, &pool->blocks[block], means, variances);
-    for (size_t lane = 0; lane < BLOCK_LANES; lane++)
-        if (scores[lane] != VACANT)
-            scores[lane] =
-                expected_improvement(means[lane] - pool->best, WIDENING * sqrtf(variances[lane]));
+    for (size_t lane = 0; lane < BLOCK_LANES; lane++) {
+        if (scores[lane] == VACANT)
+            continue;
+        float price = prices_of(pool->prices, config_at(pool, block * BLOCK_LANES + lane));
+        scores[lane] =
+            expected_improvement(means[lane] - pool->best, WIDENING * sqrtf(variances[lane]));
+        if (price > 1)
+            scores[lane] /= powf(price, pool->thrift);
+    }
 }
 
-void pool_score(struct pool *pool, float best)
+void pool_score(struct pool *pool, float best, float thrift)
 {
     pool->best = best;
+    pool->thrift = thrift;
     for (size_t block = 0; block < BLOCKS; block++)
         score_block(pool, block);
 }

@@ -4,14 +4,19 @@
 
 #include "common/search/ledger.h"
 #include "common/search/model.h"
+#include "common/search/prices.h"
 
 struct pool;
 
-/* Borrows both. */
-struct pool *pool_new(const struct ledger *ledger, const struct model *model);
+/* Borrows all three. */
+struct pool *pool_new(const struct ledger *ledger, const struct model *model,
+                      const struct prices *prices);
 void pool_free(struct pool *pool);
-/* Scores all by their expected improvement over `best`. Call it after each fit, before the rest. */
-void pool_score(struct pool *pool, float best);
+/*
+ * Scores all by their expected improvement over `best`, divided by their price to the power of
+ * `thrift`. Call it after each fit, before the rest.
+ */
+void pool_score(struct pool *pool, float best, float thrift);
 /* A valid config takes the place of the weakest if it scores higher. False if it is not new. */
 bool pool_offer(struct pool *pool, const uint32_t *config);
 /* The candidate with the highest score, or NULL. Borrowed until the next call. */

@@ -150,3 +150,9 @@ void search_tell(struct search *search, const uint32_t *config, double time_ms)
     if (search->guided)
         guided_tell(search->guided, config, time_ms);
 }
+
+void search_charge(struct search *search, const uint32_t *config, double seconds, bool finished)
+{
+    if (search->guided && space_contains(search->ledger.space, config))
+        guided_charge(search->guided, config, seconds, finished);
+}

@@ -25,6 +25,8 @@ bool search_ask(struct search *search, uint32_t *config);
 void search_claim(struct search *search, const uint32_t *config);
 /* For any config, asked or not; one outside the space is ignored. A failure's time is INFINITY. */
 void search_tell(struct search *search, const uint32_t *config, double time_ms);
+/* What a config's compile took, or has taken so far. Only `auto` heeds it. */
+void search_charge(struct search *search, const uint32_t *config, double seconds, bool finished);
 /*
  * An earlier winner for the first population, best first. Ignored if it is not in the space. Give
  * runners-up too: eight are tried, chosen to differ. Random and exhaustive search take none.

@@ -111,7 +111,7 @@ static void note_time(struct candidate *candidate)
     json_set_number(candidate->record, "compile_ms", round(seconds * 1e4) / 10);
     candidate->tuning->compile_trouble.strikes = 0;
     if (candidate->counted)
-        trials_note_compile(&candidate->tuning->trials, seconds);
+        trials_note_compile(&candidate->tuning->trials, candidate->config, seconds);
 }
 
 static void take_binary(struct candidate *candidate, const cJSON *message, struct fd_list *fds)

@@ -14,9 +14,11 @@ struct note {
     enum note_kind {
         NOTE_CLAIM,
         NOTE_TELL,
-        NOTE_SUGGEST
+        NOTE_SUGGEST,
+        NOTE_COMPILING,
+        NOTE_COMPILED
     } kind;
-    double time_ms;
+    double time_ms; /* of the kernel, or of its compile */
     uint32_t config[];
 };
 
@@ -103,8 +105,11 @@ static void apply_notes(struct searcher *searcher, bool opening)
             search_claim(searcher->search, note->config);
         else if (note->kind == NOTE_SUGGEST)
             search_suggest(searcher->search, note->config);
-        else
+        else if (note->kind == NOTE_TELL)
             search_tell(searcher->search, note->config, note->time_ms);
+        else
+            search_charge(searcher->search, note->config, note->time_ms / 1000,
+                          note->kind == NOTE_COMPILED);
         if (opening && note->kind == NOTE_TELL)
             searcher->survey.told += space_contains(searcher->space, note->config);
     }
@@ -213,4 +218,10 @@ void searcher_tell(struct searcher *searcher, const uint32_t *config, double tim
 void searcher_suggest(struct searcher *searcher, const uint32_t *config)
 {
     add_note(searcher, NOTE_SUGGEST, config, 0);
+}
+
+void searcher_charge(struct searcher *searcher, const uint32_t *config, double seconds,
+                     bool finished)
+{
+    add_note(searcher, finished ? NOTE_COMPILED : NOTE_COMPILING, config, 1000 * seconds);
 }

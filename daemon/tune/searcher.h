@@ -44,6 +44,8 @@ void searcher_ask(struct searcher *searcher, size_t count);
 void searcher_claim(struct searcher *searcher, const uint32_t *config);
 void searcher_tell(struct searcher *searcher, const uint32_t *config, double time_ms);
 void searcher_suggest(struct searcher *searcher, const uint32_t *config);
+void searcher_charge(struct searcher *searcher, const uint32_t *config, double seconds,
+                     bool finished);
 
 const uint32_t *config_list_at(const struct config_list *list, const struct job *job, size_t index);
 

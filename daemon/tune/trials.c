@@ -34,8 +34,9 @@ void trials_clear(struct trials *trials)
     free(trials->common_failure);
 }
 
-void trials_note_compile(struct trials *trials, double seconds)
+void trials_note_compile(struct trials *trials, const uint32_t *config, double seconds)
 {
+    searcher_charge(trials->searcher, config, seconds, true);
     trials->compile_total_s += seconds;
     trials->compiles++;
 }
@@ -207,6 +208,17 @@ static void end_early(struct tuning *tuning)
     tuning_end(tuning, &err);
 }
 
+static void ask(struct tuning *tuning, uint64_t count)
+{
+    double now = clock_monotonic_s();
+    const struct candidate *candidate;
+    TAILQ_FOREACH (candidate, &tuning->candidates, link)
+        if (candidate->counted && candidate->state == CANDIDATE_COMPILING)
+            searcher_charge(tuning->trials.searcher, candidate->config,
+                            now - candidate->compile_started_s, false);
+    searcher_ask(tuning->trials.searcher, count);
+}
+
 bool trials_advance(struct tuning *tuning)
 {
     struct trials *trials = &tuning->trials;
@@ -230,7 +242,7 @@ bool trials_advance(struct tuning *tuning)
     if (wants_more(tuning) && !searcher_is_busy(trials->searcher) && !trials->owed->child &&
         counted < left && flight.uncompiled < cores && flight.compiled < 2 * ahead) {
         uint64_t room = cores - flight.uncompiled;
-        searcher_ask(trials->searcher, room < left - counted ? room : left - counted);
+        ask(tuning, room < left - counted ? room : left - counted);
     }
     return trials_are_over(tuning);
 }

@@ -233,3 +233,15 @@ def test_verify_gives_each_outcome_and_stores_nothing(daemon):
     assert [each["outcome"] for each in found] == ["crash", "ok", "wrong_result", "crash"]
     assert ["time_ms" in each for each in found] == [False, True, False, False]
     assert daemon.call("list")["jobs"] == []
+
+
+def test_auto_puts_off_configs_that_are_slow_to_build(make_daemon, tmp_path):
+    daemon = make_daemon(*settings(tmp_path, compile_jobs=12))
+    begun = tmp_path / "begun"
+    begun.touch()
+    build = ["sh", "-c", f"echo $0 >> {begun}; sleep $(($0 < 1300 ? 1 : 5))", "{ID}"]
+    job = shell(range(1000, 2000), time="5", build=build, search={"seed": 1})
+    daemon.call("tune", **with_job(job, budget={"candidates": 1000}), detach=True)
+    wait_until(lambda: len(begun.read_text().split()) >= 70, "70 builds", 120)
+    slow = [number for number in map(int, begun.read_text().split()[30:70]) if number >= 1300]
+    assert len(slow) < 10, "a search that is blind to the cost takes about 20"

@@ -1,0 +1,128 @@
+/* Compile times: what is predicted from them, and how they steer `auto`. */
+#include <math.h>
+
+#include "common/search/prices.h"
+#include "common/search/search.h"
+#include "tests/support/sample_space.h"
+
+enum {
+    BUDGET = 120,
+    SEEDS = 6
+};
+
+static struct sample *sample;
+static struct ledger ledger;
+static struct features features;
+static struct prices *prices;
+
+static void set_up(void)
+{
+    sample = sample_valid(4, "[2**i for i in range(8)]", "");
+    ledger_init(&ledger, sample->space, 1);
+    features_init(&features, ledger.parameters, ledger.parameter_count);
+    prices = prices_new(&ledger, &features);
+}
+
+static void tear_down(void)
+{
+    prices_free(prices);
+    features_clear(&features);
+    ledger_clear(&ledger);
+    sample_free(sample);
+}
+
+TestSuite(prices, .init = set_up, .fini = tear_down);
+
+/* From 1 to 17 seconds, by the first parameter alone. */
+static double compile_s(const uint32_t *config)
+{
+    return pow(1.5, config[0]);
+}
+
+/* Random configs, `scale` times as slow, of which those over `waited_s` are still compiling. */
+static void observe(size_t count, double scale, double waited_s)
+{
+    uint32_t config[SAMPLE_MAX];
+    struct rng rng = {count};
+    for (size_t i = 0; i < count; i++) {
+        cr_assert(space_sample(sample->space, &rng, config));
+        double seconds = scale * compile_s(config);
+        prices_note(prices, config, 0.01, false);
+        prices_note(prices, config, fmin(seconds, waited_s), seconds <= waited_s);
+    }
+    prices_fit(prices);
+}
+
+static float price_at(uint32_t first)
+{
+    return prices_of(prices, (uint32_t[]){first, 3, 4, 3});
+}
+
+Test(prices, follow_the_parameter_that_matters)
+{
+    observe(40, 1, INFINITY);
+    for (uint32_t first = 0; first < 8; first++)
+        cr_assert_float_eq(price_at(first) / compile_s(&first), 1, 0.1);
+}
+
+Test(prices, are_all_alike_while_compiles_are_quick)
+{
+    observe(40, 0.05, INFINITY);
+    cr_assert(price_at(0) == 1 && price_at(7) == 1);
+}
+
+Test(prices, forget_old_compiles)
+{
+    observe(300, 10, INFINITY);
+    observe(200, 1, INFINITY);
+    cr_assert_float_eq(price_at(4) / compile_s((uint32_t[]){4}), 1, 0.1);
+}
+
+Test(prices, count_an_unfinished_compile_only_as_a_least_time)
+{
+    prices_note(prices, (uint32_t[]){3, 3, 4, 3}, 2, true);
+    prices_note(prices, (uint32_t[]){0, 3, 4, 3}, 0.1, false);
+    prices_fit(prices);
+    cr_assert_float_eq(price_at(0), 2, 0.01);
+    prices_note(prices, (uint32_t[]){7, 3, 4, 3}, 8, false);
+    prices_fit(prices);
+    cr_assert(price_at(7) > 7 && price_at(0) < 2, "%g, %g", price_at(7), price_at(0));
+}
+
+struct spending {
+    double early_s; /* on the compiles of the first third of the budget */
+    int optima;     /* the seeds that found the best config */
+};
+
+static struct spending spend(uint32_t best_first, bool charged)
+{
+    struct spending spending = {0};
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct search_settings settings = {.strategy = STRATEGY_AUTO, .seed = seed};
+        struct search *search = search_new(sample->space, &settings, BUDGET);
+        uint32_t config[SAMPLE_MAX];
+        for (size_t i = 0; i < BUDGET; i++) {
+            cr_assert(search_ask(search, config));
+            double distance = fabs((double)config[0] - best_first) + fabs(config[1] - 5.0) +
+                              fabs(config[2] - 2.0) + fabs(config[3] - 4.0);
+            if (charged)
+                search_charge(search, config, compile_s(config), true);
+            search_tell(search, config, 1 + distance);
+            spending.early_s += i < BUDGET / 3 ? compile_s(config) : 0;
+            spending.optima += distance == 0;
+        }
+        search_free(search);
+    }
+    return spending;
+}
+
+Test(prices, make_auto_try_cheap_configs_first)
+{
+    double thrifty_s = spend(3, true).early_s, blind_s = spend(3, false).early_s;
+    cr_assert(thrifty_s < 0.8 * blind_s, "%.0f s against %.0f s", thrifty_s, blind_s);
+}
+
+Test(prices, do_not_hide_a_best_config_that_is_the_dearest)
+{
+    cr_assert_eq(spend(7, true).optima, SEEDS);
+}
