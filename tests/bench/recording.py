@@ -1,41 +1,53 @@
-"""Measures every config of a job, in as many sittings as that takes."""
+"""Every config of a job with its time and its compile's, as a CSV file that `replay` reads too."""
 
 import contextlib
+import csv
 import json
 import subprocess
-import time
 from pathlib import Path
+from typing import Any
 
-from bench.measuring import Run
 from support.daemon import cold_daemon
 
+FOLDER = Path(__file__).parent / "recorded"
+TIMES = ["time_ms", "compile_ms"]
 
-def _seconds_by_job(export: Path) -> dict[str, float]:
-    records = map(json.loads, export.read_text().splitlines())
-    return {each["key"]: each["seconds"] for each in records if each.get("type") == "job"}
+Candidate = dict[str, Any]
 
 
-def record_space(job: Path, keep: Path | None, every_s: float = 30) -> Run:
-    """Goes on from the export `keep`, and rewrites it every `every_s` seconds.
-
-    The run's time is this command's wall clock plus what the job had taken before.
-    """
+def measure(job: Path, keep: Path | None, every_s: float = 30) -> list[Candidate]:
+    """Goes on from the export `keep`, and rewrites it every `every_s` seconds."""
     keep = keep and keep.resolve()  # isotune runs in the daemon's folder
     with cold_daemon() as daemon:
-        earlier_s = {}
         if keep and keep.exists():
             daemon.cli.run("import", keep)
-            earlier_s = _seconds_by_job(keep)
-        began = time.monotonic()
         # Progress goes to this process's standard error.
         client = daemon.cli.start("tune", job, "--strategy", "exhaustive", "--json", stderr=None)
         while client.returncode is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 printed, _ = client.communicate(timeout=every_s)
-            seconds = time.monotonic() - began
             if keep:
                 daemon.cli.run("export", "-o", keep)
         assert client.returncode == 0, printed
-        answer = json.loads(printed)
-        seconds += sum(spent for key, spent in earlier_s.items() if key.startswith(answer["job"]))
-        return Run(seconds, answer, daemon.cli.json("results", answer["job"])["candidates"])
+        return list(daemon.cli.json("results", json.loads(printed)["job"])["candidates"])
+
+
+def write(path: Path, candidates: list[Candidate]) -> None:
+    rows = sorted(
+        [*each["config"].values(), each["outcome"], *(round(each.get(ms, 0), 5) for ms in TIMES)]
+        for each in candidates
+    )
+    with path.open("w", newline="") as file:
+        header = [*candidates[0]["config"], "outcome", *TIMES]
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+
+
+def read(path: Path) -> list[Candidate]:
+    """The parameters' values must be integers."""
+    candidates = []
+    for row in csv.DictReader(path.read_text().splitlines()):
+        candidate = {"outcome": row.pop("outcome"), **{ms: float(row.pop(ms)) for ms in TIMES}}
+        if candidate["outcome"] != "ok":
+            del candidate["time_ms"]
+        candidates.append({**candidate, "config": {name: int(text) for name, text in row.items()}})
+    return candidates

@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench import cheap_candidates, costly_candidates, daemon_costs
+from bench import cheap_candidates, costly_candidates, daemon_costs, recording
 from gpu.card import query
 
 PARTS = ["cheap", "costly", "daemon"]
@@ -22,16 +22,21 @@ def main() -> int:
     parser.add_argument(
         "--t1", type=Path, default=os.environ.get("T1_FILE"), help="a T1 file to count"
     )
-    parser.add_argument("--whole", action="store_true", help="use all of the convolution's space")
     parser.add_argument(
-        "--keep", type=Path, help="an export of the convolution's results, to write and go on from"
+        "--whole", action="store_true", help="record the convolution's whole space afresh"
+    )
+    parser.add_argument(
+        "--keep", type=Path, help="an export of those results, to write and go on from"
     )
     options = parser.parse_args()
     gpu = " ".join(query("name"))
     print(f"{gpu or 'no GPU, so only the daemon part runs'}; {os.cpu_count()} cores")
+    recorded = recording.FOLDER / f"convolution-{'-'.join(dict.fromkeys(gpu.split()))}.csv"
     parts = {
         "cheap": lambda: cheap_candidates.measure() if gpu else [],
-        "costly": lambda: costly_candidates.measure(options.whole, options.keep) if gpu else [],
+        "costly": lambda: (
+            costly_candidates.measure(recorded, options.whole, options.keep) if gpu else []
+        ),
         "daemon": lambda: daemon_costs.measure(options.t1),
     }
     all_met = True
