@@ -170,6 +170,9 @@ static void judge_silence(struct candidate *candidate, const struct process_end 
         cJSON *result = result_new(OUTCOME_COMPILE_TIMEOUT, detail);
         json_set_number(result, "limit_s", tuning->job->compile_seconds);
         free(detail);
+        if (candidate->counted)
+            searcher_charge(tuning->trials.searcher, candidate->config,
+                            tuning->job->compile_seconds, true);
         finish_with(candidate, result);
     } else if (tuning->job->language == LANGUAGE_PYTHON && end->error.code != ERR_MACHINE) {
         note_compiled(candidate); /* it only warms a cache; the run will show what is wrong */
