@@ -8,6 +8,7 @@ by replaying its own strategies on that recording with those charges. isotune's 
 of real runs.
 """
 
+import collections
 import itertools
 import math
 import multiprocessing
@@ -37,7 +38,9 @@ PEER_STRATEGIES = [
     "random_sample",
     "simulated_annealing",
 ]
-PEER_SEEDS, OWN_SEEDS, BUDGET = 101, 15, 300
+PEER_SEEDS, OWN_SEEDS, BUDGET = 101, 31, 300
+# Some strategies pace themselves by their budget, and start better with a small one.
+PEER_BUDGETS = [50, BUDGET]
 
 Config = dict[str, Any]
 
@@ -79,18 +82,18 @@ def peer_seconds_until(tried: list[Config], good: set[str], cost_s: dict[str, fl
 
 
 def replay_peer(space: list[Config], good: set[str], cost_s: dict[str, float]) -> dict[str, float]:
-    """The median seconds for each strategy."""
-    runs = list(itertools.product(PEER_STRATEGIES, range(PEER_SEEDS)))
+    """The median seconds for each strategy and budget."""
+    runs = list(itertools.product(PEER_STRATEGIES, range(PEER_SEEDS), PEER_BUDGETS))
     with (
         tempfile.TemporaryDirectory() as folder,
         multiprocessing.get_context("spawn").Pool() as pool,
     ):
         cache = Path(folder) / "recorded.json"
         peer.write_cache(JOB, space, cache)
-        searches = pool.starmap(peer.replay, [(JOB, cache, *run, BUDGET) for run in runs])
-    seconds: dict[str, list[float]] = {strategy: [] for strategy in PEER_STRATEGIES}
-    for (strategy, _), tried in zip(runs, searches, strict=True):
-        seconds[strategy].append(peer_seconds_until(tried, good, cost_s))
+        searches = pool.starmap(peer.replay, [(JOB, cache, *run) for run in runs])
+    seconds: dict[str, list[float]] = collections.defaultdict(list)
+    for (strategy, _, budget), tried in zip(runs, searches, strict=True):
+        seconds[f"{strategy} of {budget}"].append(peer_seconds_until(tried, good, cost_s))
     return {strategy: statistics.median(spent) for strategy, spent in seconds.items()}
 
 
@@ -136,12 +139,12 @@ def measure_time_to_good(space: list[Config], sample: list[Config], sample_s: fl
     own = []
     for seed in range(OWN_SEEDS):
         seconds, tried = own_seconds_until(good, seed)
-        print(f"(seed {seed}: {seconds:.1f} s, {tried} configs)", flush=True)
+        print(f"(seed {seed}: {seconds:.2f} s, {tried} configs)", flush=True)
         own.append(seconds)
     own_s = statistics.median(own)
     return Row(
         "convolution, times sooner within 5% of the best",
-        f"median {own_s:.1f} s of {OWN_SEEDS} runs; {strategy} {peer_s:.0f} s (computed, at "
+        f"median {own_s:.2f} s of {OWN_SEEDS} runs; {strategy} {peer_s:.1f} s (computed, at "
         f"{1000 * scale:.3f} times the recorded compiles)",
         peer_s / own_s,
         least=20,
