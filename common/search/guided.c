@@ -129,8 +129,9 @@ static void learn(struct guided *guided)
         targets[i] = targets[guided->entry_of[i]];
     model_fit(guided->model, targets);
     bool ambitious = guided->ledger->started < guided->opening || guided->proposals % 2;
-    prices_fit(guided->prices);
     float thrift = THRIFT * fmaxf(0, 1 - (float)guided->ledger->started / (float)guided->thrifty);
+    if (thrift > 0)
+        prices_fit(guided->prices);
     pool_score(guided->pool, best + (ambitious ? AMBITION : 0), thrift);
 }
 

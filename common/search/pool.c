@@ -75,11 +75,11 @@ static void score_block(struct pool *pool, size_t block)
     for (size_t lane = 0; lane < BLOCK_LANES; lane++) {
         if (scores[lane] == VACANT)
             continue;
-        float price = prices_of(pool->prices, config_at(pool, block * BLOCK_LANES + lane));
         scores[lane] =
             expected_improvement(means[lane] - pool->best, WIDENING * sqrtf(variances[lane]));
-        if (price > 1)
-            scores[lane] /= powf(price, pool->thrift);
+        const uint32_t *config = config_at(pool, block * BLOCK_LANES + lane);
+        if (pool->thrift > 0)
+            scores[lane] /= powf(prices_of(pool->prices, config), pool->thrift);
     }
 }
 
