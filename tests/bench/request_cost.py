@@ -19,6 +19,8 @@ from support.stores import candidate_record, job_record, pages, piece, put, refu
 
 # Sorting and the processor's caches add to the factor of ten; quadratic work would give a hundred.
 WORST_RATIO = 20
+# On a shared core, readings of the same work differ by half. Noise only adds, so the least counts.
+READINGS = 5
 Work = Callable[[], object]
 
 
@@ -107,10 +109,15 @@ def cost_ms(prepare: Callable[[Rpc, int], Work], size: int) -> float:
             daemon.close()
 
 
+def least_costs_ms(prepare: Callable[[Rpc, int], Work], size: int) -> tuple[float, float]:
+    pairs = [(cost_ms(prepare, size), cost_ms(prepare, 10 * size)) for _ in range(READINGS)]
+    return min(usual for usual, _ in pairs), min(large for _, large in pairs)
+
+
 def main() -> int:
     worst = 0.0
     for what, prepare, size in CASES:
-        usual, large = cost_ms(prepare, size), cost_ms(prepare, 10 * size)
+        usual, large = least_costs_ms(prepare, size)
         worst = max(worst, large / usual)
         print(f"{size:>9} {what:<40} {usual:6.1f} ms; ten times as many: {large / usual:4.1f}x")
     return int(worst > WORST_RATIO)
