@@ -310,6 +310,22 @@ def test_expected_values_in_host_memory_are_fetched_only_for_new_contents(make, 
     assert outcome_and_fetches(move(3, 900), move(900, 3)) == ("wrong_result", 1)
 
 
+def test_inputs_shared_without_a_checksum_let_no_output_pass_unseen(make, driver):
+    """An upgrade can replace the worker during a job. One element of zero has the checksum 0."""
+    ballast = {"name": "ballast", "type": "f32", "count": 3 * MIB, "role": "inout", "pass": False}
+    driver.update(memory_bytes=28 * MIB, kernels=[{"writes": [copy(1)]}])
+    arguments = [{**OUT, "count": 1}, {**X, "fill": 5}, {**ballast, "fill": {"expr": "i"}}]
+    trials = make(arguments, timing={"cache": "warm"})
+    shared = trials.prepare(GOOD)["shared"]
+    assert shared["spilled"]
+    for entry in shared["kept"]:
+        del entry["checksum"]
+    driver.update(memory_bytes=64 * MIB)
+    assert trials.run(GOOD)["outcome"] == "ok"
+    driver.update(kernels=[{"writes": [{"argument": 0, "bytes": 4, "byte": 0}]}])
+    assert trials.run(BAD)["outcome"] == "wrong_result"
+
+
 def test_lack_of_memory_is_blamed_on_whoever_caused_it(make, driver):
     scratch = {"name": "spare", "type": "u8", "role": "scratch", "pass": False}
     count = "{} if BLOCK == 32 else {}".format(64 * MIB, 2**33 - MIB)

@@ -81,8 +81,11 @@ static bool compare_with_spilled(struct rig *rig, size_t index, struct finding *
     struct kept *kept = &rig->store.kept[index];
     struct task task = buffer_task(&rig->buffers[index], TASK_SURVEY);
     struct finding survey;
-    if (!rig_submit(rig, &task) || !rig_collect(rig, &survey, 1) ||
-        (survey.checksum != kept->passed && !compare_in_pieces(rig, index, total)))
+    if (!rig_submit(rig, &task) || !rig_collect(rig, &survey, 1))
+        return false;
+    if (kept->passed && survey.checksum == kept->passed)
+        return true;
+    if (!compare_in_pieces(rig, index, total))
         return false;
     if (!total->count)
         kept->passed = survey.checksum;

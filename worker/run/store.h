@@ -20,7 +20,7 @@ struct kept {
     int64_t input;              /* its descriptor's place */
     int64_t pristine, expected; /* offsets in the packed region */
     double magnitude;           /* of the expected values */
-    word passed; /* the checksum of those, or of the last contents that matched them */
+    word passed; /* the checksum of those, or of the last contents that matched them; or 0 */
 };
 
 struct store {
