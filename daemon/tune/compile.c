@@ -105,13 +105,13 @@ static void note_compiled(struct candidate *candidate)
         trials_reuse_twin(candidate);
 }
 
-static void note_time(struct candidate *candidate)
+static void note_time(struct candidate *candidate, bool succeeded)
 {
     double seconds = clock_monotonic_s() - candidate->compile_started_s;
     json_set_number(candidate->record, "compile_ms", round(seconds * 1e4) / 10);
     candidate->tuning->compile_trouble.strikes = 0;
     if (candidate->counted)
-        trials_note_compile(&candidate->tuning->trials, candidate->config, seconds);
+        trials_note_compile(&candidate->tuning->trials, candidate->config, seconds, succeeded);
 }
 
 static void take_binary(struct candidate *candidate, const cJSON *message, struct fd_list *fds)
@@ -145,7 +145,7 @@ static void on_message(void *context, const cJSON *message, struct fd_list *fds)
         if (tuning_take_error(tuning, &tuning->compile_trouble, message) && !candidate->dropped)
             candidate_retry(candidate, json_string(message, "message", "a compile failed"));
     } else {
-        note_time(candidate);
+        note_time(candidate, result_is_ok(result));
         if (result_is_ok(result))
             take_binary(candidate, message, fds);
         else

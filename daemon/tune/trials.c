@@ -34,9 +34,11 @@ void trials_clear(struct trials *trials)
     free(trials->common_failure);
 }
 
-void trials_note_compile(struct trials *trials, const uint32_t *config, double seconds)
+void trials_note_compile(struct trials *trials, const uint32_t *config, double seconds,
+                         bool succeeded)
 {
-    searcher_charge(trials->searcher, config, seconds, true);
+    /* An error cuts a compile short, which must not make the configs around it look cheap. */
+    searcher_charge(trials->searcher, config, seconds, succeeded);
     trials->compile_total_s += seconds;
     trials->compiles++;
 }

@@ -35,7 +35,8 @@ void trials_finish(struct candidate *candidate, const cJSON *result, struct site
 void trials_reuse_twin(struct candidate *candidate);
 /* Counts a result, new or stored, and tells the strategy. A failure has an infinite time. */
 void trials_count(struct tuning *tuning, const uint32_t *config, double time_ms);
-void trials_note_compile(struct trials *trials, const uint32_t *config, double seconds);
+void trials_note_compile(struct trials *trials, const uint32_t *config, double seconds,
+                         bool succeeded);
 void trials_note_good(struct tuning *tuning, const uint32_t *config);
 
 #endif

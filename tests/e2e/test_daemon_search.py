@@ -235,11 +235,13 @@ def test_verify_gives_each_outcome_and_stores_nothing(daemon):
     assert daemon.call("list")["jobs"] == []
 
 
-def test_auto_puts_off_configs_that_are_slow_to_build(make_daemon, tmp_path):
+@pytest.mark.parametrize("failing_from", [2000, 1650], ids=["all build", "the last fail at once"])
+def test_auto_puts_off_configs_that_are_slow_to_build(make_daemon, tmp_path, failing_from):
     daemon = make_daemon(*settings(tmp_path, compile_jobs=12))
     begun = tmp_path / "begun"
     begun.touch()
-    build = ["sh", "-c", f"echo $0 >> {begun}; sleep $(($0 < 1300 ? 1 : 5))", "{ID}"]
+    script = f"echo $0 >> {begun}; [ $0 -lt {failing_from} ] && sleep $(($0 < 1300 ? 1 : 5))"
+    build = ["sh", "-c", script, "{ID}"]
     job = shell(range(1000, 2000), time="5", build=build, search={"seed": 1})
     daemon.call("tune", **with_job(job, budget={"candidates": 1000}), detach=True)
     wait_until(lambda: len(begun.read_text().split()) >= 70, "70 builds", 120)
