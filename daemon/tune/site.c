@@ -120,6 +120,11 @@ static int sure_finalists(const struct site *site)
     uint64_t good = tuning->trials.tried - tuning->trials.failed;
     if (site != tuning->sites || !site->lane->device.gpu || site->lane->device.exclusive)
         return 0;
+    /* A compile can take minutes, and idle contexts leave other jobs fewer to make ahead. */
+    const struct candidate *candidate;
+    TAILQ_FOREACH (candidate, &tuning->candidates, link)
+        if (candidate->state == CANDIDATE_NEW || candidate->state == CANDIDATE_COMPILING)
+            return 0;
     return good < FINAL_FEWEST_LEADERS ? (int)good : FINAL_FEWEST_LEADERS;
 }
 

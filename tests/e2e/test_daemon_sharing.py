@@ -155,6 +155,23 @@ def test_jobs_are_admitted_by_memory_and_a_large_one_is_not_passed(driver, daemo
     assert outcomes(daemon, large) == {1: "over_limit"}
 
 
+def test_a_job_that_waits_for_a_build_holds_no_contexts_for_its_final(daemon, tmp_path):
+    stall = f"[ $0 != 5 ] || until [ -e {tmp_path}/gate ]; do sleep 0.02; done"
+    job = on_gpu(range(6), build=["sh", "-c", stall, "{ID}"])
+    number = daemon.call("tune", **job, detach=True)["job"]
+
+    def runners():
+        return sum(each["role"] == "run" for each in daemon.call("status")["workers"])
+
+    wait_until(lambda: len(daemon.call("results", job=number)["candidates"]) == 5, "five results")
+    wait_until(lambda: runners() == 1, "a context for the last config alone")
+    for _ in range(20):
+        assert runners() == 1
+        time.sleep(0.05)
+    (tmp_path / "gate").touch()
+    assert daemon.call("tune", **job)["counts"] == {"ok": 6}
+
+
 def test_finals_line_up_one_at_a_time(make_daemon, driver, tmp_path):
     daemon = make_daemon(*settings(tmp_path, compile_jobs=2, contexts_ahead=1), env=driver.env)
     # The second build of the first job's config is its final's.
