@@ -67,7 +67,7 @@ def own_seconds_until(good: set[str], seed: int) -> tuple[float, int]:
             time.sleep(0.05)
             for running in daemon.call("status")["jobs"]:
                 tried = daemon.call("results", job=running["job"])["candidates"]
-                if any(key(each["config"]) in good for each in tried):
+                if any(key(each["config"]) in good for each in working(tried)):
                     return time.monotonic() - began, len(tried)
     return math.inf, BUDGET
 
