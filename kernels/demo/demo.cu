@@ -4,27 +4,11 @@
 // misaligned loads. A block too small to hold a row traps, which is a launch failure.
 #include <cuda_fp16.h>
 
+#include "block_sum.cuh"
+
 struct alignas(VEC * sizeof(half)) Halves {
     half at[VEC];
 };
-
-__device__ float warp_sum(float value)
-{
-    for (int distance = 16; distance > 0; distance /= 2)
-        value += __shfl_xor_sync(0xffffffff, value, distance);
-    return value;
-}
-
-__device__ float block_sum(float value)
-{
-    __shared__ float of_warp[THREADS / 32];
-    const int lane = threadIdx.x % 32;
-    value = warp_sum(value);
-    if (lane == 0)
-        of_warp[threadIdx.x / 32] = value;
-    __syncthreads();
-    return warp_sum(lane < THREADS / 32 ? of_warp[lane] : 0.0f);
-}
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     rms_norm(half *__restrict__ out, const half *__restrict__ x, int columns, int pitch)
