@@ -27,7 +27,7 @@ from support.daemon import cold_daemon
 
 JOB = SHIPPED / "convolution" / "job.json"
 GOOD_ENOUGH = 1.05
-PEER_SAMPLE = 10
+PEER_SAMPLE = 24
 PEER_STRATEGIES = [
     "adaptive_tabu_greywolf",
     "diff_evo",
@@ -81,7 +81,9 @@ def peer_seconds_until(tried: list[Config], good: set[str], cost_s: dict[str, fl
     return math.inf
 
 
-def replay_peer(space: list[Config], good: set[str], cost_s: dict[str, float]) -> dict[str, float]:
+def replay_peer(
+    space: list[Config], good_ms: float, good: set[str], cost_s: dict[str, float]
+) -> dict[str, float]:
     """The median seconds for each strategy and budget."""
     runs = list(itertools.product(PEER_STRATEGIES, range(PEER_SEEDS), PEER_BUDGETS))
     with (
@@ -90,7 +92,7 @@ def replay_peer(space: list[Config], good: set[str], cost_s: dict[str, float]) -
     ):
         cache = Path(folder) / "recorded.json"
         peer.write_cache(JOB, space, cache)
-        searches = pool.starmap(peer.replay, [(JOB, cache, *run) for run in runs])
+        searches = pool.starmap(peer.replay, [(JOB, cache, good_ms, *run) for run in runs])
     seconds: dict[str, list[float]] = collections.defaultdict(list)
     for (strategy, _, budget), tried in zip(runs, searches, strict=True):
         seconds[f"{strategy} of {budget}"].append(peer_seconds_until(tried, good, cost_s))
@@ -133,7 +135,8 @@ def measure_time_to_good(space: list[Config], sample: list[Config], sample_s: fl
     good = {config for config, time_ms in times_ms.items() if time_ms <= good_ms}
     compile_ms = {key(each["config"]): each["compile_ms"] for each in space}
     scale = sample_s / sum(compile_ms[key(each["config"])] for each in sample)
-    by_strategy = replay_peer(space, good, {name: scale * ms for name, ms in compile_ms.items()})
+    cost_s = {name: scale * ms for name, ms in compile_ms.items()}
+    by_strategy = replay_peer(space, good_ms, good, cost_s)
     print(f"({len(good)} of {len(space)} are good; Kernel Tuner's seconds: {by_strategy})")
     strategy, peer_s = min(by_strategy.items(), key=lambda item: item[1])
     own = []

@@ -122,13 +122,27 @@ def write_cache(job: Path, candidates: list[Config], path: Path) -> None:
     path.write_text(json.dumps(cache, indent=0))
 
 
-def replay(job: Path, cache: Path, strategy: str, seed: int, budget: int) -> list[Config]:
-    """The configs that a strategy tries on a recorded space, in order."""
+class _Found(Exception):
+    pass
+
+
+def replay(
+    job: Path, cache: Path, good_ms: float, strategy: str, seed: int, budget: int
+) -> list[Config]:
+    """The working configs that a strategy tries on a recorded space, up to the first good one."""
     random.seed(seed)
     numpy.random.seed(seed)
     parameters, constraints = space_of(job)
-    with contextlib.redirect_stdout(io.StringIO()):
-        _, results = _tune(
+    tried = []
+
+    def note(result: Config) -> int:
+        tried.append({name: result[name] for name in parameters})
+        if result["time"] <= good_ms:
+            raise _Found
+        return len(tried)
+
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(_Found):
+        _tune(
             job,
             constraints,
             problem_size=_size_of(job),
@@ -137,9 +151,10 @@ def replay(job: Path, cache: Path, strategy: str, seed: int, budget: int) -> lis
             simulation_mode=True,
             strategy=strategy,
             strategy_options={"max_fevals": budget},
+            metrics={"tried": note},
             **CONVOLUTION,
         )
-    return [{name: each[name] for name in parameters} for each in results if "time" in each]
+    return tried
 
 
 def count_space(t1: Path) -> tuple[float, int]:
