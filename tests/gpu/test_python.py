@@ -35,6 +35,14 @@ CASES = {
     "too_large": "out_of_memory",
     "bad_index": "device_assert",
 }
+CUPY_CASES = {
+    "fresh": "ok",
+    "in_place": "ok",
+    "half": "wrong_result",
+    "misaligned": "misaligned_address",
+    "refused": "compile_error",
+    "too_large": "out_of_memory",
+}
 EAGER = "import torch\nX = torch.zeros(1, device='cuda')\ndef make(config): return lambda: X\n"
 ADD = """\
 import torch, triton, triton.language as tl
@@ -67,6 +75,9 @@ def write_jobs(folder: Path) -> dict[str, Path]:
         ),
         "eager": write_job(folder, {"name": "eager", "source": "eager.py", **cases}, EAGER),
     }
+    if importlib.util.find_spec("cupy"):
+        named = {"name": "cupy", "source": "arrays.py", "parameters": {"CASE": list(CUPY_CASES)}}
+        jobs["cupy"] = write_job(folder, {**cases, **named}, (SMALL / "cupy_cases.py").read_text())
     if importlib.util.find_spec("helion"):
         few = {"block_sizes": [[1, 4096, 4096], [16, 128, 256]], "num_warps": [4]}
         jobs["helion"] = variant(helion, folder, parameters=few, **common)
@@ -148,6 +159,12 @@ def test_torch_callables_are_checked_and_filed(shared_daemon: Daemon, finished: 
     cases.expect(lambda config: CASES[config["CASE"]], len(CASES))
     assert cases.candidate(CASE="kept_half")["detail"] == "result[524288] is nan, expected 0"
     assert not [warning for warning in cases.answer["warnings"] if "the callable" in warning]
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("cupy"), reason="needs CuPy")
+def test_cupy_callables_are_checked_and_filed(shared_daemon: Daemon, finished: Finished) -> None:
+    cases = tuned(shared_daemon, finished, "cupy")
+    cases.expect(lambda config: CUPY_CASES[config["CASE"]], len(CUPY_CASES))
 
 
 def test_the_manuals_example(shared_daemon: Daemon, finished: Finished) -> None:
