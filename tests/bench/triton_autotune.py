@@ -74,7 +74,7 @@ def run_autotune(folder: Path, rival: dict[str, Any]) -> tuple[float, dict[str, 
 
 
 def main() -> int:
-    # Neither side should pay for the first reading of the libraries from disk.
+    # Spares both sides the first reading of what the imports need. isotune pays for the rest.
     subprocess.run([sys.executable, "-c", "import torch, triton"], check=True)
     with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
         our_seconds, ours = run_isotune(Path(folder))
