@@ -159,6 +159,7 @@ def measure(recorded: Path, afresh: bool, keep: Path | None) -> Iterator[Row]:
         print(f"(measuring every config for {recorded}, which takes about half an hour)")
         recording.write(recorded, searched(recording.measure(JOB, keep)))
     space = recording.read(recorded)
+    assert working(space) == space, f"{recorded} has failed configs, which replays do not charge"
     with cold_daemon() as daemon:
         run = timed_tune(daemon, JOB, "--strategy", "random", "--seed", 1, "--candidates", BUDGET)
     assert run.answer["counts"] == {"ok": len(run.candidates)}
