@@ -1,6 +1,6 @@
 # The Python package, where isotune-worker looks for it.
 PYTHON_PACKAGE := $(patsubst client/python/%,$(BUILD)/share/isotune/python/%,$(wildcard \
-	$(addprefix client/python/isotune/,*.py _worker/*.py py.typed)))
+	$(addprefix client/python/isotune/,*.py */*.py py.typed)))
 
 .PHONY: python-package
 all python-package: $(PYTHON_PACKAGE)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import subprocess
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from . import programs
 from .errors import DaemonError, error_for
 
 Answer = dict[str, Any]
@@ -47,16 +46,6 @@ def _as_builtin(value: Any) -> Any:
     return value.tolist()
 
 
-def _program() -> str:
-    """The command of the build or installation that holds this package, else the one on PATH."""
-    if named := os.environ.get("ISOTUNE_COMMAND"):
-        return named
-    folders = Path(__file__).resolve().parents
-    if folders[1].match("share/isotune/python") and (folders[4] / "bin/isotune").exists():
-        return str(folders[4] / "bin/isotune")
-    return shutil.which("isotune") or "isotune"
-
-
 def _flags(problem: Mapping[str, Any], options: Mapping[str, Any]) -> list[str]:
     flags = [f"--set={name}={to_json(value)}" for name, value in problem.items()]
     for name, value in options.items():
@@ -77,7 +66,7 @@ def _run(
     path = os.fspath(job)
     if path.startswith("-"):
         path = os.path.join(os.curdir, path)
-    command = [_program(), *words, path, *_flags(problem or {}, options)]
+    command = [programs.command(), *words, path, *_flags(problem or {}, options)]
     try:
         done = subprocess.run(
             command,
