@@ -8,26 +8,12 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/job/python_setup.h"
 #include "worker/child.h"
-
-/* The runner reads no job file, so it is told what the parser made of it. */
-static void add_evaluated_members(cJSON *setup, const struct job *job)
-{
-    json_set(setup, "problem", json_copy(job->problem));
-    json_set_string(setup, "source", job->source);
-    json_set_string(setup, "function", job->launch_count ? job->launches[0].kernel : NULL);
-    if (job->reference.kind == REFERENCE_KERNEL)
-        json_set_string(setup, "reference_function", job->reference.launch.kernel);
-    if (job->rtol >= 0)
-        json_set_number(setup, "rtol", job->rtol);
-    if (job->atol >= 0)
-        json_set_number(setup, "atol", job->atol);
-    json_set_flag(setup, "warm_cache", job->warm_cache);
-}
 
 static void exec_runner(struct session *session, char *boot, const char *role, struct err *err)
 {
-    add_evaluated_members(session->setup, session->job);
+    python_setup_add(session->setup, session->job);
     char *text = json_print(session->setup, JSON_COMPACT);
     int setup = file_in_memory("setup", text, strlen(text), err);
     free(text);

@@ -289,8 +289,8 @@ struct digest plan_launch_digest(const struct plan *plan)
     const struct job *job = plan->job;
     struct hasher hasher;
     hasher_init(&hasher);
-    /* A command or a Python function is handed the whole config. */
-    if (job->language == LANGUAGE_COMMAND || job->language == LANGUAGE_PYTHON)
+    /* A command is handed the whole config. A Python compile's digest covers the launch too. */
+    if (job->language == LANGUAGE_COMMAND)
         hasher_field(&hasher, plan->macros);
     for (size_t i = 0; i < job->argument_count; i++)
         hash_argument(&hasher, &plan->arguments[i]);

@@ -178,6 +178,21 @@ static const char *flaw_of(const cJSON *request)
     return is_id(json_get(request, "id")) ? NULL : "an \"id\" is a string or a number";
 }
 
+static bool claim_descriptors(struct call *call, struct err *err)
+{
+    struct fd_list *received = &call->connection->received;
+    int64_t declared = json_integer(call->params, "fds", 0);
+    if (!declared)
+        return true;
+    call->order.attachments = *received;
+    received->count = 0;
+    if ((size_t)declared != call->order.attachments.count)
+        return err_set(err, ERR_INPUT, "params.fds: the request came with %zu descriptors",
+                       call->order.attachments.count);
+    return !json_flag(call->params, "detach") ||
+           err_set(err, ERR_INPUT, "params.fds: descriptors cannot be kept for a detached job");
+}
+
 static void start(struct connection *connection, cJSON *request, const struct method *method)
 {
     struct call *call =
@@ -191,7 +206,7 @@ static void start(struct connection *connection, cJSON *request, const struct me
     connection->call_count++;
     connection->call_bytes += call->weight;
     struct err err;
-    if (method_check_params(call->params, &err))
+    if (method_check_params(call->params, &err) && claim_descriptors(call, &err))
         method->run(call);
     else
         call_fail(call, &err, NULL);

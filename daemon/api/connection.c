@@ -1,5 +1,6 @@
 #include "daemon/api/connection.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "daemon/api/call.h"
+#include "daemon/tune/preload.h"
 
 enum {
     READ_BYTES = 64 << 10,
@@ -16,6 +18,7 @@ enum {
     PAUSE_BYTES = 256 << 10,
     PAUSE_WRITES = 256,
     MAX_CALLS = 256,
+    MAX_DESCRIPTORS = 4,
     HANGUP_CHECK_MS = 100,
     TURN_MS = 10,
 };
@@ -46,6 +49,8 @@ static void on_closed(uv_handle_t *handle)
 {
     struct connection *connection = handle->data;
     upload_clear(&connection->upload);
+    fd_list_clear(&connection->received);
+    preload_release(connection->preload);
     buf_clear(&connection->in);
     free(connection);
 }
@@ -163,12 +168,40 @@ static void on_alloc(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
     *buffer = uv_buf_init(buf_reserve(&connection->in, READ_BYTES), READ_BYTES);
 }
 
+static void on_carrier_closed(uv_handle_t *carrier)
+{
+    free(carrier);
+}
+
+/* libuv hands a descriptor over only inside a handle. False if there were too many. */
+static bool take_descriptors(struct connection *connection)
+{
+    struct fd_list *received = &connection->received;
+    while (uv_pipe_pending_count(&connection->pipe)) {
+        if (received->count == MAX_DESCRIPTORS)
+            return false;
+        uv_pipe_t *carrier = xcalloc(1, sizeof *carrier);
+        uv_os_fd_t fd = -1;
+        uv_pipe_init(connection->pipe.loop, carrier, 0);
+        uv_accept(stream_of(connection), (uv_stream_t *)carrier);
+        uv_fileno((uv_handle_t *)carrier, &fd);
+        received->fds[received->count++] = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        uv_close((uv_handle_t *)carrier, on_carrier_closed);
+    }
+    return true;
+}
+
 static void on_read(uv_stream_t *stream, ssize_t got, const uv_buf_t *buffer)
 {
     (void)buffer;
     struct connection *connection = stream->data;
     struct server *server = connection->server;
     if (got < 0 && got != UV_EOF) {
+        connection_close(connection);
+        return;
+    }
+    if (!take_descriptors(connection)) {
+        refuse(connection, RPC_INVALID_REQUEST, "more descriptors than the limit of 4");
         connection_close(connection);
         return;
     }
@@ -272,7 +305,7 @@ void connection_accept(struct server *server)
     TAILQ_INIT(&connection->calls);
     TAILQ_INSERT_TAIL(&server->connections, connection, link);
     server->connection_count++;
-    uv_pipe_init(server->scheduler->loop, &connection->pipe, 0);
+    uv_pipe_init(server->scheduler->loop, &connection->pipe, 1 /* it may carry descriptors */);
     connection->pipe.data = connection;
 
     struct ucred peer;

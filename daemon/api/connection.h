@@ -13,6 +13,8 @@ struct connection {
     size_t call_count, call_bytes;
     double opened; /* Unix time */
     struct upload upload;
+    struct fd_list received; /* descriptors that no request has claimed yet */
+    struct preload *preload; /* may be NULL */
 
     /* Private to connection.c. */
     uv_pipe_t pipe;

@@ -10,7 +10,7 @@ static const struct method METHODS[] = {
     {"results", method_results}, {"watch", method_watch},   {"verify", method_verify},
     {"upload", method_upload},   {"list", method_list},     {"status", method_status},
     {"cancel", method_cancel},   {"stop", method_stop},     {"gc", method_gc},
-    {"export", method_export},   {"import", method_import},
+    {"export", method_export},   {"import", method_import}, {"preload", method_preload},
 };
 
 enum {
@@ -40,6 +40,7 @@ static const struct parameter_type {
     {"after", cJSON_String | cJSON_Number, "the last page's `next`"},
     {"offset", cJSON_Number, "a whole number from 0"},
     {"max_bytes", cJSON_Number, "a whole number from 0"},
+    {"fds", cJSON_Number, "a whole number from 0"},
     {"force", FLAG, "true or false"},
     {"detach", FLAG, "true or false"},
     {"watch", FLAG, "true or false"},

@@ -16,6 +16,7 @@ bool method_check_params(const cJSON *params, struct err *err);
 /* tune_methods.c */
 void method_tune(struct call *call);
 void method_verify(struct call *call);
+void method_preload(struct call *call);
 void method_watch(struct call *call);
 void method_cancel(struct call *call);
 /* Takes up the detached jobs that the last daemon left. */

@@ -258,7 +258,7 @@ static bool set_up(struct probe *probe, enum language language, const struct ord
         return true;
     }
     probe->folder =
-        state_new_work_folder(scheduler->state, order->owner, order->files, &probe->error);
+        state_new_work_folder(scheduler->state, NULL, order->owner, order->files, &probe->error);
     if (!probe->folder)
         return false;
     probe->setup = order_setup(order, scheduler->state->folder, probe->folder, NULL);

@@ -230,6 +230,8 @@ static bool read_order(struct call *call, struct err *err)
     order->job = job_parse(job, NULL, err);
     if (!order->job || !check_rights(call, err) || !read_environment(call, err))
         return false;
+    if (order->attachments.count && order->job->language != LANGUAGE_PYTHON)
+        return err_set(err, ERR_INPUT, "params.fds: only a python job takes descriptors");
     order->files =
         snapshot_read(call, call->will_run || order->job->language == LANGUAGE_PYTHON, err);
     return order->files && key_check_files(order->job, order->files, err);

@@ -9,6 +9,7 @@
 #include "daemon/api/resolve.h"
 #include "daemon/api/snapshot.h"
 #include "daemon/tune/answer.h"
+#include "daemon/tune/preload.h"
 
 enum {
     MAX_SHARDS = 1000000
@@ -141,6 +142,8 @@ static struct tuning *start(struct call *call)
     struct err err;
     if (!snapshot_require(call))
         return NULL;
+    if (call->connection)
+        call->order.preload = preload_hold_for(call->connection->preload, &call->order);
     struct tuning *tuning =
         has_room(call, &err) ? tuning_new(call->server->scheduler, &call->order, &err) : NULL;
     if (!tuning)
@@ -248,6 +251,27 @@ static void submit_verify(struct call *call)
 void method_verify(struct call *call)
 {
     resolve_order(call, true, submit_verify);
+}
+
+static void submit_preload(struct call *call)
+{
+    struct err err = call->server->scheduler->draining;
+    if (call->order.job->language != LANGUAGE_PYTHON)
+        err_set(&err, ERR_INPUT, "params.job: only a python job can be preloaded");
+    struct preload *preload =
+        err.code ? NULL : preload_open(call->server->scheduler, &call->order, &err);
+    if (!preload) {
+        call_fail(call, &err, NULL);
+        return;
+    }
+    preload_release(call->connection->preload);
+    call->connection->preload = preload;
+    call_reply(call, cJSON_CreateObject());
+}
+
+void method_preload(struct call *call)
+{
+    resolve_order(call, true, submit_preload);
 }
 
 static bool has_id(const struct tuning *tuning, const char *id)

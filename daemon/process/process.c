@@ -337,7 +337,7 @@ struct process *process_start(struct supervisor *supervisor, const struct proces
         close(output);
     if (!started)
         process_exited(process, 0, 0);
-    else if (!options->server)
+    else if (options->setup)
         process_send(process, options->setup, NULL, 0);
     return process;
 }

@@ -33,8 +33,8 @@ struct process_options {
     uid_t owner;
     const cJSON *environment; /* the client's variables and `scratch` as HOME; may be NULL */
     const char *visible;      /* CUDA_VISIBLE_DEVICES, or NULL to leave it unset */
-    const cJSON *setup;
-    struct process *server; /* forks the process, if not NULL */
+    const cJSON *setup;       /* its first message; may be NULL */
+    struct process *server;   /* forks the process, if not NULL */
     const struct process_events *events;
     void *context;
 };

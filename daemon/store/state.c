@@ -60,10 +60,12 @@ void state_clear(struct state *state)
     free(state->folder);
 }
 
-char *state_new_work_folder(struct state *state, uid_t owner, const cJSON *files, struct err *err)
+char *state_new_work_folder(struct state *state, const char *parent, uid_t owner,
+                            const cJSON *files, struct err *err)
 {
     /* With the pid, a worker of a daemon that was killed a moment ago cannot write here. */
-    char *folder = xasprintf("%s/work/%d-%lu", state->folder, getpid(), ++state->work_count);
+    char *folder = xasprintf("%s/%s/%d-%lu", parent ? parent : state->folder,
+                             parent ? "files" : "work", getpid(), ++state->work_count);
     char *snapshot = xasprintf("%s/files", folder), *scratch = xasprintf("%s/scratch", folder);
     if (!file_make_folders(scratch, 0700, err) ||
         !blobs_lay_out(state->blobs, owner, files, snapshot, err)) {

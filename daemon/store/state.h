@@ -19,8 +19,12 @@ struct state {
 bool state_init(struct state *state, const char *folder, int64_t cache_bytes, struct err *err);
 void state_clear(struct state *state);
 
-/* A new folder with a snapshot in `files` and an empty `scratch`, or NULL. */
-char *state_new_work_folder(struct state *state, uid_t owner, const cJSON *files, struct err *err);
+/*
+ * A new folder with a snapshot in `files` and an empty `scratch`, or NULL. With a `parent` work
+ * folder, it is made inside that one's snapshot, where the parent's confined workers can read it.
+ */
+char *state_new_work_folder(struct state *state, const char *parent, uid_t owner,
+                            const cJSON *files, struct err *err);
 /* Removes the folder and frees its name. */
 void state_free_work_folder(char *folder);
 

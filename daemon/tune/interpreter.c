@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "daemon/tune/preload.h"
 #include "daemon/tune/tuning.h"
 
 static void on_message(void *context, const cJSON *message, struct fd_list *fds)
@@ -14,6 +15,9 @@ static void on_message(void *context, const cJSON *message, struct fd_list *fds)
     if (!strcmp(type, "ready") && !tuning->server_ready) {
         tuning->server_ready = true;
         process_set_deadline(tuning->server, 0);
+    } else if (!strcmp(type, "attachments") && !tuning->server_ready) {
+        const struct fd_list *attachments = &tuning->order.attachments;
+        process_send(tuning->server, message, attachments->fds, attachments->count);
     } else if (!strcmp(type, "error")) {
         tuning_take_error(tuning, &tuning->compile_trouble, message);
         process_kill(tuning->server);
@@ -53,7 +57,9 @@ static void on_stuck(void *context)
 void interpreter_advance(struct tuning *tuning)
 {
     static const struct process_events EVENTS = {on_message, on_end, on_stuck};
-    if (tuning->job->language != LANGUAGE_PYTHON || tuning->server ||
+    const struct preload *preload = tuning->order.preload;
+    bool is_preloading = preload && preload->process && !preload->ready;
+    if (tuning->job->language != LANGUAGE_PYTHON || tuning->server || is_preloading ||
         clock_monotonic_s() < tuning->compile_trouble.retry_at_s)
         return;
     tuning->server = tuning_start_worker(tuning, "serve", NULL, &EVENTS, tuning);

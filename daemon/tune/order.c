@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "common/base/mem.h"
+#include "common/job/python_setup.h"
+#include "daemon/tune/preload.h"
 
 void order_clear(struct order *order)
 {
@@ -11,6 +13,8 @@ void order_clear(struct order *order)
     cJSON_Delete(order->parts);
     cJSON_Delete(order->about);
     cJSON_Delete(order->environment);
+    fd_list_clear(&order->attachments);
+    preload_release(order->preload);
     free(order->devices);
     free(order->verify);
     free(order->miss);
@@ -32,6 +36,13 @@ static void set_folder(cJSON *object, const char *key, const char *work_folder, 
     free(path);
 }
 
+/* A preload's descendants are confined as it is, and can write only to its scratch folder. */
+static void set_scratch(cJSON *object, const char *key, const struct order *order,
+                        const char *work_folder)
+{
+    set_folder(object, key, order->preload ? order->preload->folder : work_folder, "scratch");
+}
+
 cJSON *order_setup(const struct order *order, const char *state_folder, const char *work_folder,
                    const struct device *device)
 {
@@ -43,8 +54,11 @@ cJSON *order_setup(const struct order *order, const char *state_folder, const ch
     json_set(setup, "device", device_to_json(device ? device : &order->job->device));
     if (work_folder) {
         set_folder(setup, "files", work_folder, "files");
-        set_folder(setup, "scratch", work_folder, "scratch");
+        set_scratch(setup, "scratch", order, work_folder);
     }
+    /* No isotune-worker stands between the daemon and an interpreter that is forked. */
+    if (order->preload)
+        python_setup_add(setup, order->job);
     return setup;
 }
 
@@ -52,8 +66,8 @@ cJSON *order_environment(const struct order *order, const char *work_folder)
 {
     cJSON *variables = order->environment ? json_copy(order->environment) : cJSON_CreateObject();
     if (!json_get(variables, "HOME"))
-        set_folder(variables, "HOME", work_folder, "scratch");
-    set_folder(variables, "TMPDIR", work_folder, "scratch");
+        set_scratch(variables, "HOME", order, work_folder);
+    set_scratch(variables, "TMPDIR", order, work_folder);
     /* One queue in place of eight halves the cost of a context; candidates use one stream. */
     if (order->job->language == LANGUAGE_CUDA)
         json_set_string(variables, "CUDA_DEVICE_MAX_CONNECTIONS", "1");

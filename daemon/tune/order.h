@@ -4,7 +4,10 @@
 
 #include <sys/types.h>
 
+#include "common/base/channel.h"
 #include "common/job/job.h"
+
+struct preload;
 
 /* Owns all it points to. */
 struct order {
@@ -13,7 +16,9 @@ struct order {
     cJSON *files;         /* snapshot name to SHA-256 */
     cJSON *parts, *about; /* as the store keeps them */
     cJSON *environment;
-    struct device *devices; /* all of one model */
+    struct fd_list attachments; /* what the client sent for a Python job to read */
+    struct preload *preload;    /* forks a Python job's interpreter; may be NULL */
+    struct device *devices;     /* all of one model */
     size_t device_count;
     bool reuse, force;
     uint32_t shard_index, shard_count; /* 0 of 0 for the whole space */

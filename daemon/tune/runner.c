@@ -138,6 +138,14 @@ static bool is_prepare(const struct candidate *candidate)
     return candidate->purpose == PURPOSE_REFERENCE || candidate->repeats_prepare;
 }
 
+static void take_warnings(struct tuning *tuning, const cJSON *message)
+{
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(message, "warnings"))
+        if (cJSON_IsString(warning))
+            tuning_warn(tuning, warning->valuestring);
+}
+
 static void on_result(struct runner *runner, const cJSON *message, struct fd_list *fds)
 {
     struct candidate *candidate = runner->candidate;
@@ -154,8 +162,10 @@ static void on_result(struct runner *runner, const cJSON *message, struct fd_lis
     bool works = ok && !candidate->first_fault;
     if (works && candidate->purpose == PURPOSE_REFERENCE)
         site_take_inputs(runner->site, message, fds);
-    if (works)
+    if (works) {
+        take_warnings(runner->site->tuning, message);
         health_note_success(runner->site, candidate);
+    }
     bool stays = ok && should_stay(runner, candidate);
     runner->state = RUNNER_READY;
     process_set_deadline(runner->process, 0);

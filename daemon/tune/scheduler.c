@@ -8,6 +8,7 @@
 #include "common/base/log.h"
 #include "daemon/store/gc.h"
 #include "daemon/tune/compile.h"
+#include "daemon/tune/preload.h"
 #include "daemon/tune/runner.h"
 
 enum {
@@ -198,8 +199,11 @@ static void on_pass(uv_idle_t *idle)
         tuning_report(tuning, now);
     }
     bury(scheduler, now);
-    if (scheduler_is_idle(scheduler))
-        uv_timer_stop(&scheduler->tick);
+    if (!scheduler_is_idle(scheduler))
+        return;
+    uv_timer_stop(&scheduler->tick);
+    if (scheduler->draining.code)
+        preload_kill_all(scheduler);
 }
 
 void scheduler_poke(struct scheduler *scheduler)

@@ -18,15 +18,12 @@ void site_clear(struct site *site)
 
 void site_take_inputs(struct site *site, const cJSON *message, struct fd_list *fds)
 {
-    const cJSON *shared = json_get(message, "shared"), *warning;
+    const cJSON *shared = json_get(message, "shared");
     fd_list_clear(&site->inputs);
     cJSON_Delete(site->shared);
     site->shared = shared ? json_copy(shared) : cJSON_CreateObject();
     site->inputs = *fds;
     fds->count = 0;
-    cJSON_ArrayForEach (warning, json_get(message, "warnings"))
-        if (cJSON_IsString(warning))
-            tuning_warn(site->tuning, warning->valuestring);
 }
 
 bool site_reuses(const struct site *site)

@@ -13,6 +13,7 @@
 #include "daemon/tune/health.h"
 #include "daemon/tune/history.h"
 #include "daemon/tune/interpreter.h"
+#include "daemon/tune/preload.h"
 #include "daemon/tune/progress.h"
 #include "daemon/tune/runner.h"
 
@@ -75,7 +76,9 @@ struct tuning *tuning_new(struct scheduler *scheduler, struct order *order, stru
             goto failed;
         site_init(&tuning->sites[tuning->site_count++], tuning, lane);
     }
-    tuning->folder = state_new_work_folder(scheduler->state, order->owner, order->files, err);
+    tuning->folder =
+        state_new_work_folder(scheduler->state, order->preload ? order->preload->folder : NULL,
+                              order->owner, order->files, err);
     if (!tuning->folder || !open_row(tuning, err))
         goto failed;
     tuning->trials.seed = history_seed(tuning);
@@ -306,8 +309,11 @@ struct process *tuning_start_worker(struct tuning *tuning, const char *role,
                                     void *context)
 {
     const struct device *device = site ? &site->lane->device : NULL;
-    cJSON *setup =
-        order_setup(&tuning->order, tuning->scheduler->state->folder, tuning->folder, device);
+    const struct preload *preload = tuning->order.preload;
+    /* What the job's own interpreter forks knows the job already. */
+    cJSON *setup = tuning->server ? NULL
+                                  : order_setup(&tuning->order, tuning->scheduler->state->folder,
+                                                tuning->folder, device);
     cJSON *environment = order_environment(&tuning->order, tuning->folder);
     struct process_options options = {.role = role,
                                       .label = tuning->job->name,
@@ -315,7 +321,8 @@ struct process *tuning_start_worker(struct tuning *tuning, const char *role,
                                       .environment = environment,
                                       .visible = device && device->gpu ? device->uuid : "",
                                       .setup = setup,
-                                      .server = tuning->server,
+                                      .server = tuning->server || !preload ? tuning->server
+                                                                           : preload->process,
                                       .events = events,
                                       .context = context};
     struct process *process = process_start(tuning->scheduler->supervisor, &options);

@@ -1,0 +1,122 @@
+#include "daemon/tune/preload.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/log.h"
+#include "common/base/mem.h"
+
+static void free_if_unused(struct preload *preload)
+{
+    if (preload->holders || preload->process)
+        return;
+    LIST_REMOVE(preload, link);
+    state_free_work_folder(preload->folder);
+    order_clear(&preload->order);
+    free(preload);
+}
+
+static void on_message(void *context, const cJSON *message, struct fd_list *fds)
+{
+    (void)fds;
+    struct preload *preload = context;
+    if (!strcmp(json_string(message, "type", ""), "ready")) {
+        preload->ready = true;
+        process_set_deadline(preload->process, 0);
+    } else {
+        process_reject(preload->process, json_string(message, "message", "it is out of turn"));
+    }
+    scheduler_poke(preload->scheduler);
+}
+
+static void on_end(void *context, const struct process_end *end)
+{
+    struct preload *preload = context;
+    preload->process = NULL;
+    if (preload->holders && !preload->scheduler->draining.code) {
+        char *how = process_end_describe(end);
+        log_warning("%s: the preloaded interpreter %s", preload->order.job->name, how);
+        free(how);
+        scheduler_poke(preload->scheduler);
+    }
+    free_if_unused(preload);
+}
+
+static void start(struct preload *preload)
+{
+    static const struct process_events EVENTS = {on_message, on_end, NULL};
+    const struct order *order = &preload->order;
+    struct scheduler *scheduler = preload->scheduler;
+    cJSON *setup = order_setup(order, scheduler->state->folder, preload->folder, NULL);
+    cJSON *environment = order_environment(order, preload->folder);
+    struct process_options options = {.role = "serve",
+                                      .label = order->job->name,
+                                      .owner = order->owner,
+                                      .environment = environment,
+                                      .visible = "",
+                                      .setup = setup,
+                                      .events = &EVENTS,
+                                      .context = preload};
+    preload->process = process_start(scheduler->supervisor, &options);
+    process_set_deadline(preload->process, order->job->compile_seconds);
+    cJSON_Delete(setup);
+    cJSON_Delete(environment);
+}
+
+static bool have_same(const struct order *a, const struct order *b, const char *job_key)
+{
+    return json_equal(json_get(a->job->json, job_key), json_get(b->job->json, job_key));
+}
+
+static bool can_fork(const struct preload *preload, const struct order *order)
+{
+    const struct order *own = &preload->order;
+    return preload->process && preload->holders && own->owner == order->owner &&
+           order->job->language == LANGUAGE_PYTHON && have_same(own, order, "interpreter") &&
+           have_same(own, order, "environment") &&
+           json_equal(own->environment, order->environment) &&
+           !strcmp(own->job->device.name, order->job->device.name);
+}
+
+struct preload *preload_hold_for(struct preload *preload, const struct order *order)
+{
+    if (!preload || !can_fork(preload, order))
+        return NULL;
+    preload->holders++;
+    return preload;
+}
+
+struct preload *preload_open(struct scheduler *scheduler, struct order *order, struct err *err)
+{
+    struct preload *preload;
+    LIST_FOREACH(preload, &scheduler->preloads, link)
+    if (json_equal(preload->order.parts, order->parts) && preload_hold_for(preload, order))
+        return preload;
+    char *folder = state_new_work_folder(scheduler->state, NULL, order->owner, order->files, err);
+    if (!folder)
+        return NULL;
+    preload = xcalloc(1, sizeof *preload);
+    *preload =
+        (struct preload){.scheduler = scheduler, .order = *order, .folder = folder, .holders = 1};
+    *order = (struct order){0};
+    LIST_INSERT_HEAD(&scheduler->preloads, preload, link);
+    start(preload);
+    return preload;
+}
+
+void preload_release(struct preload *preload)
+{
+    if (!preload || --preload->holders)
+        return;
+    if (preload->process)
+        process_kill(preload->process);
+    free_if_unused(preload);
+}
+
+void preload_kill_all(struct scheduler *scheduler)
+{
+    struct preload *preload;
+    LIST_FOREACH(preload, &scheduler->preloads, link)
+    if (preload->process)
+        process_kill(preload->process);
+}
