@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
 import json
 import os
-import site
 import socket
 import stat
-from collections.abc import Callable, Mapping
-from typing import IO, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
+from . import _variables
 from .commands import Answer, to_json
-from .errors import DaemonError, Error, error_for
+from .errors import BadJobError, DaemonError, Error, error_for
+
+Progress = Callable[[Answer], None]
 
 _MISSING_FILES = 5
 _UPLOAD_BYTES = 4 << 20
-# As client/environment.c has them.
-_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "PYTHONPATH")
-_OTHER_VARIABLES = (
-    *("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX"),
-    *("PYENV_ROOT", "PYENV_VERSION", "PYTHONNOUSERSITE"),
-    *("TRITON_PTXAS_PATH", "TRITON_LIBCUDA_PATH"),
-)
+# The command's options that change the job, and the member that each goes into.
+_JOB_OPTIONS = {
+    **dict.fromkeys(("candidates", "seconds", "patience"), "budget"),
+    **dict.fromkeys(("strategy", "seed"), "search"),
+    **dict.fromkeys(("compile_seconds", "run_seconds"), "timeouts"),
+}
 
 
 class Client:
@@ -42,42 +44,34 @@ class Client:
         self,
         method: str,
         params: Mapping[str, Any] | None = None,
-        progress: Callable[[Answer], None] | None = None,
+        progress: Progress | None = None,
     ) -> Answer:
         """Any method of the protocol. An error answer is raised."""
-        with self._connect() as connection, connection.makefile("rb") as lines:
-            return _exchange(connection, lines, method, params or {}, progress)
+        with contextlib.closing(self._connect()) as connection:
+            return connection.call(method, params or {}, progress)
 
     def tune(
         self,
         job: Mapping[str, Any],
         files: Mapping[str, str | bytes],
-        progress: Callable[[Answer], None] | None = None,
+        progress: Progress | None = None,
         **params: Any,
     ) -> Answer:
-        """`files` holds the source and all that it needs, by name."""
-        contents = {
-            name: content.encode() if isinstance(content, str) else content
-            for name, content in files.items()
-        }
-        digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-        request = {
-            "job": dict(job),
-            "files": {name: {"sha256": digest} for name, digest in digests.items()},
-            "watch": progress is not None,
-            **_surroundings(),
-            **params,
-        }
-        try:
-            return self.call("tune", request, progress)
-        except Error as error:
-            if error.code != _MISSING_FILES:
-                raise
-            missing = error.data["missing"]
-        by_digest = {digests[name]: content for name, content in contents.items()}
-        for digest in missing:
-            self._upload(digest, by_digest[digest])
-        return self.call("tune", request, progress)
+        """`files` holds the source and all that it needs, by name.
+
+        Options are the protocol's, and those of `isotune.tune` that change the job: `problem`,
+        `candidates=50` and the like.
+        """
+        job = dict(job)
+        if problem := params.pop("problem", None):
+            if unknown := problem.keys() - job.get("problem", {}).keys():
+                raise BadJobError(f"problem: the job has no constant {min(unknown)}")
+            job["problem"] = {**job["problem"], **problem}
+        for name in params.keys() & _JOB_OPTIONS.keys():
+            if (value := params.pop(name)) is not None:
+                job[_JOB_OPTIONS[name]] = {**job.get(_JOB_OPTIONS[name], {}), name: value}
+        with contextlib.closing(self._connect()) as connection:
+            return connection.call_about("tune", job, files, params, progress)
 
     def best(self, name: str, problem: Mapping[str, Any] | None = None, **params: Any) -> Answer:
         """Your newest result of that name, whether or not its source has changed since."""
@@ -92,7 +86,7 @@ class Client:
             answer["next"] = page.get("next")
         return answer
 
-    def watch(self, job_id: str, progress: Callable[[Answer], None] | None = None) -> Answer:
+    def watch(self, job_id: str, progress: Progress | None = None) -> Answer:
         """Waits for a running job."""
         return self.call("watch", {"job": job_id}, progress)
 
@@ -105,64 +99,107 @@ class Client:
     def ping(self) -> Answer:
         return self.call("ping")
 
-    def _upload(self, digest: str, content: bytes) -> None:
-        """The pieces of a file must come on one connection."""
-        with self._connect() as connection, connection.makefile("rb") as lines:
-            for offset in range(0, max(len(content), 1), _UPLOAD_BYTES):
-                end = offset + _UPLOAD_BYTES
-                piece = {
-                    "sha256": digest,
-                    "offset": offset,
-                    "base64": base64.b64encode(content[offset:end]).decode(),
-                    "last": end >= len(content),
-                }
-                _exchange(connection, lines, "upload", piece, None)
+    def _connect(self) -> Connection:
+        return Connection([self._socket] if self._socket else _default_sockets(), self._timeout)
 
-    def _connect(self) -> socket.socket:
+
+class Connection:
+    """To the first of `paths` that answers, for one request at a time."""
+
+    def __init__(self, paths: Sequence[str], timeout: float | None = None) -> None:
         reasons = []
-        for path in [self._socket] if self._socket else _default_sockets():
-            connection = socket.socket(socket.AF_UNIX)
+        for path in paths:
+            self._socket = socket.socket(socket.AF_UNIX)
             try:
-                connection.connect(path)
+                self._socket.connect(path)
             except OSError as error:
-                connection.close()
+                self._socket.close()
                 reasons.append(f"{path} ({error.strerror or error})")
             else:
-                connection.settimeout(self._timeout)
-                return connection
+                self._socket.settimeout(timeout)
+                self._lines = self._socket.makefile("rb")
+                return
         raise DaemonError(f"no daemon answers at {' or '.join(reasons)}")
 
+    def fileno(self) -> int:
+        return self._socket.fileno()
 
-def _exchange(
-    connection: socket.socket,
-    lines: IO[bytes],
-    method: str,
-    params: Mapping[str, Any],
-    progress: Callable[[Answer], None] | None,
-) -> Answer:
-    request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": dict(params)}
-    try:
-        connection.sendall(to_json(request).encode() + b"\n")
-    except ConnectionError:
-        pass  # A request that is too large is refused early, with a reason to read.
-    except OSError as error:
-        raise DaemonError(f"cannot send to the daemon: {error}") from error
-    while "id" not in (message := _read(lines)):
-        if progress and message.get("method") == "progress":
-            progress(message["params"])
-    if refusal := message.get("error"):
-        raise error_for(refusal["code"], refusal["message"], refusal.get("data"))
-    return dict(message["result"])
+    def close(self) -> None:
+        self._lines.close()
+        self._socket.close()
 
+    def call(
+        self,
+        method: str,
+        params: Mapping[str, Any],
+        progress: Progress | None = None,
+        fds: Sequence[int] = (),
+    ) -> Answer:
+        params = {**params, "fds": len(fds)} if fds else dict(params)
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        line = to_json(request).encode() + b"\n"
+        try:
+            sent = socket.send_fds(self._socket, [line[:1]], fds) if fds else 0
+            self._socket.sendall(line[sent:])
+        except ConnectionError:
+            pass  # A request that is too large is refused early, with a reason to read.
+        except OSError as error:
+            raise DaemonError(f"cannot send to the daemon: {error}") from error
+        while "id" not in (message := self._read()):
+            if progress and message.get("method") == "progress":
+                progress(message["params"])
+        if refusal := message.get("error"):
+            raise error_for(refusal["code"], refusal["message"], refusal.get("data"))
+        return dict(message["result"])
 
-def _read(lines: IO[bytes]) -> Answer:
-    try:
-        line = lines.readline()
-        if not line.endswith(b"\n"):
-            raise DaemonError("the daemon closed the connection without an answer")
-        return dict(json.loads(line))
-    except (OSError, TypeError, ValueError) as error:
-        raise DaemonError(f"cannot read the daemon's answer: {error}") from error
+    def call_about(
+        self,
+        method: str,
+        job: Mapping[str, Any],
+        files: Mapping[str, str | bytes],
+        params: Mapping[str, Any],
+        progress: Progress | None = None,
+        fds: Sequence[int] = (),
+    ) -> Answer:
+        """A method that names a job. Files are uploaded only if the daemon asks for them."""
+        contents = {
+            name: content.encode() if isinstance(content, str) else content
+            for name, content in files.items()
+        }
+        digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+        request = {
+            "job": dict(job),
+            "files": {name: {"sha256": digest} for name, digest in digests.items()},
+            "watch": progress is not None,
+            **_surroundings(),
+            **params,
+        }
+        try:
+            return self.call(method, request, progress, fds)
+        except Error as error:
+            if error.code != _MISSING_FILES:
+                raise
+            missing = error.data["missing"]
+        by_digest = {digests[name]: content for name, content in contents.items()}
+        for digest in missing:
+            self._upload(digest, by_digest[digest])
+        return self.call(method, request, progress, fds)
+
+    def _upload(self, digest: str, content: bytes) -> None:
+        for offset in range(0, max(len(content), 1), _UPLOAD_BYTES):
+            end = offset + _UPLOAD_BYTES
+            piece = base64.b64encode(content[offset:end]).decode()
+            place = {"sha256": digest, "offset": offset, "last": end >= len(content)}
+            self.call("upload", {**place, "base64": piece})
+
+    def _read(self) -> Answer:
+        try:
+            line = self._lines.readline()
+            if not line.endswith(b"\n"):
+                raise DaemonError("the daemon closed the connection without an answer")
+            return dict(json.loads(line))
+        except (OSError, TypeError, ValueError) as error:
+            raise DaemonError(f"cannot read the daemon's answer: {error}") from error
 
 
 def _naming(name: str, problem: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -171,13 +208,8 @@ def _naming(name: str, problem: Mapping[str, Any] | None) -> dict[str, Any]:
 
 def _surroundings() -> dict[str, Any]:
     devices = {"visible_devices": "CUDA_VISIBLE_DEVICES", "device_order": "CUDA_DEVICE_ORDER"}
-    passed = {name: os.environ[name] for name in _OTHER_VARIABLES if name in os.environ}
-    for name in os.environ.keys() & _SEARCH_PATHS:
-        folders = os.environ[name].split(":")
-        passed[name] = ":".join(folder and os.path.join(os.getcwd(), folder) for folder in folders)
     return {
-        # Workers have another HOME, and would miss what `pip install --user` put under this one.
-        "environment": {**passed, "PYTHONUSERBASE": site.getuserbase()},
+        "environment": _variables.for_workers(),
         **{key: os.environ[name] for key, name in devices.items() if name in os.environ},
     }
 

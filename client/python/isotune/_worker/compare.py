@@ -4,32 +4,53 @@ from __future__ import annotations
 
 import cmath
 import contextlib
+import dataclasses
 import sys
+from collections.abc import Mapping
 from typing import Any
 
-from .arrays import is_numpy, is_tensor, type_name
+from .._arrays import is_numpy, is_tensor, type_name
 from .failures import WrongResult
 from .job import Job
-from .outputs import CHUNK_ELEMENTS, SCALARS, Block, Reference, widened
+from .outputs import CHUNK_ELEMENTS, HOST_ELEMENTS, SCALARS, Block, Reference, widened
 from .tolerance import NUMBER_TYPE, Survey, Tolerance, is_inexact, tolerance
 
-# Up to here, a copy to the host costs less than launching kernels, and starts no threads.
-_HOST_ELEMENTS = 1 << 15
 _NUMBERS = (int, float, complex)
 
 
-class Checker:
+def check(
+    job: Job,
+    outputs: Mapping[str, Any],
+    reference: Reference,
+    tolerances: Mapping[str, Mapping[str, float]],
+) -> None:
+    """Raises WrongResult with the first difference, and the names of other outputs that differ.
+
+    The first word of a name is the argument that it belongs to.
+    """
+    differences: dict[str, WrongResult] = {}
+    numpy = sys.modules.get("numpy")
+    with numpy.errstate(all="ignore") if numpy else contextlib.nullcontext():
+        for name, expected in reference.outline.items():
+            argument = name.partition(" ")[0]
+            own = dataclasses.replace(job, **tolerances.get(argument, {}))  # type: ignore[arg-type]
+            try:
+                if argument not in differences:
+                    _Checker(own, reference).value(name, outputs[name], expected)
+            except WrongResult as difference:
+                differences[argument] = difference
+    if differences:
+        first, *others = differences
+        also = f"; also wrong: {', '.join(others)}" if others else ""
+        raise WrongResult(f"{differences[first]}{also}")
+
+
+class _Checker:
     def __init__(self, job: Job, reference: Reference) -> None:
         self._job = job
         self._reference = reference
 
-    def check(self, got: Any) -> None:
-        """Raises WrongResult at the first difference."""
-        numpy = sys.modules.get("numpy")
-        with numpy.errstate(all="ignore") if numpy else contextlib.nullcontext():
-            self._value("result", got, self._reference.outline)
-
-    def _value(self, place: str, got: Any, expected: Any) -> None:
+    def value(self, place: str, got: Any, expected: Any) -> None:
         if isinstance(expected, Block):
             self._array(place, got, expected)
             return
@@ -41,7 +62,7 @@ class Checker:
             if not isinstance(got, dict) or got.keys() != expected.keys():
                 raise _difference(place, got, expected)
             for key, part in expected.items():
-                self._value(f"{place}[{key!r}]", got[key], part)
+                self.value(f"{place}[{key!r}]", got[key], part)
         elif not _agrees(got, expected, self._number_tolerance([expected])):
             raise _difference(place, got, expected)
 
@@ -53,7 +74,7 @@ class Checker:
         allowed = self._number_tolerance(expected)
         for index, (part, wanted) in enumerate(zip(got, expected)):
             if type(part) not in SCALARS or type(wanted) not in SCALARS:
-                self._value(f"{place}[{index}]", part, wanted)
+                self.value(f"{place}[{index}]", part, wanted)
             elif not _agrees(part, wanted, allowed):
                 raise _difference(f"{place}[{index}]", part, wanted)
 
@@ -94,8 +115,6 @@ def first_difference(got: Any, expected: Any, allowed: Tolerance | None) -> int 
         agrees = abs(got - expected) - allowed[0] * abs(expected) <= allowed[1]
     if agrees.all():
         return None
-    if is_tensor(agrees):
-        agrees, got, expected = agrees.cpu(), got.cpu(), expected.cpu()
     wrong = ~(agrees | (got == expected) | ((got != got) & (expected != expected)))
     return int((wrong * 1).argmax()) if wrong.any() else None
 
@@ -118,7 +137,9 @@ def _side_by_side(got: Any, expected: Any) -> tuple[Any, Any]:
         return got, expected
     torch = sys.modules["torch"]
     got, expected = (part if is_tensor(part) else torch.tensor(part) for part in (got, expected))
-    return (got.cpu(), expected) if len(got) <= _HOST_ELEMENTS else (got, expected.to(got.device))
+    if len(got) <= HOST_ELEMENTS:
+        return got.cpu(), expected.cpu()
+    return got, expected.to(got.device)
 
 
 def _subscript(index: int, shape: tuple[int, ...]) -> str:

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import errno
+import os
 import sys
 import traceback
 from collections.abc import Iterator
 
+from .._driver import DriverError, error_name
 from . import cuda
 from .job import Job
 from .link import MachineError, Message
-from .program import summary, user_traceback
 
 # The driver and the runtime number these alike.
 _FAULTS = {
     700: "illegal_address",
     702: "timeout",
     710: "device_assert",
-    714: "illegal_address",
+    714: "launch_failure",
     715: "illegal_instruction",
     716: "misaligned_address",
     717: "illegal_address",
@@ -33,14 +34,18 @@ class WrongResult(Exception):
     """The outputs differ from the reference's."""
 
 
+class RejectedConfig(Exception):
+    """No code can be made for the config."""
+
+
 def run_failure(job: Job, error: BaseException, context: cuda.Context | None) -> Message:
     """Raises MachineError if the config is not to blame."""
     log = user_traceback(job, error)
     if context and (code := context.pending_error()):
         if code not in _FAULTS:
-            raise MachineError(f"the GPU failed with {context.error_name(code)}")
-        return {"outcome": _FAULTS[code], "detail": context.error_name(code), "log": log}
-    if isinstance(error, cuda.DriverError):
+            raise MachineError(f"the GPU failed with {error_name(code)}")
+        return {"outcome": _FAULTS[code], "detail": error_name(code), "log": log}
+    if isinstance(error, DriverError):
         raise MachineError(str(error))
     if isinstance(error, WrongResult):
         return {"outcome": "wrong_result", "detail": str(error)}
@@ -90,7 +95,7 @@ def _is_a(error: BaseException, package: str, *names: str) -> bool:
 
 
 def _is_rejection(error: BaseException) -> bool:
-    if _is_a(error, "triton", "CompilationError", "PTXASError"):
+    if isinstance(error, RejectedConfig) or _is_a(error, "triton", "CompilationError", "PTXASError"):
         return True
     if _is_a(error, "helion", "InvalidConfig") or _is_a(error, "cupy", "CompileException"):
         return True
@@ -122,3 +127,22 @@ def _require_room(context: cuda.Context) -> None:
         raise MachineError(
             f"out of GPU memory, while other programs hold {others >> 20} of {total >> 20} MiB"
         )
+
+
+def summary(error: BaseException) -> str:
+    """The exception's type and the line of its text that says most."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip(" \t^")]
+    if isinstance(error, SyntaxError):
+        lines = [error.msg]
+    return ": ".join([type(error).__name__, *lines[:1]])
+
+
+def user_traceback(job: Job, error: BaseException) -> str:
+    """Without this package's own frames, and with the snapshot's names for its files."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(
+        (os.path.dirname(__file__), "<frozen ")
+    ):
+        frames = frames.tb_next
+    text = "".join(traceback.format_exception(type(error), error, frames))
+    return text.replace(os.path.join(job.files, ""), "")

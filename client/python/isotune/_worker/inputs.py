@@ -11,38 +11,25 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
-from .arrays import is_cupy, is_numpy, is_on_gpu, is_tensor
+from .._arrays import is_cupy, is_numpy, is_on_gpu, is_tensor, storage_bytes
 from .outputs import SCALARS
 
 _FRAMEWORKS = {"builtins", "cupy", "helion", "jax", "numba", "numpy", "torch", "triton"}
 _COMPARED_WORDS = 1 << 26
 
 
-class _Saved(Protocol):
+class Saved(Protocol):
     def has_changed(self) -> bool: ...
     def restore(self) -> None: ...
 
 
 class Inputs:
-    """A copy of all that `function` can reach, taken before its first call."""
+    """Copies of a callable's data, taken before its first call."""
 
-    def __init__(self, function: Callable[[], Any], user_folder: str) -> None:
-        self._saved: list[_Saved] = []
-        self._changing: list[_Saved] = []
-        self.on_gpu = False
-        storages = set()
-        for value in _Walk(function, user_folder):
-            self.on_gpu = self.on_gpu or is_on_gpu(value)
-            if is_tensor(value):
-                if value.layout != sys.modules["torch"].strided or value.is_meta:
-                    continue
-                if (address := value.untyped_storage().data_ptr()) not in storages:
-                    storages.add(address)
-                    self._saved.append(_SavedStorage(value))
-            elif is_cupy(value) or (is_numpy(value) and value.flags.writeable):
-                self._saved.append(_SavedArray(value))
-            elif isinstance(value, (list, bytearray, array.array)):
-                self._saved.append(_SavedSequence(value))
+    def __init__(self, saved: list[Saved], on_gpu: bool) -> None:
+        self._saved = saved
+        self._changing: list[Saved] = []
+        self.on_gpu = on_gpu
 
     def find_changes(self) -> None:
         self._changing = [saved for saved in self._saved if saved.has_changed()]
@@ -57,16 +44,42 @@ class Inputs:
             saved.restore()
 
 
-class _SavedStorage:
+def reachable_from(function: Callable[[], Any], user_folder: str) -> tuple[list[Saved], bool]:
+    """Copies of all that `function` can reach, and whether any of it is on the GPU."""
+    saved: list[Saved] = []
+    on_gpu = False
+    storages = set()
+    for value in _Walk(function, user_folder):
+        on_gpu = on_gpu or is_on_gpu(value)
+        if is_tensor(value):
+            if value.requires_grad and (value.is_leaf or value.retains_grad):
+                saved.append(_SavedGradient(value))
+            if value.layout != sys.modules["torch"].strided or value.is_meta:
+                continue
+            if (address := value.untyped_storage().data_ptr()) not in storages:
+                storages.add(address)
+                saved.append(_copy_storage(value))
+        elif is_cupy(value) or (is_numpy(value) and value.flags.writeable):
+            saved.append(_SavedArray(value))
+        elif isinstance(value, (list, bytearray, array.array)):
+            saved.append(_SavedSequence(value))
+    return saved, on_gpu
+
+
+def _copy_storage(tensor: Any) -> SavedStorage:
+    live = storage_bytes(tensor)
+    crowded = tensor.is_cuda and _would_crowd_the_gpu(len(live))
+    return SavedStorage(live, live.cpu() if crowded else live.clone())
+
+
+class SavedStorage:
     """All the memory under a tensor, so that views and odd strides need no care."""
 
-    def __init__(self, tensor: Any) -> None:
-        torch = sys.modules["torch"]
-        storage = tensor.untyped_storage()
-        word = torch.int32 if storage.nbytes() % 4 == 0 else torch.uint8
-        self._live = torch.empty(0, dtype=word, device=tensor.device).set_(storage)
-        crowded = tensor.is_cuda and _would_crowd_the_gpu(storage.nbytes())
-        self._copy = self._live.cpu() if crowded else self._live.clone()
+    def __init__(self, live: Any, copy: Any) -> None:
+        """Both are flat tensors of bytes."""
+        is_whole_words = len(live) and len(live) % 4 == live.storage_offset() % 4 == 0
+        word = sys.modules["torch"].int32 if is_whole_words else live.dtype
+        self._live, self._copy = live.view(word), copy.view(word)
 
     def has_changed(self) -> bool:
         pieces = zip(self._live.split(_COMPARED_WORDS), self._copy.split(_COMPARED_WORDS))
@@ -80,6 +93,23 @@ def _would_crowd_the_gpu(size: int) -> bool:
     """The candidate needs room for its outputs, and must not be blamed for a copy of its inputs."""
     gpu = sys.modules["torch"].cuda
     return bool(gpu.memory_reserved() + size > gpu.get_device_properties(0).total_memory // 2)
+
+
+class _SavedGradient:
+    """A backward pass makes `.grad`, or adds to the one that is there."""
+
+    def __init__(self, tensor: Any) -> None:
+        self._tensor = tensor
+        self._copy = None if tensor.grad is None else tensor.grad.clone()
+
+    def has_changed(self) -> bool:
+        return self._tensor.grad is not None or self._copy is not None
+
+    def restore(self) -> None:
+        if self._copy is None or self._tensor.grad is None:
+            self._tensor.grad = None if self._copy is None else self._copy.clone()
+        else:
+            self._tensor.grad.detach().copy_(self._copy)
 
 
 class _SavedArray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,12 +20,7 @@ class Job:
     warm_cache: bool
 
     @classmethod
-    def read(cls, fd: int) -> Job:
-        """Closes the descriptor."""
-        with open(fd, "rb") as file:
-            if file.seekable():
-                file.seek(0)
-            setup = json.load(file)
+    def of(cls, setup: dict[str, Any]) -> Job:
         return cls(
             files=setup["files"],
             scratch=setup["scratch"],

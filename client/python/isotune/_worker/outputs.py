@@ -1,30 +1,30 @@
-"""A callable's return value in plain form, and the sealed memfd that carries the reference's.
+"""A callable's outputs in plain form, and the parcel that carries the reference's.
 
-The memfd holds the arrays' bytes, then a pickle of the value with a Block in place of each array.
+The parcel's description is a pickle of the outputs, with a Block in place of each array.
 """
 
 from __future__ import annotations
 
 import array
+import contextlib
 import dataclasses
-import fcntl
-import math
-import mmap
 import numbers
-import os
 import pickle
 import sys
-from collections.abc import Iterator, Mapping
-from typing import IO, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from .arrays import is_cupy, is_numpy, is_tensor, tensor_bytes, type_name
-from .link import Message
+from .. import running
+from .._arrays import is_cupy, is_numpy, is_tensor, tensor_bytes, type_name
+from .._parcels import Reader, Span, Writer
 from .tolerance import Survey
 
 SCALARS = frozenset({int, float, complex, bool, str, bytes, type(None)})
 CHUNK_ELEMENTS = 1 << 24
-_ALIGNMENT = 64
-_SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_SEAL
+# Up to here, a copy to the host costs less than launching kernels, and starts no threads.
+HOST_ELEMENTS = 1 << 15
+# Up to here, the host surveys a tensor sooner than the GPU loads the kernels for it.
+_SURVEYED_ON_HOST = 1 << 21
 
 
 class UncheckableError(TypeError):
@@ -36,8 +36,7 @@ class Block:
     from_torch: bool
     type: str
     shape: tuple[int, ...]
-    offset: int
-    size: int
+    span: Span
     magnitude: float
 
 
@@ -45,6 +44,8 @@ def plain(value: Any) -> Any:
     """Nested lists and dicts of scalars, tensors and NumPy arrays."""
     if type(value) in SCALARS:
         return value
+    if running.is_scratch(value):
+        return None
     if is_tensor(value):
         dense = value.layout == sys.modules["torch"].strided
         return value.detach() if dense else value.detach().to_dense()
@@ -83,33 +84,24 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def seal(value: Any) -> tuple[int, Message]:
-    """The memfd for a plain value, and the `shared` member that goes with it."""
-    fd = os.memfd_create("isotune-reference", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-    with open(fd, "wb", closefd=False) as file:
-        outline = _write_arrays(value, file)
-        offset = file.tell()
-        pickle.dump(outline, file)
-    fcntl.fcntl(fd, fcntl.F_ADD_SEALS, _SEALS)
-    return fd, {"outline": offset}
+def seal(outputs: dict[str, Any]) -> list[int]:
+    """The caller owns the descriptors."""
+    with contextlib.closing(Writer(list(filter(_stays_on_gpu, leaves(outputs))))) as writer:
+        return writer.seal(pickle.dumps(_write_arrays(outputs, writer)))
 
 
 class Reference:
-    def __init__(self, fd: int, shared: Message) -> None:
-        self._memory = mmap.mmap(fd, 0, access=mmap.ACCESS_COPY)
-        self.outline = pickle.loads(self._memory[shared["outline"] :])
+    def __init__(self, fds: Sequence[int]) -> None:
+        self._reader = Reader(fds)
+        self.outline: dict[str, Any] = pickle.loads(self._reader.description)
 
     def elements(self, block: Block) -> Any:
-        """Flat, on the host, and not copied."""
+        """Flat, and not copied."""
         if not block.from_torch:
-            count = math.prod(block.shape)
-            return sys.modules["numpy"].frombuffer(self._memory, block.type, count, block.offset)
-        torch = sys.modules["torch"]
-        kind = getattr(torch, block.type)
-        if block.size == 0:
-            return torch.empty(0, dtype=kind)
-        count = math.prod(block.shape)
-        return torch.frombuffer(self._memory, dtype=kind, count=count, offset=block.offset)
+            return sys.modules["numpy"].frombuffer(self._reader.host_bytes(block.span), block.type)
+        kind = getattr(sys.modules["torch"], block.type)
+        content = self._reader.tensor(block.span)
+        return content.view(kind) if len(content) else content.new_empty(0, dtype=kind)
 
 
 def widened(values: Any) -> Any:
@@ -119,32 +111,24 @@ def widened(values: Any) -> Any:
     return values.float() if is_tensor(values) else values.astype("float32")
 
 
-def _write_arrays(value: Any, file: IO[bytes]) -> Any:
+def _stays_on_gpu(value: Any) -> bool:
+    return is_tensor(value) and value.is_cuda and value.numel() > HOST_ELEMENTS
+
+
+def _write_arrays(value: Any, writer: Writer) -> Any:
     if isinstance(value, list):
-        return [_write_arrays(part, file) for part in value]
+        return [_write_arrays(part, writer) for part in value]
     if isinstance(value, dict):
-        return {key: _write_arrays(part, file) for key, part in value.items()}
+        return {key: _write_arrays(part, writer) for key, part in value.items()}
     if not is_tensor(value) and not is_numpy(value):
         return value
-    file.write(bytes(-file.tell() % _ALIGNMENT))
-    offset = file.tell()
     flat = value.reshape(-1)
-    survey = Survey()
+    if is_tensor(flat):
+        span = writer.add_tensor(tensor_bytes(flat if _stays_on_gpu(flat) else flat.cpu()))
+        flat = flat if len(flat) > _SURVEYED_ON_HOST else flat.cpu()
+    else:
+        span = writer.add_bytes(flat.tobytes())
+    survey, library = Survey(), sys.modules["torch" if is_tensor(flat) else "numpy"]
     for start in range(0, len(flat), CHUNK_ELEMENTS):
-        chunk = flat[start : start + CHUNK_ELEMENTS]
-        if is_tensor(chunk):
-            chunk = chunk.cpu()
-            file.write(_host_bytes(chunk))
-        else:
-            file.write(chunk.tobytes())
-        survey.add_array(chunk, sys.modules["torch" if is_tensor(chunk) else "numpy"])
-    size = file.tell() - offset
-    magnitude = survey.magnitude
-    return Block(is_tensor(value), type_name(value), tuple(value.shape), offset, size, magnitude)
-
-
-def _host_bytes(tensor: Any) -> bytearray:
-    source = tensor_bytes(tensor)
-    content = bytearray(len(source))
-    sys.modules["torch"].frombuffer(content, dtype=source.dtype).copy_(source)
-    return content
+        survey.add_array(flat[start : start + CHUNK_ELEMENTS], library)
+    return Block(is_tensor(value), type_name(value), tuple(value.shape), span, survey.magnitude)

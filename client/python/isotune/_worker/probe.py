@@ -13,6 +13,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from .._variables import framework_settings
 from .imports import imported_packages
 from .job import Job
 from .link import Message
@@ -35,6 +36,8 @@ def probe(job: Job) -> Message:
             version = _digest(sources)
             watch += [*(spec.submodule_search_locations or ()), *map(str, sources)]
         toolchain[name] = version
+    if toolchain.keys() & {"triton", "helion"}:
+        toolchain.update(framework_settings())
     toolchain["interpreter"] = f"{platform.python_implementation()} {platform.python_version()}"
     return {
         "type": "probe",

@@ -1,7 +1,8 @@
-"""The user's file, and the functions in it that turn a config into a callable."""
+"""The job's file, and what it offers to be tuned."""
 
 from __future__ import annotations
 
+import abc
 import copy
 import importlib.machinery
 import importlib.util
@@ -10,33 +11,110 @@ import os
 import random
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from .. import running
+from . import frameworks
+from .failures import summary, user_traceback
+from .inputs import Inputs, reachable_from
 from .job import Job
-from .link import JobError, MachineError, Message
+from .link import JobError, Link, MachineError, Message
+from .outputs import plain
 
 _SEED = 0
 
 
-class Program:
-    def __init__(self, job: Job) -> None:
-        """Imports the file."""
-        self.job = job
-        module = _import(job)
-        self._candidate = _function(job, module, job.function)
-        self._reference = None
-        if job.reference_function:
-            self._reference = _function(job, module, job.reference_function)
+class Subject:
+    """One config, ready to be called."""
 
-    def make(self, request: Message) -> Callable[[], Any]:
-        """The callable for a request's unit and config, with the inputs that every process gets."""
-        function = self._candidate
-        if request.get("unit") == "reference" and self._reference:
-            function = self._reference
+    # By the name of an output: `rtol` and `atol` in place of the job's.
+    tolerances: Mapping[str, Mapping[str, float]] = {}
+    advice_if_unchecked = "the callable returns nothing, so no config is checked: return its outputs"
+
+    def __init__(self, function: Callable[[], Any], inputs: Inputs) -> None:
+        self.function = function
+        self.inputs = inputs
+
+    def outputs(self, returned: Any) -> dict[str, Any]:
+        """What is to be checked after a call, in plain form and by name."""
+        return {"result": plain(returned)}
+
+    def study(self, call: Callable[[], Any]) -> Any:
+        """Learns from the reference's calls. Later requests bring the answer as `shared.study`."""
+        return None
+
+
+class Program(abc.ABC):
+    """Made in the server. Each method runs in a process forked from it."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    @classmethod
+    def open(cls, job: Job, link: Link) -> Program:
+        """May ask the daemon for more than the setup told."""
+        return cls(job)
+
+    @property
+    def compiles_ahead(self) -> bool:
+        return self.job.gpu and frameworks.uses_triton()
+
+    def before_compiles(self) -> None:  # noqa: B027
+        """Once, in the process that forks the compiles. Its GPU is a stand-in."""
+
+    def generate(self, request: Message, result: Message) -> None:  # noqa: B027
+        """May add to a compile's result, which later requests bring as their `binary`."""
+
+    @abc.abstractmethod
+    def rehearse(self, request: Message) -> object:
+        """Goes through the config's launches, which only compile.
+
+        Configs run once if they launch alike and this answers alike, unless it answers None.
+        """
+
+    def before_slot(self) -> None:  # noqa: B027
+        """In a run child that has its context, and must not fill the GPU yet."""
+
+    @abc.abstractmethod
+    def make(self, request: Message) -> Subject:
+        """For a request's unit and config, with the inputs that every process gets."""
+
+    def release(self) -> None:  # noqa: B027
+        """Lets go of what `make` put on the GPU."""
+
+    def warnings(self) -> list[str]:
+        return []
+
+
+class FunctionProgram(Program):
+    """The file has a function that turns a config into a callable."""
+
+    def __init__(self, job: Job, module: ModuleType | None) -> None:
+        super().__init__(job)
+        self._functions = _functions(job, module) if module else {}
+
+    def before_compiles(self) -> None:
+        if self.compiles_ahead:
+            from .._internals import torch
+
+            torch.allow_fake_gpu_tensors()
+
+    def rehearse(self, request: Message) -> None:
+        from .._internals import torch
+
+        with torch.fake_gpu_tensors():
+            self._callable(request)()
+
+    def make(self, request: Message) -> Subject:
+        made = self._callable(request)
+        return Subject(made, Inputs(*reachable_from(made, os.path.join(self.job.files, ""))))
+
+    def _callable(self, request: Message) -> Callable[[], Any]:
+        self._functions = self._functions or _functions(self.job, import_source(self.job))
+        function = self._functions[request.get("unit") or "candidate"]
         arguments = [copy.deepcopy(request.get("config") or {}), running.problem()]
         seed_generators()
         made = function(*arguments[: _argument_count(function)])
@@ -46,6 +124,22 @@ class Program:
                 f"{name}() returned {type(made).__name__}; it must return a callable to time"
             )
         return made  # type: ignore[no-any-return]
+
+
+class LateProgram(FunctionProgram):
+    """A file whose import uses the GPU, so that each run child must import it, inside the slot."""
+
+    def before_compiles(self) -> None:
+        pass
+
+    def rehearse(self, request: Message) -> None:
+        raise RuntimeError(f"importing {self.job.source} uses the GPU")
+
+    def warnings(self) -> list[str]:
+        return [
+            f"importing {self.job.source} uses the GPU, so every config imports it again while "
+            f"others wait. Tuning is faster if tensors on the GPU are made in {self.job.function}()"
+        ]
 
 
 def seed_generators() -> None:
@@ -62,26 +156,7 @@ def seed_generators() -> None:
             torch.cuda.manual_seed(_SEED)
 
 
-def summary(error: BaseException) -> str:
-    """The exception's type and the line of its text that says most."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip(" \t^")]
-    if isinstance(error, SyntaxError):
-        lines = [error.msg]
-    return ": ".join([type(error).__name__, *lines[:1]])
-
-
-def user_traceback(job: Job, error: BaseException) -> str:
-    """Without this package's own frames, and with the snapshot's names for its files."""
-    frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith(
-        (os.path.dirname(__file__), "<frozen ")
-    ):
-        frames = frames.tb_next
-    text = "".join(traceback.format_exception(type(error), error, frames))
-    return text.replace(os.path.join(job.files, ""), "")
-
-
-def _import(job: Job) -> ModuleType:
+def import_source(job: Job) -> ModuleType:
     path = Path(job.files, job.source)
     name = path.stem if path.stem not in sys.modules else f"_tuned_{path.stem}"
     loader = importlib.machinery.SourceFileLoader(name, str(path))
@@ -117,6 +192,11 @@ def _import_failure(job: Job, error: BaseException) -> str:
         advice = f' (the interpreter is {sys.executable}; modules of your own go in "files")'
     trace = user_traceback(job, error).rstrip()
     return f"{place}: the import failed: {summary(error)}{advice}\n{trace}"
+
+
+def _functions(job: Job, module: ModuleType) -> dict[str, Callable[..., Any]]:
+    names = {"candidate": job.function, "reference": job.reference_function or job.function}
+    return {unit: _function(job, module, name) for unit, name in names.items()}
 
 
 def _function(job: Job, module: ModuleType, name: str) -> Callable[..., Any]:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import gc
-import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from . import cuda, poison, triton_setup
-from .arrays import is_on_gpu
-from .inputs import Inputs
+from .._arrays import is_on_gpu
+from . import cuda, frameworks, poison
+from .compare import check
+from .failures import WrongResult
 from .link import Message
-from .outputs import leaves
+from .outputs import Reference, leaves
 from .phases import Phases
 from .program import Program, seed_generators
 from .timers import EventTimer, Timer, host_timer
@@ -42,6 +43,7 @@ class Bench:
     phases: Phases
     context: cuda.Context | None
     events: EventTimer | None
+    compiled_here: threading.Event  # a kernel was not in the cache
 
 
 class Trial:
@@ -51,12 +53,11 @@ class Trial:
         job, phases = bench.program.job, bench.phases
         phases.enter("compile")
         with poison.host_allocations(not job.gpu), poison.torch_allocations():
-            self._function = bench.program.make(request)
+            self.subject = bench.program.make(request)
         self._finish()
         phases.mark("make")
-        self.inputs = Inputs(self._function, os.path.join(job.files, ""))
-        phases.mark("save")
-        phases.enter("compile" if job.gpu and triton_setup.in_use() else "launch")
+        self._function, self.inputs = self.subject.function, self.subject.inputs
+        phases.enter("compile" if job.gpu and frameworks.uses_triton() else "launch")
         seed_generators()
         outputs = self._function()
         self._finish()
@@ -67,17 +68,28 @@ class Trial:
         self.inputs.find_changes()
         phases.mark("find_changes")
 
-    def checked_call(self) -> Any:
-        """The outputs of a call on the original inputs, with all fresh memory poisoned."""
-        self.inputs.restore_all()
+    def call(self) -> Any:
+        """What a call on the inputs as they are returns, with all fresh memory poisoned."""
         seed_generators()
         if self._bench.context:
             poison.free_device_blocks(self._bench.context)
         self._bench.phases.enter("launch")
         with poison.host_allocations(not self._on_gpu):
-            outputs = self._function()
+            returned = self._function()
         self._finish()
-        return outputs
+        return returned
+
+    def outputs(self) -> dict[str, Any]:
+        """Those of a call on the original inputs."""
+        self.inputs.restore_all()
+        return self.subject.outputs(self.call())
+
+    def check(self, reference: Reference, failing: str = "") -> None:
+        """Raises WrongResult, with `failing` in front of the difference."""
+        try:
+            check(self._bench.program.job, self.outputs(), reference, self.subject.tolerances)
+        except WrongResult as error:
+            raise WrongResult(f"{failing}{error}") from error
 
     def sample(self, mode: str, best_ms: float | None) -> list[float]:
         effort = _EFFORTS[mode]

@@ -1,11 +1,12 @@
-"""Torch's fixed costs in a run child, paid before it takes the GPU slot."""
+"""The fixed costs of torch and Triton, each paid as early as it can be."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
+from collections.abc import Callable
 
-from . import cuda
 from .compare import first_difference
 from .job import Job
 from .link import JobError, MachineError
@@ -13,30 +14,49 @@ from .link import JobError, MachineError
 _KEPT_SHARE_OF_MEMORY = 1 / 64
 
 
-def before_slot(job: Job) -> None:
+def uses_triton() -> bool:
+    return "triton" in sys.modules and "torch" in sys.modules
+
+
+def before_fork(job: Job) -> None:
+    if uses_triton():
+        from .._internals import triton
+
+        triton.pay_fixed_costs(job.device["compute_capability"])
+
+
+def before_slot(set_phase: Callable[[str], None], on_compiled: Callable[[], None]) -> None:
+    """In a run child that has its context."""
     torch = sys.modules.get("torch")
     if not torch or not torch.backends.cuda.is_built():
         return
+    from .._internals.torch import count_one_gpu
+
     # There is a context now, so the runtime can count the devices sooner than NVML can.
     os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
     if not torch.cuda.is_available():
         raise JobError(
-            f"torch {torch.__version__} finds no GPU although the driver does: either it needs a "
-            f"newer driver, or {cuda.initialised_too_early(job)}"
+            f"torch {torch.__version__} finds no GPU although the driver does: it needs a newer one"
         )
-    torch.cuda._cached_device_count = 1
+    count_one_gpu()
     try:
         torch.cuda.init()
         _load_kernels()
     except RuntimeError as error:
         raise MachineError(f"torch cannot use the GPU: {error}") from error
+    if uses_triton():
+        from .._internals import triton
+
+        # Without this a compile has a launch's deadline, which is no reason to refuse the job.
+        with contextlib.suppress(AttributeError):
+            triton.watch_compiles(set_phase, on_compiled)
 
 
 def _load_kernels() -> None:
     """The first use of each of torch's modules takes milliseconds, so use them on a few bytes."""
     torch = sys.modules["torch"]
-    values = torch.randn(16, device="cuda")
-    first_difference(values.half(), values.fill_(1), (1.0, 1.0))
+    values = torch.ones(16, device="cuda")
+    first_difference(values.half(), values, (1.0, 1.0))
     first_difference(values.cpu(), values.cpu(), (1.0, 1.0))
     values.view(torch.int32).equal(values.clone().view(torch.int32))
     torch.cuda.memory_snapshot()

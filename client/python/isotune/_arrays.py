@@ -38,3 +38,9 @@ def tensor_bytes(tensor: Any) -> Any:
     """The elements in row-major order, as a flat tensor of bytes."""
     flat = tensor.detach().resolve_conj().resolve_neg().contiguous().view(-1)
     return flat.as_strided(flat.shape, (1,)).view(sys.modules["torch"].uint8)
+
+
+def storage_bytes(tensor: Any) -> Any:
+    """All the memory under a tensor, as a flat tensor of bytes."""
+    torch = sys.modules["torch"]
+    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())

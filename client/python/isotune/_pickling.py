@@ -1,0 +1,170 @@
+"""Pickles kernels and the functions around them by value, with just the globals that they use.
+
+A worker thus needs neither the user's script, which may be a notebook, nor the library that the
+kernel came from, whose import may take longer than the tuning. Both ends run the same interpreter.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import dataclasses
+import dis
+import enum
+import functools
+import importlib
+import inspect
+import linecache
+import marshal
+import pickle
+import sys
+import textwrap
+import types
+from collections import namedtuple
+from collections.abc import Iterator
+from typing import IO, Any
+
+from ._internals import triton
+
+_SHARED = {"torch", "triton", "helion", "numpy", "sympy", "isotune"}
+_SHARED |= set(getattr(sys, "stdlib_module_names", ()))
+_CACHED_FUNCTION = type(functools.cache(len))
+
+
+class Pickler(pickle.Pickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file)
+        # To be imported before loading, since classes of theirs go by name.
+        self.imports: set[str] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.ModuleType):
+            return _module, (value.__name__,)
+        if isinstance(value, type):
+            return self._reduce_class(value)
+        if isinstance(value, (types.FunctionType, _CACHED_FUNCTION)) or triton.is_kernel(value):
+            inner = getattr(value, "fn", value)
+            place = (inner.__module__, inner.__qualname__)
+            if _is_shared(place[0]) and _look_up(*place) is value:
+                return NotImplemented if inner is value else (_look_up, place)
+            if isinstance(value, _CACHED_FUNCTION):
+                return functools.cache, (value.__wrapped__,)
+            return _reduce_function(value) if inner is value else triton.reduce_kernel(value)
+        return NotImplemented
+
+    def _reduce_class(self, kind: Any) -> Any:
+        if _is_shared(kind.__module__):
+            return NotImplemented
+        if kind.__module__ not in ("__main__", "__mp_main__") and "<" not in kind.__qualname__:
+            self.imports.add(kind.__module__)
+            return NotImplemented
+        if issubclass(kind, enum.Enum):
+            members = [(name, member.value) for name, member in kind.__members__.items()]
+            return _call, (enum.IntEnum if issubclass(kind, int) else enum.Enum, kind.__name__, members)
+        if hasattr(kind, "_fields"):
+            return namedtuple, (kind.__name__, kind._fields)
+        if dataclasses.is_dataclass(kind):
+            names = [field.name for field in dataclasses.fields(kind)]
+            return functools.partial(dataclasses.make_dataclass, unsafe_hash=True), (kind.__name__, names)
+        raise pickle.PicklingError(f"the class {kind.__qualname__} is not in an importable module")
+
+
+def _call(function: Any, *arguments: object) -> Any:
+    return function(*arguments)
+
+
+def _is_shared(module: str | None) -> bool:
+    """Whether the worker imports it for itself."""
+    return (module or "").partition(".")[0] in _SHARED and "compile_tasks" not in str(module)
+
+
+def _look_up(module: str, name: str) -> Any:
+    found = importlib.import_module(module)
+    return functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), found)
+
+
+def _module(name: str) -> types.ModuleType:
+    """The real one if it is shared or already there. Otherwise an empty one takes its place."""
+    if _is_shared(name):
+        return importlib.import_module(name)
+    if name not in sys.modules:
+        sys.modules[name] = types.ModuleType(name)
+        parent, _, leaf = name.rpartition(".")
+        if parent:
+            vars(_module(parent)).setdefault(leaf, sys.modules[name])
+    return sys.modules[name]
+
+
+def _reduce_function(function: Any) -> tuple[Any, ...]:
+    code, home = function.__code__, function.__globals__.get("__name__", "__main__")
+    # Triton and Helion compile a function's text, and Triton reads its signature at once.
+    lines = linecache.getlines(code.co_filename, function.__globals__)
+    names = ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__")
+    attributes = {name: getattr(function, name) for name in (*names, "__annotations__")}
+    cells = {}
+    for index, cell in enumerate(function.__closure__ or ()):
+        with contextlib.suppress(ValueError):  # It has no value yet.
+            cells[index] = cell.cell_contents
+    # These come second, as they may lead back to the function.
+    state = (cells, list(_globals_used(function, home)))
+    made = (marshal.dumps(code), home, lines, attributes)
+    return _make_function, made, state, None, None, _fill_function
+
+
+def _make_function(
+    marshalled: bytes, home: str, lines: list[str], attributes: dict[str, Any]
+) -> types.FunctionType:
+    code = marshal.loads(marshalled)
+    if lines:  # Without a time, the entry is never compared with the file.
+        linecache.cache[code.co_filename] = (0, None, lines, code.co_filename)
+    cells = tuple(types.CellType() for _ in code.co_freevars)
+    namespace = vars(_module(home))
+    namespace.setdefault("__builtins__", __builtins__)
+    function = types.FunctionType(code, namespace, closure=cells)
+    for name, value in attributes.items():
+        setattr(function, name, value)
+    return function
+
+
+def _fill_function(function: Any, state: tuple[dict[int, Any], list[tuple[str, str, Any]]]) -> None:
+    for index, value in state[0].items():
+        function.__closure__[index].cell_contents = value
+    for module, name, value in state[1]:
+        setattr(_module(module), name, value)
+
+
+def _globals_used(function: Any, home: str) -> Iterator[tuple[str, str, Any]]:
+    """Module, name and value. Of a module that is not shared, the attributes that the code names."""
+    codes = [function.__code__]
+    for code in codes:
+        codes += [part for part in code.co_consts if isinstance(part, types.CodeType)]
+    steps = [step for code in codes for step in dis.get_instructions(code)]
+    loaded = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    named = {name for code in codes for name in code.co_names}
+    waiting = [(home, function.__globals__, loaded | _names_left_uncompiled(function))]
+    visited = set()
+    while waiting:
+        module, namespace, wanted = waiting.pop()
+        for name in () if _is_shared(module) else sorted(wanted & namespace.keys()):
+            value = namespace[name]
+            yield module, name, value
+            if isinstance(value, types.ModuleType) and value not in visited:
+                visited.add(value)
+                waiting.append((value.__name__, vars(value), named))
+
+
+def _names_left_uncompiled(function: Any) -> set[str]:
+    """Those in annotations and defaults, which a compiler that reads the text looks up again."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function.__code__)))
+    except (OSError, SyntaxError):
+        return set()
+    parts = [
+        part
+        for node in ast.walk(tree)
+        for field in ("annotation", "returns", "defaults", "kw_defaults")
+        for value in [getattr(node, field, None)]
+        for part in (value if isinstance(value, list) else [value])
+        if part
+    ]
+    return {node.id for part in parts for node in ast.walk(part) if isinstance(node, ast.Name)}

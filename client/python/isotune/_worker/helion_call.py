@@ -1,0 +1,123 @@
+"""A captured call of a Helion kernel.
+
+The deputy binds the kernel once. Each compile child generates its config's code into the scratch
+folder, and the run child needs only that.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import linecache
+import os
+import sys
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .._internals import helion, torch
+from .._listing import Listing, literal
+from .captured import CapturedProgram
+from .failures import RejectedConfig, summary
+from .inputs import Saved
+from .link import JobError, Message
+
+# One name for every config's code, since it is compiled in: equal kernels must stay equal.
+_FILE, _MODULE = "<helion>", "_isotune_generated"
+
+
+@dataclasses.dataclass
+class Recipe:
+    function: Any
+    settings: Any
+    default_code: str
+    listed: Listing[Any] | None  # the kernel's own configs, in place of its space
+    values: dict[str, list[Any]]  # of the space's parameters
+
+
+def choose(recipe: Recipe, space: helion.FlatSpace, row: dict[str, Any]) -> Any:
+    """The `helion.Config` for a config of the job, or None if the user's filter refuses it."""
+    if recipe.listed:
+        config = recipe.listed.find(row)
+    else:
+        exact = {
+            name: next(value for value in values if literal(value) == row[name])
+            for name, values in recipe.values.items()
+        }
+        config = space.config(exact)
+    keep = recipe.settings.autotune_config_filter
+    return keep(config) if keep else config
+
+
+def default_code(bound: Any) -> str:
+    """Stands for all that the binding knows, in the key and to show that two bindings agree."""
+    try:
+        return helion.generate(bound, bound.config_spec.default_config())
+    except Exception as error:
+        return type(error).__name__
+
+
+class HelionCall(CapturedProgram):
+    recipe: Recipe
+
+    def before_compiles(self) -> None:
+        if self.job.gpu:
+            torch.allow_fake_gpu_tensors()
+        super().before_compiles()
+        recipe = self.recipe
+        try:
+            self._bound = helion.bind(recipe.function, recipe.settings, [*self.arguments.values()])
+            self._space = helion.FlatSpace(self._bound)
+        except Exception as error:
+            raise JobError(f"a worker cannot bind the kernel: {summary(error)}") from error
+        if default_code(self._bound) != recipe.default_code:
+            raise JobError("a worker generates other code for the kernel than this process does")
+
+    def generate(self, request: Message, result: Message) -> None:
+        if request["unit"] == "reference":
+            return
+        try:
+            config = choose(self.recipe, self._space, request["config"])
+            code = config is not None and helion.generate(self._bound, config)
+        except Exception as error:
+            raise RejectedConfig(summary(error)) from None
+        if not code:
+            raise RejectedConfig("autotune_config_filter refuses it")
+        result["code"] = hashlib.sha256(code.encode()).hexdigest()
+        result["block_sizes"] = literal(config.config.get("block_sizes"))
+        draft = Path(self.job.scratch, f"{result['code']}.{os.getpid()}")
+        draft.write_text(code, encoding="utf-8")
+        draft.replace(draft.with_suffix(".py"))
+        # Should the rehearsal fail, configs with the same code are still the same.
+        result["digest"] = result["code"]
+
+    def rehearse(self, request: Message) -> object:
+        if request["unit"] == "reference":
+            return None
+        call, _ = self.prepare_call(request)
+        with torch.fake_gpu_tensors():
+            call()
+        return [request["binary"]["block_sizes"]]  # The host's code may use them.
+
+    def prepare_call(self, request: Message) -> tuple[Callable[[], Any], list[Saved]]:
+        if request["unit"] == "reference":
+            function = self.recipe.settings.autotune_baseline_fn
+        else:
+            function = getattr(self._load_code(request), self.recipe.function.__name__)
+        return lambda: function(*self.arguments.values()), []
+
+    def _load_code(self, request: Message) -> types.ModuleType:
+        digest = (request.get("binary") or {}).get("code")
+        if not digest:
+            raise RejectedConfig("the compiler crashed")
+        module = sys.modules.get(_MODULE)
+        if module and module.digest == digest:
+            return module
+        code = Path(self.job.scratch, f"{digest}.py").read_text(encoding="utf-8")
+        linecache.cache[_FILE] = (0, None, code.splitlines(keepends=True), _FILE)
+        module = types.ModuleType(_MODULE)
+        vars(module).update(digest=digest, __file__=_FILE)
+        sys.modules[_MODULE] = module
+        exec(compile(code, _FILE, "exec"), vars(module))
+        return module

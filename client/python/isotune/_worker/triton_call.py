@@ -1,0 +1,111 @@
+"""A captured launch of a Triton kernel, with a list of configs."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import triton
+
+from .._internals.triton import fingerprint, map_argument
+from .._listing import Listing
+from .captured import BeforeEachCall, CapturedProgram
+from .inputs import Saved
+from .link import JobError, Message
+
+
+@dataclasses.dataclass
+class Launch:
+    """What one config makes of the call. The caller has worked out its heuristics and its grid."""
+
+    options: dict[str, Any]
+    grid: tuple[int, ...]
+    pre_hook: Callable[[dict[str, Any]], object] | None
+
+
+@dataclasses.dataclass
+class Recipe:
+    kernel: Any
+    fingerprint: str
+    launches: Listing[Launch]
+    reset_to_zero: list[str]
+    pre_hook: Callable[..., object] | None
+    post_hook: Callable[..., object] | None
+    cache_folder: str
+
+
+class TritonCall(CapturedProgram):
+    recipe: Recipe
+
+    def before_compiles(self) -> None:
+        super().before_compiles()
+        self._adopt_kernel()
+
+    def before_slot(self) -> None:
+        super().before_slot()
+        self._adopt_kernel()
+        if self.job.gpu:
+            # For kernels that make tensor descriptors on the device.
+            triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+
+    def rehearse(self, request: Message) -> object:
+        launch = self.recipe.launches.find(request["config"])
+        values = {**self.arguments, **launch.options}
+        shape_descriptors(values, launch.pre_hook)
+        self.recipe.kernel.run(**values, grid=launch.grid, warmup=False)
+        # A hook may do what the launch does not show.
+        return request["config"] if launch.pre_hook or self.recipe.pre_hook else ()
+
+    def prepare_call(self, request: Message) -> tuple[Callable[[], Any], list[Saved]]:
+        recipe = self.recipe
+        launch = recipe.launches.find(request["config"])
+        values = {**self.arguments, **launch.options}
+        called = False
+
+        def call() -> None:
+            nonlocal called
+            for hook in filter(None, (launch.pre_hook, recipe.pre_hook)):
+                hook(values)
+            called = True
+            recipe.kernel.run(**values, grid=launch.grid, warmup=False)
+
+        def reset() -> None:
+            """The post hook often undoes the launch, so it waits until the outputs are checked."""
+            nonlocal called
+            if called and recipe.post_hook:
+                recipe.post_hook(values, exception=None)
+            called = False
+            for name in recipe.reset_to_zero:
+                values[name].zero_()
+
+        return call, [BeforeEachCall(reset)]
+
+    def _adopt_kernel(self) -> None:
+        if fingerprint(self.recipe.kernel) != self.recipe.fingerprint:
+            raise JobError("a global that the kernel uses has changed, or does not survive a copy")
+        # With the caller's cache, the caller need not compile the winner again.
+        with contextlib.suppress(OSError), tempfile.TemporaryFile(dir=self.recipe.cache_folder):
+            os.environ["TRITON_CACHE_DIR"] = self.recipe.cache_folder
+
+
+def shape_descriptors(values: dict[str, Any], pre_hook: Callable[..., object] | None) -> None:
+    """Lets a config's hook set the block shapes of copies of the descriptors, and touch no data."""
+    descriptors = [name for name, value in values.items() if hasattr(value, "block_shape")]
+    if not descriptors or not pre_hook:
+        return
+
+    def empty(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return value
+        return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
+
+    stand_ins = {name: map_argument(value, empty) for name, value in values.items()}
+    pre_hook(stand_ins)
+    for name in descriptors:
+        values[name] = map_argument(values[name], lambda base: base)
+        vars(values[name]).update({**vars(stand_ins[name]), "base": values[name].base})
