@@ -39,8 +39,7 @@ static bool count_space(struct survey *survey, const struct options *options, un
     if (!survey->loaded)
         return false;
     const struct job *job = survey->loaded->job;
-    survey->space = space_new(job->parameters, job->parameter_count, job->constraints,
-                              job->constraint_count, err);
+    survey->space = space_of_job(job, err);
     if (!survey->space) {
         load_locate_error(survey->loaded, err);
         return false;
@@ -50,7 +49,7 @@ static bool count_space(struct survey *survey, const struct options *options, un
     buf_printf(&survey->text, "%s: %s", job->name, size.exact ? "" : "about ");
     add_count(survey, "valid", size.valid);
     buf_puts(&survey->text, " of ");
-    add_count(survey, "raw", size.raw);
+    add_count(survey, "raw", job->configs_are_space ? (double)job->config_count : size.raw);
     buf_puts(&survey->text, " configs meet the constraints\n");
     json_set_flag(survey->report, "exact", size.exact);
     return true;
@@ -89,6 +88,10 @@ static uint32_t *choose_config(const struct survey *survey, const char *named, s
     }
     if (job->default_config)
         return config_copy(job, job->default_config);
+    for (size_t i = 0; i < job->config_count; i++) {
+        if (space_contains(survey->space, config_listed(job, i)))
+            return config_copy(job, config_listed(job, i));
+    }
     uint32_t *config = xcalloc(job->parameter_count + 1, sizeof *config);
     if (space_first(survey->space, config))
         return config;

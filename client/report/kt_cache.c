@@ -9,7 +9,10 @@ static cJSON *describe_parameters(const struct results *results)
     const struct job *job = results->job;
     const cJSON *spec = results->loaded ? results->loaded->json : job->json, *member;
     cJSON *parameters = cJSON_CreateObject();
-    cJSON_ArrayForEach (member, json_get(spec, "parameters")) {
+    const cJSON *names = json_get(spec, job->configs_are_space ? "configs" : "parameters");
+    if (cJSON_IsArray(names))
+        names = names->child;
+    cJSON_ArrayForEach (member, names) {
         size_t index = job_find_parameter(job, member->string);
         cJSON *values = json_set(parameters, member->string, cJSON_CreateArray());
         for (size_t i = 0; index < job->parameter_count && i < job->parameters[index].count; i++)

@@ -18,6 +18,20 @@ bool config_same(const struct job *job, const uint32_t *a, const uint32_t *b)
     return job->parameter_count == 0 || memcmp(a, b, job->parameter_count * sizeof *a) == 0;
 }
 
+const uint32_t *config_listed(const struct job *job, size_t index)
+{
+    return job->configs + index * job->parameter_count;
+}
+
+bool config_is_listed(const struct job *job, const uint32_t *config)
+{
+    for (size_t i = 0; i < job->config_count; i++) {
+        if (config_same(job, config_listed(job, i), config))
+            return true;
+    }
+    return false;
+}
+
 cJSON *config_to_json(const struct job *job, const uint32_t *config)
 {
     cJSON *json = cJSON_CreateObject();

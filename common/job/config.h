@@ -6,6 +6,9 @@
 
 uint32_t *config_copy(const struct job *job, const uint32_t *config);
 bool config_same(const struct job *job, const uint32_t *a, const uint32_t *b);
+/* One of the job's `configs`. */
+const uint32_t *config_listed(const struct job *job, size_t index);
+bool config_is_listed(const struct job *job, const uint32_t *config);
 cJSON *config_to_json(const struct job *job, const uint32_t *config);
 /* A new config, or NULL with ERR_INPUT if a name or value is missing or unknown. */
 uint32_t *config_from_json(const struct job *job, const cJSON *json, struct err *err);

@@ -31,6 +31,7 @@ static const struct {
     {"problem", ANY},
     {"defines", COMPILED},
     {"parameters", ANY},
+    {"configs", ANY},
     {"constraints", ANY},
     {"grid", CUDA},
     {"block", CUDA},
@@ -328,6 +329,7 @@ static void clear_space(struct job *job)
         expr_free(job->defines[i].value);
     }
     free(job->defines);
+    free(job->configs);
     free(job->default_config);
 }
 

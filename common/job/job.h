@@ -165,6 +165,9 @@ struct job {
     size_t parameter_count;
     struct expr **constraints;
     size_t constraint_count;
+    uint32_t *configs; /* those that the job lists, end to end and without repeats */
+    size_t config_count;
+    bool configs_are_space; /* the job has no `parameters`: they were gathered from the list */
     struct define *defines;
     size_t define_count;
     struct argument *arguments;

@@ -6,6 +6,7 @@
 
 #include "common/base/mem.h"
 #include "common/base/text.h"
+#include "common/job/config.h"
 
 enum {
     KEY_VERSION = 1, /* raise it when the parts, or the way of checking or timing, change */
@@ -133,6 +134,18 @@ static cJSON *parameters_part(const struct job *job)
     return part;
 }
 
+/* A list that only orders the search is left out, as the strategy is. */
+static cJSON *configs_part(const struct job *job)
+{
+    bool gives_reference = job->reference.kind == REFERENCE_FIRST && !job->default_config;
+    if (!job->config_count || !(job->configs_are_space || gives_reference))
+        return NULL;
+    cJSON *part = cJSON_CreateArray();
+    for (size_t i = 0; i < job->config_count; i++)
+        cJSON_AddItemToArray(part, config_to_json(job, config_listed(job, i)));
+    return part;
+}
+
 static void set_strings(cJSON *parts, const char *key, const struct string_list *list)
 {
     if (list->count > 0)
@@ -152,6 +165,7 @@ static cJSON *job_parts(const struct job *job, const cJSON *files)
     set_strings(parts, "include_dirs", &job->include_dirs);
     set_strings(parts, "options", &job->options);
     json_set(parts, "parameters", parameters_part(job));
+    json_set(parts, "configs", configs_part(job));
     json_set_string(parts, "timing", job->warm_cache ? "warm" : "cold");
     for (size_t i = 0; i < COUNT_OF(WRITTEN_MEMBERS); i++) {
         const cJSON *member = json_get(job->json, WRITTEN_MEMBERS[i]);

@@ -76,7 +76,9 @@ static bool read_budget(struct reader *reader, const cJSON *node, struct job *jo
 {
     static const char *const KEYS[] = {"candidates", "seconds", NULL};
     bool all = strcmp(json_string(node, "candidates", ""), "all") == 0;
-    job->budget_candidates = all ? UINT64_MAX : search_settings_budget(&job->search);
+    uint64_t usual = search_settings_budget(&job->search);
+    bool unlimited = all || usual == UINT64_MAX || job->configs_are_space;
+    job->budget_candidates = unlimited ? UINT64_MAX : job->config_count + usual;
     return reader_check_keys(reader, node, KEYS) &&
            reader_integer(reader, all ? NULL : json_get(node, "candidates"), 1, INT64_MAX,
                           &job->budget_candidates) &&

@@ -124,36 +124,39 @@ static int compare_value_then_position(const void *a, const void *b)
     return order ? order : (x > y) - (x < y);
 }
 
-/* Keeps the first of equal values, which joined ranges often repeat. */
-static void drop_repeats(struct parameter *parameter)
+/*
+ * Keeps the first of equal values, which joined ranges often repeat. Returns the new index of each
+ * old one, for the caller to free.
+ */
+static uint32_t *drop_repeats(struct parameter *parameter)
 {
     struct value **sorted = xcalloc(parameter->count, sizeof *sorted);
-    bool *repeated = xcalloc(parameter->count, sizeof *repeated);
+    uint32_t *index = xcalloc(parameter->count, sizeof *index);
     for (size_t i = 0; i < parameter->count; i++)
         sorted[i] = &parameter->values[i];
     qsort(sorted, parameter->count, sizeof *sorted, compare_value_then_position);
-    for (size_t i = 1; i < parameter->count; i++)
-        repeated[sorted[i] - parameter->values] = compare_values(sorted[i - 1], sorted[i]) == 0;
-    size_t kept = 0;
+    for (size_t i = 0, first = 0; i < parameter->count; i++) {
+        first = compare_values(sorted[first], sorted[i]) == 0 ? first : i;
+        index[sorted[i] - parameter->values] = (uint32_t)(sorted[first] - parameter->values);
+    }
+    uint32_t kept = 0;
     for (size_t i = 0; i < parameter->count; i++) {
-        if (repeated[i])
+        if (index[i] < i) {
             value_clear(&parameter->values[i]);
-        else
-            parameter->values[kept++] = parameter->values[i];
+            index[i] = index[index[i]];
+        } else {
+            parameter->values[kept] = parameter->values[i];
+            index[i] = kept++;
+        }
     }
     parameter->count = parameter->total = kept;
-    free(repeated);
     free(sorted);
+    return index;
 }
 
-static bool read_parameter(struct reader *reader, const cJSON *node, struct parameter *parameter)
+static bool read_values(struct reader *reader, const cJSON *node, struct parameter *parameter)
 {
     struct value list = {0};
-    parameter->name = xstrdup(node->string);
-    if (!reader_check_name(reader, node))
-        return false;
-    if (json_get(reader->job->problem, node->string))
-        return reader_fail(reader, node, "a problem constant has this name too");
     if (!reader_value(reader, node, &list))
         return false;
     parameter->values = list.kind == VALUE_LIST ? list.items : xmemdup(&list, sizeof list);
@@ -173,23 +176,66 @@ static bool read_parameter(struct reader *reader, const cJSON *node, struct para
     }
     if (has_macros(reader->job) && cJSON_IsArray(node))
         unquote_numbers(parameter);
-    drop_repeats(parameter);
+    free(drop_repeats(parameter));
     return true;
 }
 
-static bool read_parameters(struct reader *reader)
+static bool read_literal(struct reader *reader, const cJSON *node, struct value *out)
+{
+    return value_from_json(node, out, reader->err) || reader_locate(reader, node);
+}
+
+/* The values that the `count` configs from `entry` on give a parameter, and its column of them. */
+static bool gather_values(struct reader *reader, const cJSON *entry, size_t count, size_t slot)
 {
     struct job *job = reader->job;
-    const cJSON *object = json_get(reader->root, "parameters");
+    struct parameter *parameter = &job->parameters[slot];
+    parameter->values = xcalloc(count, sizeof *parameter->values);
+    parameter->count = parameter->total = count;
+    for (size_t i = 0; i < count; i++, entry = entry->next) {
+        const cJSON *node = json_get(entry, parameter->name);
+        struct value *value = &parameter->values[i];
+        if (!node)
+            return reader_fail(reader, entry, "has no value for %s", parameter->name);
+        if (!read_literal(reader, node, value) || !check_value(reader, node, value) ||
+            !reader_count_value(reader, node, value))
+            return false;
+    }
+    if (has_macros(job))
+        unquote_numbers(parameter);
+    uint32_t *index = drop_repeats(parameter);
+    for (size_t i = 0; i < count; i++)
+        job->configs[i * job->parameter_count + slot] = index[i];
+    free(index);
+    return true;
+}
+
+static bool check_parameter_names(struct reader *reader, const cJSON *node)
+{
+    const struct job *job = reader->job;
+    const char *names[JOB_MAX_PARAMETERS + 1] = {0};
+    for (size_t i = 0; i < job->parameter_count; i++)
+        names[i] = job->parameters[i].name;
+    return reader_check_keys(reader, node, names);
+}
+
+/* A parameter, as yet without values, for each member of `object`. */
+static bool name_parameters(struct reader *reader, const cJSON *object)
+{
+    struct job *job = reader->job;
     if (!reader_check_map(reader, object, JOB_MAX_PARAMETERS))
         return false;
     const cJSON **members = reader_sorted_members(object);
     job->parameters = xcalloc(cJSON_GetArraySize(object) + 1, sizeof *job->parameters);
-    for (size_t i = 0; members[i]; i++)
-        scope_add_variable(reader->scope, members[i]->string, i);
     bool ok = true;
-    for (size_t i = 0; ok && members[i]; i++)
-        ok = read_parameter(reader, members[i], &job->parameters[job->parameter_count++]);
+    for (size_t i = 0; ok && members[i]; i++) {
+        const char *name = members[i]->string;
+        job->parameters[job->parameter_count++].name = xstrdup(name);
+        scope_add_variable(reader->scope, name, i);
+        ok = reader_check_name(reader, members[i]) &&
+             (!json_get(job->problem, name) ||
+              reader_fail(reader, members[i], "a problem constant has this name too"));
+    }
     free(members);
     return ok;
 }
@@ -211,9 +257,80 @@ static bool read_constraints(struct reader *reader)
     return true;
 }
 
+static bool find_literal(struct reader *reader, const cJSON *node,
+                         const struct parameter *parameter, uint32_t *out)
+{
+    struct value value = {0}, number;
+    if (!read_literal(reader, node, &value))
+        return false;
+    *out = (uint32_t)config_find_value(parameter, &value);
+    if (*out == parameter->count && has_macros(reader->job) && as_number(&value, &number))
+        *out = (uint32_t)config_find_value(parameter, &number);
+    value_clear(&value);
+    reader->work += *out;
+    if (reader->work > EXPR_MAX_WORK)
+        return reader_fail(reader, node, "looking up the configs passes the limit of %d steps",
+                           EXPR_MAX_WORK);
+    if (*out < parameter->count)
+        return true;
+    char *text = json_print(node, JSON_COMPACT);
+    reader_fail(reader, node, "%.100s is not among the values of parameters.%s", text,
+                parameter->name);
+    free(text);
+    return false;
+}
+
+/* An entry of `configs` that must lie in the space of `parameters` and `constraints`. */
+static bool find_entry(struct reader *reader, const cJSON *entry, uint32_t *config)
+{
+    const struct job *job = reader->job;
+    for (size_t i = 0; i < job->parameter_count; i++) {
+        const struct parameter *parameter = &job->parameters[i];
+        const cJSON *node = json_get(entry, parameter->name);
+        if (node && !find_literal(reader, node, parameter, &config[i]))
+            return false;
+        if (!node && parameter->count > 1)
+            return reader_fail(reader, entry, "has no value for %s", parameter->name);
+    }
+    const struct expr *broken = config_broken_constraint(job, config);
+    return !broken ||
+           reader_fail(reader, entry, "breaks the constraint \"%.200s\"", expr_text(broken));
+}
+
 bool read_space(struct reader *reader)
 {
-    return read_parameters(reader) && read_constraints(reader);
+    struct job *job = reader->job;
+    const cJSON *parameters = json_get(reader->root, "parameters");
+    const cJSON *list = json_get(reader->root, "configs"), *first, *entry;
+    size_t count;
+    job->configs_are_space = list && !parameters;
+    if (!reader_items(reader, list, JOB_MAX_ITEMS, &first, &count))
+        return false;
+    if (job->configs_are_space && count == 0)
+        return reader_fail(reader, list, "is empty, and the job has no \"parameters\"");
+    if (!name_parameters(reader, job->configs_are_space ? first : parameters))
+        return false;
+    size_t width = job->parameter_count;
+    job->configs = xcalloc(count * width + 1, sizeof *job->configs);
+    bool ok = true;
+    entry = first;
+    for (size_t i = 0; ok && i < count; i++, entry = entry->next)
+        ok = check_parameter_names(reader, entry);
+    for (size_t i = 0; ok && i < width; i++) {
+        struct parameter *parameter = &job->parameters[i];
+        ok = job->configs_are_space
+                 ? gather_values(reader, first, count, i)
+                 : read_values(reader, json_get(parameters, parameter->name), parameter);
+    }
+    ok = ok && read_constraints(reader);
+    entry = first;
+    for (size_t i = 0; ok && i < count; i++, entry = entry->next) {
+        uint32_t *config = job->configs + i * width;
+        ok = job->configs_are_space || find_entry(reader, entry, config);
+        if (ok && !config_is_listed(job, config))
+            memmove(job->configs + job->config_count++ * width, config, width * sizeof *config);
+    }
+    return ok;
 }
 
 static bool read_define(struct reader *reader, const cJSON *node, struct define *define)
@@ -275,15 +392,6 @@ static bool read_choice_of(struct reader *reader, const cJSON *node, struct para
     parameter->values = xreallocarray(parameter->values, ++parameter->total, sizeof value);
     parameter->values[*out] = value;
     return check_value(reader, node, &value) && reader_count_value(reader, node, &value);
-}
-
-static bool check_parameter_names(struct reader *reader, const cJSON *node)
-{
-    const struct job *job = reader->job;
-    const char *names[JOB_MAX_PARAMETERS + 1] = {0};
-    for (size_t i = 0; i < job->parameter_count; i++)
-        names[i] = job->parameters[i].name;
-    return reader_check_keys(reader, node, names);
 }
 
 bool read_config(struct reader *reader, const cJSON *node, const uint32_t *base, uint32_t **out)

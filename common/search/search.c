@@ -17,6 +17,8 @@ struct search {
     struct ledger ledger;
     struct evolution *evolution; /* at most one of these two */
     struct guided *guided;
+    const uint32_t *opening; /* what is left of search_begin_with's */
+    size_t opening_count;
     uint32_t *suggestions;
     size_t suggestion_count, suggestions_used; /* the used ones come first */
 };
@@ -44,6 +46,26 @@ void search_free(struct search *search)
     ledger_clear(&search->ledger);
     free(search->suggestions);
     free(search);
+}
+
+void search_begin_with(struct search *search, const uint32_t *configs, size_t count)
+{
+    search->opening = configs;
+    search->opening_count = count;
+}
+
+static bool next_of_opening(struct search *search, uint32_t *config)
+{
+    struct ledger *ledger = &search->ledger;
+    while (search->opening_count > 0) {
+        memcpy(config, search->opening, ledger->config_bytes);
+        search->opening += ledger->parameter_count;
+        search->opening_count--;
+        if (space_contains(ledger->space, config) &&
+            !ledger_is_started(ledger, space_key(ledger->space, config)))
+            return true;
+    }
+    return false;
 }
 
 static uint32_t *suggestion(const struct search *search, size_t index)
@@ -109,6 +131,8 @@ static bool propose(struct search *search, uint32_t *config)
     struct space_size size = space_size(search->ledger.space);
     if (size.exact && (double)search->ledger.started >= size.valid)
         return false;
+    if (next_of_opening(search, config))
+        return true;
     if (search->strategy == STRATEGY_EXHAUSTIVE)
         return ledger_next_listed(&search->ledger, config);
     return next_suggestion(search, config) ||

@@ -16,6 +16,9 @@ struct search *search_new(struct space *space, const struct search_settings *set
                           uint64_t budget);
 void search_free(struct search *search);
 
+/* Borrows `count` configs, end to end. Those in the space are asked first, in this order. */
+void search_begin_with(struct search *search, const uint32_t *configs, size_t count);
+
 /*
  * Writes a valid config that was never asked, claimed or told; false when none is left. It never
  * waits for an answer: any number may be in flight.

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/base/mem.h"
+#include "common/job/config.h"
 #include "common/space/count.h"
 #include "common/space/survey.h"
 
@@ -142,6 +143,28 @@ struct space *space_of_rows(const struct parameter *parameters, size_t parameter
     group->diagram = diagram_of_rows(group->order, parameter_count, rows, row_count);
     group->count = diagram_count(group->diagram);
     add_up(space);
+    return space;
+}
+
+struct space *space_of_job(const struct job *job, struct err *err)
+{
+    if (!job->configs_are_space || job->parameter_count == 0)
+        return space_new(job->parameters, job->parameter_count, job->constraints,
+                         job->constraint_count, err);
+    struct buf rows = {0};
+    size_t row_bytes = job->parameter_count * sizeof *job->configs;
+    for (size_t i = 0; i < job->config_count; i++)
+        if (!config_broken_constraint(job, config_listed(job, i)))
+            buf_add(&rows, config_listed(job, i), row_bytes);
+    if (rows.len == 0) {
+        err_set(err, ERR_INPUT,
+                "configs: the space is empty: each breaks a constraint, and the first \"%.200s\"",
+                expr_text(config_broken_constraint(job, job->configs)));
+        return NULL;
+    }
+    struct space *space = space_of_rows(job->parameters, job->parameter_count,
+                                        (const void *)rows.data, rows.len / row_bytes);
+    buf_clear(&rows);
     return space;
 }
 

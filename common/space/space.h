@@ -16,6 +16,8 @@ struct space *space_new(const struct parameter *parameters, size_t parameter_cou
 /* A recorded space: `row_count` > 0 configs, end to end. Borrows only the parameters. */
 struct space *space_of_rows(const struct parameter *parameters, size_t parameter_count,
                             const uint32_t *rows, size_t row_count);
+/* That of the job's parameters, or else those of its `configs` that meet its constraints. */
+struct space *space_of_job(const struct job *job, struct err *err);
 void space_free(struct space *space);
 /* Keeps one of `count` disjoint parts, the same on every machine. A part may be empty. */
 void space_keep_shard(struct space *space, uint32_t index, uint32_t count);

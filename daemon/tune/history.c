@@ -125,6 +125,7 @@ static void owe_previous_winner(struct tuning *tuning)
     const cJSON *previous = tuning->final.previous;
     uint32_t *config = previous ? config_from_json(job, previous, &err) : NULL;
     if (config && !tuning->order.shard_count && !config_broken_constraint(job, config) &&
+        (!job->configs_are_space || config_is_listed(job, config)) &&
         tuning->trials.tried + (uint64_t)cJSON_GetArraySize(tuning->trials.owed) <
             tuning->budget.candidates)
         cJSON_AddItemToArray(tuning->trials.owed, json_copy(previous));

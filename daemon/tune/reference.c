@@ -32,13 +32,14 @@ bool reference_is_out(const struct tuning *tuning)
     return false;
 }
 
-/* The config of the hunt's step, or NULL. Half of the budget at most goes on the list. */
+/* The config of the hunt's step, or NULL. Past `configs`, it gets half the budget at most. */
 static const uint32_t *listed(const struct tuning *tuning, size_t step)
 {
     const struct config_list *firsts = &searcher_survey(tuning->trials.searcher)->firsts;
     if (step == 0)
         return tuning->job->reference.config;
-    if (step > firsts->count || (step > 1 && step > tuning->budget.candidates / 2))
+    uint64_t most = tuning->budget.candidates / (step > tuning->job->config_count ? 2 : 1);
+    if (step > firsts->count || (step > 1 && step > most))
         return NULL;
     return config_list_at(firsts, tuning->job, step - 1);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/job/config.h"
 
 enum {
     FIRSTS = 64,
@@ -68,24 +69,36 @@ static uint32_t *list_end(struct config_list *list, const struct job *job)
     return list->cells + list->count * job->parameter_count;
 }
 
+static struct config_list list_firsts(const struct job *job, struct space *space)
+{
+    struct config_list firsts = list_with_room(job, job->config_count + FIRSTS);
+    if (job->reference.kind > REFERENCE_CONFIG)
+        return firsts;
+    for (size_t i = 0; i < job->config_count; i++) {
+        memcpy(list_end(&firsts, job), config_listed(job, i), config_bytes(job));
+        firsts.count += space_contains(space, config_listed(job, i));
+    }
+    uint32_t config[JOB_MAX_PARAMETERS];
+    for (size_t i = 0; !job->configs_are_space && i < FIRSTS &&
+                       (i ? space_next(space, config) : space_first(space, config));
+         i++) {
+        memcpy(list_end(&firsts, job), config, config_bytes(job));
+        firsts.count++;
+    }
+    return firsts;
+}
+
 static bool open_space(struct searcher *searcher)
 {
     const struct order *order = searcher->order;
     const struct job *job = order->job;
-    struct space *space = space_new(job->parameters, job->parameter_count, job->constraints,
-                                    job->constraint_count, &searcher->error);
+    struct space *space = space_of_job(job, &searcher->error);
     if (!space)
         return false;
     searcher->space = space;
 
-    struct config_list *firsts = &searcher->survey.firsts, *spread = &searcher->survey.spread;
-    *firsts = list_with_room(job, FIRSTS);
-    bool found = job->reference.kind <= REFERENCE_CONFIG && space_first(space, firsts->cells);
-    while (found && ++firsts->count < FIRSTS) {
-        uint32_t *next = list_end(firsts, job);
-        memcpy(next, next - job->parameter_count, config_bytes(job));
-        found = space_next(space, next);
-    }
+    struct config_list *spread = &searcher->survey.spread;
+    searcher->survey.firsts = list_firsts(job, space);
     if (order->shard_count)
         space_keep_shard(space, order->shard_index, order->shard_count);
     struct rng rng = {searcher->settings.seed};
@@ -93,7 +106,10 @@ static bool open_space(struct searcher *searcher)
     while (spread->count < SPREAD && space_sample(space, &rng, list_end(spread, job)))
         spread->count++;
     searcher->survey.size = space_size(space);
+    if (job->configs_are_space) /* nothing is left for a model to choose */
+        searcher->settings.strategy = STRATEGY_EXHAUSTIVE;
     searcher->search = search_new(space, &searcher->settings, job->budget_candidates);
+    search_begin_with(searcher->search, job->configs, job->config_count);
     return true;
 }
 

@@ -15,7 +15,7 @@ struct config_list {
 /* What opening the space found. */
 struct survey {
     struct space_size size;
-    struct config_list firsts; /* the start of the whole space, in list order */
+    struct config_list firsts; /* the job's `configs`, then the start of the whole space */
     struct config_list spread; /* some from all over it */
     uint64_t told;             /* how many of the results told so far lie in this shard */
 };

@@ -15,6 +15,7 @@
 /* When the first few configs fail alike, some from all over the space decide whether all do. */
 enum {
     SUSPICIOUS_FAILURES = 4,
+    SUSPICIOUS_LISTED_FAILURES = 16, /* the order of `configs` is not given up so soon */
     CONVINCING_FAILURES = 20
 };
 static const double STRAGGLER_S = 2, STRAGGLER_TIMES_MEAN = 2.5;
@@ -253,6 +254,8 @@ static void watch_for_common_failure(struct tuning *tuning, const cJSON *record)
 {
     struct trials *trials = &tuning->trials;
     const char *detail = json_string(record, "detail", "");
+    uint64_t suspicious =
+        tuning->job->config_count ? SUSPICIOUS_LISTED_FAILURES : SUSPICIOUS_FAILURES;
     if (!trials->common_failures++ && !trials->best)
         trials->common_failure = xstrdup(detail);
     if (!trials->common_failure)
@@ -260,8 +263,7 @@ static void watch_for_common_failure(struct tuning *tuning, const cJSON *record)
     if (!json_flag(record, "general") || strcmp(trials->common_failure, detail) != 0) {
         free(trials->common_failure);
         trials->common_failure = NULL;
-    } else if (trials->common_failures == SUSPICIOUS_FAILURES &&
-               budget_left(tuning) > CONVINCING_FAILURES) {
+    } else if (trials->common_failures == suspicious && budget_left(tuning) > CONVINCING_FAILURES) {
         const struct config_list *spread = &searcher_survey(trials->searcher)->spread;
         for (size_t i = 0; i < spread->count; i++)
             cJSON_AddItemToArray(

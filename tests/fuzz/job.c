@@ -51,6 +51,8 @@ static void check_job(const struct job *job)
     for (size_t i = 0; i < job->parameter_count; i++)
         config[i] = (uint32_t)job->parameters[i].total - 1;
     check_config(job, config);
+    if (job->config_count)
+        check_config(job, config_listed(job, job->config_count - 1));
     check_plan(plan_new_reference(job, &err), &err);
     cJSON *parts = key_parts(job, NULL, "process", &job->device, NULL);
     free(key_difference(job->json, parts));

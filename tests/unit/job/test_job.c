@@ -159,6 +159,18 @@ static const char *const REFUSALS[][2] = {
     {"{`reference`: {`files`: {`x`: `x.npy`}}}", "reference.files.x: x is not an out"},
     {"{`reference`: `nothing`}", "reference: must be \"none\""},
     {"{`search`: {`strategy`: `randm`}}", "search.strategy: unknown strategy \"randm\"; did you"},
+    {"{`configs`: [{`BLOCK`: 64, `VEC`: 1}, {`BLOCK`: 64, `VEC`: 3}]}",
+     "configs[1].VEC: 3 is not among the values of parameters.VEC"},
+    {"{`configs`: [{`BLOCK`: `2 * 32`, `VEC`: 1}]}", "configs[0].BLOCK: \"2 * 32\" is not among"},
+    {"{`configs`: [{`BLOCK`: 64, `VEC`: 4}], `constraints`: `VEC < 4`}",
+     "configs[0]: breaks the constraint \"VEC < 4\""},
+    {"{`configs`: [{`BLOCK`: 64}]}", "configs[0]: has no value for VEC"},
+    {"{`configs`: [7]}", "configs[0]: must be an object"},
+    {"{`parameters`: null, `configs`: []}", "configs: is empty"},
+    {"{`parameters`: null, `configs`: [{`A`: 1}, {}]}", "configs[1]: has no value for A"},
+    {"{`parameters`: null, `configs`: [{`A`: 1}, {`A`: 1, `B`: 1}]}", "configs[1].B: unknown key"},
+    {"{`parameters`: null, `configs`: [{`A`: {}}]}", "configs[0].A: "},
+    {"{`parameters`: null, `configs`: [{`N`: 1}]}", "configs[0].N: a problem constant has this"},
     {"{`budget`: {`candidates`: 0}}", "budget.candidates: must be a whole number from 1"},
     {"{`tolerance`: {`rtol`: -1}}", "tolerance.rtol: must be at least 0"},
     {"{" NO_KERNEL ", `command`: `./run now`}", "command: must be a list"},
@@ -247,5 +259,31 @@ Test(job, a_default_that_breaks_a_constraint_is_not_the_reference)
 {
     struct job *job = sample_job("{`constraints`: `VEC < 4`, `default`: {`BLOCK`: 64, `VEC`: 4}}");
     cr_expect(job->default_config && job->reference.kind == REFERENCE_FIRST);
+    job_free(job);
+}
+
+Test(job, configs_alone_are_the_space_and_their_values_are_literal)
+{
+    struct job *job =
+        sample_job("{" NO_KERNEL ", `command`: [`run`], `parameters`: null, `configs`: ["
+                   "{`B`: `N // 2`, `A`: 2}, {`A`: true, `B`: [1, 2]},"
+                   "{`A`: 2, `B`: `N // 2`}, {`A`: 1, `B`: `N // 2`}]}");
+    cr_assert(job->configs_are_space && job->config_count == 3 && job->parameter_count == 2);
+    expect_config(job, config_listed(job, 0), "{`A`: 2, `B`: `N // 2`}");
+    expect_config(job, config_listed(job, 1), "{`A`: true, `B`: [1, 2]}");
+    expect_config(job, config_listed(job, 2), "{`A`: 1, `B`: `N // 2`}");
+    cr_expect(job->parameters[0].count == 3 && job->parameters[1].count == 2);
+    cr_expect_eq(job->budget_candidates, UINT64_MAX);
+    job_free(job);
+}
+
+Test(job, configs_beside_parameters_are_found_in_their_lists)
+{
+    struct job *job = sample_job("{`configs`: [{`BLOCK`: 128, `VEC`: 4}, {`BLOCK`: `64`, `VEC`: 2},"
+                                 " {`VEC`: 4, `BLOCK`: 128}]}");
+    cr_assert(!job->configs_are_space && job->config_count == 2);
+    expect_config(job, config_listed(job, 0), "{`BLOCK`: 128, `VEC`: 4}");
+    expect_config(job, config_listed(job, 1), "{`BLOCK`: 64, `VEC`: 2}");
+    cr_expect_eq(job->budget_candidates, 202);
     job_free(job);
 }

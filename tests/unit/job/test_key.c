@@ -93,6 +93,28 @@ Test(key, the_job_hash_covers_texts_and_the_binary_leaves_out_data)
     free(with_header);
 }
 
+#define LISTED(a, b, c, more) "{`configs`: [" a ", " b ", " c "]" more "}"
+#define SMALL "{`BLOCK`: 64, `VEC`: 1}"
+#define WIDE "{`BLOCK`: 64, `VEC`: 2}"
+#define LARGE "{`BLOCK`: 128, `VEC`: 2}"
+#define ALONE ", `parameters`: null"
+
+Test(key, configs_count_as_the_space_or_for_the_reference)
+{
+    static const char *const CASES[][3] = {
+        {LISTED(SMALL, LARGE, LARGE, ALONE), LISTED(SMALL, LARGE, WIDE, ALONE), "kj"},
+        {LISTED(SMALL, LARGE, LARGE, ALONE), LISTED(SMALL, SMALL, LARGE, ALONE), ""},
+        {"{}", LISTED(SMALL, LARGE, WIDE, ""), "kj"},
+        {LISTED(SMALL, WIDE, LARGE, ""), LISTED(LARGE, WIDE, SMALL, ""), "kj"},
+        {"{`default`: " WIDE "}", LISTED(SMALL, LARGE, WIDE, ", `default`: " WIDE), ""},
+        {"{`reference`: `none`}", LISTED(SMALL, LARGE, WIDE, ", `reference`: `none`"), ""},
+        {"{}", "{`configs`: []}", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        expect_changed(keys_of(CASES[i][0], FILES), keys_of(CASES[i][1], FILES), CASES[i][2],
+                       CASES[i][1]);
+}
+
 Test(key, a_difference_is_one_line)
 {
     cJSON *before = sample_json(
