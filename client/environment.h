@@ -2,10 +2,13 @@
 #ifndef ISOTUNE_ENVIRONMENT_H
 #define ISOTUNE_ENVIRONMENT_H
 
-#include "common/base/json.h"
+#include "common/job/job.h"
 
-/* A new object of the variables by which `command` and `python` jobs find programs and packages. */
-cJSON *environment_for_programs(void);
+/*
+ * A new object of the variables by which `command` and `python` jobs find programs and packages,
+ * and for the latter those of Triton and Helion.
+ */
+cJSON *environment_for_programs(enum language language);
 /* Puts this process's `visible_devices`, `device_order` and, if there is one, `environment`. */
 void environment_fill_params(cJSON *params);
 

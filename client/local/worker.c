@@ -61,13 +61,15 @@ static bool is_passed(const char *entry)
 static char **make_environment(const struct worker *worker, const struct worker_task *task)
 {
     bool runs_programs = task->language == LANGUAGE_COMMAND || task->language == LANGUAGE_PYTHON;
-    cJSON *variables = runs_programs ? environment_for_programs() : cJSON_CreateObject();
+    cJSON *variables =
+        runs_programs ? environment_for_programs(task->language) : cJSON_CreateObject();
     for (char **entry = environ; *entry; entry++) {
         char *name = xstrndup(*entry, strcspn(*entry, "="));
         if (is_passed(*entry) && !json_get(variables, name))
             json_set_string(variables, name, getenv(name));
         free(name);
     }
+    json_set_all(variables, task->job ? task->job->environment : NULL);
     json_set_string(variables, "HOME", worker->scratch);
     json_set_string(variables, "TMPDIR", worker->scratch);
     if (strcmp(task->role, "probe") != 0)

@@ -123,6 +123,13 @@ cJSON *json_set(cJSON *object, const char *key, cJSON *item)
     return item;
 }
 
+void json_set_all(cJSON *object, const cJSON *members)
+{
+    const cJSON *member;
+    cJSON_ArrayForEach (member, members)
+        json_set(object, member->string, json_copy(member));
+}
+
 void json_set_string(cJSON *object, const char *key, const char *text)
 {
     if (text)

@@ -59,6 +59,8 @@ cJSON *json_new_number(double value);
 
 /* These replace a member of that name. json_set takes `item`, returns it, and ignores NULL. */
 cJSON *json_set(cJSON *object, const char *key, cJSON *item);
+/* Sets a copy of each member of `members`, which may be NULL. */
+void json_set_all(cJSON *object, const cJSON *members);
 /* Ignores a NULL `text`. */
 void json_set_string(cJSON *object, const char *key, const char *text);
 void json_set_integer(cJSON *object, const char *key, int64_t value);

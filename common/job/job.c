@@ -50,6 +50,7 @@ static const struct {
     {"command", COMMAND},
     {"build", COMMAND},
     {"gpu", COMMAND | PYTHON},
+    {"environment", COMMAND | PYTHON},
     {"interpreter", PYTHON},
 };
 
@@ -231,8 +232,8 @@ static bool read_whole(struct reader *reader)
            read_host_needs(reader) && read_paths(reader, "include_dirs", &job->include_dirs) &&
            read_paths(reader, "files", &job->files) && read_problem(reader) && read_space(reader) &&
            read_defines(reader) && read_options(reader) && read_commands(reader) &&
-           read_arguments(reader) && read_launches(reader) && read_reference(reader) &&
-           read_settings(reader);
+           read_environment(reader) && read_arguments(reader) && read_launches(reader) &&
+           read_reference(reader) && read_settings(reader);
 }
 
 static bool read_space_alone(struct reader *reader)
@@ -356,6 +357,7 @@ void job_free(struct job *job)
     free(job->source);
     free(job->arch);
     free(job->interpreter);
+    cJSON_Delete(job->environment);
     cJSON_Delete(job->problem);
     cJSON_Delete(job->json);
     free(job);

@@ -16,6 +16,8 @@ enum {
     JOB_MAX_LAUNCHES = 16,
     JOB_MAX_VALUES = 1000000, /* of all parameters and problem constants together */
     JOB_MAX_CONSTANTS = 1024,
+    JOB_MAX_VARIABLES = 256,
+    JOB_MAX_VARIABLE_BYTES = 32768,
     JOB_MAX_ITEMS = 4096, /* of any other list */
     JOB_MAX_NAME_BYTES = 128
 };
@@ -160,7 +162,8 @@ struct job {
     enum language language;
     enum gpu_need gpu;
     struct string_list include_dirs, files, options, command, build;
-    cJSON *problem; /* evaluated; an object, never NULL */
+    cJSON *environment; /* an object of strings; NULL if it sets none */
+    cJSON *problem;     /* evaluated; an object, never NULL */
     struct parameter *parameters;
     size_t parameter_count;
     struct expr **constraints;

@@ -164,6 +164,7 @@ static cJSON *job_parts(const struct job *job, const cJSON *files)
     json_set(parts, "files", files ? json_copy(files) : cJSON_CreateObject());
     set_strings(parts, "include_dirs", &job->include_dirs);
     set_strings(parts, "options", &job->options);
+    json_set(parts, "environment", json_copy(job->environment));
     json_set(parts, "parameters", parameters_part(job));
     json_set(parts, "configs", configs_part(job));
     json_set_string(parts, "timing", job->warm_cache ? "warm" : "cold");
@@ -284,6 +285,7 @@ struct digest key_of_binary(const struct job *job, const struct plan *plan, cons
     set_strings(parts, "include_dirs", &job->include_dirs);
     set_strings(parts, "options", &job->options);
     set_strings(parts, "build", &job->build);
+    json_set(parts, "environment", json_copy(job->environment));
     json_set_string(parts, "arch", target_of(job, &job->device));
     json_set(parts, "toolchain", json_copy(toolchain));
     if (job->language != LANGUAGE_CUDA) /* -march=native */

@@ -57,7 +57,8 @@ static void compare_member(struct report *report, const char *part, const char *
         return;
     if (!part && cJSON_IsObject(before) && cJSON_IsObject(after) &&
         (strcmp(name, "files") == 0 || strcmp(name, "toolchain") == 0 ||
-         strcmp(name, "problem") == 0 || strcmp(name, "parameters") == 0))
+         strcmp(name, "problem") == 0 || strcmp(name, "parameters") == 0 ||
+         strcmp(name, "environment") == 0))
         compare_objects(report, before, after, name);
     else
         add_change(report, name, before, after, !part || strcmp(part, "files") != 0);

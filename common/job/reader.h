@@ -74,6 +74,7 @@ bool read_space(struct reader *reader);
 bool read_defines(struct reader *reader);
 bool read_options(struct reader *reader);
 bool read_commands(struct reader *reader);
+bool read_environment(struct reader *reader);
 bool read_arguments(struct reader *reader);
 bool read_launches(struct reader *reader);
 bool read_reference(struct reader *reader);

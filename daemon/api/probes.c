@@ -210,15 +210,30 @@ static void launch(struct probe *probe)
     process_set_deadline(probe->process, (double)scheduler->settings->worker_wait_seconds);
 }
 
+/* A probe reads only these, so jobs that differ in their data share one. */
+static cJSON *python_files(const struct order *order)
+{
+    cJSON *code = cJSON_CreateObject();
+    const cJSON *file;
+    cJSON_ArrayForEach (file, order->files) {
+        const char *ending = strrchr(file->string, '.');
+        if (!strcmp(file->string, order->job->source) || (ending && !strcmp(ending, ".py")))
+            cJSON_AddItemToObject(code, file->string, json_copy(file));
+    }
+    return code;
+}
+
 static struct digest key_for(enum language language, const struct order *order)
 {
     struct buf text = {0};
     buf_puts(&text, language_name(language));
     if (language == LANGUAGE_PYTHON) {
-        buf_printf(&text, " %u %s ", (unsigned)order->owner, order->job->interpreter);
-        json_write(&text, order->files, JSON_CANONICAL);
-        if (order->environment)
-            json_write(&text, order->environment, JSON_CANONICAL);
+        cJSON *code = python_files(order);
+        buf_printf(&text, " %u\n%s\n%s\n", (unsigned)order->owner, order->job->interpreter,
+                   order->job->source);
+        json_write(&text, code, JSON_CANONICAL);
+        json_write(&text, order->environment, JSON_CANONICAL);
+        cJSON_Delete(code);
     }
     struct digest key = digest_of(text.data, text.len);
     buf_clear(&text);

@@ -14,11 +14,6 @@
 #include "daemon/api/devices.h"
 #include "daemon/api/snapshot.h"
 
-enum {
-    MAX_VARIABLES = 256,
-    MAX_VARIABLE_BYTES = 32768
-};
-
 static void ask(struct call *call, enum language language,
                 void (*on_done)(void *, const cJSON *, const struct err *))
 {
@@ -179,18 +174,20 @@ static bool read_environment(struct call *call, struct err *err)
     enum language language = call->order.job->language;
     if (language != LANGUAGE_COMMAND && language != LANGUAGE_PYTHON)
         return true;
-    if (cJSON_GetArraySize(environment) > MAX_VARIABLES)
+    if (cJSON_GetArraySize(environment) > JOB_MAX_VARIABLES)
         return err_set(err, ERR_INPUT, "params.environment: more than the limit of %d variables",
-                       MAX_VARIABLES);
+                       JOB_MAX_VARIABLES);
     cJSON_ArrayForEach (variable, environment) {
         if (!text_is_identifier(variable->string) || !cJSON_IsString(variable) ||
-            strlen(variable->valuestring) > MAX_VARIABLE_BYTES)
+            strlen(variable->valuestring) > JOB_MAX_VARIABLE_BYTES)
             return err_set(
                 err, ERR_INPUT,
                 "params.environment.%.100s: must be a name with a string of at most %d bytes",
-                variable->string, MAX_VARIABLE_BYTES);
+                variable->string, JOB_MAX_VARIABLE_BYTES);
     }
-    call->order.environment = json_copy(environment);
+    call->order.environment = cJSON_CreateObject();
+    json_set_all(call->order.environment, environment);
+    json_set_all(call->order.environment, call->order.job->environment);
     /* These would act on the worker itself, before it is confined, or switch that off. */
     static const char *const NOT_TAKEN[] = {"LD_PRELOAD", "LD_AUDIT", "ISOTUNE_LANDLOCK"};
     for (size_t i = 0; i < COUNT_OF(NOT_TAKEN); i++)

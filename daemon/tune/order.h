@@ -10,9 +10,9 @@
 struct order {
     uid_t owner;
     struct job *job;
-    cJSON *files;         /* snapshot name to SHA-256 */
-    cJSON *parts, *about; /* as the store keeps them */
-    cJSON *environment;
+    cJSON *files;           /* snapshot name to SHA-256 */
+    cJSON *parts, *about;   /* as the store keeps them */
+    cJSON *environment;     /* the request's variables, overridden by the job's */
     struct device *devices; /* all of one model */
     size_t device_count;
     bool reuse, force;

@@ -6,6 +6,8 @@
 
 /* Changes that take away all that only a compiled job has. */
 #define NO_KERNEL "`source`: null, `kernel`: null, `grid`: null, `block`: null, `arguments`: null"
+/* Changes that make it a command with this `environment`. */
+#define SETTING(variables) "{" NO_KERNEL ", `command`: [`run`], `environment`: " variables "}"
 
 cJSON *sample_json(const char *text);
 /* A small CUDA job with the members of `changes` put in; null removes one. */

@@ -115,6 +115,19 @@ Test(key, configs_count_as_the_space_or_for_the_reference)
                        CASES[i][1]);
 }
 
+Test(key, an_environment_counts_as_written_unless_it_is_empty)
+{
+    static const char *const CASES[][3] = {
+        {"{" NO_KERNEL ", `command`: [`run`]}", SETTING("{}"), ""},
+        {SETTING("{}"), SETTING("{`LD_LIBRARY_PATH`: ``}"), "kjb"},
+        {SETTING("{`count`: `a + b`}"), SETTING("{`count`: `a+b`}"), "kjb"},
+        {SETTING("{`A`: `1`, `B`: `2`}"), SETTING("{`B`: `2`, `A`: `1`}"), ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        expect_changed(keys_of(CASES[i][0], FILES), keys_of(CASES[i][1], FILES), CASES[i][2],
+                       CASES[i][1]);
+}
+
 Test(key, a_difference_is_one_line)
 {
     cJSON *before = sample_json(
