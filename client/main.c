@@ -13,7 +13,8 @@
 #include "common/base/text.h"
 
 #define TAKES_OUTPUTS (TAKES(PREFIX) | TAKES(CUBIN) | TAKES(DEPFILE) | TAKES(STAMP) | TAKES(LOCK))
-#define TAKES_SEARCH (TAKES(CANDIDATES) | TAKES(SECONDS) | TAKES(STRATEGY) | TAKES(SEED))
+#define TAKES_SEARCH                                                                               \
+    (TAKES(CANDIDATES) | TAKES(SECONDS) | TAKES(PATIENCE) | TAKES(STRATEGY) | TAKES(SEED))
 
 struct command {
     const char *name;

@@ -20,8 +20,9 @@ static const struct {
 } table[OPTION_COUNT] = {
     [OPTION_SET] = {"--set", "NAME=VALUE", "change a constant of the problem; N=1,2,4 sweeps",
                     NULL},
-    [OPTION_CANDIDATES] = {"--candidates", "N", "budget in configs, over all runs", NULL},
+    [OPTION_CANDIDATES] = {"--candidates", "N", "budget in configs, over all runs; or all", NULL},
     [OPTION_SECONDS] = {"--seconds", "S", "budget in seconds, over all runs", NULL},
+    [OPTION_PATIENCE] = {"--patience", "N", "stop after N configs in a row gain 1% or less", NULL},
     [OPTION_STRATEGY] = {"--strategy", "NAME", "auto, evolution, random or exhaustive", NULL},
     [OPTION_SEED] = {"--seed", "N", "seed of the search", NULL},
     [OPTION_IN_FLIGHT] = {"--in-flight", "N", "configs left unanswered at a time (1)", NULL},

@@ -29,6 +29,7 @@ struct loaded_job *request_load(const struct options *options, unsigned flags, s
         .set_count = options->set_count,
         .candidates = value[OPTION_CANDIDATES],
         .seconds = value[OPTION_SECONDS],
+        .patience = value[OPTION_PATIENCE],
         .strategy = value[OPTION_STRATEGY],
         .seed = value[OPTION_SEED],
         .arch = value[OPTION_ARCH],

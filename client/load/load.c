@@ -86,6 +86,7 @@ static bool apply_overrides(struct loaded_job *loaded, const struct load_options
     }
     override(loaded, "budget", "candidates", options->candidates, "--candidates");
     override(loaded, "budget", "seconds", options->seconds, "--seconds");
+    override(loaded, "budget", "patience", options->patience, "--patience");
     override(loaded, "search", "strategy", options->strategy, "--strategy");
     override(loaded, "search", "seed", options->seed, "--seed");
     override(loaded, NULL, "arch", options->arch, "--arch");

@@ -9,9 +9,9 @@
 struct load_options {
     const char *const *sets; /* each "NAME=VALUE", for a constant that `problem` has */
     size_t set_count;
-    const char *candidates, *seconds, *strategy, *seed, *arch; /* as typed on the command line */
-    const struct device *device;                               /* NULL for the nominal one */
-    bool snapshot; /* also read the source and all that it needs */
+    const char *candidates, *seconds, *patience, *strategy, *seed, *arch; /* as they were typed */
+    const struct device *device; /* NULL for the nominal one */
+    bool snapshot;               /* also read the source and all that it needs */
     /* Paths that this run writes, such as the header. A source that includes one sees it empty. */
     const char *const *outputs;
     size_t output_count;

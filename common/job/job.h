@@ -184,6 +184,7 @@ struct job {
     bool warm_cache;
     uint64_t budget_candidates; /* with the strategy's default filled in; UINT64_MAX for all */
     double budget_seconds;      /* 0 for none */
+    uint64_t budget_patience;   /* UINT64_MAX for none */
     double compile_seconds, run_seconds;
 };
 

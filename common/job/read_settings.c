@@ -74,14 +74,17 @@ static bool read_search(struct reader *reader, const cJSON *node, struct search_
 
 static bool read_budget(struct reader *reader, const cJSON *node, struct job *job)
 {
-    static const char *const KEYS[] = {"candidates", "seconds", NULL};
+    static const char *const KEYS[] = {"candidates", "seconds", "patience", NULL};
     bool all = strcmp(json_string(node, "candidates", ""), "all") == 0;
     uint64_t usual = search_settings_budget(&job->search);
     bool unlimited = all || usual == UINT64_MAX || job->configs_are_space;
     job->budget_candidates = unlimited ? UINT64_MAX : job->config_count + usual;
+    job->budget_patience = UINT64_MAX;
     return reader_check_keys(reader, node, KEYS) &&
            reader_integer(reader, all ? NULL : json_get(node, "candidates"), 1, INT64_MAX,
                           &job->budget_candidates) &&
+           reader_integer(reader, json_get(node, "patience"), 1, INT64_MAX,
+                          &job->budget_patience) &&
            reader_number(reader, json_get(node, "seconds"), MIN_SECONDS, MAX_SECONDS,
                          &job->budget_seconds);
 }

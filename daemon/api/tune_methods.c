@@ -156,6 +156,8 @@ static bool answer_from_store(struct call *call, int64_t id)
     jobs_load(db, id, &row);
     bool complete = row.id && answer_is_complete(db, &row, call->order.job);
     cJSON *answer = complete ? answer_new(db, &row, "exact", false) : NULL;
+    if (complete)
+        answer_warn_of_default_budget(answer, db, &row, call->order.job);
     if (complete && jobs_mark_used(db, id, &err)) {
         answer_no_config(&err, row.tried);
     } else {

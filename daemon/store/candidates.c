@@ -161,16 +161,19 @@ cJSON *candidates_page(struct db *db, int64_t job, int64_t *after, int count)
 }
 
 void candidates_each(struct db *db, int64_t job,
-                     void (*visit)(void *context, const cJSON *config, double time_ms),
+                     void (*visit)(void *context, const cJSON *config, double time_ms,
+                                   bool is_twin),
                      void *context)
 {
     sqlite3_stmt *query = db_query(
-        db, "SELECT config, outcome = 'ok', time_ms FROM candidates WHERE job = ? ORDER BY id", "i",
-        job);
+        db,
+        "SELECT config, outcome = 'ok', time_ms, twin FROM candidates WHERE job = ? ORDER BY id",
+        "i", job);
     while (db_row(db, query)) {
         cJSON *config = db_json(db, query, 0);
         visit(context, config,
-              sqlite3_column_int(query, 1) ? sqlite3_column_double(query, 2) : INFINITY);
+              sqlite3_column_int(query, 1) ? sqlite3_column_double(query, 2) : INFINITY,
+              sqlite3_column_int(query, 3));
         cJSON_Delete(config);
     }
 }

@@ -37,9 +37,10 @@ cJSON *candidates_fastest(struct db *db, int64_t job, int count);
 /* Up to `count` records that follow the cursor `*after`. It starts at 0, and is 0 again at the end.
  */
 cJSON *candidates_page(struct db *db, int64_t job, int64_t *after, int count);
-/* Calls back with each config and its time, which is INFINITY for a failure. */
+/* Calls back with each config, oldest first, and its time, which is INFINITY for a failure. */
 void candidates_each(struct db *db, int64_t job,
-                     void (*visit)(void *context, const cJSON *config, double time_ms),
+                     void (*visit)(void *context, const cJSON *config, double time_ms,
+                                   bool is_twin),
                      void *context);
 /* True if each kind of failure is stored as often as `counts` says. */
 bool candidates_failures_match(struct db *db, int64_t job, const cJSON *counts);

@@ -1,7 +1,10 @@
 #include "daemon/tune/answer.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "common/base/mem.h"
+#include "common/job/config.h"
 #include "daemon/store/candidates.h"
 #include "daemon/tune/budget.h"
 
@@ -31,11 +34,47 @@ cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, b
     return answer;
 }
 
+/* The job may list `configs` that the stored search did not. */
+static bool has_spent_patience(struct db *db, const struct job_row *row, const struct job *job)
+{
+    bool spent = (uint64_t)json_integer(row->verdict, "patience", 0) >= job->budget_patience;
+    for (size_t i = 0; spent && i < job->config_count; i++) {
+        cJSON *config = config_to_json(job, config_listed(job, i));
+        spent = candidates_has(db, row->id, config);
+        cJSON_Delete(config);
+    }
+    return spent;
+}
+
+/* By anything but the number of candidates. */
+static bool has_run_its_course(struct db *db, const struct job_row *row, const struct job *job)
+{
+    return row->exhausted || row->seconds >= budget_of(job).seconds ||
+           has_spent_patience(db, row, job);
+}
+
+void answer_warn_of_default_budget(cJSON *answer, struct db *db, const struct job_row *row,
+                                   const struct job *job)
+{
+    const cJSON *budget = json_get(job->json, "budget");
+    if (!budget || !budget->child || json_get(budget, "candidates") ||
+        (uint64_t)row->tried < job->budget_candidates || has_run_its_course(db, row, job))
+        return;
+    char *warning = xasprintf(
+        "the search stopped at the default limit of %llu candidates, before its %s ran out; "
+        "lift that with --candidates all, or \"candidates\": \"all\" in the budget",
+        (unsigned long long)job->budget_candidates, job->budget_seconds ? "seconds" : "patience");
+    cJSON *warnings = json_get(answer, "warnings");
+    if (!cJSON_IsArray(warnings))
+        warnings = json_set(answer, "warnings", cJSON_CreateArray());
+    cJSON_AddItemToArray(warnings, cJSON_CreateString(warning));
+    free(warning);
+}
+
 bool answer_is_complete(struct db *db, const struct job_row *row, const struct job *job)
 {
-    struct budget budget = budget_of(job);
-    if (!job_row_is_settled(row) || !(row->exhausted || (uint64_t)row->tried >= budget.candidates ||
-                                      row->seconds >= budget.seconds))
+    if (!job_row_is_settled(row) ||
+        ((uint64_t)row->tried < job->budget_candidates && !has_run_its_course(db, row, job)))
         return false;
     /* An import can change outcomes and leave their number as it was. */
     if (!candidates_failures_match(db, row->id, json_get(row->verdict, "counts")))

@@ -9,6 +9,9 @@
 cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, bool running);
 /* True if tuning `job` would add nothing to the row. */
 bool answer_is_complete(struct db *db, const struct job_row *row, const struct job *job);
+/* Adds a warning if the job set only seconds or patience, and the default candidates ended it. */
+void answer_warn_of_default_budget(cJSON *answer, struct db *db, const struct job_row *row,
+                                   const struct job *job);
 void answer_no_config(struct err *err, int64_t tried);
 
 #endif

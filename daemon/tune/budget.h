@@ -6,7 +6,8 @@
 
 struct budget {
     uint64_t candidates;
-    double seconds; /* INFINITY for no limit */
+    double seconds;    /* INFINITY for no limit */
+    uint64_t patience; /* results in a row without a gain; UINT64_MAX for no limit */
 };
 
 struct budget budget_of(const struct job *job);

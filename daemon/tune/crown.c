@@ -143,6 +143,9 @@ void crown(struct tuning *tuning)
     reference_review(tuning);
     json_set_flag(verdict, "final", true);
     json_set_number(verdict, "decided", clock_unix_s());
+    json_set_string(verdict, "stopped_by", trials_stopped_by(tuning));
+    if (tuning->trials.out_of_patience)
+        json_set_integer(verdict, "patience", (int64_t)tuning->budget.patience);
     tuning->row.exhausted =
         tuning->trials.dry && !tuning->trials.cut_short && !tuning->order.shard_count;
     struct err err;

@@ -80,13 +80,13 @@ static void warm_start(struct tuning *tuning)
     }
 }
 
-static void on_stored(void *context, const cJSON *json, double time_ms)
+static void on_stored(void *context, const cJSON *json, double time_ms, bool is_twin)
 {
     struct tuning *tuning = context;
     struct err err;
     uint32_t *config = config_from_json(tuning->job, json, &err);
     if (config)
-        trials_count(tuning, config, time_ms);
+        trials_count(tuning, config, time_ms, is_twin);
     if (config && isfinite(time_ms))
         trials_note_good(tuning, config);
     free(config);
@@ -143,6 +143,8 @@ bool history_take_up(struct tuning *tuning)
     candidates_each(tuning->db, row->id, on_stored, tuning);
     owe_previous_winner(tuning);
     json_set_flag(row->verdict, "final", false);
+    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "stopped_by");
+    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "patience");
     json_set(row->verdict, "warnings", cJSON_CreateArray());
     row->exhausted = false;
     row->updated = clock_unix_s();

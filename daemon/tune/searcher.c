@@ -105,6 +105,8 @@ static bool open_space(struct searcher *searcher)
     *spread = list_with_room(job, SPREAD);
     while (spread->count < SPREAD && space_sample(space, &rng, list_end(spread, job)))
         spread->count++;
+    for (size_t i = 0; i < job->config_count; i++)
+        searcher->survey.listed_left += space_contains(space, config_listed(job, i));
     searcher->survey.size = space_size(space);
     if (job->configs_are_space) /* nothing is left for a model to choose */
         searcher->settings.strategy = STRATEGY_EXHAUSTIVE;
@@ -126,8 +128,10 @@ static void apply_notes(struct searcher *searcher, bool opening)
         else
             search_charge(searcher->search, note->config, note->time_ms / 1000,
                           note->kind == NOTE_COMPILED);
-        if (opening && note->kind == NOTE_TELL)
-            searcher->survey.told += space_contains(searcher->space, note->config);
+        if (opening && note->kind == NOTE_TELL && space_contains(searcher->space, note->config)) {
+            searcher->survey.told++;
+            searcher->survey.listed_left -= config_is_listed(searcher->order->job, note->config);
+        }
     }
 }
 

@@ -18,6 +18,7 @@ struct survey {
     struct config_list firsts; /* the job's `configs`, then the start of the whole space */
     struct config_list spread; /* some from all over it */
     uint64_t told;             /* how many of the results told so far lie in this shard */
+    size_t listed_left; /* how many of the job's `configs` in this shard have no result yet */
 };
 
 struct searcher_answer {

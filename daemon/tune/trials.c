@@ -19,6 +19,7 @@ enum {
     CONVINCING_FAILURES = 20
 };
 static const double STRAGGLER_S = 2, STRAGGLER_TIMES_MEAN = 2.5;
+static const double LEAST_GAIN = 0.01; /* of the best time, to renew the patience */
 
 /* The trials in the pipeline. */
 struct flight {
@@ -94,8 +95,12 @@ static void on_answer(void *context, const struct searcher_answer *answer)
         tuning_end(tuning, answer->error);
         return;
     }
-    if (!trials->is_open && tuning->order.shard_count)
+    if (!trials->is_open)
+        trials->listed_left = searcher_survey(trials->searcher)->listed_left;
+    if (!trials->is_open && tuning->order.shard_count) { /* the store may hold other shards too */
         trials->tried = trials->tried_before = searcher_survey(trials->searcher)->told;
+        trials->without_gain = 0;
+    }
     trials->is_open = true;
     trials->dry |= answer->dry;
     for (size_t i = 0; i < answer->configs.count; i++)
@@ -155,8 +160,9 @@ static uint64_t budget_left(const struct tuning *tuning)
 {
     const struct trials *trials = &tuning->trials;
     uint64_t budget = tuning->budget.candidates;
-    return trials->tried >= budget || (time_is_up(tuning) && trials->best) ? 0
-                                                                           : budget - trials->tried;
+    bool is_spent =
+        trials->tried >= budget || trials->out_of_patience || (time_is_up(tuning) && trials->best);
+    return is_spent ? 0 : budget - trials->tried;
 }
 
 static bool wants_more(const struct tuning *tuning)
@@ -170,6 +176,17 @@ bool trials_are_over(const struct tuning *tuning)
     const struct trials *trials = &tuning->trials;
     return tuning->order.verify || (!wants_more(tuning) && !count_flight(tuning).all &&
                                     !trials->owed->child && !searcher_is_busy(trials->searcher));
+}
+
+const char *trials_stopped_by(const struct tuning *tuning)
+{
+    const struct trials *trials = &tuning->trials;
+    if (trials->dry && !trials->cut_short)
+        return "space";
+    if (trials->out_of_patience)
+        return "patience";
+    return trials->tried < tuning->budget.candidates && time_is_up(tuning) ? "seconds"
+                                                                           : "candidates";
 }
 
 static void pay_owed(struct tuning *tuning, uint64_t room)
@@ -237,6 +254,9 @@ bool trials_advance(struct tuning *tuning)
     if (tuning->phase == PHASE_ENDED)
         return false;
 
+    /* For good: a late gain could not bring back the trials that are dropped now. */
+    trials->out_of_patience |=
+        trials->best && !trials->listed_left && trials->without_gain >= tuning->budget.patience;
     /* A slow compile gets a stand-in, and the budget goes to whichever finishes first. */
     uint64_t left = budget_left(tuning), counted = flight.all - flight.stragglers;
     drop_surplus(tuning, counted, left);
@@ -272,13 +292,20 @@ static void watch_for_common_failure(struct tuning *tuning, const cJSON *record)
     }
 }
 
-void trials_count(struct tuning *tuning, const uint32_t *config, double time_ms)
+void trials_count(struct tuning *tuning, const uint32_t *config, double time_ms, bool is_twin)
 {
     struct trials *trials = &tuning->trials;
+    double best_ms = json_number(trials->best, "time_ms", INFINITY);
+    bool is_listed = config_is_listed(tuning->job, config);
+    trials->listed_left -= is_listed && trials->listed_left;
+    if (is_listed || time_ms < (1 - LEAST_GAIN) * best_ms)
+        trials->without_gain = 0;
+    else
+        trials->without_gain += !is_twin;
     trials->tried++;
     trials->failed += isinf(time_ms) != 0;
     searcher_tell(trials->searcher, config, time_ms);
-    if (time_ms >= json_number(trials->best, "time_ms", INFINITY))
+    if (time_ms >= best_ms)
         return;
     cJSON_Delete(trials->best);
     trials->best = cJSON_CreateObject();
@@ -299,7 +326,8 @@ static bool store_record(struct candidate *candidate, const cJSON *record)
     tuning->scheduler->outcomes[outcome]++;
     watch_for_common_failure(tuning, record);
     trials_count(tuning, candidate->config,
-                 outcome == OUTCOME_OK ? json_number(record, "time_ms", 0) : INFINITY);
+                 outcome == OUTCOME_OK ? json_number(record, "time_ms", 0) : INFINITY,
+                 json_get(record, "same_as") != NULL);
     candidate_drop(candidate);
     return true;
 }

@@ -184,6 +184,7 @@ static void store_ending(struct tuning *tuning, bool began)
     if (tuning->error.code && tuning->error.code != ERR_NO_CONFIG)
         return;
     tuning->answer = answer_new(tuning->db, row, "exact", false);
+    answer_warn_of_default_budget(tuning->answer, tuning->db, row, tuning->job);
     json_set_flag(tuning->answer, "cached", false);
     json_set_string(tuning->answer, "miss", tuning->order.miss);
     tuning_check_store(tuning);

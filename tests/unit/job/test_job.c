@@ -179,6 +179,7 @@ static const char *const REFUSALS[][2] = {
     {"{`parameters`: null, `configs`: [{`A`: 1}, {`A`: 1, `B`: 1}]}", "configs[1].B: unknown key"},
     {"{`parameters`: null, `configs`: [{`A`: {}}]}", "configs[0].A: "},
     {"{`parameters`: null, `configs`: [{`N`: 1}]}", "configs[0].N: a problem constant has this"},
+    {"{`budget`: {`patience`: 0}}", "budget.patience: must be a whole number from 1"},
     {"{`budget`: {`candidates`: 0}}", "budget.candidates: must be a whole number from 1"},
     {"{`tolerance`: {`rtol`: -1}}", "tolerance.rtol: must be at least 0"},
     {"{" NO_KERNEL ", `command`: `./run now`}", "command: must be a list"},

@@ -45,6 +45,7 @@ Test(key, each_key_covers_what_it_should)
         {"{`grid`: ` ceil_div( N,BLOCK*VEC )`, `block`: `BLOCK`, `language`: `cuda`}", ""},
         {"{`search`: {`seed`: 1}, `budget`: {`seconds`: 1}, `timeouts`: {`run_seconds`: 1}}", ""},
         {"{`arch`: `sm_90`, `constraints`: [], `timing`: {`cache`: `cold`}}", ""},
+        {"{`budget`: {`patience`: 5}}", ""},
         {"{`problem`: {`N`: 2000}}", "k"},
         {"{`name`: `other`}", "kj"},
         {"{`timing`: {`cache`: `warm`}}", "kj"},
