@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 
 enum {
+    MAX_PARAMETERS_SHOWN = 8, /* a wider config is shown by how it differs from another */
     MAX_TIES_SHOWN = 3,
     MAX_CAUSES_SHOWN = 4, /* of one outcome */
     MAX_DETAIL_BYTES = 300
@@ -20,6 +21,56 @@ static void start_row(struct buf *out, const char *label)
 static bool has_match(const cJSON *answer, const char *match)
 {
     return strcmp(json_string(answer, "match", ""), match) == 0;
+}
+
+static const cJSON *config_of(const cJSON *answer, const char *member)
+{
+    return json_get(json_get(answer, member), "config");
+}
+
+static bool is_wide(const cJSON *config)
+{
+    return cJSON_GetArraySize(config) > MAX_PARAMETERS_SHOWN;
+}
+
+/* A wide config as "NAME with A=1", where `base` has that name, unless they share no value. */
+static bool write_changes(struct buf *out, const cJSON *config, const cJSON *base, const char *name)
+{
+    if (!base || !is_wide(config))
+        return false;
+    cJSON *changes = cJSON_CreateObject();
+    const cJSON *member;
+    cJSON_ArrayForEach (member, config) {
+        if (member->string && !json_equal(member, json_get(base, member->string)))
+            json_set(changes, member->string, json_copy(member));
+    }
+    bool shorter = cJSON_GetArraySize(changes) < cJSON_GetArraySize(config);
+    if (shorter) {
+        buf_printf(out, "%s%s", name, changes->child ? " with " : "");
+        format_config(out, changes);
+    }
+    cJSON_Delete(changes);
+    return shorter;
+}
+
+static void write_config(struct buf *out, const cJSON *answer, const cJSON *config)
+{
+    if (!write_changes(out, config, config_of(answer, "default"), "the default") &&
+        !write_changes(out, config, config_of(answer, "best"), "the winner"))
+        format_config(out, config);
+}
+
+static void write_winner(struct buf *out, const cJSON *answer)
+{
+    const cJSON *config = config_of(answer, "best");
+    bool measured = !has_match(answer, "default");
+    start_row(out, measured ? "winner" : "default");
+    if (!json_get(answer, "best"))
+        buf_puts(out, "none");
+    else if (measured && write_changes(out, config, config_of(answer, "default"), "the default"))
+        buf_printf(out, " (--json has all %d values)", cJSON_GetArraySize(config));
+    else
+        format_config(out, config);
 }
 
 void summary_write_name(struct buf *out, const cJSON *answer)
@@ -68,20 +119,22 @@ static void write_speedup(struct buf *out, const cJSON *answer)
     if (!config || has_match(answer, "nearest"))
         return;
     start_row(out, "speed-up");
-    if (json_equal(config, json_get(json_get(answer, "best"), "config"))) {
+    if (json_equal(config, config_of(answer, "best"))) {
         buf_puts(out, "none: the default is the winner");
         return;
     }
-    bool timed = json_get(answer, "speedup") != NULL;
-    if (timed)
-        buf_printf(out, "%.2fx over the default (", json_number(answer, "speedup", 0));
+    struct buf values = {0};
+    if (!is_wide(config))
+        format_config(&values, config);
+    if (json_get(answer, "speedup"))
+        buf_printf(out, "%.2fx over the default (%s%s%s)", json_number(answer, "speedup", 0),
+                   buf_text(&values), values.len ? ", " : "",
+                   format_time_ms(json_number(usual, "time_ms", 0)).text);
+    else if (values.len)
+        buf_printf(out, "unknown: the default (%s) ended as %s", values.data, outcome);
     else
-        buf_puts(out, "unknown: the default (");
-    format_config(out, config);
-    if (timed)
-        buf_printf(out, ", %s)", format_time_ms(json_number(usual, "time_ms", 0)).text);
-    else
-        buf_printf(out, ") ended as %s", outcome);
+        buf_printf(out, "unknown: the default ended as %s", outcome);
+    buf_clear(&values);
 }
 
 static void write_ties(struct buf *out, const cJSON *answer)
@@ -94,7 +147,9 @@ static void write_ties(struct buf *out, const cJSON *answer)
             buf_printf(out, "and %d more", cJSON_GetArraySize(ties) - MAX_TIES_SHOWN);
             break;
         }
-        format_config(out, json_get(tie, "config"));
+        const cJSON *config = json_get(tie, "config");
+        if (!write_changes(out, config, config_of(answer, "best"), "the winner"))
+            format_config(out, config);
         buf_printf(out, " (%s)", format_time_ms(json_number(tie, "time_ms", 0)).text);
     }
 }
@@ -122,8 +177,9 @@ static void write_counts(struct buf *out, const cJSON *answer)
     }
 }
 
-static void write_reference(struct buf *out, const cJSON *reference)
+static void write_reference(struct buf *out, const cJSON *answer)
 {
+    const cJSON *reference = json_get(answer, "reference");
     const char *kind = json_string(reference, "kind", NULL);
     if (!kind)
         return;
@@ -135,7 +191,7 @@ static void write_reference(struct buf *out, const cJSON *reference)
     else if (strcmp(kind, "files") == 0)
         buf_puts(out, "the reference files");
     else
-        format_config(out, json_get(reference, "config"));
+        write_config(out, answer, json_get(reference, "config"));
     if (strcmp(kind, "first") == 0)
         buf_puts(out, " (the first config that ran)");
 }
@@ -161,15 +217,12 @@ void summary_write(struct buf *out, const cJSON *answer)
         return;
     }
     write_title(out, answer);
-    start_row(out, has_match(answer, "default") ? "default" : "winner");
-    format_config(out, json_get(json_get(answer, "best"), "config"));
-    if (!json_get(answer, "best"))
-        buf_puts(out, "none");
+    write_winner(out, answer);
     write_time(out, answer);
     write_speedup(out, answer);
     write_ties(out, answer);
     write_counts(out, answer);
-    write_reference(out, json_get(answer, "reference"));
+    write_reference(out, answer);
     write_search(out, answer);
     if (json_get(answer, "miss") && !json_flag(answer, "cached") && !has_match(answer, "default")) {
         start_row(out, "retuned");
@@ -178,13 +231,13 @@ void summary_write(struct buf *out, const cJSON *answer)
     buf_puts(out, "\n");
 }
 
-static void write_cause(struct buf *out, const cJSON *group)
+static void write_cause(struct buf *out, const cJSON *answer, const cJSON *group)
 {
     const char *detail = json_string(group, "detail", "");
     int length = (int)text_cut(detail, strcspn(detail, "\n"), MAX_DETAIL_BYTES);
     buf_printf(out, "  %4.0f %s, such as ", json_number(group, "count", 0),
                json_string(group, "outcome", ""));
-    format_config(out, json_get(group, "config"));
+    write_config(out, answer, json_get(group, "config"));
     buf_printf(out, "%s%.*s\n", length ? ": " : "", length, detail);
 }
 
@@ -200,7 +253,7 @@ void summary_write_failures(struct buf *out, const cJSON *answer)
             if (strcmp(json_string(group, "outcome", ""), count->string) != 0 ||
                 shown++ >= MAX_CAUSES_SHOWN)
                 continue;
-            write_cause(out, group);
+            write_cause(out, answer, group);
             left -= json_number(group, "count", 0);
         }
         if (left > 0)

@@ -114,3 +114,13 @@ def test_an_entry_outside_the_space_is_named_with_its_line(cli, tmp_path):
     message = cli.run("space", "j.json", status=2).stderr
     assert "j.json:3:" in message
     assert "configs[1].A: 2 is not among the values of parameters.A" in message
+
+
+def test_the_summary_shortens_wide_configs_and_json_does_not(daemon, tmp_path):
+    configs = [{"ID": number, **{f"P{i}": i for i in range(21)}} for number in (9, 0)]
+    request = shell([], parameters=None, configs=configs, default=configs[0])
+    path = write_job(tmp_path, request["job"], files=request["files"])
+    summary = daemon.cli.run("tune", path).stdout
+    assert "winner     the default with ID=0 (--json has all 22 values)" in summary
+    assert "P20" not in summary
+    assert daemon.cli.json("best", path)["best"]["config"] == configs[1]
