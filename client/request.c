@@ -122,7 +122,8 @@ bool request_names_file(const struct options *options)
 {
     const char *operand = options->operands[0], *ending = strrchr(operand, '.');
     struct stat status;
-    if (strchr(operand, '/') || (ending && strcmp(ending, ".json") == 0))
+    if (strchr(operand, '/') || load_is_standard_input(operand) ||
+        (ending && strcmp(ending, ".json") == 0))
         return true;
     /* A folder or a program often has its job's name. */
     return stat(operand, &status) == 0 && !S_ISDIR(status.st_mode) &&

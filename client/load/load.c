@@ -1,7 +1,10 @@
 #include "client/load/load.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "client/load/gather.h"
 #include "client/load/t1.h"
@@ -12,7 +15,8 @@
 #include "common/job/config.h"
 
 enum {
-    MAX_JOB_BYTES = 16 << 20
+    MAX_JOB_BYTES = 16 << 20,
+    READ_BYTES = 1 << 16
 };
 
 static cJSON *text_value(const char *text)
@@ -182,9 +186,39 @@ static bool prepare(struct loaded_job *loaded, const struct load_options *option
     return loaded->job != NULL;
 }
 
+/* A sweep loads its job many times, so a stream is replaced by a file of what it held. */
+static bool read_standard_input(struct buf *text, struct err *err)
+{
+    struct stat status;
+    if (fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode))
+        return file_read_fd(STDIN_FILENO, MAX_JOB_BYTES, text, err) || err_prefix(err, "-");
+    ssize_t got;
+    while ((got = TEMP_FAILURE_RETRY(
+                read(STDIN_FILENO, buf_reserve(text, READ_BYTES), READ_BYTES))) > 0) {
+        buf_commit(text, (size_t)got);
+        if (text->len > MAX_JOB_BYTES)
+            return err_set(err, ERR_INPUT, "-: larger than the limit of %d bytes", MAX_JOB_BYTES);
+    }
+    if (got < 0)
+        return err_errno(err, ERR_INPUT, "-: cannot read standard input");
+    int copy = file_in_memory("job", text->data, text->len, err);
+    if (copy < 0)
+        return false;
+    dup2(copy, STDIN_FILENO);
+    close(copy);
+    return true;
+}
+
+bool load_is_standard_input(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
 static bool read_file(struct loaded_job *loaded, struct err *err)
 {
-    if (!file_read(loaded->path, MAX_JOB_BYTES, &loaded->text, err))
+    if (load_is_standard_input(loaded->path)
+            ? !read_standard_input(&loaded->text, err)
+            : !file_read(loaded->path, MAX_JOB_BYTES, &loaded->text, err))
         return false;
     loaded->json = json_parse_file_text(buf_text(&loaded->text), loaded->text.len, err);
     if (loaded->json)

@@ -60,6 +60,8 @@ struct loaded_job {
 
 /* Reads our own format or T1. Errors are ERR_INPUT, and name the file and the place. */
 struct loaded_job *load_job(const char *path, const struct load_options *options, struct err *err);
+/* True for "-", which load_job takes as a file in the current folder that holds standard input. */
+bool load_is_standard_input(const char *path);
 void loaded_job_free(struct loaded_job *loaded);
 /*
  * Turns an error that begins with a place in the job ("arguments[1].count: ..."), whether from the

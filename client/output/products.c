@@ -136,7 +136,7 @@ bool products_add(struct products *products, const struct loaded_job *loaded, cJ
 {
     const char *const *value = products->options->value;
     if (value[OPTION_DEPFILE]) {
-        products_add_input(products, loaded->path);
+        products_add_input(products, load_is_standard_input(loaded->path) ? NULL : loaded->path);
         for (size_t i = 0; i < loaded->snapshot.count; i++)
             products_add_input(products, loaded->snapshot.files[i].path);
         add_listed_folders(products, &loaded->listed);

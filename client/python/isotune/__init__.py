@@ -2,7 +2,14 @@
 
 from .client import Client
 from .commands import best, results, tune
-from .errors import BadJobError, DaemonError, Error, NotStoredError, NoWorkingConfigError
+from .errors import (
+    BadJobError,
+    DaemonError,
+    Error,
+    NotStoredError,
+    NoWorkingConfigError,
+    TuningWarning,
+)
 from .running import problem
 from .winners import kwargs, triton_config
 
@@ -13,6 +20,7 @@ __all__ = [
     "Error",
     "NoWorkingConfigError",
     "NotStoredError",
+    "TuningWarning",
     "best",
     "kwargs",
     "problem",

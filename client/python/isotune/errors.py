@@ -30,6 +30,10 @@ class NotStoredError(Error):
     """There is no stored result. The message says what changed."""
 
 
+class TuningWarning(UserWarning):
+    """There is an answer, and something about it or its job that the caller should know."""
+
+
 def error_for(code: int, message: str, data: Any = None) -> Error:
     kinds: dict[int, type[Error]] = {2: BadJobError, 3: NoWorkingConfigError, 4: NotStoredError}
     refused = -32700 <= code <= -32600
