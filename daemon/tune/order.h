@@ -4,16 +4,21 @@
 
 #include <sys/types.h>
 
+#include "common/base/channel.h"
 #include "common/job/job.h"
+
+struct preload;
 
 /* Owns all it points to. */
 struct order {
     uid_t owner;
     struct job *job;
-    cJSON *files;           /* snapshot name to SHA-256 */
-    cJSON *parts, *about;   /* as the store keeps them */
-    cJSON *environment;     /* the request's variables, overridden by the job's */
-    struct device *devices; /* all of one model */
+    cJSON *files;         /* snapshot name to SHA-256 */
+    cJSON *parts, *about; /* as the store keeps them */
+    cJSON *environment;
+    struct fd_list attachments; /* what the client sent for a Python job to read */
+    struct preload *preload;    /* forks a Python job's interpreter; may be NULL */
+    struct device *devices;     /* all of one model */
     size_t device_count;
     bool reuse, force;
     uint32_t shard_index, shard_count; /* 0 of 0 for the whole space */
