@@ -29,6 +29,7 @@ struct loaded_job *request_load(const struct options *options, unsigned flags, s
         .set_count = options->set_count,
         .candidates = value[OPTION_CANDIDATES],
         .seconds = value[OPTION_SECONDS],
+        .patience = value[OPTION_PATIENCE],
         .strategy = value[OPTION_STRATEGY],
         .seed = value[OPTION_SEED],
         .arch = value[OPTION_ARCH],
@@ -121,7 +122,8 @@ bool request_names_file(const struct options *options)
 {
     const char *operand = options->operands[0], *ending = strrchr(operand, '.');
     struct stat status;
-    if (strchr(operand, '/') || (ending && strcmp(ending, ".json") == 0))
+    if (strchr(operand, '/') || load_is_standard_input(operand) ||
+        (ending && strcmp(ending, ".json") == 0))
         return true;
     /* A folder or a program often has its job's name. */
     return stat(operand, &status) == 0 && !S_ISDIR(status.st_mode) &&

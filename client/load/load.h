@@ -9,9 +9,9 @@
 struct load_options {
     const char *const *sets; /* each "NAME=VALUE", for a constant that `problem` has */
     size_t set_count;
-    const char *candidates, *seconds, *strategy, *seed, *arch; /* as typed on the command line */
-    const struct device *device;                               /* NULL for the nominal one */
-    bool snapshot; /* also read the source and all that it needs */
+    const char *candidates, *seconds, *patience, *strategy, *seed, *arch; /* as they were typed */
+    const struct device *device; /* NULL for the nominal one */
+    bool snapshot;               /* also read the source and all that it needs */
     /* Paths that this run writes, such as the header. A source that includes one sees it empty. */
     const char *const *outputs;
     size_t output_count;
@@ -60,6 +60,8 @@ struct loaded_job {
 
 /* Reads our own format or T1. Errors are ERR_INPUT, and name the file and the place. */
 struct loaded_job *load_job(const char *path, const struct load_options *options, struct err *err);
+/* True for "-", which load_job takes as a file in the current folder that holds standard input. */
+bool load_is_standard_input(const char *path);
 void loaded_job_free(struct loaded_job *loaded);
 /*
  * Turns an error that begins with a place in the job ("arguments[1].count: ..."), whether from the

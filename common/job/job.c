@@ -31,6 +31,7 @@ static const struct {
     {"problem", ANY},
     {"defines", COMPILED},
     {"parameters", ANY},
+    {"configs", ANY},
     {"constraints", ANY},
     {"grid", CUDA},
     {"block", CUDA},
@@ -49,6 +50,7 @@ static const struct {
     {"command", COMMAND},
     {"build", COMMAND},
     {"gpu", COMMAND | PYTHON},
+    {"environment", COMMAND | PYTHON},
     {"interpreter", PYTHON},
 };
 
@@ -230,8 +232,8 @@ static bool read_whole(struct reader *reader)
            read_host_needs(reader) && read_paths(reader, "include_dirs", &job->include_dirs) &&
            read_paths(reader, "files", &job->files) && read_problem(reader) && read_space(reader) &&
            read_defines(reader) && read_options(reader) && read_commands(reader) &&
-           read_arguments(reader) && read_launches(reader) && read_reference(reader) &&
-           read_settings(reader);
+           read_environment(reader) && read_arguments(reader) && read_launches(reader) &&
+           read_reference(reader) && read_settings(reader);
 }
 
 static bool read_space_alone(struct reader *reader)
@@ -328,6 +330,7 @@ static void clear_space(struct job *job)
         expr_free(job->defines[i].value);
     }
     free(job->defines);
+    free(job->configs);
     free(job->default_config);
 }
 
@@ -354,6 +357,7 @@ void job_free(struct job *job)
     free(job->source);
     free(job->arch);
     free(job->interpreter);
+    cJSON_Delete(job->environment);
     cJSON_Delete(job->problem);
     cJSON_Delete(job->json);
     free(job);

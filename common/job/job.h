@@ -16,6 +16,8 @@ enum {
     JOB_MAX_LAUNCHES = 16,
     JOB_MAX_VALUES = 1000000, /* of all parameters and problem constants together */
     JOB_MAX_CONSTANTS = 1024,
+    JOB_MAX_VARIABLES = 256,
+    JOB_MAX_VARIABLE_BYTES = 32768,
     JOB_MAX_ITEMS = 4096, /* of any other list */
     JOB_MAX_NAME_BYTES = 128
 };
@@ -160,11 +162,15 @@ struct job {
     enum language language;
     enum gpu_need gpu;
     struct string_list include_dirs, files, options, command, build;
-    cJSON *problem; /* evaluated; an object, never NULL */
+    cJSON *environment; /* an object of strings; NULL if it sets none */
+    cJSON *problem;     /* evaluated; an object, never NULL */
     struct parameter *parameters;
     size_t parameter_count;
     struct expr **constraints;
     size_t constraint_count;
+    uint32_t *configs; /* those that the job lists, end to end and without repeats */
+    size_t config_count;
+    bool configs_are_space; /* the job has no `parameters`: they were gathered from the list */
     struct define *defines;
     size_t define_count;
     struct argument *arguments;
@@ -178,6 +184,7 @@ struct job {
     bool warm_cache;
     uint64_t budget_candidates; /* with the strategy's default filled in; UINT64_MAX for all */
     double budget_seconds;      /* 0 for none */
+    uint64_t budget_patience;   /* UINT64_MAX for none */
     double compile_seconds, run_seconds;
 };
 

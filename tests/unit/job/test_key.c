@@ -45,6 +45,7 @@ Test(key, each_key_covers_what_it_should)
         {"{`grid`: ` ceil_div( N,BLOCK*VEC )`, `block`: `BLOCK`, `language`: `cuda`}", ""},
         {"{`search`: {`seed`: 1}, `budget`: {`seconds`: 1}, `timeouts`: {`run_seconds`: 1}}", ""},
         {"{`arch`: `sm_90`, `constraints`: [], `timing`: {`cache`: `cold`}}", ""},
+        {"{`budget`: {`patience`: 5}}", ""},
         {"{`problem`: {`N`: 2000}}", "k"},
         {"{`name`: `other`}", "kj"},
         {"{`timing`: {`cache`: `warm`}}", "kj"},
@@ -91,6 +92,41 @@ Test(key, the_job_hash_covers_texts_and_the_binary_leaves_out_data)
     char *with_header = xasprintf("{`scale.cu`: `1`, `scale.h`: `%s`}", digest_of("", 0).hex);
     expect_changed(keys_of("{}", FILES), keys_of("{}", with_header), "kb", "own header");
     free(with_header);
+}
+
+#define LISTED(a, b, c, more) "{`configs`: [" a ", " b ", " c "]" more "}"
+#define SMALL "{`BLOCK`: 64, `VEC`: 1}"
+#define WIDE "{`BLOCK`: 64, `VEC`: 2}"
+#define LARGE "{`BLOCK`: 128, `VEC`: 2}"
+#define ALONE ", `parameters`: null"
+
+Test(key, configs_count_as_the_space_or_for_the_reference)
+{
+    static const char *const CASES[][3] = {
+        {LISTED(SMALL, LARGE, LARGE, ALONE), LISTED(SMALL, LARGE, WIDE, ALONE), "kj"},
+        {LISTED(SMALL, LARGE, LARGE, ALONE), LISTED(SMALL, SMALL, LARGE, ALONE), ""},
+        {"{}", LISTED(SMALL, LARGE, WIDE, ""), "kj"},
+        {LISTED(SMALL, WIDE, LARGE, ""), LISTED(LARGE, WIDE, SMALL, ""), "kj"},
+        {"{`default`: " WIDE "}", LISTED(SMALL, LARGE, WIDE, ", `default`: " WIDE), ""},
+        {"{`reference`: `none`}", LISTED(SMALL, LARGE, WIDE, ", `reference`: `none`"), ""},
+        {"{}", "{`configs`: []}", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        expect_changed(keys_of(CASES[i][0], FILES), keys_of(CASES[i][1], FILES), CASES[i][2],
+                       CASES[i][1]);
+}
+
+Test(key, an_environment_counts_as_written_unless_it_is_empty)
+{
+    static const char *const CASES[][3] = {
+        {"{" NO_KERNEL ", `command`: [`run`]}", SETTING("{}"), ""},
+        {SETTING("{}"), SETTING("{`LD_LIBRARY_PATH`: ``}"), "kjb"},
+        {SETTING("{`count`: `a + b`}"), SETTING("{`count`: `a+b`}"), "kjb"},
+        {SETTING("{`A`: `1`, `B`: `2`}"), SETTING("{`B`: `2`, `A`: `1`}"), ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        expect_changed(keys_of(CASES[i][0], FILES), keys_of(CASES[i][1], FILES), CASES[i][2],
+                       CASES[i][1]);
 }
 
 Test(key, a_difference_is_one_line)
