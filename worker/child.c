@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -50,6 +51,20 @@ void words_split(struct words *words, const char *text, const char *separators)
         words_add(words, "%.*s", (int)len, text);
         text += len;
     }
+}
+
+void words_add_folders(struct words *words, const char *root, const char *pattern)
+{
+    struct buf whole = {0};
+    for (const char *at = root; *at; at++)
+        buf_printf(&whole, "%s%c", strchr("\\*?[{}", *at) ? "\\" : "", *at);
+    buf_printf(&whole, "/%s", pattern);
+    glob_t found = {0};
+    if (glob(buf_text(&whole), GLOB_BRACE | GLOB_ONLYDIR, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            words_add(words, "%s", found.gl_pathv[i]);
+    globfree(&found);
+    buf_clear(&whole);
 }
 
 void words_clear(struct words *words)

@@ -14,6 +14,8 @@ struct words {
 void words_add(struct words *words, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Adds each non-empty part of `text`, which may be NULL. */
 void words_split(struct words *words, const char *text, const char *separators);
+/* Adds the folders that match `pattern`, a glob with braces, under `root`, which is no pattern. */
+void words_add_folders(struct words *words, const char *root, const char *pattern);
 void words_clear(struct words *words);
 
 struct child {

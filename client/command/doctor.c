@@ -115,7 +115,7 @@ static void check_cuda(struct examination *examination)
          compiler  ? LEVEL_OK
          : has_gpu ? LEVEL_PROBLEM
                    : LEVEL_WARNING,
-         "for cuda jobs, install the CUDA toolkit, or set CUDA_HOME to where it is", "%s",
+         "for cuda jobs, install the CUDA toolkit or pip's isotune[nvrtc], or set CUDA_HOME", "%s",
          compiler ? compiler : "not found");
     if (!has_gpu)
         note(examination, "devices", LEVEL_WARNING,

@@ -1,13 +1,11 @@
 #include "worker/confine/confine.h"
 
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/kernel.h"
-#include "common/base/mem.h"
 #include "worker/confine/landlock.h"
 #include "worker/toolchain.h"
 
@@ -27,13 +25,11 @@ static void allow_installation(struct landlock *rules, const char *prefix)
     struct stat status;
     if (stat(prefix, &status) == 0 && S_ISREG(status.st_mode))
         landlock_allow(rules, prefix, REACH_READ);
-    char *pattern = xasprintf("%s/{bin,include,lib,lib32,lib64,libexec,targets,*-linux-*}", prefix);
-    glob_t found = {0};
-    if (glob(pattern, GLOB_BRACE | GLOB_NOSORT | GLOB_ONLYDIR, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            landlock_allow(rules, found.gl_pathv[i], REACH_READ);
-    globfree(&found);
-    free(pattern);
+    struct words parts = {0};
+    words_add_folders(&parts, prefix, "{bin,include,lib,lib32,lib64,libexec,targets,*-linux-*}");
+    for (size_t i = 0; i < parts.count; i++)
+        landlock_allow(rules, parts.items[i], REACH_READ);
+    words_clear(&parts);
 }
 
 static void allow_compiler(struct landlock *rules, enum language language)

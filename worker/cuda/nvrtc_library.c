@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/mem.h"
 
 enum {
@@ -13,13 +14,32 @@ enum {
 
 static const char *const LIBRARY_NAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
 
+/* Where pip installs: for the environment that holds this program, then for those on the PATH. */
+static void add_site_packages(struct words *sites)
+{
+    struct words bins = {0};
+    char *own = file_beside_program(".");
+    words_add(&bins, "%s", own);
+    words_split(&bins, getenv("PATH"), ":");
+    for (size_t i = 0; i < bins.count; i++)
+        if (bins.items[i][0] == '/') /* the current folder may be a client's snapshot */
+            words_add_folders(sites, bins.items[i], "../{lib,lib64}/python3*/{site,dist}-packages");
+    words_clear(&bins);
+    free(own);
+}
+
+/* Toolkits come before pip's packages, of which torch brings only some of the headers. */
 static void add_homes(struct words *homes)
 {
-    const char *named = getenv("CUDA_HOME");
-    if (named && *named)
-        words_add(homes, "%s", named);
-    words_add(homes, "%s", ISOTUNE_CUDA_HOME);
-    words_add(homes, "/usr/local/cuda");
+    const char *toolkits[] = {getenv("CUDA_HOME"), ISOTUNE_CUDA_HOME, "/usr/local/cuda"};
+    for (size_t i = 0; i < COUNT_OF(toolkits); i++)
+        if (toolkits[i] && *toolkits[i])
+            words_add(homes, "%s", toolkits[i]);
+    struct words sites = {0};
+    add_site_packages(&sites);
+    for (size_t i = 0; i < sites.count; i++) /* CUDA 13's folder, and CUDA 12's */
+        words_add_folders(homes, sites.items[i], "nvidia/{cu13,cuda_nvrtc}");
+    words_clear(&sites);
 }
 
 /* In the order of trial. A bare name is for the loader's own search. */
@@ -94,8 +114,8 @@ const struct nvrtc *nvrtc_load(struct err *err)
     void *library = open_library();
     if (!library) {
         err_set(err, ERR_MACHINE,
-                "cannot load NVRTC (%s): install the CUDA toolkit, or set CUDA_HOME or "
-                "LD_LIBRARY_PATH for the daemon",
+                "cannot load NVRTC (%s): install the CUDA toolkit or pip's isotune[nvrtc], or set "
+                "CUDA_HOME or LD_LIBRARY_PATH for the daemon",
                 LIBRARY_NAMES[0]);
         return NULL;
     }
