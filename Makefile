@@ -5,13 +5,14 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(firstword \
 	$(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))))
-HAVE_CUDA := $(if $(wildcard $(CUDA_HOME)/include/nvrtc.h),1,0)
+CUDA_HEADERS := $(CUDA_HOME)/include
+HAVE_CUDA := $(if $(wildcard $(CUDA_HEADERS)/nvrtc.h),1,0)
 
 PROJECT_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 \
 	-Wno-format-nonliteral -Wmissing-prototypes $(if $(WERROR),-Werror) \
 	-DISOTUNE_VERSION='"$(VERSION)"' -DISOTUNE_HAVE_CUDA=$(HAVE_CUDA)
 ifeq ($(HAVE_CUDA),1)
-PROJECT_FLAGS += $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_HOME)/include)) \
+PROJECT_FLAGS += $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_HEADERS))) \
 	-DISOTUNE_CUDA_HOME='"$(CUDA_HOME)"'
 else
 LEFT_OUT := worker/cuda/%

@@ -21,7 +21,7 @@ $(BUILD)/relocatable/isotune-worker: $(BUILD)/obj/worker/main.o $(BUILD)/libwork
 $(RELOCATABLE):
 	@$(call link,$(DAEMON_LIBS) $(RPATH))
 
-.PHONY: install deb dist
+.PHONY: install deb dist wheel bundle
 ## make install         install under PREFIX (/usr/local), inside DESTDIR if that is set
 install: all
 	@packaging/install "$(PREFIX)" "$(DESTDIR)"
@@ -35,5 +35,15 @@ deb: all
 dist: all $(RELOCATABLE)
 	@packaging/tarball $(VERSION) $(DIST)
 
-test: dist $(if $(shell command -v dpkg),deb)
+# pip runs packaging/wheel_hook.py, which makes `bundle` in $(BUILD)/wheel with a make of its own.
+## make wheel           make a Python wheel, with the programs and their libraries, in build/dist
+wheel: | packages
+	@rm -f $(DIST)/isotune-*.whl
+	@env -u MAKEFLAGS -u MAKELEVEL scripts/python pip -m pip wheel --quiet --no-deps -w $(DIST) .
+	@echo $(DIST)/isotune-*.whl
+
+bundle: all $(RELOCATABLE)
+	@packaging/bundle $(BUILD)/bundle
+
+test: dist wheel $(if $(shell command -v dpkg),deb)
 test-gpu: dist

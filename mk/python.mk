@@ -1,6 +1,6 @@
 # The Python package, where isotune-worker looks for it.
-PYTHON_PACKAGE := $(patsubst client/python/%,$(BUILD)/share/isotune/python/%,$(wildcard \
-	$(addprefix client/python/isotune/,*.py */*.py py.typed)))
+PYTHON_PACKAGE := $(patsubst client/python/%,$(BUILD)/share/isotune/python/%,$(shell \
+	find client/python/isotune -name '[!.]*.py' -o -name py.typed))
 
 .PHONY: python-package
 all python-package: $(PYTHON_PACKAGE)
