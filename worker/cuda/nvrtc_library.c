@@ -69,6 +69,14 @@ static void *open_library(void)
     return library;
 }
 
+static bool has_header(const char *toolkit, const char *name)
+{
+    char *path = xasprintf("%s/include/%s", toolkit, name);
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found;
+}
+
 /* Headers beside the library match it best: a toolkit, Debian's packages, or pip's. */
 static char *find_toolkit(const char *library_folder)
 {
@@ -78,12 +86,9 @@ static char *find_toolkit(const char *library_folder)
     words_add(&homes, "%s/../../cuda_runtime", library_folder);
     add_homes(&homes);
     char *toolkit = NULL;
-    for (size_t i = 0; !toolkit && i < homes.count; i++) {
-        char *header = xasprintf("%s/include/cuda_fp16.h", homes.items[i]);
-        if (access(header, F_OK) == 0)
+    for (size_t i = 0; !toolkit && i < homes.count; i++)
+        if (has_header(homes.items[i], "cuda_fp16.h"))
             toolkit = realpath(homes.items[i], NULL);
-        free(header);
-    }
     words_clear(&homes);
     return toolkit;
 }
@@ -166,18 +171,31 @@ static char *release_from_ptx(const struct nvrtc *nvrtc)
     return release;
 }
 
+/* pip has these in packages of their own, which torch does not ask for. */
+static bool lacks_headers(const char *toolkit)
+{
+    return toolkit && !(has_header(toolkit, "crt/mma.h") && has_header(toolkit, "nv/target"));
+}
+
 char *nvrtc_release(struct words *watch)
 {
     struct err err;
     const struct nvrtc *nvrtc = nvrtc_load(&err);
     words_add(watch, "/etc/ld.so.cache");
+    add_site_packages(watch);
     if (!nvrtc) {
         add_homes(watch);
         return NULL;
     }
     words_add(watch, "%s", nvrtc->path);
     char *release = release_from_ptx(nvrtc);
-    return release ? release : xasprintf("NVRTC %d.%d", nvrtc->version / 100, nvrtc->version % 100);
+    if (!release)
+        release = xasprintf("NVRTC %d.%d", nvrtc->version / 100, nvrtc->version % 100);
+    /* This text is in the key, so a config that lacked a header is tried again once it is there. */
+    char *whole = xasprintf(
+        "%s%s", release, lacks_headers(nvrtc->toolkit) ? " without the crt or CCCL headers" : "");
+    free(release);
+    return whole;
 }
 
 void nvrtc_toolkit_folders(struct words *folders)
