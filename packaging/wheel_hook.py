@@ -42,7 +42,7 @@ def platform_tag(bundle: Path) -> str:
     return f"manylinux_2_{max(map(int, minors))}_{platform.machine()}"
 
 
-class BundleHook(BuildHookInterface):  # type: ignore[type-arg]
+class BundleHook(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         bundle = make_bundle(Path(os.environ.get("ISOTUNE_BUILD", "build"), "wheel"))
         build_data.update(
