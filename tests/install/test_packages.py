@@ -1,34 +1,17 @@
 """Each way to install gives programs that tune, outside the checkout."""
 
-import json
 import os
 import pwd
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
-from support.jobs import write_job
+from support.installations import assert_brings_libraries, assert_tunes
 from support.programs import BUILD, ROOT, private_environment
-from support.projects import Project, run, unpack_tarball
+from support.projects import run, unpack_tarball
 from support.toolkit import HAS_TOOLKIT
-
-PYTHON_SOURCE = """\
-import time
-
-def make(config):
-    return lambda: time.sleep(config["WAIT_MS"] / 1000) or 42
-"""
-PYTHON_JOB = {
-    "name": "nap",
-    "source": "nap.py",
-    "kernel": "make",
-    "interpreter": sys.executable,
-    "gpu": False,
-    "parameters": {"WAIT_MS": [0, 20]},
-}
 
 needs_dpkg = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="not a Debian system")
 
@@ -44,28 +27,6 @@ def deb():
     return path
 
 
-def assert_tunes(prefix, folder, env):
-    """With a C job, a Python job and the CMake example, under a daemon that starts itself."""
-    isotune = prefix / "bin" / "isotune"
-
-    def answer(*words):
-        return json.loads(
-            run(isotune, *words, "--json", "-q", env=env, cwd=folder).splitlines()[-1]
-        )
-
-    try:
-        assert answer("tune", write_job(folder))["best"]["config"] == {"WORK": 1}
-        job = write_job(folder, PYTHON_JOB, PYTHON_SOURCE)
-        assert answer("tune", job)["best"]["config"] == {"WAIT_MS": 0}
-        program = Path(f"/proc/{answer('status')['pid']}/exe").readlink()
-        assert program == prefix / "bin" / "isotuned"
-        project = Project("cmake-ninja", folder / "example", prefix, env, USE_CUDA="OFF")
-        project.build()
-        assert "0 of 4096 wrong" in project.run_program()
-    finally:
-        run(isotune, "stop", env=env)
-
-
 def test_the_tarball_runs_from_an_odd_folder(tmp_path, env):
     prefix = unpack_tarball(tmp_path / "it's here" / "outil é 100%")
     assert_tunes(prefix, tmp_path, env)
@@ -74,17 +35,7 @@ def test_the_tarball_runs_from_an_odd_folder(tmp_path, env):
 
 
 def test_the_tarball_brings_its_libraries_and_their_licences(tmp_path):
-    prefix = unpack_tarball(tmp_path / "prefix")
-    listing = run("ldd", *(prefix / "bin").iterdir(), env={"PATH": os.environ["PATH"]})
-    libraries = {Path(path).resolve() for path in re.findall(r"=> (\S+)", listing)}
-    brought = set((prefix / "lib" / "isotune").iterdir())
-    assert brought < libraries
-    assert all(
-        re.match(r"lib(c|m|dl|pthread|rt|resolv)[.-]", it.name) for it in libraries - brought
-    )
-    licences = prefix / "share" / "doc" / "isotune" / "libraries"
-    assert all(library.name in (licences / "README").read_text() for library in brought)
-    assert any(licences.glob("*cjson*")) and any(licences.glob("*nettle*"))
+    assert_brings_libraries(unpack_tarball(tmp_path / "prefix"))
 
 
 @needs_dpkg

@@ -43,3 +43,11 @@ def test_a_bare_make_gives_the_hint_before_it_compiles(env, tmp_path):
     said = run(shutil.which("make"), f"BUILD={tmp_path}/build", env=env, cwd=ROOT, fails=True)
     assert "apt-get install -y libuv1-dev\n" in said
     assert "apt-get ran" not in said and "cc " not in said
+
+
+def test_pip_gives_the_hint_before_it_compiles(env, tmp_path):
+    env = {**os.environ, **env, "ISOTUNE_BUILD": str(tmp_path / "build")}
+    pip = [ROOT / "scripts" / "python", "pip", "-m", "pip"]
+    said = run(*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT, env=env, fails=True)
+    assert "apt-get install -y libuv1-dev\n" in said
+    assert "apt-get ran" not in said and "Traceback" not in said
