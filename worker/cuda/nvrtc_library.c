@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/mem.h"
 
 enum {
@@ -13,13 +14,32 @@ enum {
 
 static const char *const LIBRARY_NAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
 
+/* Where pip installs: for the environment that holds this program, then for those on the PATH. */
+static void add_site_packages(struct words *sites)
+{
+    struct words bins = {0};
+    char *own = file_beside_program(".");
+    words_add(&bins, "%s", own);
+    words_split(&bins, getenv("PATH"), ":");
+    for (size_t i = 0; i < bins.count; i++)
+        if (bins.items[i][0] == '/') /* the current folder may be a client's snapshot */
+            words_add_folders(sites, bins.items[i], "../{lib,lib64}/python3*/{site,dist}-packages");
+    words_clear(&bins);
+    free(own);
+}
+
+/* Toolkits come before pip's packages, of which torch brings only some of the headers. */
 static void add_homes(struct words *homes)
 {
-    const char *named = getenv("CUDA_HOME");
-    if (named && *named)
-        words_add(homes, "%s", named);
-    words_add(homes, "%s", ISOTUNE_CUDA_HOME);
-    words_add(homes, "/usr/local/cuda");
+    const char *toolkits[] = {getenv("CUDA_HOME"), ISOTUNE_CUDA_HOME, "/usr/local/cuda"};
+    for (size_t i = 0; i < COUNT_OF(toolkits); i++)
+        if (toolkits[i] && *toolkits[i])
+            words_add(homes, "%s", toolkits[i]);
+    struct words sites = {0};
+    add_site_packages(&sites);
+    for (size_t i = 0; i < sites.count; i++) /* CUDA 13's folder, and CUDA 12's */
+        words_add_folders(homes, sites.items[i], "nvidia/{cu13,cuda_nvrtc}");
+    words_clear(&sites);
 }
 
 /* In the order of trial. A bare name is for the loader's own search. */
@@ -49,6 +69,14 @@ static void *open_library(void)
     return library;
 }
 
+static bool has_header(const char *toolkit, const char *name)
+{
+    char *path = xasprintf("%s/include/%s", toolkit, name);
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found;
+}
+
 /* Headers beside the library match it best: a toolkit, Debian's packages, or pip's. */
 static char *find_toolkit(const char *library_folder)
 {
@@ -58,12 +86,9 @@ static char *find_toolkit(const char *library_folder)
     words_add(&homes, "%s/../../cuda_runtime", library_folder);
     add_homes(&homes);
     char *toolkit = NULL;
-    for (size_t i = 0; !toolkit && i < homes.count; i++) {
-        char *header = xasprintf("%s/include/cuda_fp16.h", homes.items[i]);
-        if (access(header, F_OK) == 0)
+    for (size_t i = 0; !toolkit && i < homes.count; i++)
+        if (has_header(homes.items[i], "cuda_fp16.h"))
             toolkit = realpath(homes.items[i], NULL);
-        free(header);
-    }
     words_clear(&homes);
     return toolkit;
 }
@@ -94,8 +119,8 @@ const struct nvrtc *nvrtc_load(struct err *err)
     void *library = open_library();
     if (!library) {
         err_set(err, ERR_MACHINE,
-                "cannot load NVRTC (%s): install the CUDA toolkit, or set CUDA_HOME or "
-                "LD_LIBRARY_PATH for the daemon",
+                "cannot load NVRTC (%s): install the CUDA toolkit or pip's isotune[nvrtc], or set "
+                "CUDA_HOME or LD_LIBRARY_PATH for the daemon",
                 LIBRARY_NAMES[0]);
         return NULL;
     }
@@ -146,18 +171,31 @@ static char *release_from_ptx(const struct nvrtc *nvrtc)
     return release;
 }
 
+/* pip has these in packages of their own, which torch does not ask for. */
+static bool lacks_headers(const char *toolkit)
+{
+    return toolkit && !(has_header(toolkit, "crt/mma.h") && has_header(toolkit, "nv/target"));
+}
+
 char *nvrtc_release(struct words *watch)
 {
     struct err err;
     const struct nvrtc *nvrtc = nvrtc_load(&err);
     words_add(watch, "/etc/ld.so.cache");
+    add_site_packages(watch);
     if (!nvrtc) {
         add_homes(watch);
         return NULL;
     }
     words_add(watch, "%s", nvrtc->path);
     char *release = release_from_ptx(nvrtc);
-    return release ? release : xasprintf("NVRTC %d.%d", nvrtc->version / 100, nvrtc->version % 100);
+    if (!release)
+        release = xasprintf("NVRTC %d.%d", nvrtc->version / 100, nvrtc->version % 100);
+    /* This text is in the key, so a config that lacked a header is tried again once it is there. */
+    char *whole = xasprintf(
+        "%s%s", release, lacks_headers(nvrtc->toolkit) ? " without the crt or CCCL headers" : "");
+    free(release);
+    return whole;
 }
 
 void nvrtc_toolkit_folders(struct words *folders)
