@@ -1,5 +1,6 @@
 """Tune with isotune from Python, and use the winners."""
 
+from ._dropin import autotune, helion_autotuner, install
 from .client import Client
 from .commands import best, results, tune
 from .errors import (
@@ -10,7 +11,7 @@ from .errors import (
     NoWorkingConfigError,
     TuningWarning,
 )
-from .running import problem
+from .running import problem, scratch
 from .winners import kwargs, triton_config
 
 __all__ = [
@@ -21,10 +22,14 @@ __all__ = [
     "NoWorkingConfigError",
     "NotStoredError",
     "TuningWarning",
+    "autotune",
     "best",
+    "helion_autotuner",
+    "install",
     "kwargs",
     "problem",
     "results",
+    "scratch",
     "triton_config",
     "tune",
 ]

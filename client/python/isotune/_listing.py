@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
+Other = TypeVar("Other")
 
 _LARGEST_EXACT = 1 << 53
 
@@ -21,11 +22,12 @@ class Listing(Generic[Item]):
         if not names or any(self.rows.index(row) != index for index, row in enumerate(self.rows)):
             self.rows = [{**row, "config_index": index} for index, row in enumerate(self.rows)]
 
-    def index(self, row: Mapping[str, Any]) -> int:
-        return self.rows.index(dict(row))
-
     def find(self, row: Mapping[str, Any]) -> Item:
-        return self._items[self.index(row)]
+        return self._items[self.rows.index(dict(row))]
+
+    def of(self, items: Sequence[Other]) -> Listing[Other]:
+        """The same rows, for other items."""
+        return Listing(self.rows, items)
 
 
 def literal(value: Any) -> Any:

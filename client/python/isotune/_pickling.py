@@ -60,12 +60,19 @@ class Pickler(pickle.Pickler):
             return NotImplemented
         if issubclass(kind, enum.Enum):
             members = [(name, member.value) for name, member in kind.__members__.items()]
-            return _call, (enum.IntEnum if issubclass(kind, int) else enum.Enum, kind.__name__, members)
+            return _call, (
+                enum.IntEnum if issubclass(kind, int) else enum.Enum,
+                kind.__name__,
+                members,
+            )
         if hasattr(kind, "_fields"):
             return namedtuple, (kind.__name__, kind._fields)
         if dataclasses.is_dataclass(kind):
             names = [field.name for field in dataclasses.fields(kind)]
-            return functools.partial(dataclasses.make_dataclass, unsafe_hash=True), (kind.__name__, names)
+            return functools.partial(dataclasses.make_dataclass, unsafe_hash=True), (
+                kind.__name__,
+                names,
+            )
         raise pickle.PicklingError(f"the class {kind.__qualname__} is not in an importable module")
 
 
@@ -134,7 +141,7 @@ def _fill_function(function: Any, state: tuple[dict[int, Any], list[tuple[str, s
 
 
 def _globals_used(function: Any, home: str) -> Iterator[tuple[str, str, Any]]:
-    """Module, name and value. Of a module that is not shared, the attributes that the code names."""
+    """Module, name and value, also of what the code names in a module that is not shared."""
     codes = [function.__code__]
     for code in codes:
         codes += [part for part in code.co_consts if isinstance(part, types.CodeType)]

@@ -121,8 +121,9 @@ class Connection:
                 return
         raise DaemonError(f"no daemon answers at {' or '.join(reasons)}")
 
-    def fileno(self) -> int:
-        return self._socket.fileno()
+    def abandon(self) -> None:
+        """For a forked child, where a thread that is gone may hold the lock that `close` needs."""
+        os.close(self._socket.detach())
 
     def close(self) -> None:
         self._lines.close()

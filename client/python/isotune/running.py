@@ -39,7 +39,9 @@ def enter(job_problem: dict[str, Any]) -> None:
 def is_scratch(value: object) -> bool:
     inner = _bounds(value) if _scratch else None
     outers = map(_bounds, _scratch.values()) if inner else ()
-    return any(inner and outer and outer[0] <= inner[0] and inner[1] <= outer[1] for outer in outers)
+    return any(
+        inner and outer and outer[0] <= inner[0] and inner[1] <= outer[1] for outer in outers
+    )
 
 
 def _bounds(array: Any) -> tuple[int, int] | None:

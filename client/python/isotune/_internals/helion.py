@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import importlib.metadata
 import itertools
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,13 +24,17 @@ Autotuner: Any = BaseAutotuner
 own_autotuner = default_autotuner_fn
 
 
-def replace_tuner(tune: Callable[[Any, Sequence[Any], list[Any], bool, Callable[[], Any]], Any]) -> None:
+def replace_tuner(
+    tune: Callable[[Any, Sequence[Any], list[Any], bool, Callable[[], Any]], Any],
+) -> None:
     """`tune(bound, arguments, configs, force, own)` gets what Helion would search, with its list
     of configs if it has one. A kernel that names a tuner keeps it.
     """
     own = Backend.autotune
 
-    def autotune(self: Any, bound: Any, args: Sequence[Any], *, force: bool = True, **options: Any) -> Any:
+    def autotune(
+        self: Any, bound: Any, args: Sequence[Any], *, force: bool = True, **options: Any
+    ) -> Any:
         settings = bound.settings
         forced = force or settings.force_autotune
         listed = [] if forced else list(bound.configs)
@@ -47,12 +52,16 @@ def replace_tuner(tune: Callable[[Any, Sequence[Any], list[Any], bool, Callable[
     Backend.autotune = autotune
 
 
+def version() -> str:
+    return importlib.metadata.version("helion")
+
+
 def objection(bound: Any) -> str | None:
     """Why workers cannot tune this kernel, if so."""
     settings = bound.settings
     if bound.env.backend_name != "triton":
         return f"its back end is {bound.env.backend_name}"
-    if bound.env.process_group_name and getattr(bound.env, "is_distributed", True):
+    if bound.env._is_distributed:
         return "it communicates with other ranks"
     own_ways = ("autotune_baseline_accuracy_check_fn", "autotune_benchmark_fn", "autotune_handoff")
     return next((f"it sets {name}" for name in own_ways if getattr(settings, name)), None)

@@ -80,9 +80,9 @@ def prints_tuning() -> bool:
 
 def map_argument(value: Any, change: Callable[[Any], Any]) -> Any:
     """Applies `change` to what a launch argument holds: itself, its items, a descriptor's base."""
-    if isinstance(value, tuple):
+    if isinstance(value, (list, tuple)):
         items = [map_argument(item, change) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
     if type(value).__name__ in ("TensorDescriptor", "TensorWrapper"):
         value = copy.copy(value)
         value.base = change(value.base)

@@ -95,7 +95,9 @@ def _is_a(error: BaseException, package: str, *names: str) -> bool:
 
 
 def _is_rejection(error: BaseException) -> bool:
-    if isinstance(error, RejectedConfig) or _is_a(error, "triton", "CompilationError", "PTXASError"):
+    if isinstance(error, RejectedConfig) or _is_a(
+        error, "triton", "CompilationError", "PTXASError"
+    ):
         return True
     if _is_a(error, "helion", "InvalidConfig") or _is_a(error, "cupy", "CompileException"):
         return True

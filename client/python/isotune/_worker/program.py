@@ -32,7 +32,9 @@ class Subject:
 
     # By the name of an output: `rtol` and `atol` in place of the job's.
     tolerances: Mapping[str, Mapping[str, float]] = {}
-    advice_if_unchecked = "the callable returns nothing, so no config is checked: return its outputs"
+    advice_if_unchecked = (
+        "the callable returns nothing, so no config is checked: return its outputs"
+    )
 
     def __init__(self, function: Callable[[], Any], inputs: Inputs) -> None:
         self.function = function

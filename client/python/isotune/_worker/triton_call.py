@@ -51,7 +51,9 @@ class TritonCall(CapturedProgram):
         self._adopt_kernel()
         if self.job.gpu:
             # For kernels that make tensor descriptors on the device.
-            triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+            triton.set_allocator(
+                lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda")
+            )
 
     def rehearse(self, request: Message) -> object:
         launch = self.recipe.launches.find(request["config"])

@@ -1,0 +1,96 @@
+"""isotune in place of Triton's and Helion's tuners. Neither is imported until it is used."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .._importing import when_imported
+from .session import HELION_SOURCE, TRITON_SOURCE, session
+
+
+def autotune(
+    configs: Sequence[Any],
+    key: Sequence[str],
+    prune_configs_by: Mapping[str, Any] | None = None,
+    reset_to_zero: Sequence[str] | None = None,
+    restore_value: Sequence[str] | None = None,
+    pre_hook: Callable[..., object] | None = None,
+    post_hook: Callable[..., object] | None = None,
+    warmup: int | None = None,
+    rep: int | None = None,
+    use_cuda_graph: bool = False,
+    do_bench: Callable[..., object] | None = None,
+    cache_results: bool = False,
+    *,
+    scratch: Sequence[str] = (),
+    tolerance: Mapping[str, Any] | None = None,
+    **newer: Any,
+) -> Callable[[Any], Any]:
+    """`triton.autotune`, with each config checked and timed in a process of its own.
+
+    `scratch` names arguments that are workspaces, and so are not checked. `tolerance` has `rtol`
+    and `atol`, for all outputs or under an argument's name.
+    """
+    from .triton_tuner import decorate
+
+    session.preload(TRITON_SOURCE)
+    return functools.partial(
+        decorate,
+        {"scratch": scratch, "tolerance": tolerance or {}},
+        configs=configs,
+        key=key,
+        prune_configs_by=prune_configs_by,
+        reset_to_zero=reset_to_zero,
+        restore_value=restore_value,
+        pre_hook=pre_hook,
+        post_hook=post_hook,
+        warmup=warmup,
+        rep=rep,
+        use_cuda_graph=use_cuda_graph,
+        do_bench=do_bench,
+        cache_results=cache_results,
+        **newer,
+    )
+
+
+def helion_autotuner(bound_kernel: Any, args: Sequence[Any], **options: Any) -> Any:
+    """For `@helion.kernel(autotuner_fn=isotune.helion_autotuner)`."""
+    from .helion_tuner import Tuner
+
+    return Tuner(bound_kernel, args, options)
+
+
+@functools.cache
+def install() -> None:
+    """From now on `triton.autotune` and Helion tune with isotune, in libraries too."""
+    # The workers' interpreter imports its frameworks while this one imports its own.
+    if importlib.util.find_spec("triton"):
+        session.preload(TRITON_SOURCE)
+    when_imported("triton", functools.partial(_replace, "triton_tuner"))
+    when_imported(
+        "helion",
+        functools.partial(_replace, "helion_tuner"),
+        before=lambda: session.preload(HELION_SOURCE),
+    )
+    when_imported("multiprocessing.spawn", _install_in_spawned_processes)
+
+
+def _replace(tuner: str, library: Any) -> None:
+    try:
+        importlib.import_module(f"{__name__}.{tuner}").install()
+    except (AttributeError, ImportError) as error:
+        from .report import fall_back
+
+        fall_back(library.__name__, f"this version is not supported ({error})")
+
+
+def _install_in_spawned_processes(spawn: Any) -> None:
+    class Installer:
+        def __reduce__(self) -> tuple[Any, ...]:
+            return install, ()
+
+    prepare = spawn.get_preparation_data
+    spawn.get_preparation_data = lambda name: {**prepare(name), "isotune": Installer()}

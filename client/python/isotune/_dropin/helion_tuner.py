@@ -1,0 +1,148 @@
+"""A Helion autotuner that takes its space from Helion and leaves the search to isotune."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import inspect
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from .._capture import CannotSend
+from .._internals import helion
+from .._listing import Listing, literal
+from .._worker.helion_call import Recipe, choose, default_code
+from . import report
+from .session import HELION_SOURCE
+from .settings import settings_for
+from .tuning import Call, find_winner
+
+# By effort: Helion's random configs to begin with, the most configs, and for each parameter how
+# many in a row may bring no gain.
+_EFFORTS = {"quick": (8, 150, 1), "full": (16, 1500, 3)}
+_LEAST_PARAMETERS = 15
+# Past this, a thread's share of a tile spills far out of its registers and compiles for minutes.
+_ELEMENTS_PER_WARP = 32 * 512
+_HELIONS_TOLERANCE = 1e-2
+
+
+class Tuner(helion.Autotuner):  # type: ignore[misc]
+    def __init__(self, bound: Any, args: Sequence[Any], options: Mapping[str, Any]) -> None:
+        self._bound, self._args, self._options = bound, args, options
+
+    def autotune(self, *, skip_cache: bool = False) -> Any:
+        def by_itself() -> Any:
+            tuner = helion.own_autotuner(self._bound, self._args, **self._options)
+            return tuner.autotune(skip_cache=skip_cache)
+
+        return _tune(self._bound, self._args, [], skip_cache, by_itself)
+
+
+def install() -> None:
+    helion.replace_tuner(_tune)
+
+
+def _tune(
+    bound: Any, args: Sequence[Any], listed: list[Any], force: bool, by_itself: Callable[[], Any]
+) -> Any:
+    try:
+        config = _find_config(bound, args, listed, force)
+    except CannotSend as cause:
+        report.fall_back(bound.kernel.name, str(cause))
+    else:
+        report.say(f"{bound.kernel.name}: to keep this config without tuning, write")
+        print(f"    {helion.decorator(bound, config)}", file=sys.stderr, flush=True)
+        return config
+    return by_itself()
+
+
+def _find_config(bound: Any, args: Sequence[Any], listed: list[Any], force: bool) -> Any:
+    if objection := helion.VERSIONS.objection(helion.version()) or helion.objection(bound):
+        raise CannotSend(objection)
+    function, settings = bound.kernel.fn, bound.settings
+    arguments = dict(zip(bound.kernel.signature.parameters, args))
+    space = helion.FlatSpace(bound)
+    listing = Listing([config.config for config in listed], listed) if listed else None
+    job = (
+        {"configs": listing.rows, "budget": {"candidates": "all"}}
+        if listing
+        else _search(space, settings)
+    )
+    job.update(_checking(settings), timeouts={"compile_seconds": settings.autotune_compile_timeout})
+    if settings.autotune_budget_seconds:
+        job["budget"]["seconds"] = settings.autotune_budget_seconds
+    code = default_code(bound)
+    recipe = Recipe(function, helion.settings_to_send(bound), code, listing, space.values)
+    functions = (function, settings.autotune_baseline_fn, settings.autotune_config_filter)
+    key = {
+        "code": hashlib.sha256(repr([code, *map(_text, functions)]).encode()).hexdigest(),
+        "layouts": list(map(_layout, args)) if settings.static_shapes else None,
+        "key": literal(helion.users_key(bound, args)),
+        "overrides": literal(sorted(settings.autotune_config_overrides.items())),
+    }
+    declared = settings_for(function, arguments, {})
+    call = Call(function, arguments, HELION_SOURCE, job, key, declared, lambda: recipe, force=force)
+    return choose(recipe, space, find_winner(call)["best"]["config"])
+
+
+def _search(space: helion.FlatSpace, settings: Any) -> dict[str, Any]:
+    samples, most, patience = _EFFORTS.get(settings.autotune_effort, _EFFORTS["full"])
+    default, seeds = space.default(), space.seeds()
+    tiles = {
+        tuple(names)
+        for names in space.tiles()
+        if "num_warps" in default and all(_fits(row, names) for row in (default, *seeds))
+    }
+    drawn = [row for row in space.samples(samples) if all(_fits(row, names) for names in tiles)]
+    firsts = [default, *seeds, *drawn]
+    for name, values in space.values.items():
+        for row in firsts:
+            if row[name] not in values:
+                values.append(row[name])
+        if all(type(value) is int for value in values):
+            values.sort()
+    rows = [{name: literal(value) for name, value in row.items()} for row in firsts]
+    return {
+        "parameters": {name: literal(values) for name, values in space.values.items()},
+        "constraints": [
+            f"{' * '.join(names)} <= {_ELEMENTS_PER_WARP} * num_warps" for names in sorted(tiles)
+        ],
+        "default": rows[0],
+        "configs": rows,
+        "search": {"seed": settings.autotune_random_seed % (1 << 32)},
+        "budget": {
+            "candidates": most,
+            "patience": patience * max(len(space.values), _LEAST_PARAMETERS),
+        },
+    }
+
+
+def _fits(row: Mapping[str, Any], tile: Sequence[str]) -> bool:
+    return bool(math.prod(row[name] for name in tile) <= _ELEMENTS_PER_WARP * row["num_warps"])
+
+
+def _checking(settings: Any) -> dict[str, Any]:
+    """Whoever sets a baseline or half a tolerance counts on Helion's defaults for the rest."""
+    if not settings.autotune_accuracy_check:
+        return {"reference": "none"}
+    given = {"rtol": settings.autotune_baseline_rtol, "atol": settings.autotune_baseline_atol}
+    job: dict[str, Any] = {"reference": {"kernel": "make"}} if settings.autotune_baseline_fn else {}
+    if job or any(value is not None for value in given.values()):
+        job["tolerance"] = {
+            name: _HELIONS_TOLERANCE if value is None else value for name, value in given.items()
+        }
+    return job
+
+
+def _text(function: Any) -> str:
+    with contextlib.suppress(OSError, TypeError):
+        return inspect.getsource(function)
+    return str(literal(function))
+
+
+def _layout(value: Any) -> Any:
+    return [list(value.shape), list(value.stride())] if isinstance(value, torch.Tensor) else None

@@ -1,0 +1,152 @@
+"""The program's one connection to the daemon, which holds the interpreter preloaded for it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import _variables, programs
+from ..client import Connection, Progress
+from ..commands import Answer
+from ..errors import DaemonError, Error
+
+# The jobs' files. What one imports is what is preloaded, and whose versions are in the key.
+_SOURCE = """\
+import {libraries}
+from isotune._worker.captured import Preload as preload
+from isotune._worker.{module} import {program} as make
+"""
+TRITON_SOURCE = _SOURCE.format(
+    libraries="torch, triton", module="triton_call", program="TritonCall"
+)
+HELION_SOURCE = _SOURCE.format(libraries="helion", module="helion_call", program="HelionCall")
+
+# Programs tune as they start, and a preload that has torch takes half a gigabyte.
+_IDLE_SECONDS = 300
+
+
+class Session:
+    def __init__(self) -> None:
+        self._reset()
+        os.register_at_fork(after_in_child=self._leave_to_parent)
+
+    def preload(self, source: str) -> None:
+        """Goes on in the background. Trouble shows when there is something to tune."""
+
+        def attempt() -> None:
+            with contextlib.suppress(Error), self._lock:
+                self._connect()
+
+        if self._wants(source):
+            threading.Thread(target=attempt, name="isotune", daemon=True).start()
+
+    def ask(
+        self,
+        method: str,
+        source: str,
+        job: Mapping[str, Any],
+        files: Mapping[str, str],
+        params: Mapping[str, Any],
+        progress: Progress | None = None,
+        fds: Sequence[int] = (),
+    ) -> Answer:
+        job, files = _job(job), {"call.py": source, **files}
+        self._wants(source)
+        with self._lock:
+            try:
+                return self._call(method, job, files, params, progress, fds)
+            except DaemonError:
+                # A daemon that has been restarted goes on with the job.
+                if self._connection:
+                    raise
+                return self._call(method, job, files, params, progress, fds)
+
+    def results(self, job_id: str) -> list[Answer]:
+        """The first page of a job's candidates."""
+        with self._lock:
+            return list(self._connect().call("results", {"job": job_id})["candidates"])
+
+    def _wants(self, source: str) -> bool:
+        """True if that changes the preload. Helion's serves Triton's kernels too."""
+        changes = self._source not in (source, HELION_SOURCE)
+        if changes:
+            self._source = source
+        return changes
+
+    def _call(self, *request: Any) -> Answer:
+        connection = self._connect()
+        try:
+            return connection.call_about(*request)
+        except BaseException as error:
+            # Without an answer, as after Ctrl-C, closing is what stops the job.
+            if not isinstance(error, Error) or error.code is None:
+                self._close()
+            raise
+
+    def _connect(self) -> Connection:
+        self._connection = self._connection or Connection([_start_daemon()])
+        wanted = (self._source, _variables.for_workers())
+        if wanted != self._preloaded:
+            job = _job({"name": "preload", "kernel": "preload", "parameters": {"none": [0]}})
+            try:
+                self._connection.call_about("preload", job, {"call.py": wanted[0]}, {})
+            except BaseException:
+                self._close()
+                raise
+            self._preloaded = wanted
+        if self._timer:
+            self._timer.cancel()
+        self._timer = threading.Timer(_IDLE_SECONDS, self._close_if_idle)
+        self._timer.daemon = True
+        self._timer.start()
+        return self._connection
+
+    def _close_if_idle(self) -> None:
+        with self._lock:
+            if threading.current_thread() is self._timer:
+                self._close()
+
+    def _close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = self._preloaded = None
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._source = ""
+        self._connection: Connection | None = None
+        self._preloaded: object = None
+        self._timer: threading.Timer | None = None
+
+    def _leave_to_parent(self) -> None:
+        if self._connection:
+            self._connection.abandon()
+        self._reset()
+
+
+def _job(members: Mapping[str, Any]) -> dict[str, Any]:
+    return {"source": "call.py", "kernel": "make", "interpreter": sys.executable, **members}
+
+
+def _start_daemon() -> str:
+    """The socket of the user's own daemon. Another user's could not read the program's files."""
+    if named := os.environ.get("ISOTUNE_SOCKET"):
+        return named
+    command = [programs.command(), "stdio", "--user"]
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "status"})
+    try:
+        done = subprocess.run(command, input=request, capture_output=True, encoding="utf-8")
+    except OSError as error:
+        raise DaemonError(f"cannot run {command[0]}: {error.strerror}") from error
+    if done.returncode or not done.stdout:
+        raise DaemonError(done.stderr.strip() or "the daemon did not answer")
+    return str(json.loads(done.stdout)["result"]["socket"])
+
+
+session = Session()

@@ -1,0 +1,125 @@
+"""What is declared about a kernel: in its decorator, and under [tool.isotune] in pyproject.toml."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+import os
+import sys
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import BadJobError
+
+_TOLERANCE = {"rtol", "atol"}
+_BUDGET = {"candidates", "seconds", "patience"}
+_FOR_ALL = {"strict", "tolerance", "budget"}
+_FOR_ONE = {"scratch", "tolerance", "budget"}
+
+
+@dataclasses.dataclass
+class Settings:
+    scratch: list[str] = dataclasses.field(default_factory=list)
+    tolerance: dict[str, float] = dataclasses.field(default_factory=dict)
+    tolerances: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)  # by argument
+    budget: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def add(self, table: Mapping[str, Any], place: str, arguments: Collection[str]) -> None:
+        """`place` is where a message says that the table is."""
+        _require_keys(table, _FOR_ONE, place)
+        scratch = table.get("scratch", [])
+        if not isinstance(scratch, (list, tuple, set)) or not all(type(x) is str for x in scratch):
+            raise BadJobError(f"{place}: scratch: must be a list of argument names")
+        _require_keys(dict.fromkeys(scratch), arguments, f"{place}: scratch")
+        self.scratch = sorted({*self.scratch, *scratch})
+        tolerance = table.get("tolerance", {})
+        _require_keys(tolerance, {*_TOLERANCE, *arguments}, f"{place}: tolerance")
+        for name, value in tolerance.items():
+            if name in _TOLERANCE and not isinstance(value, Mapping):
+                self.tolerance.update(_bounds({name: value}, f"{place}: tolerance"))
+            else:
+                self.tolerances[name] = _bounds(value, f"{place}: tolerance.{name}")
+        budget = table.get("budget", {})
+        _require_keys(budget, _BUDGET, f"{place}: budget")
+        for name, value in budget.items():
+            is_count = type(value) is int or (name == "seconds" and type(value) is float)
+            if not (is_count and value > 0) and (name, value) != ("candidates", "all"):
+                raise BadJobError(f"{place}: budget.{name}: must be a number above 0")
+        self.budget.update(budget)
+
+
+def settings_for(function: Any, arguments: Collection[str], own: Mapping[str, Any]) -> Settings:
+    """The file's for all kernels, the decorator's, then the file's for this kernel."""
+    path, tables = _read()
+    settings = Settings()
+    common = {key: tables[key] for key in _FOR_ALL & _FOR_ONE & tables.keys()}
+    settings.add(common, f"{path}: [tool.isotune]", ())
+    settings.add(own, function.__name__, arguments)
+    for name in (function.__name__, f"{function.__module__}.{function.__name__}"):
+        if name not in _FOR_ALL:
+            settings.add(tables.get(name, {}), f"{path}: [tool.isotune.{name}]", arguments)
+    return settings
+
+
+def is_strict() -> bool:
+    if chosen := os.environ.get("ISOTUNE_STRICT"):
+        return chosen.lower() not in ("0", "false", "no", "off")
+    return bool(_read()[1].get("strict"))
+
+
+@functools.cache
+def _read() -> tuple[Path | None, dict[str, Any]]:
+    """The nearest pyproject.toml that has the table: above the script, or the current folder."""
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    starts = [*([Path(script).resolve().parent] if script else []), Path.cwd()]
+    for path in (
+        folder / "pyproject.toml" for start in starts for folder in (start, *start.parents)
+    ):
+        content = path.read_bytes() if os.access(path, os.R_OK) else b""
+        if b"isotune" not in content.replace(b"\0", b""):
+            continue  # What is wrong with another project's file is no concern of ours.
+        try:
+            tables = tomllib.loads(content.decode("utf-8-sig")).get("tool", {}).get("isotune")
+        except ValueError as error:
+            raise BadJobError(f"{path}: not TOML in UTF-8: {error}") from None
+        if tables is not None:
+            _check_tables(tables, f"{path}: [tool.isotune]")
+            return path, tables
+    return None, {}
+
+
+def _check_tables(tables: Any, place: str) -> None:
+    kernels = (
+        {name for name in tables if isinstance(tables[name], dict)} if type(tables) is dict else ()
+    )
+    _require_keys(tables, {*_FOR_ALL, *kernels}, place, _FOR_ALL)
+    if not isinstance(tables.get("strict", False), bool):
+        raise BadJobError(f"{place}: strict: must be true or false")
+    for name in tables.keys() - _FOR_ALL:
+        _require_keys(tables[name], _FOR_ONE, f"{place[:-1]}.{name}]")
+
+
+def _bounds(table: Any, place: str) -> dict[str, float]:
+    _require_keys(table, _TOLERANCE, place)
+    for name, value in table.items():
+        if type(value) is bool or not isinstance(value, (int, float)) or not 0 <= value < math.inf:
+            raise BadJobError(f"{place}.{name}: must be a number from 0")
+    return {name: float(value) for name, value in table.items()}
+
+
+def _require_keys(
+    table: Any, known: Collection[str], place: str, shown: Collection[str] = ()
+) -> None:
+    expected = ", ".join(sorted(shown or known))
+    if not isinstance(table, Mapping):
+        raise BadJobError(f"{place}: must be a table, with keys among: {expected}")
+    for key in table:
+        if key not in known:
+            raise BadJobError(f"{place}: unknown name {key!r}; there are: {expected}")
