@@ -55,8 +55,8 @@ static bool check_can_run(const struct call *call, struct err *err)
     }
     if (language == LANGUAGE_CUDA && !json_get(call->toolchain, "compiler"))
         return err_set(err, ERR_MACHINE,
-                       "the daemon cannot find NVRTC: install the CUDA toolkit, or set CUDA_HOME "
-                       "(isotune doctor says more)");
+                       "the daemon cannot find NVRTC: install the CUDA toolkit or pip's "
+                       "isotune[nvrtc], or set CUDA_HOME (isotune doctor says more)");
     if (language == LANGUAGE_C && !json_get(call->toolchain, "compiler"))
         return err_set(err, ERR_MACHINE,
                        "the daemon cannot find a C compiler: install cc, or set CC");

@@ -12,6 +12,7 @@ import dataclasses
 import dis
 import enum
 import functools
+import hashlib
 import importlib
 import inspect
 import linecache
@@ -76,6 +77,23 @@ class Pickler(pickle.Pickler):
         raise pickle.PicklingError(f"the class {kind.__qualname__} is not in an importable module")
 
 
+def fingerprint(*functions: Any) -> str:
+    """Changes with the functions' text, and with the functions and constants that they use."""
+    parts, seen, waiting = [], set(), list(functions)
+    while waiting:
+        value = waiting.pop()
+        inner = value.fn if triton.is_kernel(value) else value
+        if key := triton.cache_key(value):
+            parts.append(key)
+        elif isinstance(inner, types.FunctionType) and inner not in seen:
+            seen.add(inner)
+            parts.append(_source(inner) or inner.__code__.co_code.hex())
+            waiting += [*_cells(inner).values(), *(each for *_, each in _globals_used(inner))]
+        elif type(value) in (bool, int, float, str) or type(value).__name__ == "constexpr":
+            parts.append(repr(value))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
 def _call(function: Any, *arguments: object) -> Any:
     return function(*arguments)
 
@@ -103,18 +121,14 @@ def _module(name: str) -> types.ModuleType:
 
 
 def _reduce_function(function: Any) -> tuple[Any, ...]:
-    code, home = function.__code__, function.__globals__.get("__name__", "__main__")
+    code = function.__code__
     # Triton and Helion compile a function's text, and Triton reads its signature at once.
     lines = linecache.getlines(code.co_filename, function.__globals__)
     names = ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__")
     attributes = {name: getattr(function, name) for name in (*names, "__annotations__")}
-    cells = {}
-    for index, cell in enumerate(function.__closure__ or ()):
-        with contextlib.suppress(ValueError):  # It has no value yet.
-            cells[index] = cell.cell_contents
     # These come second, as they may lead back to the function.
-    state = (cells, list(_globals_used(function, home)))
-    made = (marshal.dumps(code), home, lines, attributes)
+    state = (_cells(function), list(_globals_used(function)))
+    made = (marshal.dumps(code), _home(function), lines, attributes)
     return _make_function, made, state, None, None, _fill_function
 
 
@@ -140,7 +154,25 @@ def _fill_function(function: Any, state: tuple[dict[int, Any], list[tuple[str, s
         setattr(_module(module), name, value)
 
 
-def _globals_used(function: Any, home: str) -> Iterator[tuple[str, str, Any]]:
+def _home(function: Any) -> str:
+    return str(function.__globals__.get("__name__", "__main__"))
+
+
+def _cells(function: Any) -> dict[int, Any]:
+    cells = {}
+    for index, cell in enumerate(function.__closure__ or ()):
+        with contextlib.suppress(ValueError):  # It has no value yet.
+            cells[index] = cell.cell_contents
+    return cells
+
+
+def _source(function: Any) -> str:
+    with contextlib.suppress(OSError):
+        return textwrap.dedent(inspect.getsource(function.__code__))
+    return ""
+
+
+def _globals_used(function: Any) -> Iterator[tuple[str, str, Any]]:
     """Module, name and value, also of what the code names in a module that is not shared."""
     codes = [function.__code__]
     for code in codes:
@@ -148,7 +180,7 @@ def _globals_used(function: Any, home: str) -> Iterator[tuple[str, str, Any]]:
     steps = [step for code in codes for step in dis.get_instructions(code)]
     loaded = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     named = {name for code in codes for name in code.co_names}
-    waiting = [(home, function.__globals__, loaded | _names_left_uncompiled(function))]
+    waiting = [(_home(function), function.__globals__, loaded | _names_left_uncompiled(function))]
     visited = set()
     while waiting:
         module, namespace, wanted = waiting.pop()
@@ -163,8 +195,8 @@ def _globals_used(function: Any, home: str) -> Iterator[tuple[str, str, Any]]:
 def _names_left_uncompiled(function: Any) -> set[str]:
     """Those in annotations and defaults, which a compiler that reads the text looks up again."""
     try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function.__code__)))
-    except (OSError, SyntaxError):
+        tree = ast.parse(_source(function))
+    except SyntaxError:  # A lambda's line may be part of a longer statement.
         return set()
     parts = [
         part

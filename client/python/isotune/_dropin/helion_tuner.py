@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
-import inspect
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +12,7 @@ import torch
 from .._capture import CannotSend
 from .._internals import helion
 from .._listing import Listing, literal
+from .._pickling import fingerprint
 from .._worker.helion_call import Recipe, choose, default_code
 from . import report
 from .session import HELION_SOURCE
@@ -79,7 +77,7 @@ def _find_config(bound: Any, args: Sequence[Any], listed: list[Any], force: bool
     recipe = Recipe(function, helion.settings_to_send(bound), code, listing, space.values)
     functions = (function, settings.autotune_baseline_fn, settings.autotune_config_filter)
     key = {
-        "code": hashlib.sha256(repr([code, *map(_text, functions)]).encode()).hexdigest(),
+        "code": fingerprint(code, *functions),
         "layouts": list(map(_layout, args)) if settings.static_shapes else None,
         "key": literal(helion.users_key(bound, args)),
         "overrides": literal(sorted(settings.autotune_config_overrides.items())),
@@ -136,12 +134,6 @@ def _checking(settings: Any) -> dict[str, Any]:
             name: _HELIONS_TOLERANCE if value is None else value for name, value in given.items()
         }
     return job
-
-
-def _text(function: Any) -> str:
-    with contextlib.suppress(OSError, TypeError):
-        return inspect.getsource(function)
-    return str(literal(function))
 
 
 def _layout(value: Any) -> Any:

@@ -17,6 +17,7 @@ import triton
 from .._capture import CannotSend
 from .._internals import triton as internals
 from .._listing import Listing, literal
+from .._pickling import fingerprint
 from .._worker.triton_call import Launch, Recipe, shape_descriptors
 from . import autotune, report
 from .session import TRITON_SOURCE, session
@@ -112,11 +113,12 @@ def _call(tuner: Any, given: dict[str, Any], configs: list[Any], listing: Listin
     arguments = {name: given[name] for name in given if name not in ("grid", "warmup")}
     constants = internals.constant_names(kernel) | (arguments.keys() - set(tuner.arg_names))
     keyed = sorted((constants | set(tuner.keys)) & arguments.keys())
-    fingerprint = internals.fingerprint(kernel)
     hooks = (
         tuner.pre_hook if tuner.user_defined_pre_hook else None,
         tuner.post_hook if tuner.user_defined_post_hook else None,
     )
+
+    rules = [rule for wrapper in heuristics for rule in wrapper.values.values()]
 
     def recipe() -> Recipe:
         launches = [_launch(kernel, heuristics, given, config) for config in configs]
@@ -124,14 +126,17 @@ def _call(tuner: Any, given: dict[str, Any], configs: list[Any], listing: Listin
             os.makedirs(internals.cache_folder(), exist_ok=True)
         zeroed = [] if hooks[0] else tuner.reset_to_zero
         folder = os.path.abspath(internals.cache_folder())
-        return Recipe(kernel, fingerprint, listing.of(launches), zeroed, *hooks, folder)
+        return Recipe(kernel, fingerprint(kernel), listing.of(launches), zeroed, *hooks, folder)
 
     return Call(
         tuner.base_fn,
         arguments,
         TRITON_SOURCE,
         job={"configs": listing.rows, "budget": {"candidates": "all"}},
-        key={"kernel": fingerprint, "values": {name: _in_key(given[name]) for name in keyed}},
+        key={
+            "code": fingerprint(kernel, *rules, *hooks, *(config.pre_hook for config in configs)),
+            "values": {name: _in_key(given[name]) for name in keyed},
+        },
         settings=settings_for(tuner.base_fn, tuner.arg_names, getattr(tuner, "declared", {})),
         recipe=recipe,
         accumulators={*tuner.reset_to_zero, *tuner.restore_value},
@@ -142,7 +147,7 @@ def _in_key(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return list(map(_in_key, value))
     if internals.is_kernel(value):
-        return internals.fingerprint(value)
+        return fingerprint(value)
     return list(value.shape) if isinstance(value, torch.Tensor) else literal(value)
 
 

@@ -60,9 +60,9 @@ def _rebuild(kind: Any, function: Any, options: dict[str, Any], source: str | No
     return kernel
 
 
-def fingerprint(kernel: Any) -> str:
-    """Changes with the kernel's code, and with the functions and constants that it uses."""
-    return str((kernel if hasattr(kernel, "src") else JITFunction(kernel.fn)).cache_key)
+def cache_key(value: Any) -> str | None:
+    """Triton's own digest of a function that it compiles, with all that the function uses."""
+    return str(value.cache_key) if is_kernel(value) and hasattr(value, "src") else None
 
 
 def constant_names(kernel: Any) -> set[str]:

@@ -12,8 +12,9 @@ from typing import Any
 import torch
 import triton
 
-from .._internals.triton import fingerprint, map_argument
+from .._internals.triton import map_argument
 from .._listing import Listing
+from .._pickling import fingerprint
 from .captured import BeforeEachCall, CapturedProgram
 from .inputs import Saved
 from .link import JobError, Message
