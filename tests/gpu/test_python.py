@@ -43,7 +43,6 @@ CUPY_CASES = {
     "refused": "compile_error",
     "too_large": "out_of_memory",
 }
-EAGER = "import torch\nX = torch.zeros(1, device='cuda')\ndef make(config): return lambda: X\n"
 ADD = """\
 import torch, triton, triton.language as tl
 @triton.jit
@@ -73,7 +72,6 @@ def write_jobs(folder: Path) -> dict[str, Path]:
             {"name": "cases", "source": "cases.py", **cases},
             (SMALL / "torch_cases.py").read_text(),
         ),
-        "eager": write_job(folder, {"name": "eager", "source": "eager.py", **cases}, EAGER),
     }
     if importlib.util.find_spec("cupy"):
         named = {"name": "cupy", "source": "arrays.py", "parameters": {"CASE": list(CUPY_CASES)}}
@@ -169,12 +167,6 @@ def test_cupy_callables_are_checked_and_filed(shared_daemon: Daemon, finished: F
 
 def test_the_manuals_example(shared_daemon: Daemon, finished: Finished) -> None:
     tuned(shared_daemon, finished, "manual").expect(lambda _: "ok", 6)
-
-
-def test_an_import_that_initialises_cuda_is_named(finished: Finished) -> None:
-    done = finished("eager")
-    assert done.returncode == 2
-    assert "eager.py: importing it initialised CUDA" in done.stderr
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("helion"), reason="needs Helion")

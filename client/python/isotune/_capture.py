@@ -74,13 +74,15 @@ class Manifest:
             raise CannotSend("the daemon is of another release of isotune; run `isotune stop`")
         return pickle.loads(description[len(_FORMAT) :])  # type: ignore[no-any-return]
 
-    def load(self, tensors: Sequence[Any]) -> tuple[dict[str, Any], Any]:
-        """The arguments and the recipe, with `tensors` for the views. It changes this process."""
+    def prepare_process(self) -> None:
         sys.path += [entry for entry in self.path if entry not in sys.path]
         sys.modules["__main__"] = types.ModuleType("__main__")
         for name in self.imports:
             importlib.import_module(name)
         torch.set_default_dtype(self.default_dtype)
+
+    def load(self, tensors: Sequence[Any]) -> tuple[dict[str, Any], Any]:
+        """The arguments and the recipe, with `tensors` for the views."""
         unpickler = _Unpickler(io.BytesIO(self.pickles), tensors.__getitem__)
         return {name: unpickler.load() for name in self.argument_names}, unpickler.load()
 

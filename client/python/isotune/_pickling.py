@@ -28,6 +28,7 @@ from typing import IO, Any
 from ._internals import triton
 
 _SHARED = {"torch", "triton", "helion", "numpy", "sympy", "isotune"}
+_SHARED |= {"_pytest"}  # It puts calls of itself into every function of a test that asserts.
 _SHARED |= set(getattr(sys, "stdlib_module_names", ()))
 _CACHED_FUNCTION = type(functools.cache(len))
 
@@ -56,7 +57,8 @@ class Pickler(pickle.Pickler):
     def _reduce_class(self, kind: Any) -> Any:
         if _is_shared(kind.__module__):
             return NotImplemented
-        if kind.__module__ not in ("__main__", "__mp_main__") and "<" not in kind.__qualname__:
+        is_in_script = kind.__module__ in ("__main__", "__mp_main__")
+        if not is_in_script and _look_up(kind.__module__, kind.__qualname__) is kind:
             self.imports.add(kind.__module__)
             return NotImplemented
         if issubclass(kind, enum.Enum):

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
+import sys
 import types
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch._subclasses import fake_tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_map
 
 from . import Answer, Versions
 
@@ -50,35 +52,64 @@ def count_one_gpu() -> None:
     torch.cuda._cached_device_count = 1
 
 
-def allow_fake_gpu_tensors() -> None:
+def allow_tensors_without_data() -> None:
     """For a process that sees no GPU and never will."""
-    # Operations on tensors without data import these when first used, which takes seconds.
+    # Operations on meta tensors import these when first used, which takes seconds.
     importlib.import_module("torch._dynamo")
     importlib.import_module("torch.fx.experimental.symbolic_shapes")
     torch._C._ensureCUDADeviceGuardSet()
 
 
 @contextlib.contextmanager
-def fake_gpu_tensors() -> Iterator[None]:
-    """What is asked for on the GPU has a shape, strides and a device, but no data."""
-    fakes = fake_tensor.FakeTensorMode(allow_non_fake_inputs=True)
+def tensors_without_data() -> Iterator[None]:
+    """What is asked for on the GPU is made on the meta device, and says that it is on the GPU.
 
-    class Diverter(TorchDispatchMode):  # type: ignore[misc]
-        def __torch_dispatch__(
-            self, operation: Any, kinds: Any, arguments: Any = (), options: Any = None
-        ) -> Any:
-            options = options or {}
-            places = (getattr(part, "device", part) for part in tree_leaves((arguments, options)))
-            for_gpu = any(getattr(place, "type", None) == "cuda" for place in places)
-            # A compiler that is tracing has fakes of its own.
-            is_traced = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
-            with fakes if for_gpu and not is_traced else contextlib.nullcontext():
-                return operation(*arguments, **options)
+    Fake tensors would say so by themselves, but cannot go through a backward pass without a GPU.
+    This leaves torch changed for good.
+    """
+    _claim_the_gpu()
+    with _OnMeta():
+        yield
 
+
+@functools.cache
+def _claim_the_gpu() -> None:
+    torch.Tensor.is_cuda = property(_claiming(torch.Tensor.is_cuda.__get__, True))
+    torch.Tensor.device = property(_claiming(torch.Tensor.device.__get__, torch.device("cuda", 0)))
+    torch.Tensor.get_device = _claiming(torch.Tensor.get_device, 0)
     # Otherwise torch.tensor() copies to the device where no mode can see it.
     torch._C._set_only_lift_cpu_tensors(True)
-    with Diverter():
-        yield
+
+
+def _claiming(truth: Callable[[Any], object], claim: object) -> Callable[[Any], object]:
+    def answer(tensor: Any) -> object:
+        # Torch relies on the truth. Code that its compilers generate is not part of it.
+        asker = sys._getframe(1).f_globals.get("__name__", "")
+        is_torch = asker.startswith("torch.") and ".compile_tasks." not in asker
+        is_ours = not isinstance(tensor, fake_tensor.FakeTensor) and tensor.is_meta
+        return claim if is_ours and not is_torch else truth(tensor)
+
+    return answer
+
+
+class _OnMeta(TorchDispatchMode):  # type: ignore[misc]
+    def __torch_dispatch__(
+        self, operation: Any, kinds: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        options = options or {}
+        # A compiler that is tracing has fake tensors of its own.
+        if not torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE):
+            arguments, options = tree_map(_to_meta, (arguments, options))
+        return operation(*arguments, **options)
+
+
+def _to_meta(value: Any) -> Any:
+    if isinstance(value, torch.device) and value.type == "cuda":
+        return torch.device("meta")
+    if type(value) is torch.Tensor and value.is_cuda and not value.is_meta:
+        whole = torch.empty(_NOWHERE, dtype=value.dtype, device="meta")
+        return whole.as_strided(value.shape, value.stride(), value.storage_offset())
+    return value
 
 
 def phantom(dtype: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:
@@ -87,10 +118,3 @@ def phantom(dtype: Any, shape: Sequence[int], strides: Sequence[int], offset: in
     storage = torch._C._construct_storage_from_data_pointer(_NOWHERE, device, _NOWHERE)
     layout = {"dtype": dtype, "size": shape, "stride": strides, "storage_offset": offset}
     return torch._C._construct_CUDA_Tensor_From_Storage_And_Metadata(layout, storage)
-
-
-def with_address(value: Any) -> Any:
-    """A phantom for a fake tensor, which has no address to specialise a kernel on."""
-    if not isinstance(value, fake_tensor.FakeTensor):
-        return value
-    return phantom(value.dtype, value.shape, value.stride(), value.storage_offset())

@@ -146,13 +146,12 @@ def watch_compiles(set_phase: Callable[[str], None], on_compiled: Callable[[], N
 
 
 @contextlib.contextmanager
-def compiling_launches(with_address: Callable[[Any], Any]) -> Iterator[list[str]]:
+def compiling_launches() -> Iterator[list[str]]:
     """Each launch only compiles. The list gets a digest of all that each would have done."""
     launch, digests = JITFunction.run, []
 
     def compile_only(function: Any, *arguments: Any, grid: Any, **options: Any) -> Any:
         given = {**dict(zip(function.arg_names, arguments)), **options, "warmup": True}
-        given = {name: map_argument(given[name], with_address) for name in given}
         kernel = launch(function, grid=grid, **given)
         # The launcher is a C module that gcc builds, into the same cache.
         triton.runtime.driver.active.launcher_cls(kernel.src, kernel.metadata)

@@ -12,7 +12,6 @@ import linecache
 import os
 import sys
 import types
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +19,8 @@ from .._internals import helion, torch
 from .._listing import Listing, literal
 from .captured import CapturedProgram
 from .failures import RejectedConfig, summary
-from .inputs import Saved
 from .link import JobError, Message
+from .replay import Steps
 
 # One name for every config's code, since it is compiled in: equal kernels must stay equal.
 _FILE, _MODULE = "<helion>", "_isotune_generated"
@@ -63,7 +62,7 @@ class HelionCall(CapturedProgram):
 
     def before_compiles(self) -> None:
         if self.job.gpu:
-            torch.allow_fake_gpu_tensors()
+            torch.allow_tensors_without_data()
         super().before_compiles()
         recipe = self.recipe
         try:
@@ -95,17 +94,17 @@ class HelionCall(CapturedProgram):
     def rehearse(self, request: Message) -> object:
         if request["unit"] == "reference":
             return None
-        call, _ = self.prepare_call(request)
-        with torch.fake_gpu_tensors():
-            call()
+        steps = self.prepare_call(request)
+        with torch.tensors_without_data():
+            steps.call()
         return [request["binary"]["block_sizes"]]  # The host's code may use them.
 
-    def prepare_call(self, request: Message) -> tuple[Callable[[], Any], list[Saved]]:
+    def prepare_call(self, request: Message) -> Steps:
         if request["unit"] == "reference":
             function = self.recipe.settings.autotune_baseline_fn
         else:
             function = getattr(self._load_code(request), self.recipe.function.__name__)
-        return lambda: function(*self.arguments.values()), []
+        return Steps(lambda: function(*self.arguments.values()))
 
     def _load_code(self, request: Message) -> types.ModuleType:
         digest = (request.get("binary") or {}).get("code")

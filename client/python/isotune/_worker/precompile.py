@@ -32,9 +32,9 @@ def precompile(program: Program, link: Link) -> None:
 
 
 def _rehearse(program: Program, request: Message, result: Message) -> None:
-    from .._internals import torch, triton
+    from .._internals import triton
 
-    with triton.compiling_launches(torch.with_address) as launches:
+    with triton.compiling_launches() as launches:
         rest = program.rehearse({**request, "binary": result})
     if rest is not None:
         result["digest"] = hashlib.sha256(repr((launches, rest)).encode()).hexdigest()

@@ -22,7 +22,7 @@ from .failures import summary, user_traceback
 from .inputs import Inputs, reachable_from
 from .job import Job
 from .link import JobError, Link, MachineError, Message
-from .outputs import plain
+from .outputs import Reference, plain
 
 _SEED = 0
 
@@ -40,7 +40,7 @@ class Subject:
         self.function = function
         self.inputs = inputs
 
-    def outputs(self, returned: Any) -> dict[str, Any]:
+    def outputs(self, returned: Any, reference: Reference | None = None) -> dict[str, Any]:
         """What is to be checked after a call, in plain form and by name."""
         return {"result": plain(returned)}
 
@@ -102,12 +102,12 @@ class FunctionProgram(Program):
         if self.compiles_ahead:
             from .._internals import torch
 
-            torch.allow_fake_gpu_tensors()
+            torch.allow_tensors_without_data()
 
     def rehearse(self, request: Message) -> None:
         from .._internals import torch
 
-        with torch.fake_gpu_tensors():
+        with torch.tensors_without_data():
             self._callable(request)()
 
     def make(self, request: Message) -> Subject:

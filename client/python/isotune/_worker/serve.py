@@ -93,19 +93,21 @@ def _import(job: Job, setup: Message, link: Link, stand_in: StandIn | None) -> P
     for name in sorted(imported_packages(job) & {"numpy", "torch", "triton"}):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
-    if job.gpu and cuda.is_initialised():
-        _start_again_without_importing(setup)
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
     # The files that isotune's own tuners send name a kind of program in place of a function.
     kind = getattr(module, job.function, None)
     if isinstance(kind, type) and issubclass(kind, Program):
-        return kind.open(job, link)
-    return FunctionProgram(job, module) if module else LateProgram(job, None)
+        program = kind.open(job, link)
+    else:
+        program = FunctionProgram(job, module) if module else LateProgram(job, None)
+    if job.gpu and cuda.is_initialised():
+        if type(program) is not FunctionProgram:
+            raise JobError("a module that the workers must import starts the CUDA driver")
+        _start_again_without_importing(setup)
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    return program
 
 
 def _start_again_without_importing(setup: Message) -> NoReturn:
-    if setup.get("late"):
-        raise JobError(f"{sys.executable} starts the CUDA driver before it imports the job's file")
     fd = os.memfd_create("setup", 0)
     with open(fd, "w", closefd=False) as file:
         json.dump({**setup, "late": True}, file)

@@ -79,15 +79,16 @@ class Trial:
         self._finish()
         return returned
 
-    def outputs(self) -> dict[str, Any]:
+    def outputs(self, reference: Reference | None = None) -> dict[str, Any]:
         """Those of a call on the original inputs."""
         self.inputs.restore_all()
-        return self.subject.outputs(self.call())
+        return self.subject.outputs(self.call(), reference)
 
     def check(self, reference: Reference, failing: str = "") -> None:
         """Raises WrongResult, with `failing` in front of the difference."""
         try:
-            check(self._bench.program.job, self.outputs(), reference, self.subject.tolerances)
+            outputs = self.outputs(reference)
+            check(self._bench.program.job, outputs, reference, self.subject.tolerances)
         except WrongResult as error:
             raise WrongResult(f"{failing}{error}") from error
 

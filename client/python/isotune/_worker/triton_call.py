@@ -15,9 +15,9 @@ import triton
 from .._internals.triton import map_argument
 from .._listing import Listing
 from .._pickling import fingerprint
-from .captured import BeforeEachCall, CapturedProgram
-from .inputs import Saved
+from .captured import CapturedProgram
 from .link import JobError, Message
+from .replay import Steps
 
 
 @dataclasses.dataclass
@@ -64,7 +64,7 @@ class TritonCall(CapturedProgram):
         # A hook may do what the launch does not show.
         return request["config"] if launch.pre_hook or self.recipe.pre_hook else ()
 
-    def prepare_call(self, request: Message) -> tuple[Callable[[], Any], list[Saved]]:
+    def prepare_call(self, request: Message) -> Steps:
         recipe = self.recipe
         launch = recipe.launches.find(request["config"])
         values = {**self.arguments, **launch.options}
@@ -77,16 +77,18 @@ class TritonCall(CapturedProgram):
             called = True
             recipe.kernel.run(**values, grid=launch.grid, warmup=False)
 
-        def reset() -> None:
+        def undo() -> None:
             """The post hook often undoes the launch, so it waits until the outputs are checked."""
             nonlocal called
             if called and recipe.post_hook:
                 recipe.post_hook(values, exception=None)
             called = False
+
+        def reset() -> None:
             for name in recipe.reset_to_zero:
                 values[name].zero_()
 
-        return call, [BeforeEachCall(reset)]
+        return Steps(call, undo, reset)
 
     def _adopt_kernel(self) -> None:
         if fingerprint(self.recipe.kernel) != self.recipe.fingerprint:
