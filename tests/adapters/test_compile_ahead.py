@@ -162,7 +162,7 @@ def test_helion_binds_once_and_compiles_what_it_generates(serve_call, tmp_path, 
             product(tensor(4096, 512), tensor(512, 4096), lambda total, at: total + bias[at])
         main(tensor(4096))
     """)
-    assert "block_sizes_0 * block_sizes_1 <= 16384 * num_warps" in job["constraints"]
+    assert "block_sizes_0 * block_sizes_1 <= 8192 * num_warps" in job["constraints"]
     default = job["default"]
     changes = [{}, {"num_warps": 2}, {"pid_type": "persistent_blocked"}]
     changes.append({"indexing_0": "tensor_descriptor"})

@@ -19,12 +19,11 @@ from .session import HELION_SOURCE
 from .settings import settings_for
 from .tuning import Call, find_winner
 
-# By effort: Helion's random configs to begin with, the most configs, and for each parameter how
-# many in a row may bring no gain.
-_EFFORTS = {"quick": (8, 150, 1), "full": (16, 1500, 3)}
+# By effort: the most configs, and for each parameter how many in a row may bring no gain.
+_EFFORTS = {"quick": (150, 1), "full": (1500, 3)}
 _LEAST_PARAMETERS = 15
 # Past this, a thread's share of a tile spills far out of its registers and compiles for minutes.
-_ELEMENTS_PER_WARP = 32 * 512
+_ELEMENTS_PER_WARP = 32 * 256
 _HELIONS_TOLERANCE = 1e-2
 
 
@@ -88,15 +87,13 @@ def _find_config(bound: Any, args: Sequence[Any], listed: list[Any], force: bool
 
 
 def _search(space: helion.FlatSpace, settings: Any) -> dict[str, Any]:
-    samples, most, patience = _EFFORTS.get(settings.autotune_effort, _EFFORTS["full"])
-    default, seeds = space.default(), space.seeds()
+    most, patience = _EFFORTS.get(settings.autotune_effort, _EFFORTS["full"])
+    firsts = [space.default(), *space.seeds()]
     tiles = {
         tuple(names)
         for names in space.tiles()
-        if "num_warps" in default and all(_fits(row, names) for row in (default, *seeds))
+        if "num_warps" in space.values and all(_fits(row, names) for row in firsts)
     }
-    drawn = [row for row in space.samples(samples) if all(_fits(row, names) for names in tiles)]
-    firsts = [default, *seeds, *drawn]
     for name, values in space.values.items():
         for row in firsts:
             if row[name] not in values:

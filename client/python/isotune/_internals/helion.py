@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import importlib.metadata
 import itertools
-import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -127,15 +126,6 @@ class FlatSpace:
         configs = [helion.Config(**each) if isinstance(each, dict) else each for each in given]
         pairs = self._generation.user_seed_flat_config_pairs(configs)
         return [self._row(flat) for flat, _ in pairs + self._generation.seed_flat_config_pairs()]
-
-    def samples(self, count: int) -> list[dict[str, Any]]:
-        """Drawn as Helion draws its first population, and the same in every run."""
-        state = random.getstate()
-        random.seed(0)
-        try:
-            return [self._row(self._generation.random_flat()) for _ in range(count)]
-        finally:
-            random.setstate(state)
 
     def tiles(self) -> Iterator[list[str]]:
         """For each large tensor inside the kernel, the parameters that make up its shape."""
