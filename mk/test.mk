@@ -2,7 +2,7 @@
 export ISOTUNE_BUILD := $(BUILD)
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: demo test test-programs test-sanitize test-gpu bench
+.PHONY: demo test test-programs test-sanitize test-adapters test-gpu bench
 ## make demo            tune a kernel that has real faults, on the GPU or else on the host
 demo: all
 	@scripts/demo
@@ -20,6 +20,17 @@ test-sanitize: | packages
 	@ISOTUNE_BUILD=$(BUILD)/sanitize UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 \
 		ASAN_OPTIONS=abort_on_error=1:handle_segv=0:handle_sigbus=0:handle_sigfpe=0 \
 		scripts/python pytest scripts/test.py tests/e2e
+
+# The versions that client/python/isotune/_internals was tried with. Torch is a download of gigabytes.
+FRAMEWORKS := torch==2.11.0 triton==3.6.0 helion==1.5.0 pytest
+FRAMEWORKS_PYTHON ?= $(BUILD)/frameworks/bin/python
+## make test-adapters   test against the real torch, Triton and Helion, with or without a GPU
+test-adapters: all $(FRAMEWORKS_PYTHON)
+	@$(FRAMEWORKS_PYTHON) -m pytest -q tests/adapters tests/e2e/test_python_checking.py
+
+$(BUILD)/frameworks/bin/python: mk/test.mk
+	python3 -m venv --clear $(BUILD)/frameworks
+	$@ -m pip install --quiet --no-cache-dir $(FRAMEWORKS) || { rm -rf $(BUILD)/frameworks; exit 1; }
 
 ## make test-gpu        run the tests that need a GPU
 test-gpu: all

@@ -63,10 +63,10 @@ CAPTURING = """
     _capture.storage_bytes = lambda tensor: tensor
     _capture.Writer = lambda _: _parcels.Writer([])
     _parcels.Writer.add_tensor = lambda *_: _parcels.Span(True, 0, 0)
-    def save(method, source, job, files, params, progress=None, fds=()):
+    def save(method, job, progress=None, fds=()):
         if method == "best":
             raise isotune.NotStoredError("")
-        open("request", "w").write(json.dumps([source, job]))
+        open("request", "w").write(json.dumps([job.source, job.members]))
         open("parcel", "wb").write(os.pread(fds[0], 1 << 24, 0))
         os._exit(0)
     session.ask, session.preload = save, lambda source: None

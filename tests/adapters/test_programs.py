@@ -176,8 +176,10 @@ MISALIGNED = """
 
 
 @pytest.mark.gpu
-def test_a_script_that_dies_of_a_misaligned_address_finishes(python):
+def test_a_script_that_dies_of_a_misaligned_address_finishes(python, tmp_path):
     alone = python("rows.py", files={"rows.py": MISALIGNED}, status=1)
     assert "misaligned address" in alone.stderr
-    done = python("-m", "isotune", "rows.py")
+    cache = tmp_path / "cache"
+    done = python("-m", "isotune", "rows.py", TRITON_CACHE_DIR=str(cache))
+    assert len(list(cache.glob("*/rows.cubin"))) == 3, "the workers compile into the caller's cache"
     assert done.stdout == "{'CLAIM': 1}\n" and "2 misaligned_address" in done.stderr

@@ -64,6 +64,18 @@ def test_a_config_that_skips_work_loses_though_the_output_is_right_already(devic
     assert timings[0] == float("inf") > timings[256] > 0
 
 
+def test_a_copy_onto_equal_values_is_checked(device, tried):
+    @isotune.autotune(configs(SHARE=[64, 63, 128]), key=[])
+    @triton.jit
+    def copying(out, x, SHARE: tl.constexpr):
+        i = tl.arange(0, 64)
+        tl.store(out + i, tl.load(x + i), i < SHARE)
+
+    x = torch.randn(64, device=device)
+    copying[(1,)](x.clone(), x)
+    assert outcomes(tried("copying"), "SHARE") == {64: "ok", 63: "wrong_result", 128: "ok"}
+
+
 def test_in_place_updates_are_checked_and_reach_the_caller_once(device, tried):
     @isotune.autotune(configs(FLOOR=[0.0, -0.25]), key=[])
     @triton.jit

@@ -27,11 +27,15 @@ DIAGRAMS = {
 
 VIA = "cluster/test_cluster.py::test_a_machine_with_no_daemon_tunes_on_another"
 QUOTED = "install/test_build_systems.py::test_the_manual_quotes_the_examples"
+DROP_IN = "adapters/test_programs.py::test_a_library_is_tuned_once_and_again_when_it_changes"
 ELSEWHERE = {
-    "README.md#isotune": (
+    "README.md#isotune": DROP_IN,
+    "drop-in.md#triton-and-helion-programs": DROP_IN,
+    "drop-in.md#settings": "e2e/test_python_runner.py::test_the_manuals_settings",
+    "README.md#trying-it": (
         "install/test_packages.py::test_a_clone_without_a_toolkit_builds_installs_and_tunes"
     ),
-    "README.md#isotune:2": "gpu/test_faults.py::test_the_demo_has_both_faults_and_a_speed_up",
+    "README.md#trying-it:2": "gpu/test_faults.py::test_the_demo_has_both_faults_and_a_speed_up",
     "builds.md#cmake": QUOTED,
     "builds.md#make": QUOTED,
     "clusters.md#tuning-from-a-machine-with-no-gpu": VIA,
@@ -44,7 +48,7 @@ ELSEWHERE = {
     "protocol.md#socket-protocol": (
         "e2e/test_protocol.py::test_socat_tunes_and_runs_the_manual_s_example"
     ),
-    "python.md#from-tritonautotune-in-ten-lines": "gpu/test_python.py::test_the_manuals_example",
+    "python.md#a-job-in-ten-lines": "gpu/test_python.py::test_the_manuals_example",
 }
 HERE = set()
 
@@ -238,8 +242,8 @@ def test_a_program_is_built(cli, tmp_path, job):
 
 
 @examples(
-    job="python.md#from-tritonautotune-in-ten-lines:2",
-    program="python.md#from-tritonautotune-in-ten-lines:3",
+    job="python.md#a-job-in-ten-lines:2",
+    program="python.md#a-job-in-ten-lines:3",
 )
 def test_a_python_program_tunes_its_kernel(daemon, tmp_path, job, program):
     preamble = "x, y = 1, 2\ndef add(x, y, BLOCK, num_warps):\n    print(BLOCK, num_warps)\n"

@@ -182,3 +182,14 @@ def test_pip_installs_the_package(tmp_path: Path) -> None:
     check = "import isotune, isotune._worker.serve; assert isotune.kwargs({'A': 1}) == {'A': 1}"
     subprocess.run([sys.executable, "-S", "-E", "-c", check], cwd=tmp_path / "site", check=True)
     assert (tmp_path / "site" / "isotune" / "py.typed").exists()
+
+
+def test_the_clients_options_change_the_job(isotune: ModuleType) -> None:
+    job, files = sums_job("slow", "fast", "wrong"), {"job.py": SOURCE}
+    answer = isotune.Client().tune(
+        job, files, problem={"N": 7}, candidates=1, strategy="exhaustive"
+    )
+    assert (answer["problem"], answer["tried"]) == ({"N": 7}, 1)
+    assert answer["strategy"] == "exhaustive"
+    with pytest.raises(isotune.BadJobError, match="no constant M"):
+        isotune.Client().tune(job, files, problem={"M": 7})

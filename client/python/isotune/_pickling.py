@@ -70,12 +70,9 @@ class Pickler(pickle.Pickler):
             )
         if hasattr(kind, "_fields"):
             return namedtuple, (kind.__name__, kind._fields)
-        if dataclasses.is_dataclass(kind):
-            names = [field.name for field in dataclasses.fields(kind)]
-            return functools.partial(dataclasses.make_dataclass, unsafe_hash=True), (
-                kind.__name__,
-                names,
-            )
+        if hasattr(kind, "__dataclass_fields__"):
+            make = functools.partial(dataclasses.make_dataclass, unsafe_hash=True)
+            return make, (kind.__name__, [field.name for field in dataclasses.fields(kind)])
         raise pickle.PicklingError(f"the class {kind.__qualname__} is not in an importable module")
 
 
@@ -106,7 +103,7 @@ def _is_shared(module: str | None) -> bool:
 
 
 def _look_up(module: str, name: str) -> Any:
-    found = importlib.import_module(module)
+    found: Any = importlib.import_module(module)
     return functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), found)
 
 

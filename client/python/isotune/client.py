@@ -79,12 +79,8 @@ class Client:
 
     def results(self, name: str, problem: Mapping[str, Any] | None = None, **params: Any) -> Answer:
         """As `best`, with every one of the job's `candidates`."""
-        answer = self.call("results", {**_naming(name, problem), **params})
-        while (after := answer.pop("next", None)) is not None:
-            page = self.call("results", {"job": answer["job"], "after": after})
-            answer["candidates"] += page["candidates"]
-            answer["next"] = page.get("next")
-        return answer
+        with contextlib.closing(self._connect()) as connection:
+            return connection.results({**_naming(name, problem), **params})
 
     def watch(self, job_id: str, progress: Progress | None = None) -> Answer:
         """Waits for a running job."""
@@ -185,6 +181,15 @@ class Connection:
         for digest in missing:
             self._upload(digest, by_digest[digest])
         return self.call(method, request, progress, fds)
+
+    def results(self, params: Mapping[str, Any]) -> Answer:
+        """With the candidates of all pages."""
+        answer = self.call("results", params)
+        while (after := answer.pop("next", None)) is not None:
+            page = self.call("results", {"job": answer["job"], "after": after})
+            answer["candidates"] += page["candidates"]
+            answer["next"] = page.get("next")
+        return answer
 
     def _upload(self, digest: str, content: bytes) -> None:
         for offset in range(0, max(len(content), 1), _UPLOAD_BYTES):

@@ -64,7 +64,7 @@ def _find_config(bound: Any, args: Sequence[Any], listed: list[Any], force: bool
     arguments = dict(zip(bound.kernel.signature.parameters, args))
     space = helion.FlatSpace(bound)
     listing = Listing([config.config for config in listed], listed) if listed else None
-    job = (
+    job: dict[str, Any] = (
         {"configs": listing.rows, "budget": {"candidates": "all"}}
         if listing
         else _search(space, settings)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import _variables, programs
 from ..client import Connection, Progress
@@ -29,12 +29,27 @@ HELION_SOURCE = _SOURCE.format(libraries="helion", module="helion_call", program
 
 # Programs tune as they start, and a preload that has torch takes half a gigabyte.
 _IDLE_SECONDS = 300
+_STOPPING = 8
+
+
+class Job(NamedTuple):
+    source: str
+    members: Mapping[str, Any]  # of a job file
+    key: Mapping[str, Any]  # all else that the winner depends on
+    params: Mapping[str, Any]  # of the request
 
 
 class Session:
     def __init__(self) -> None:
         self._reset()
         os.register_at_fork(after_in_child=self._leave_to_parent)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._source = ""
+        self._connection: Connection | None = None
+        self._preloaded: object = None
+        self._timer: threading.Timer | None = None
 
     def preload(self, source: str) -> None:
         """Goes on in the background. Trouble shows when there is something to tune."""
@@ -47,30 +62,24 @@ class Session:
             threading.Thread(target=attempt, name="isotune", daemon=True).start()
 
     def ask(
-        self,
-        method: str,
-        source: str,
-        job: Mapping[str, Any],
-        files: Mapping[str, str],
-        params: Mapping[str, Any],
-        progress: Progress | None = None,
-        fds: Sequence[int] = (),
+        self, method: str, job: Job, progress: Progress | None = None, fds: Sequence[int] = ()
     ) -> Answer:
-        job, files = _job(job), {"call.py": source, **files}
-        self._wants(source)
+        files = {"call.py": job.source, "key.json": json.dumps(job.key, sort_keys=True)}
+        members = _job({**job.members, "files": ["key.json"]})
+        request = (method, members, files, job.params, progress, fds)
+        self._wants(job.source)
         with self._lock:
             try:
-                return self._call(method, job, files, params, progress, fds)
+                return self._call(*request)
             except DaemonError:
                 # A daemon that has been restarted goes on with the job.
                 if self._connection:
                     raise
-                return self._call(method, job, files, params, progress, fds)
+                return self._call(*request)
 
-    def results(self, job_id: str) -> list[Answer]:
-        """The first page of a job's candidates."""
+    def candidates(self, job_id: str) -> list[Answer]:
         with self._lock:
-            return list(self._connect().call("results", {"job": job_id})["candidates"])
+            return list(self._connect().results({"job": job_id})["candidates"])
 
     def _wants(self, source: str) -> bool:
         """True if that changes the preload. Helion's serves Triton's kernels too."""
@@ -85,7 +94,7 @@ class Session:
             return connection.call_about(*request)
         except BaseException as error:
             # Without an answer, as after Ctrl-C, closing is what stops the job.
-            if not isinstance(error, Error) or error.code is None:
+            if not isinstance(error, Error) or error.code in (None, _STOPPING):
                 self._close()
             raise
 
@@ -93,6 +102,7 @@ class Session:
         self._connection = self._connection or Connection([_start_daemon()])
         wanted = (self._source, _variables.for_workers())
         if wanted != self._preloaded:
+            _make_triton_cache()
             job = _job({"name": "preload", "kernel": "preload", "parameters": {"none": [0]}})
             try:
                 self._connection.call_about("preload", job, {"call.py": wanted[0]}, {})
@@ -117,13 +127,6 @@ class Session:
             self._connection.close()
         self._connection = self._preloaded = None
 
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
-        self._source = ""
-        self._connection: Connection | None = None
-        self._preloaded: object = None
-        self._timer: threading.Timer | None = None
-
     def _leave_to_parent(self) -> None:
         if self._connection:
             self._connection.abandon()
@@ -132,6 +135,13 @@ class Session:
 
 def _job(members: Mapping[str, Any]) -> dict[str, Any]:
     return {"source": "call.py", "kernel": "make", "interpreter": sys.executable, **members}
+
+
+def _make_triton_cache() -> None:
+    """Workers may be confined to the folders that exist as they start. Triton is not there yet."""
+    home = os.environ.get("TRITON_HOME") or os.path.expanduser("~")
+    with contextlib.suppress(OSError):
+        os.makedirs(os.environ.get("TRITON_CACHE_DIR") or f"{home}/.triton/cache", exist_ok=True)
 
 
 def _start_daemon() -> str:

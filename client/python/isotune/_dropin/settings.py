@@ -45,7 +45,7 @@ class Settings:
         _require_keys(budget, _BUDGET, f"{place}: budget")
         for name, value in budget.items():
             is_count = type(value) is int or (name == "seconds" and type(value) is float)
-            if not (is_count and value > 0) and (name, value) != ("candidates", "all"):
+            if not (is_count and 0 < value < math.inf) and (name, value) != ("candidates", "all"):
                 raise BadJobError(f"{place}: budget.{name}: must be a number above 0")
         self.budget.update(budget)
 
@@ -86,10 +86,10 @@ def _read() -> tuple[Path | None, dict[str, Any]]:
         if b"isotune" not in content.replace(b"\0", b""):
             continue  # What is wrong with another project's file is no concern of ours.
         try:
-            tables = tomllib.loads(content.decode("utf-8-sig")).get("tool", {}).get("isotune")
+            tools = tomllib.loads(content.decode("utf-8-sig")).get("tool")
         except ValueError as error:
             raise BadJobError(f"{path}: not TOML in UTF-8: {error}") from None
-        if tables is not None:
+        if isinstance(tools, dict) and (tables := tools.get("isotune")) is not None:
             _check_tables(tables, f"{path}: [tool.isotune]")
             return path, tables
     return None, {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 import math
@@ -122,8 +121,6 @@ def _call(tuner: Any, given: dict[str, Any], configs: list[Any], listing: Listin
 
     def recipe() -> Recipe:
         launches = [_launch(kernel, heuristics, given, config) for config in configs]
-        with contextlib.suppress(OSError):
-            os.makedirs(internals.cache_folder(), exist_ok=True)
         zeroed = [] if hooks[0] else tuner.reset_to_zero
         folder = os.path.abspath(internals.cache_folder())
         return Recipe(kernel, fingerprint(kernel), listing.of(launches), zeroed, *hooks, folder)
@@ -171,7 +168,7 @@ def _launch(kernel: Any, heuristics: list[Any], given: dict[str, Any], config: A
 def _timings(listing: Listing[Any], job_id: str) -> dict[Any, list[float]]:
     """As Triton has them: the median, and the 20th and 80th percentiles, in milliseconds."""
     timings = {}
-    for candidate in session.results(job_id):
+    for candidate in session.candidates(job_id):
         samples = sorted(candidate.get("samples_ms") or [candidate.get("time_ms", math.inf)])
         if candidate["outcome"] != "ok":
             samples = [math.inf]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import json
 import os
 import re
 import time
@@ -19,7 +18,7 @@ from .._internals.triton import map_argument
 from ..commands import Answer
 from ..errors import BadJobError, DaemonError, NotStoredError, NoWorkingConfigError
 from . import report
-from .session import session
+from .session import Job, session
 from .settings import Settings
 
 _UNKNOWN_METHOD = -32601
@@ -48,42 +47,37 @@ def find_winner(call: Call) -> Answer:
     gpu = next((tensor.device for _, tensor in tensors if tensor.is_cuda), None)
     checks = Checks(settings.scratch, sorted(call.accumulators), settings.tolerances)
     key = {**call.key, "tensors": _describe(tensors), **dataclasses.asdict(checks)}
-    job = {
+    members = {
         **call.job,
         "name": re.sub(r"[^A-Za-z0-9_]", "_", call.function.__name__)[:64],
         "gpu": gpu is not None,
-        "files": ["key.json"],
         "budget": {**call.job["budget"], **settings.budget},
         "tolerance": {**call.job.get("tolerance", {}), **settings.tolerance},
     }
     params = {"visible_devices": f"GPU-{torch.cuda.get_device_properties(gpu).uuid}"} if gpu else {}
-    request = (call.source, job, {"key.json": json.dumps(key, sort_keys=True)}, params)
+    job = Job(call.source, members, key, {**params, "force": call.force})
     try:
-        answer = None if call.force else _look_up(request)
-        return answer or _search(call, checks, request, gpu)
+        return (None if call.force else _look_up(job)) or _search(call, checks, job, gpu)
     except (BadJobError, DaemonError) as error:
         is_older = error.code == _UNKNOWN_METHOD
         cause = "the daemon is of an older release; run `isotune stop`" if is_older else str(error)
         raise CannotSend(cause) from error
 
 
-def _look_up(request: tuple[Any, ...]) -> Answer | None:
+def _look_up(job: Job) -> Answer | None:
     with contextlib.suppress(NotStoredError, NoWorkingConfigError):
-        answer = session.ask("best", *request)
+        answer = session.ask("best", job)
         return answer if answer["complete"] else None
     return None
 
 
-def _search(call: Call, checks: Checks, request: tuple[Any, ...], gpu: Any) -> Answer:
+def _search(call: Call, checks: Checks, job: Job, gpu: Any) -> Answer:
     if gpu and torch.cuda.is_current_stream_capturing():
         raise CannotSend("it was first called while a CUDA graph was being captured")
     began = time.monotonic()
     fds = capture(call.arguments, call.recipe(), checks)
-    *job, params = request
     try:
-        answer = session.ask(
-            "tune", *job, {**params, "force": call.force}, report.show_progress, fds
-        )
+        answer = session.ask("tune", job, report.show_progress, fds)
     except NoWorkingConfigError as error:
         raise _explain(call, error) from None
     finally:
@@ -107,7 +101,9 @@ def _explain(call: Call, error: NoWorkingConfigError) -> Exception:
 
 
 def _advice(call: Call, answer: Answer) -> str | None:
-    return report.likely_workspace(call.function, [*call.arguments], session.results(answer["job"]))
+    return report.likely_workspace(
+        call.function, [*call.arguments], session.candidates(answer["job"])
+    )
 
 
 def _tensors(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

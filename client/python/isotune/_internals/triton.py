@@ -132,7 +132,7 @@ def pay_fixed_costs(capability: int) -> None:
 def watch_compiles(set_phase: Callable[[str], None], on_compiled: Callable[[], None]) -> None:
     """`on_compiled` hears of each kernel that was not in the cache."""
     triton.knobs.runtime.kernel_load_end_hook.add(lambda *_: set_phase("launch"))
-    triton.knobs.compilation.listener = lambda cache_hit, **_: cache_hit or on_compiled()
+    triton.knobs.compilation.listener = lambda cache_hit, **_: None if cache_hit else on_compiled()
     # Triton's own hook for this fails on constants that JSON cannot hold.
     compile_kernel = JITFunction._do_compile
 

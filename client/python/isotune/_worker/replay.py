@@ -109,8 +109,9 @@ class Replay(Subject):
         self._written = {n for n, storage in enumerate(self._storages) if storage.has_changed()}
         floats = [index for index in range(len(self._views)) if self._can_disturb(index)]
         self.inputs.restore_all()
-        for index in floats:
-            _disturb(self._tensors[index])
+        for place, index in enumerate(floats, start=1):
+            # Each in its own way, or the output of a copy would still be right.
+            _disturb(self._tensors[index], 0.5 * place / len(floats))
         before = list(map(_checksum, self._lives))
         call()
         self._written |= {n for n, live in enumerate(self._lives) if _checksum(live) != before[n]}
@@ -186,9 +187,9 @@ def _covers(tensor: Any, storage: Any) -> bool:
     return bool(tensor.nbytes == len(storage) and all(tensor.stride()))
 
 
-def _disturb(tensor: Any) -> Any:
+def _disturb(tensor: Any, offset: float = 0.25) -> Any:
     """Other values, as mild as the old: what was positive, or a probability, still is."""
-    return tensor.mul_(0.5).add_(0.25)
+    return tensor.mul_(0.5).add_(offset)
 
 
 def _spoil(tensor: Any) -> Any:

@@ -74,7 +74,9 @@ def serve(setup: Message, link: Link, stand_in: StandIn | None = None) -> None:
 
 
 def _import(job: Job, setup: Message, link: Link, stand_in: StandIn | None) -> Program:
-    os.environ.update({name: os.path.join(job.scratch, leaf) for name, leaf in _CACHES.items()})
+    chosen = setup["job"].get("environment", {})
+    for name in _CACHES.keys() - chosen.keys():
+        os.environ[name] = os.path.join(job.scratch, _CACHES[name])
     # The file must see its GPU, or one that asks the driver would choose to be tuned on the CPU.
     os.environ["CUDA_VISIBLE_DEVICES"] = job.device.get("uuid", "") if job.gpu else ""
     # Torch asks while it is imported, before the stand-in can answer. NVML initialises nothing.
