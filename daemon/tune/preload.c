@@ -57,6 +57,7 @@ static void start(struct preload *preload)
                                       .setup = setup,
                                       .events = &EVENTS,
                                       .context = preload};
+    preload->ready = false;
     preload->process = process_start(scheduler->supervisor, &options);
     process_set_deadline(preload->process, order->job->compile_seconds);
     cJSON_Delete(setup);
@@ -71,7 +72,7 @@ static bool have_same(const struct order *a, const struct order *b, const char *
 static bool can_fork(const struct preload *preload, const struct order *order)
 {
     const struct order *own = &preload->order;
-    return preload->process && preload->holders && own->owner == order->owner &&
+    return (preload->process || preload->ready) && preload->holders && own->owner == order->owner &&
            order->job->language == LANGUAGE_PYTHON && have_same(own, order, "interpreter") &&
            have_same(own, order, "environment") &&
            json_equal(own->environment, order->environment) &&
@@ -83,6 +84,8 @@ struct preload *preload_hold_for(struct preload *preload, const struct order *or
     if (!preload || !can_fork(preload, order))
         return NULL;
     preload->holders++;
+    if (!preload->process && !preload->scheduler->draining.code)
+        start(preload); /* it has worked before */
     return preload;
 }
 

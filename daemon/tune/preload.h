@@ -14,8 +14,8 @@ struct preload {
     struct order order;
     char *folder;
     struct process *process; /* NULL once it has ended */
-    bool ready;
-    int holders; /* connections and orders */
+    bool ready;              /* it has imported, even if it has ended since */
+    int holders;             /* connections and orders */
 };
 
 /* Holds a running preload for the same job, or starts one and takes over what `order` holds. */

@@ -61,6 +61,7 @@ CAPTURING = """
     torch.cuda.get_device_properties(0).uuid = "0"
     torch.cuda.is_current_stream_capturing = lambda: False
     _capture.storage_bytes = lambda tensor: tensor
+    _capture._refuse_overlaps = lambda _: None
     _capture.Writer = lambda _: _parcels.Writer([])
     _parcels.Writer.add_tensor = lambda *_: _parcels.Span(True, 0, 0)
     def save(method, job, progress=None, fds=()):

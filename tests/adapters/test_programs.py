@@ -84,10 +84,12 @@ def test_a_kernel_of_a_notebook_is_tuned(python):
     assert done.stdout == "320.0\n" and "in_a_cell: 2 configs in" in done.stderr
 
 
-def test_ranks_share_one_search(python, service):
+@pytest.mark.parametrize("outside", [False, True], ids=["inside", "outside"])
+def test_ranks_share_one_search(python, service, outside):
     before = service.log.count(": tuning on")
-    words = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-    done = python(*words, "-m", "isotune", "train.py", files=project("ranked"))
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+    words = ["-m", "isotune", *launcher] if outside else [*launcher, "-m", "isotune"]
+    done = python(*words, "train.py", files=project(f"ranked_{outside}"))
     assert done.stdout.count("right") == 2
     assert service.log.count(": tuning on") == before + 1
 
@@ -111,6 +113,19 @@ def test_progress_shows_on_a_terminal(python, tmp_path):
     assert process.returncode == 0
     assert b"\r\x1b[Kisotune: watched: search, " in shown and b"/3 configs" in shown
     assert b"\r\x1b[Kisotune: watched: 3 configs in" in shown
+
+
+def test_a_doubt_is_repeated_though_warnings_are_off_and_stderr_is_a_logger(python):
+    start = """import sys, types, warnings
+        warnings.filterwarnings("ignore")
+        sys.stderr = types.SimpleNamespace(write=sys.stdout.write, flush=sys.stdout.flush)
+        main()"""
+    files = {**project("doubted", start), "pyproject.toml": ""}
+    runs = [
+        python("-m", "isotune", "train.py", files=files, ISOTUNE_FORCE=force) for force in "001"
+    ]
+    assert ["3 configs (2 wrong_result) in" in run.stdout for run in runs] == [True, False, True]
+    assert all("the reference (PARTS=1, " in run.stdout for run in runs)
 
 
 def test_without_a_daemon_it_warns_or_if_strict_stops(python, tmp_path):

@@ -1,8 +1,11 @@
 """isotune.autotune, in this process."""
 
 import collections
+import dataclasses
+import enum
 import inspect
 import linecache
+import os
 import threading
 
 import pytest
@@ -135,6 +138,65 @@ def test_strides_aliasing_and_neighbours_are_the_real_ones(device, tried):
     assert found["spills"].startswith("alias[64] is 7, expected")
     assert found["writes_input"] == "x was written, and the reference leaves it alone"
     assert torch.equal(whole[64:128], x + 1) and not whole[128:].any()
+
+
+def test_a_stored_winner_is_checked_at_other_shapes(device, service):
+    @triton.jit
+    def covering(out, x, n, stride, STEPS: tl.constexpr):
+        for step in range(STEPS):
+            i = step * 64 + tl.arange(0, 64)
+            tl.store(out + i, tl.load(x + i * stride, i < n), i < n)
+            tl.debug_barrier()
+
+    def first_call(n, stride=1):
+        tuner = isotune.autotune(configs(STEPS=[256, 1]), key=[])(covering)
+        out, x = torch.zeros(n, device=device), torch.randn(n * stride, device=device)[::stride]
+        tuner[(1,)](out, x, n, stride)
+        assert torch.equal(out, x)
+        return tuner.best_config.kwargs["STEPS"], len(service.call("list", name="covering")["jobs"])
+
+    assert first_call(64) == first_call(50, stride=2) == (1, 1)
+    with pytest.warns(isotune.TuningWarning, match="1 of 2 configs were refused"):
+        assert first_call(500) == first_call(500) == (256, 2)
+
+
+def test_failures_that_came_of_the_arguments_are_not_kept(device):
+    @isotune.autotune(configs(BLOCK=[16, 32]), key=[])
+    @triton.jit
+    def far(out, offset, BLOCK: tl.constexpr):
+        tl.store(out + offset, 1.0)
+
+    out = torch.zeros(1, device=device)
+    with pytest.raises(isotune.NoWorkingConfigError):
+        far[(1,)](out, 1 << 44)
+    far[(1,)](out, 0)
+    assert out.item() == 1
+
+
+def test_an_integer_output_that_is_right_already_is_checked(device, tried):
+    @isotune.autotune(configs(CASE=["writes", "skips", "again"]), key=[])
+    @triton.jit
+    def largest(where, x, MODE: tl.constexpr, CASE: tl.constexpr):
+        if CASE != "skips" and MODE == "on":
+            tl.store(where, tl.argmax(tl.load(x + tl.arange(0, 64)), 0))
+
+    mode = enum.Enum("Mode", {"ON": "on"}, type=str).ON
+    x = torch.randn(64, device=device)
+    largest[(1,)](x.argmax().view(1), x, mode)
+    expected = {"writes": "ok", "skips": "wrong_result", "again": "ok"}
+    assert outcomes(tried("largest"), "CASE") == expected
+
+
+@pytest.mark.parametrize("cause", ["a hook fails", "writes to an argument", "overlap"])
+def test_what_would_go_otherwise_in_a_worker_falls_back(device, cause):
+    caller = os.getpid()
+    whole = torch.randn(192, device=device)
+    out, work, x = whole[:64], whole[64:128], whole[128:]
+    hook = (lambda *_, **__: 1 / (os.getpid() == caller)) if "hook" in cause else None
+    grid = (lambda _: (len(work.zero_()[:1]),)) if "writes" in cause else (1,)
+    x = torch.from_dlpack(x) if cause == "overlap" else x
+    with pytest.warns(isotune.TuningWarning, match=cause):
+        workspace_kernel("otherwise", pre_hook=hook, do_bench=quick_bench)[grid](out, work, x)
 
 
 def test_a_misaligned_tensor_is_tuned_apart(device, service):
@@ -293,6 +355,17 @@ def test_what_cannot_be_copied_falls_back_with_one_warning(device, monkeypatch):
     monkeypatch.setenv("ISOTUNE_STRICT", "1")
     with pytest.raises(isotune.Error, match="strict: the kernel cannot be copied"):
         locked[(1,)](out, 7)
+
+
+def test_a_local_class_with_methods_falls_back(device):
+    @dataclasses.dataclass
+    class Hooks:
+        def before(self, *_, **__):
+            pass
+
+    kernel = workspace_kernel("methods", pre_hook=Hooks().before, do_bench=quick_bench)
+    with pytest.warns(isotune.TuningWarning, match="Hooks is not in an importable module"):
+        kernel[(1,)](*torch.randn(3, 64, device=device))
 
 
 def test_a_kernel_that_cannot_be_checked_says_so(device):

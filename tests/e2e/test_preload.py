@@ -64,12 +64,13 @@ def test_a_preload_serves_its_connections_and_ends_with_the_last(daemon):
     wait_until(lambda: not list((daemon.state / "work").iterdir()), "its folder to go")
 
 
-def test_a_job_does_without_a_preload_that_has_died_or_failed(daemon):
+def test_a_job_restarts_a_dead_preload_and_does_without_one_that_fails(daemon):
     with daemon.connect() as rpc:
         preload(rpc)
         pid = importer(rpc, "a")
         os.kill(pid, signal.SIGKILL)
-        assert importer(rpc, "b") != pid
+        wait_until(lambda: not preloads(daemon), "its end to be noticed")
+        assert [importer(rpc, "b")] == preloads(daemon) != [pid]
         rpc.call("preload", job=python_job(name="base"), files={"job.py": "1 / 0"})
         assert importer(rpc, "c") != pid
     assert "ZeroDivisionError" in daemon.log

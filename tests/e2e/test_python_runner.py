@@ -65,6 +65,21 @@ def test_a_program_that_is_not_there(cli, tmp_path, words, status, said):
     assert b"Traceback" not in done.stderr
 
 
+def test_a_child_has_the_tuners_replaced_and_its_own_start_up_file(cli, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('customised')")
+    child = "import sys; print('isotune._dropin' in sys.modules, '_startup' in str(sys.path))"
+    (tmp_path / "main.py").write_text(
+        f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
+    )
+    command = [sys.executable, "-u", "-m", "isotune", "main.py"]
+    for folders, said in (([tmp_path], "customised\n" * 2), ([], "")):
+        environment = {**cli.environment, "PYTHONPATH": ":".join(map(str, [PACKAGE, *folders]))}
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert (done.stdout, done.stderr) == (said + "True False\n", "")
+
+
 @pytest.fixture
 def read(monkeypatch, tmp_path):
     """read(CONTENT) gives the settings of a kernel `k(out, work)`, from a folder below the file."""

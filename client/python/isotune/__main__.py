@@ -17,6 +17,7 @@ usage: python -m isotune SCRIPT [ARGUMENT...]
        python -m isotune -m MODULE [ARGUMENT...]
 
 Runs a program as python would, with isotune in place of Triton's and Helion's tuners.
+Options for Python itself go first: python -u -m isotune SCRIPT
 """
 
 

@@ -97,7 +97,8 @@ def capture(arguments: Mapping[str, Any], recipe: object, checks: Checks) -> lis
     contents = [storage_bytes(tensor) for tensor in pickler.owners]
     if len({content.device for content in contents if content.is_cuda}) > 1:
         raise CannotSend("its tensors are on more than one GPU")
-    _refuse_addresses(pickler.tensors, pickler.views)
+    _refuse_overlaps(contents)
+    _refuse_addresses(arguments, pickler)
     with contextlib.closing(Writer([content for content in contents if content.is_cuda])) as writer:
         manifest = Manifest(
             [Storage(writer.add_tensor(each), each.is_cuda, _lead(each)) for each in contents],
@@ -116,18 +117,28 @@ def _lead(tensor: Any) -> int:
     return int(tensor.untyped_storage().data_ptr() % _ALIGNMENT)
 
 
-def _refuse_addresses(tensors: Sequence[Any], views: Sequence[View]) -> None:
-    """A table of pointers, as grouped kernels take, would point at nothing in another process."""
-    wide = [pair for pair in zip(tensors, views) if pair[0].dtype in (torch.int64, torch.uint64)]
-    if not any(tensor.is_cuda for tensor, _ in wide):
+def _refuse_overlaps(contents: Sequence[Any]) -> None:
+    places = sorted((each.data_ptr(), len(each)) for each in contents if len(each))
+    if any(start + size > later for (start, size), (later, _) in zip(places, places[1:])):
+        raise CannotSend("two of its tensors overlap without sharing a storage")
+
+
+def _refuse_addresses(arguments: Mapping[str, Any], pickler: _TensorPickler) -> None:
+    """A pointer, or a table of them as grouped kernels take, means nothing in another process."""
+    suspects = [
+        (name, each) for name, each in arguments.items() if type(each) is int and each >> 32
+    ]
+    for tensor, view in zip(pickler.tensors, pickler.views):
+        if tensor.is_cuda and tensor.dtype in (torch.int64, torch.uint64):
+            suspects.append((view.arguments[0], tensor.view(torch.int64)))
+    if not suspects or not torch.cuda.is_initialized():
         return
     segments = torch.cuda.memory_snapshot()
     low = min((segment["address"] for segment in segments), default=0)
     high = max((segment["address"] + segment["total_size"] for segment in segments), default=0)
-    for tensor, view in wide:
-        values = tensor.view(torch.int64)
-        if ((values >= low) & (values < high)).any():
-            raise CannotSend(f"the argument {view.arguments[0]} holds addresses of other tensors")
+    for name, values in suspects:
+        if torch.as_tensor((values >= low) & (values < high)).any():
+            raise CannotSend(f"the argument {name} holds addresses of other tensors")
 
 
 class _TensorPickler(Pickler):

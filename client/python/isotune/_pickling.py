@@ -30,6 +30,7 @@ from ._internals import triton
 _SHARED = {"torch", "triton", "helion", "numpy", "sympy", "isotune"}
 _SHARED |= {"_pytest"}  # It puts calls of itself into every function of a test that asserts.
 _SHARED |= set(getattr(sys, "stdlib_module_names", ()))
+_METHODS = (types.FunctionType, property, staticmethod, classmethod)
 _CACHED_FUNCTION = type(functools.cache(len))
 
 
@@ -61,18 +62,20 @@ class Pickler(pickle.Pickler):
         if not is_in_script and _look_up(kind.__module__, kind.__qualname__) is kind:
             self.imports.add(kind.__module__)
             return NotImplemented
-        if issubclass(kind, enum.Enum):
-            members = [(name, member.value) for name, member in kind.__members__.items()]
-            return _call, (
-                enum.IntEnum if issubclass(kind, int) else enum.Enum,
-                kind.__name__,
-                members,
-            )
-        if hasattr(kind, "_fields"):
-            return namedtuple, (kind.__name__, kind._fields)
-        if hasattr(kind, "__dataclass_fields__"):
-            make = functools.partial(dataclasses.make_dataclass, unsafe_hash=True)
-            return make, (kind.__name__, [field.name for field in dataclasses.fields(kind)])
+        # A class that is only data is made again.
+        bases, name = kind.__bases__, kind.__name__
+        own = (key for key, value in vars(kind).items() if isinstance(value, _METHODS))
+        is_data = all(key[0] == "_" and key != "__call__" for key in own)
+        if is_data and all(_is_shared(base.__module__) for base in bases):
+            if issubclass(kind, enum.Enum):
+                members = [(key, member.value) for key, member in kind.__members__.items()]
+                mixin = bases[0] if len(bases) > 1 else None
+                return functools.partial(bases[-1], type=mixin), (name, members)
+            if hasattr(kind, "_fields"):
+                return namedtuple, (name, kind._fields)
+            if hasattr(kind, "__dataclass_fields__"):
+                make = functools.partial(dataclasses.make_dataclass, unsafe_hash=True)
+                return make, (name, [field.name for field in dataclasses.fields(kind)])
         raise pickle.PicklingError(f"the class {kind.__qualname__} is not in an importable module")
 
 
@@ -91,10 +94,6 @@ def fingerprint(*functions: Any) -> str:
         elif type(value) in (bool, int, float, str) or type(value).__name__ == "constexpr":
             parts.append(repr(value))
     return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def _call(function: Any, *arguments: object) -> Any:
-    return function(*arguments)
 
 
 def _is_shared(module: str | None) -> bool:

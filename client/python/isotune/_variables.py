@@ -6,6 +6,7 @@ import os
 import re
 import site
 
+STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_startup")
 # As client/environment.c has them.
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "PYTHONPATH")
 _OTHERS = (
@@ -25,8 +26,9 @@ def for_workers() -> dict[str, str]:
         if name in _OTHERS or (_FRAMEWORKS.fullmatch(name) and not name.endswith("_CACHE_DIR"))
     }
     for name in os.environ.keys() & _SEARCH_PATHS:
-        folders = os.environ[name].split(":")
-        passed[name] = ":".join(folder and os.path.join(os.getcwd(), folder) for folder in folders)
+        folders = [folder for folder in os.environ[name].split(":") if folder != STARTUP_FOLDER]
+        if folders:
+            passed[name] = ":".join(each and os.path.join(os.getcwd(), each) for each in folders)
     # Workers have another HOME, and would miss what `pip install --user` put under this one.
     return {**passed, "PYTHONUSERBASE": site.getuserbase()}
 

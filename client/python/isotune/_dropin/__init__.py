@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._importing import when_imported
+from .._variables import STARTUP_FOLDER
 from .session import HELION_SOURCE, TRITON_SOURCE, session
 
 
@@ -63,34 +65,31 @@ def helion_autotuner(bound_kernel: Any, args: Sequence[Any], **options: Any) -> 
     return Tuner(bound_kernel, args, options)
 
 
-@functools.cache
 def install() -> None:
-    """From now on `triton.autotune` and Helion tune with isotune, in libraries too."""
+    """From now on `triton.autotune` and Helion tune with isotune, also in libraries and in the
+    Python processes that this one starts.
+    """
     # The workers' interpreter imports its frameworks while this one imports its own.
     if importlib.util.find_spec("triton"):
         session.preload(TRITON_SOURCE)
-    when_imported("triton", functools.partial(_replace, "triton_tuner"))
-    when_imported(
-        "helion",
-        functools.partial(_replace, "helion_tuner"),
-        before=lambda: session.preload(HELION_SOURCE),
-    )
-    when_imported("multiprocessing.spawn", _install_in_spawned_processes)
+    replace_tuners()
+    path = os.environ.get("PYTHONPATH", "")
+    if STARTUP_FOLDER not in path.split(":"):
+        os.environ["PYTHONPATH"] = f"{STARTUP_FOLDER}:{path}" if path else STARTUP_FOLDER
+    os.environ["_ISOTUNE_INSTALL"] = "1"
 
 
-def _replace(tuner: str, library: Any) -> None:
+@functools.cache
+def replace_tuners() -> None:
+    """As each library is imported."""
+    for library, source in (("triton", TRITON_SOURCE), ("helion", HELION_SOURCE)):
+        when_imported(library, _replace, before=functools.partial(session.preload, source))
+
+
+def _replace(library: Any) -> None:
     try:
-        importlib.import_module(f"{__name__}.{tuner}").install()
+        importlib.import_module(f"{__name__}.{library.__name__}_tuner").install()
     except (AttributeError, ImportError) as error:
         from .report import fall_back
 
         fall_back(library.__name__, f"this version is not supported ({error})")
-
-
-def _install_in_spawned_processes(spawn: Any) -> None:
-    class Installer:
-        def __reduce__(self) -> tuple[Any, ...]:
-            return install, ()
-
-    prepare = spawn.get_preparation_data
-    spawn.get_preparation_data = lambda name: {**prepare(name), "isotune": Installer()}

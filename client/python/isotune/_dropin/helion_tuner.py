@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -51,8 +50,8 @@ def _tune(
     except CannotSend as cause:
         report.fall_back(bound.kernel.name, str(cause))
     else:
-        report.say(f"{bound.kernel.name}: to keep this config without tuning, write")
-        print(f"    {helion.decorator(bound, config)}", file=sys.stderr, flush=True)
+        line = helion.decorator(bound, config)
+        report.say(f"{bound.kernel.name}: to keep this config without tuning, write\n    {line}")
         return config
     return by_itself()
 

@@ -21,10 +21,16 @@ _fallen_back: set[tuple[str, str]] = set()
 
 
 def say(text: str) -> None:
-    print(f"isotune: {text}", file=sys.stderr, flush=True)
+    _write(f"isotune: {text}\n")
 
 
 def warn(name: str, text: str) -> None:
+    """A filter that names the warning silences it. One that ignores everything does not."""
+    for action, message, category, module, _ in warnings.filters:
+        if issubclass(TuningWarning, category):
+            if (action, message, category, module) == ("ignore", None, Warning, None):
+                say(f"warning: {name}: {text}")
+            break
     warnings.warn(f"isotune: {name}: {text}", TuningWarning, stacklevel=_first_outside_frame())
 
 
@@ -38,24 +44,25 @@ def fall_back(name: str, cause: str) -> None:
 
 
 def show_progress(progress: Answer) -> None:
-    if not sys.stderr.isatty():
+    if not _is_terminal():
         return
     parts = [progress["phase"], f"{progress['tried']}/{progress.get('total', '?')} configs"]
     parts += [f"{progress['failed']} failed"] if progress["failed"] else []
     parts += [f"best {_time(progress['best'])}"] if progress.get("best") else []
     line = f"isotune: {progress['name']}: {', '.join(parts)}, {progress['seconds']:.0f} s"
     width = shutil.get_terminal_size().columns - 1
-    print(_CLEAR_LINE + line[:width], end="", file=sys.stderr, flush=True)
+    _write(_CLEAR_LINE + line[:width])
 
 
 def end_progress() -> None:
-    if sys.stderr.isatty():
-        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+    if _is_terminal():
+        _write(_CLEAR_LINE)
 
 
 def summarise(answer: Answer, seconds: float, shows_config: bool) -> None:
     failed = [f"{count} {name}" for name, count in answer["counts"].items() if name != "ok"]
-    tried = f"{answer['tried']} configs" + (f" ({', '.join(failed)})" if failed else "")
+    tried = f"{answer['tried']} config{'s' * (answer['tried'] != 1)}"
+    tried += f" ({', '.join(failed)})" if failed else ""
     config = f" with {_config(answer['best']['config'])}" if shows_config else ""
     say(f"{answer['name']}: {tried} in {seconds:.1f} s; best {_time(answer['best'])}{config}")
 
@@ -68,24 +75,34 @@ def grouped_failures(answer: Answer) -> str:
     return "\n".join([*lines, f"`isotune results {answer['job']} --format json` has each log"])
 
 
-def likely_workspace(
-    function: Any, arguments: Sequence[str], tried: Sequence[Answer]
-) -> str | None:
+def one_argument_differs(function: Any, arguments: Sequence[str], results: Answer) -> str | None:
     """Advice, if most configs that ran differ from the reference in one argument and no other."""
-    ran = [each for each in tried if each["outcome"] in ("ok", "wrong_result")]
+    ran = [each for each in results["candidates"] if each["outcome"] in ("ok", "wrong_result")]
     matches = (_ONE_ARGUMENT.match(each.get("detail", "")) for each in ran)
     counts = collections.Counter(match[1] for match in matches if match and match[1] in arguments)
     for name, count in counts.most_common(1):
         if 2 * count >= len(ran):
             place = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+            config = results.get("reference", {}).get("config")
+            reference = f"the reference ({_config(config)})" if config else "the reference"
             return (
                 f"{count} of {len(ran)} configs were refused only for what they leave in `{name}` "
-                f'({place}). If it is a workspace, declare that with scratch=["{name}"] in '
-                f'isotune.autotune, or with the line scratch = ["{name}"] under '
-                f"[tool.isotune.{function.__name__}] in pyproject.toml. If it is an output, either "
-                "the reference or those configs are wrong, or the tolerance is too tight"
+                f"({place}). If that is an output, {reference} or those configs are wrong, or the "
+                f'tolerance is too tight. If it is a workspace, declare it with scratch=["{name}"] '
+                f'in isotune.autotune, or with the line scratch = ["{name}"] under '
+                f"[tool.isotune.{function.__name__}] in pyproject.toml"
             )
     return None
+
+
+def _write(text: str) -> None:
+    if sys.stderr:
+        print(text, end="", file=sys.stderr, flush=True)
+
+
+def _is_terminal() -> bool:
+    """Programs put loggers of their own in place of the stream."""
+    return bool(hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
 
 
 def _time(timed: Mapping[str, Any]) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -77,9 +77,9 @@ class Session:
                     raise
                 return self._call(*request)
 
-    def candidates(self, job_id: str) -> list[Answer]:
+    def results(self, job_id: str) -> Answer:
         with self._lock:
-            return list(self._connect().results({"job": job_id})["candidates"])
+            return self._connect().results({"job": job_id})
 
     def _wants(self, source: str) -> bool:
         """True if that changes the preload. Helion's serves Triton's kernels too."""
@@ -150,13 +150,23 @@ def _start_daemon() -> str:
         return named
     command = [programs.command(), "stdio", "--user"]
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "status"})
-    try:
-        done = subprocess.run(command, input=request, capture_output=True, encoding="utf-8")
-    except OSError as error:
-        raise DaemonError(f"cannot run {command[0]}: {error.strerror}") from error
-    if done.returncode or not done.stdout:
-        raise DaemonError(done.stderr.strip() or "the daemon did not answer")
-    return str(json.loads(done.stdout)["result"]["socket"])
+    # A pipe would wait for every child that the program happens to fork meanwhile.
+    with tempfile.TemporaryFile("w+") as asked, tempfile.TemporaryFile("w+") as answered:
+        print(request, file=asked)
+        asked.seek(0)
+        streams = enumerate((asked, answered, answered))
+        actions = [(os.POSIX_SPAWN_DUP2, file.fileno(), fd) for fd, file in streams]
+        try:
+            pid = os.posix_spawnp(command[0], command, dict(os.environ), file_actions=actions)
+        except OSError as error:
+            raise DaemonError(f"cannot run {command[0]}: {error.strerror}") from error
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(pid, 0)
+        answered.seek(0)
+        said = answered.read().strip()
+    with contextlib.suppress(KeyError, ValueError):
+        return str(json.loads(said)["result"]["socket"])
+    raise DaemonError(said or "the daemon did not answer")
 
 
 session = Session()

@@ -63,10 +63,15 @@ def settings_for(function: Any, arguments: Collection[str], own: Mapping[str, An
     return settings
 
 
+def switch(variable: str) -> bool | None:
+    """None if the variable is not set."""
+    chosen = os.environ.get(variable)
+    return chosen.lower() not in ("0", "false", "no", "off") if chosen else None
+
+
 def is_strict() -> bool:
-    if chosen := os.environ.get("ISOTUNE_STRICT"):
-        return chosen.lower() not in ("0", "false", "no", "off")
-    return bool(_read()[1].get("strict"))
+    chosen = switch("ISOTUNE_STRICT")
+    return bool(_read()[1].get("strict")) if chosen is None else chosen
 
 
 @functools.cache

@@ -15,11 +15,12 @@ import triton
 
 from .._capture import CannotSend
 from .._internals import triton as internals
+from .._internals.torch import count_writes
 from .._listing import Listing, literal
 from .._pickling import fingerprint
 from .._worker.triton_call import Launch, Recipe, shape_descriptors
 from . import autotune, report
-from .session import TRITON_SOURCE, session
+from .session import TRITON_SOURCE
 from .settings import Settings, settings_for
 from .tuning import POINTER_ALIGNMENT, Call, find_winner
 
@@ -92,9 +93,9 @@ def _tune(tuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     winner, tuner.configs_timings = configs[0], {}
     if len(configs) > 1:
         listing = Listing([config.all_kwargs() for config in configs], configs)
-        answer = find_winner(_call(tuner, given, configs, listing))
-        winner = listing.find(answer["best"]["config"])
-        tuner.configs_timings = _timings(listing, answer["job"])
+        results = find_winner(_call(tuner, given, configs, listing))
+        winner = listing.find(results["best"]["config"])
+        tuner.configs_timings = _timings(listing, results["candidates"])
     tuner.bench_time = time.time() - began
     # Triton does this much to the caller's arguments after it has tuned.
     tuner.pre_hook({**given, **winner.all_kwargs()}, reset_only=True)
@@ -120,7 +121,10 @@ def _call(tuner: Any, given: dict[str, Any], configs: list[Any], listing: Listin
     rules = [rule for wrapper in heuristics for rule in wrapper.values.values()]
 
     def recipe() -> Recipe:
+        writes = count_writes(arguments.values())
         launches = [_launch(kernel, heuristics, given, config) for config in configs]
+        if count_writes(arguments.values()) != writes:
+            raise CannotSend("its grid or a heuristic writes to an argument")
         zeroed = [] if hooks[0] else tuner.reset_to_zero
         folder = os.path.abspath(internals.cache_folder())
         return Recipe(kernel, fingerprint(kernel), listing.of(launches), zeroed, *hooks, folder)
@@ -136,6 +140,7 @@ def _call(tuner: Any, given: dict[str, Any], configs: list[Any], listing: Listin
         },
         settings=settings_for(tuner.base_fn, tuner.arg_names, getattr(tuner, "declared", {})),
         recipe=recipe,
+        details=[given["grid"] if callable(given["grid"]) else repr(given["grid"])],
         accumulators={*tuner.reset_to_zero, *tuner.restore_value},
     )
 
@@ -165,10 +170,10 @@ def _launch(kernel: Any, heuristics: list[Any], given: dict[str, Any], config: A
     return Launch(options, tuple(map(int, grid)), config.pre_hook)
 
 
-def _timings(listing: Listing[Any], job_id: str) -> dict[Any, list[float]]:
+def _timings(listing: Listing[Any], candidates: list[Any]) -> dict[Any, list[float]]:
     """As Triton has them: the median, and the 20th and 80th percentiles, in milliseconds."""
     timings = {}
-    for candidate in session.candidates(job_id):
+    for candidate in candidates:
         samples = sorted(candidate.get("samples_ms") or [candidate.get("time_ms", math.inf)])
         if candidate["outcome"] != "ok":
             samples = [math.inf]

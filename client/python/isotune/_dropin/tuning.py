@@ -15,13 +15,16 @@ import torch
 from .._capture import CannotSend, Checks, capture
 from .._internals.torch import VERSIONS
 from .._internals.triton import map_argument
+from .._pickling import fingerprint
 from ..commands import Answer
 from ..errors import BadJobError, DaemonError, NotStoredError, NoWorkingConfigError
 from . import report
 from .session import Job, session
-from .settings import Settings
+from .settings import Settings, switch
 
 _UNKNOWN_METHOD = -32601
+# The warnings of _worker/run.py that a check could not have failed.
+_BLIND = re.compile("all zero|no config is checked")
 # What Triton and Helion specialise a pointer on.
 POINTER_ALIGNMENT = 16
 
@@ -35,75 +38,118 @@ class Call:
     key: dict[str, Any]  # what else the winner depends on, besides the tensors
     settings: Settings
     recipe: Callable[[], object]  # called only if there is something to tune
+    details: Collection[object] = ()  # outside the key, and may yet make the winner wrong
     accumulators: Collection[str] = ()
     force: bool = False
 
 
 def find_winner(call: Call) -> Answer:
-    """Raises CannotSend or NoWorkingConfigError."""
+    """The job's results. Raises CannotSend or NoWorkingConfigError."""
     if objection := VERSIONS.objection(torch.__version__):
         raise CannotSend(objection)
-    settings, tensors = call.settings, list(_tensors(call.arguments))
-    gpu = next((tensor.device for _, tensor in tensors if tensor.is_cuda), None)
-    checks = Checks(settings.scratch, sorted(call.accumulators), settings.tolerances)
-    key = {**call.key, "tensors": _describe(tensors), **dataclasses.asdict(checks)}
-    members = {
-        **call.job,
-        "name": re.sub(r"[^A-Za-z0-9_]", "_", call.function.__name__)[:64],
-        "gpu": gpu is not None,
-        "budget": {**call.job["budget"], **settings.budget},
-        "tolerance": {**call.job.get("tolerance", {}), **settings.tolerance},
-    }
-    params = {"visible_devices": f"GPU-{torch.cuda.get_device_properties(gpu).uuid}"} if gpu else {}
-    job = Job(call.source, members, key, {**params, "force": call.force})
     try:
-        return (None if call.force else _look_up(job)) or _search(call, checks, job, gpu)
+        with contextlib.closing(_Search(call)) as search:
+            results = search.results()
     except (BadJobError, DaemonError) as error:
         is_older = error.code == _UNKNOWN_METHOD
         cause = "the daemon is of an older release; run `isotune stop`" if is_older else str(error)
         raise CannotSend(cause) from error
-
-
-def _look_up(job: Job) -> Answer | None:
-    with contextlib.suppress(NotStoredError, NoWorkingConfigError):
-        answer = session.ask("best", job)
-        return answer if answer["complete"] else None
-    return None
-
-
-def _search(call: Call, checks: Checks, job: Job, gpu: Any) -> Answer:
-    if gpu and torch.cuda.is_current_stream_capturing():
-        raise CannotSend("it was first called while a CUDA graph was being captured")
-    began = time.monotonic()
-    fds = capture(call.arguments, call.recipe(), checks)
-    try:
-        answer = session.ask("tune", job, report.show_progress, fds)
-    except NoWorkingConfigError as error:
-        raise _explain(call, error) from None
-    finally:
-        report.end_progress()
-        for fd in fds:
-            os.close(fd)
-    report.summarise(answer, time.monotonic() - began, shows_config="parameters" not in call.job)
-    advice = answer["counts"].get("wrong_result") and _advice(call, answer)
-    for warning in filter(None, [advice, *answer.get("warnings", ())]):
+    # For stored results too: a doubt about the winner does not go away.
+    advice = _advice(call, results)
+    for warning in filter(None, [advice, *results.get("warnings", ())]):
         if not (advice and "contradict the reference" in warning):
-            report.warn(answer["name"], warning)
-    return answer
+            report.warn(results["name"], warning)
+    return results
+
+
+class _Search:
+    """Calls that differ only outside the key share a job, as they share a config in the library.
+
+    The winner was checked on one of them, perhaps long ago, so it is checked again on any other.
+    A call at which it is wrong gets a job of its own.
+    """
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._fds: list[int] = []
+        settings, tensors = call.settings, list(_tensors(call.arguments))
+        self._gpu = next((tensor.device for _, tensor in tensors if tensor.is_cuda), None)
+        self._checks = Checks(settings.scratch, sorted(call.accumulators), settings.tolerances)
+        self._force = call.force or switch("ISOTUNE_FORCE") is True
+        key = {**call.key, "tensors": _describe(tensors), **dataclasses.asdict(self._checks)}
+        layouts = [(tensor.shape, tensor.stride()) for _, tensor in tensors]
+        sizes = [value for value in call.arguments.values() if isinstance(value, int)]
+        self._details = fingerprint(repr((layouts, sizes)), *call.details)
+        members = {
+            **call.job,
+            "name": re.sub(r"[^A-Za-z0-9_]", "_", call.function.__name__)[:64],
+            "description": self._details,  # stored with the job, and no part of its key
+            "gpu": self._gpu is not None,
+            "budget": {**call.job["budget"], **settings.budget},
+            "tolerance": {**call.job.get("tolerance", {}), **settings.tolerance},
+        }
+        uuid = self._gpu and torch.cuda.get_device_properties(self._gpu).uuid
+        params = {"visible_devices": f"GPU-{uuid}"} if uuid else {}
+        self._shared = Job(call.source, members, key, params)
+        self._own = self._shared._replace(key={**key, "details": self._details})
+
+    def results(self) -> Answer:
+        if own := self._stored(self._own):
+            return self._tune(self._own) if self._force else own
+        stored = None if self._force else self._stored(self._shared)
+        results = stored or self._tune(self._shared)
+        was_blind = stored and any(map(_BLIND.search, results.get("warnings", ())))
+        is_checked = results["spec"].get("description") == self._details and not was_blind
+        if is_checked or self._is_capturing():
+            return results
+        params = {**self._shared.params, "config": results["best"]["config"]}
+        verdict = session.ask("verify", self._shared._replace(params=params), None, self._parcel())
+        return results if verdict["outcome"] == "ok" else self._tune(self._own)
+
+    def close(self) -> None:
+        while self._fds:
+            os.close(self._fds.pop())
+
+    def _stored(self, job: Job) -> Answer | None:
+        with contextlib.suppress(NotStoredError, NoWorkingConfigError):
+            answer = session.ask("best", job)
+            return session.results(answer["job"]) if answer["complete"] else None
+        return None
+
+    def _tune(self, job: Job, force: bool = False) -> Answer:
+        began = time.monotonic()
+        asked = job._replace(params={**job.params, "force": force or self._force})
+        try:
+            answer = session.ask("tune", asked, report.show_progress, self._parcel())
+        except NoWorkingConfigError as error:
+            if error.data["cached"]:  # The cause may have been in the arguments, and be gone.
+                return self._tune(job, force=True)
+            raise _explain(self._call, error) from None
+        finally:
+            report.end_progress()
+        report.summarise(answer, time.monotonic() - began, "parameters" not in job.members)
+        return session.results(answer["job"])
+
+    def _parcel(self) -> list[int]:
+        if self._is_capturing():
+            raise CannotSend("it was first called while a CUDA graph was being captured")
+        self._fds = self._fds or capture(self._call.arguments, self._call.recipe(), self._checks)
+        return self._fds
+
+    def _is_capturing(self) -> bool:
+        return bool(self._gpu and torch.cuda.is_current_stream_capturing())
 
 
 def _explain(call: Call, error: NoWorkingConfigError) -> Exception:
     answer = error.data
     if answer["counts"].keys() == {"out_of_memory"}:
         return CannotSend("the GPU has no room for a copy of its arguments")
-    message = "\n".join(filter(None, [report.grouped_failures(answer), _advice(call, answer)]))
-    return NoWorkingConfigError(message, error.code, answer)
+    lines = [report.grouped_failures(answer), _advice(call, session.results(answer["job"]))]
+    return NoWorkingConfigError("\n".join(filter(None, lines)), error.code, answer)
 
 
-def _advice(call: Call, answer: Answer) -> str | None:
-    return report.likely_workspace(
-        call.function, [*call.arguments], session.candidates(answer["job"])
-    )
+def _advice(call: Call, results: Answer) -> str | None:
+    return report.one_argument_differs(call.function, [*call.arguments], results)
 
 
 def _tensors(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -7,7 +7,7 @@ import functools
 import importlib
 import sys
 import types
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -46,6 +46,12 @@ def describe_gpu(answer: Answer, device: Mapping[str, Any]) -> None:
     answer(torch._C, _cuda_getDevice=0, _cuda_setDevice=None, _cuda_synchronize=None)
     answer(torch._C, _cuda_getCurrentRawStream=0)
     answer(fake_tensor, init_gpu_context=None)
+
+
+def count_writes(values: Iterable[object]) -> int:
+    """Grows when torch writes to one of the tensors among them."""
+    tensors = (value for value in values if isinstance(value, torch.Tensor))
+    return sum(tensor._version for tensor in tensors if not tensor.is_inference())
 
 
 def count_one_gpu() -> None:

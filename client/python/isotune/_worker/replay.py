@@ -19,6 +19,7 @@ from .outputs import Reference, plain, seal
 from .program import Subject
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+_INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 
 
 @dataclasses.dataclass
@@ -110,11 +111,21 @@ class Replay(Subject):
         floats = [index for index in range(len(self._views)) if self._can_disturb(index)]
         self.inputs.restore_all()
         for place, index in enumerate(floats, start=1):
-            # Each in its own way, or the output of a copy would still be right.
-            _disturb(self._tensors[index], 0.5 * place / len(floats))
+            # Each in its own way, or a copy would still be right; and out of order, for an argmax.
+            tensor = _disturb(self._tensors[index], 0.5 * place / len(floats))
+            tensor.copy_(tensor.roll(1))
         before = list(map(_checksum, self._lives))
         call()
-        self._written |= {n for n, live in enumerate(self._lives) if _checksum(live) != before[n]}
+        changed = {n for n, live in enumerate(self._lives) if _checksum(live) != before[n]}
+        was_right, self._written = changed - self._written, changed | self._written
+        # A mild change goes first, as NaN may derail a kernel that reads it. It can hide within the
+        # tolerance, and NaN cannot. Integers may be indices or locks, and are changed only in need.
+        fills = {
+            index: (_disturb, _spoil) if index in floats else (_spoil,)
+            for index, view in enumerate(self._views)
+            if view.storage in (self._written if index in floats else was_right)
+            and (index in floats or (view.dtype in _INTEGERS and all(view.strides)))
+        }
 
         self.inputs.restore_all()
         spared = self._scratch | self._views_of(self._checks.accumulators)
@@ -125,9 +136,8 @@ class Replay(Subject):
             reference = Reference(fds)
             self._poisoned = {
                 index
-                for index in floats
-                if self._views[index].storage in self._written and index not in spared
-                if all(self._ignores(fill, index, call, reference) for fill in (_disturb, _spoil))
+                for index in fills.keys() - spared
+                if all(self._ignores(fill, index, call, reference) for fill in fills[index])
             }
         self.inputs.restore_all()
         call()
@@ -141,11 +151,7 @@ class Replay(Subject):
     def _ignores(
         self, fill: Callable[[Any], Any], index: int, call: Callable[[], Any], reference: Reference
     ) -> bool:
-        """Whether a call writes the view, and gives the same outputs after `fill` has changed it.
-
-        A mild change goes first, as NaN may derail a kernel that reads it. It can hide within the
-        tolerance, and NaN cannot.
-        """
+        """Whether a call writes the view, and gives the same outputs after `fill` changed it."""
         tensor, expected = self._tensors[index], self._expected(index, reference)
         self.inputs.restore_all()
         may_be_skipped = _same(tensor, expected)
@@ -160,7 +166,6 @@ class Replay(Subject):
         return not skipped.all()
 
     def _can_disturb(self, index: int) -> bool:
-        """Integers may be indices, and other ones could make the reference fault."""
         view = self._views[index]
         neighbours = (other for other in self._views if other.storage == view.storage)
         repeats = any(size > 1 and not step for size, step in zip(view.shape, view.strides))
@@ -193,7 +198,7 @@ def _disturb(tensor: Any, offset: float = 0.25) -> Any:
 
 
 def _spoil(tensor: Any) -> Any:
-    return tensor.fill_(float("nan"))
+    return tensor.fill_(float("nan")) if tensor.dtype in _FLOATS else tensor.bitwise_xor_(True)
 
 
 def _same(left: Any, right: Any) -> Any:

@@ -16,6 +16,7 @@ from .._internals.triton import map_argument
 from .._listing import Listing
 from .._pickling import fingerprint
 from .captured import CapturedProgram
+from .failures import summary
 from .link import JobError, Message
 from .replay import Steps
 
@@ -73,7 +74,7 @@ class TritonCall(CapturedProgram):
         def call() -> None:
             nonlocal called
             for hook in filter(None, (launch.pre_hook, recipe.pre_hook)):
-                hook(values)
+                _run_hook(hook, values)
             called = True
             recipe.kernel.run(**values, grid=launch.grid, warmup=False)
 
@@ -81,12 +82,13 @@ class TritonCall(CapturedProgram):
             """The post hook often undoes the launch, so it waits until the outputs are checked."""
             nonlocal called
             if called and recipe.post_hook:
-                recipe.post_hook(values, exception=None)
+                _run_hook(recipe.post_hook, values, exception=None)
             called = False
 
         def reset() -> None:
             for name in recipe.reset_to_zero:
-                values[name].zero_()
+                if values.get(name) is not None:
+                    values[name].zero_()
 
         return Steps(call, undo, reset)
 
@@ -96,6 +98,14 @@ class TritonCall(CapturedProgram):
         # With the caller's cache, the caller need not compile the winner again.
         with contextlib.suppress(OSError), tempfile.TemporaryFile(dir=self.recipe.cache_folder):
             os.environ["TRITON_CACHE_DIR"] = self.recipe.cache_folder
+
+
+def _run_hook(hook: Callable[..., object], values: dict[str, Any], **options: object) -> None:
+    """One that fails here may well work in the caller's process, which is then left to tune."""
+    try:
+        hook(values, **options)
+    except Exception as error:
+        raise JobError(f"a hook fails in a worker with {summary(error)}") from error
 
 
 def shape_descriptors(values: dict[str, Any], pre_hook: Callable[..., object] | None) -> None:
