@@ -71,9 +71,8 @@ class CapturedProgram(Program):
         for tensor, view in zip(self._tensors, self._manifest.views):
             under = lives[view.storage].untyped_storage()
             tensor.set_(under, view.offset, view.shape, view.strides)
-        steps = self.prepare_call(request)
-        replay = Replay(self.job, self._manifest, self._tensors, lives, storages, steps)
-        replay.adopt((request.get("shared") or {}).get("study") or {})
+        steps, study = self.prepare_call(request), (request.get("shared") or {}).get("study") or {}
+        replay = Replay(self.job, self._manifest, self._tensors, lives, storages, steps, study)
         replay.inputs.restore_all()
         return replay
 

@@ -60,6 +60,7 @@ class Replay(Subject):
         lives: list[Any],
         storages: list[SavedStorage],
         steps: Steps,
+        study: dict[str, list[int]],
     ) -> None:
         first, last = _Step(steps.before_restoring), _Step(steps.after_restoring)
         poison = _Step(self._poison, also_when_timed=False)
@@ -74,8 +75,6 @@ class Replay(Subject):
             for argument, tolerance in manifest.checks.tolerances.items()
             for index in self._views_of([argument])
         }
-
-    def adopt(self, study: dict[str, list[int]]) -> None:
         self._written = set(study.get("written", ()))  # storages
         self._poisoned = set(study.get("poisoned", ()))  # views
         # Of those, the ones that the reference writes only in part, with what they held.
