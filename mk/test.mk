@@ -23,14 +23,15 @@ test-sanitize: | packages
 
 # The versions that client/python/isotune/_internals was tried with. Torch is a download of gigabytes.
 FRAMEWORKS := torch==2.11.0 triton==3.6.0 helion==1.5.0 pytest
-FRAMEWORKS_PYTHON ?= $(BUILD)/frameworks/bin/python
 ## make test-adapters   test against the real torch, Triton and Helion, with or without a GPU
-test-adapters: all $(FRAMEWORKS_PYTHON)
-	@$(FRAMEWORKS_PYTHON) -m pytest -q tests/adapters tests/e2e/test_python_checking.py
+test-adapters: all $(if $(FRAMEWORKS_PYTHON),,$(BUILD)/frameworks/installed)
+	@$(or $(FRAMEWORKS_PYTHON),$(BUILD)/frameworks/bin/python) -m pytest -q tests/adapters \
+		tests/e2e/test_python_checking.py
 
-$(BUILD)/frameworks/bin/python: mk/test.mk
-	python3 -m venv --clear $(BUILD)/frameworks
-	$@ -m pip install --quiet --no-cache-dir $(FRAMEWORKS) || { rm -rf $(BUILD)/frameworks; exit 1; }
+$(BUILD)/frameworks/installed: mk/test.mk
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-cache-dir $(FRAMEWORKS)
+	@touch $@
 
 ## make test-gpu        run the tests that need a GPU
 test-gpu: all

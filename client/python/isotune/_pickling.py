@@ -177,6 +177,9 @@ def _globals_used(function: Any) -> Iterator[tuple[str, str, Any]]:
         codes += [part for part in code.co_consts if isinstance(part, types.CodeType)]
     steps = [step for code in codes for step in dis.get_instructions(code)]
     loaded = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    # Triton's interpreter looks for its language among the globals, used or not.
+    language = sys.modules["triton.language"]
+    loaded |= {name for name, value in list(function.__globals__.items()) if value is language}
     named = {name for code in codes for name in code.co_names}
     waiting = [(_home(function), function.__globals__, loaded | _names_left_uncompiled(function))]
     visited = set()
