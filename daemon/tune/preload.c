@@ -10,7 +10,7 @@ static void free_if_unused(struct preload *preload)
 {
     if (preload->holders || preload->process)
         return;
-    LIST_REMOVE(preload, link);
+    TAILQ_REMOVE(&preload->scheduler->preloads, preload, link);
     state_free_work_folder(preload->folder);
     order_clear(&preload->order);
     free(preload);
@@ -92,9 +92,9 @@ struct preload *preload_hold_for(struct preload *preload, const struct order *or
 struct preload *preload_open(struct scheduler *scheduler, struct order *order, struct err *err)
 {
     struct preload *preload;
-    LIST_FOREACH(preload, &scheduler->preloads, link)
-    if (json_equal(preload->order.parts, order->parts) && preload_hold_for(preload, order))
-        return preload;
+    TAILQ_FOREACH (preload, &scheduler->preloads, link)
+        if (json_equal(preload->order.parts, order->parts) && preload_hold_for(preload, order))
+            return preload;
     char *folder = state_new_work_folder(scheduler->state, NULL, order->owner, order->files, err);
     if (!folder)
         return NULL;
@@ -102,7 +102,7 @@ struct preload *preload_open(struct scheduler *scheduler, struct order *order, s
     *preload =
         (struct preload){.scheduler = scheduler, .order = *order, .folder = folder, .holders = 1};
     *order = (struct order){0};
-    LIST_INSERT_HEAD(&scheduler->preloads, preload, link);
+    TAILQ_INSERT_HEAD(&scheduler->preloads, preload, link);
     start(preload);
     return preload;
 }
@@ -119,7 +119,7 @@ void preload_release(struct preload *preload)
 void preload_kill_all(struct scheduler *scheduler)
 {
     struct preload *preload;
-    LIST_FOREACH(preload, &scheduler->preloads, link)
-    if (preload->process)
-        process_kill(preload->process);
+    TAILQ_FOREACH (preload, &scheduler->preloads, link)
+        if (preload->process)
+            process_kill(preload->process);
 }

@@ -9,7 +9,7 @@
 #include "daemon/tune/scheduler.h"
 
 struct preload {
-    LIST_ENTRY(preload) link;
+    TAILQ_ENTRY(preload) link;
     struct scheduler *scheduler;
     struct order order;
     char *folder;

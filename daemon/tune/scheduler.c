@@ -225,6 +225,7 @@ void scheduler_init(struct scheduler *scheduler, const struct settings *settings
     TAILQ_INIT(&scheduler->admitted);
     TAILQ_INIT(&scheduler->lanes);
     TAILQ_INIT(&scheduler->runners);
+    TAILQ_INIT(&scheduler->preloads);
     uv_idle_init(scheduler->loop, &scheduler->pass);
     uv_timer_init(scheduler->loop, &scheduler->tick);
     scheduler->pass.data = scheduler->tick.data = scheduler;

@@ -28,7 +28,7 @@ struct scheduler {
     TAILQ_HEAD(tuning_list, tuning) queued, admitted;
     TAILQ_HEAD(, lane) lanes;
     TAILQ_HEAD(, runner) runners;
-    LIST_HEAD(, preload) preloads;
+    TAILQ_HEAD(, preload) preloads;
     int compiling;
     uint64_t turns;
     uint64_t outcomes[OUTCOME_COUNT];

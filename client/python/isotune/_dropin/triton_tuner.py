@@ -117,8 +117,7 @@ def _call(tuner: Any, given: dict[str, Any], configs: list[Any], listing: Listin
         tuner.pre_hook if tuner.user_defined_pre_hook else None,
         tuner.post_hook if tuner.user_defined_post_hook else None,
     )
-
-    rules = [rule for wrapper in heuristics for rule in wrapper.values.values()]
+    rules = [rule for _, rule in heuristics]
 
     def recipe() -> Recipe:
         writes = count_writes(arguments.values())
@@ -158,7 +157,7 @@ def _launch(kernel: Any, heuristics: list[Any], given: dict[str, Any], config: A
     options = config.all_kwargs()
     values = {**given, **options}
     shape_descriptors(values, config.pre_hook)
-    for name, rule in (pair for wrapper in heuristics for pair in wrapper.values.items()):
+    for name, rule in heuristics:
         options[name] = values[name] = rule(values)
     grid = given["grid"]
     if callable(grid):
@@ -174,9 +173,9 @@ def _timings(listing: Listing[Any], candidates: list[Any]) -> dict[Any, list[flo
     """As Triton has them: the median, and the 20th and 80th percentiles, in milliseconds."""
     timings = {}
     for candidate in candidates:
-        samples = sorted(candidate.get("samples_ms") or [candidate.get("time_ms", math.inf)])
-        if candidate["outcome"] != "ok":
-            samples = [math.inf]
+        samples = [math.inf]
+        if candidate["outcome"] == "ok":
+            samples = sorted(candidate.get("samples_ms") or [candidate.get("time_ms", math.inf)])
         picks = [samples[int(len(samples) * share)] for share in (0.5, 0.2, 0.8)]
         timings[listing.find(candidate["config"])] = picks
     return timings

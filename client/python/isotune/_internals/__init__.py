@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 # Makes `owner.name(...)` give a fixed answer: answer(owner, name=value, ...).
-Answer = Callable[..., None]
+FixAnswers = Callable[..., None]
 
 
 class Versions(NamedTuple):

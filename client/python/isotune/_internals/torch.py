@@ -15,13 +15,13 @@ from torch._subclasses import fake_tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
-from . import Answer, Versions
+from . import FixAnswers, Versions
 
 VERSIONS = Versions("torch", (2, 6), ("2.11.0",))
 _NOWHERE = 1 << 40
 
 
-def describe_gpu(answer: Answer, device: Mapping[str, Any]) -> None:
+def describe_gpu(answer: FixAnswers, device: Mapping[str, Any]) -> None:
     """Answers what code asks torch about the GPU."""
     major, minor = divmod(device["compute_capability"], 10)
     properties = types.SimpleNamespace(

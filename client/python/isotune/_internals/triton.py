@@ -14,7 +14,7 @@ import triton
 from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction
 
-from . import Answer, Versions
+from . import FixAnswers, Versions
 
 VERSIONS = Versions("Triton", (3, 5), ("3.6.0",))
 
@@ -33,13 +33,13 @@ def is_kernel(value: object) -> bool:
     return bool(kinds & {"JITCallable", "InterpretedFunction"})
 
 
-def unwrap(function: Any) -> tuple[Any, list[Any]]:
-    """What is under the `triton.heuristics` of a function, and those, outermost first."""
-    wrappers = []
+def unwrap(function: Any) -> tuple[Any, list[tuple[str, Any]]]:
+    """What is under a function's `triton.heuristics`, and their names and rules in order."""
+    heuristics = []
     while type(function) is Heuristics:
-        wrappers.append(function)
+        heuristics += function.values.items()
         function = function.fn
-    return function, wrappers
+    return function, heuristics
 
 
 def reduce_kernel(kernel: Any) -> tuple[Any, ...]:
@@ -90,7 +90,7 @@ def map_argument(value: Any, change: Callable[[Any], Any]) -> Any:
     return change(value)
 
 
-def describe_gpu(answer: Answer, device: Mapping[str, Any]) -> None:
+def describe_gpu(answer: FixAnswers, device: Mapping[str, Any]) -> None:
     """Answers what code asks Triton about the GPU. The rest it asks of torch."""
     limits = {
         "max_shared_mem": device["max_shared_bytes"],
