@@ -70,26 +70,25 @@ static void anchor_search_paths(cJSON *environment)
     free(here);
 }
 
-/* As in the caller's own process, these steer how a kernel is generated and compiled. */
-static void add_framework_settings(cJSON *environment)
+static void set_variables_with_prefix(cJSON *environment, const char *prefix)
 {
     for (char **entry = environ; *entry; entry++) {
         char *name = xstrndup(*entry, strcspn(*entry, "="));
-        if ((strstr(name, "TRITON_") == name || strstr(name, "HELION_") == name) &&
-            text_is_identifier(name))
+        if (strstr(name, prefix) == name && text_is_identifier(name))
             set_variable(environment, name, name);
         free(name);
     }
 }
 
-cJSON *environment_for_programs(enum language language)
+cJSON *environment_for_programs(const struct language *language)
 {
     cJSON *environment = cJSON_CreateObject();
     const char *home = getenv("HOME");
     for (size_t i = 0; i < COUNT_OF(passed_variables); i++)
         set_variable(environment, passed_variables[i], passed_variables[i]);
-    if (language == LANGUAGE_PYTHON)
-        add_framework_settings(environment);
+    /* As in the caller's own process, these steer how a framework generates and compiles code. */
+    for (const char *const *prefix = language->variable_prefixes; *prefix; prefix++)
+        set_variables_with_prefix(environment, *prefix);
     anchor_search_paths(environment);
     /* A worker has another HOME, and would not find what `pip install --user` put in ours. */
     if (home && text_is_utf8(home, strlen(home)) && !json_get(environment, "PYTHONUSERBASE")) {
@@ -104,8 +103,8 @@ void environment_fill_params(cJSON *params)
 {
     set_variable(params, "visible_devices", "CUDA_VISIBLE_DEVICES");
     set_variable(params, "device_order", "CUDA_DEVICE_ORDER");
-    bool is_command = json_get(json_get(params, "job"), "command") != NULL;
-    if (json_get(params, "environment"))
-        json_set(params, "environment",
-                 environment_for_programs(is_command ? LANGUAGE_COMMAND : LANGUAGE_PYTHON));
+    const cJSON *job = json_get(params, "job");
+    const struct language *language = language_of_job(job, json_string(job, "source", NULL));
+    if (language && json_get(params, "environment"))
+        json_set(params, "environment", environment_for_programs(language));
 }

@@ -4,11 +4,8 @@
 
 #include "common/job/job.h"
 
-/*
- * A new object of the variables by which `command` and `python` jobs find programs and packages,
- * and for the latter those of Triton and Helion.
- */
-cJSON *environment_for_programs(enum language language);
+/* A new object of the variables by which that language's programs find what they need. */
+cJSON *environment_for_programs(const struct language *language);
 /* Puts this process's `visible_devices`, `device_order` and, if there is one, `environment`. */
 void environment_fill_params(cJSON *params);
 

@@ -9,7 +9,7 @@
 static bool could_run(const cJSON *device, const struct job *job, const struct options *options)
 {
     const char *name = options->value[OPTION_DEVICE], *arch = options->value[OPTION_ARCH];
-    bool on_host = job->language == LANGUAGE_C || job->gpu == GPU_UNUSED;
+    bool on_host = job->gpu == GPU_UNUSED;
     return json_flag(device, "gpu") != on_host &&
            (!name || strcasestr(json_string(device, "name", ""), name)) &&
            (!arch || device_has_arch(device, arch));

@@ -42,13 +42,8 @@ static bool read_one_line(int fd, struct buf *line, struct err *err)
 static bool read_language(struct session *session, struct err *err)
 {
     const char *name = json_string(session->setup, "language", "");
-    for (enum language language = LANGUAGE_CUDA; language <= LANGUAGE_PYTHON; language++) {
-        if (strcmp(name, language_name(language)) == 0) {
-            session->language = language;
-            return true;
-        }
-    }
-    return err_set(err, ERR_MACHINE, "unknown language '%s'", name);
+    session->language = language_find(name);
+    return session->language || err_set(err, ERR_MACHINE, "unknown language '%s'", name);
 }
 
 bool session_open(struct session *session, int fd, struct err *err)

@@ -20,7 +20,7 @@ enum phase {
 struct session {
     struct channel channel;
     cJSON *setup;
-    enum language language;
+    const struct language *language;
     struct job *job;      /* NULL when the setup has none */
     struct device device; /* nominal when the setup has none */
     /* Borrowed from `setup`; NULL where absent. */

@@ -61,7 +61,7 @@ static char *c_version(void)
     return version;
 }
 
-char *toolchain_version(enum language language, cJSON *watch)
+char *toolchain_version(const struct language *language, cJSON *watch)
 {
     struct words places = {0};
     char *version = NULL;
@@ -95,7 +95,7 @@ static void add_c_prefixes(struct words *prefixes)
     words_clear(&places);
 }
 
-void toolchain_prefixes(enum language language, struct words *prefixes)
+void toolchain_prefixes(const struct language *language, struct words *prefixes)
 {
     if (language == LANGUAGE_C)
         add_c_prefixes(prefixes);

@@ -116,9 +116,9 @@ static cJSON *compile(struct survey *survey, const cJSON *config, struct err *er
     json_set_string(survey->report, "outcome", outcome);
     if (strcmp(outcome, "ok") == 0) {
         buf_printf(&survey->text, "%s: %s %s\n", job->name, what,
-                   job->language != LANGUAGE_COMMAND ? "compiles"
-                   : job->build.count                ? "builds"
-                                                     : "has a program to run");
+                   !job->language->has_command ? "compiles"
+                   : job->build.count          ? "builds"
+                                               : "has a program to run");
     } else {
         err_set(err, ERR_INPUT, "%s: %s: %s: %s", survey->loaded->path, what, outcome,
                 json_string(result, "detail", ""));
@@ -183,7 +183,7 @@ static bool compile_all(struct survey *survey, const struct plan *plan, const cJ
     if (!result)
         return false;
     struct err why;
-    if (plan->job->language == LANGUAGE_CUDA && !plan_fits(plan, json_get(result, "kernels"), &why))
+    if (!plan_fits(plan, json_get(result, "kernels"), &why))
         print_note("warning: %s: an H100 could not launch this config: %s", plan->job->name,
                    why.msg);
     json_set(survey->report, "kernels", json_copy(json_get(result, "kernels")));
@@ -231,8 +231,8 @@ static bool try_config(struct survey *survey, const char *named, struct err *err
     bool ok = plan && check_data_files(survey, plan, err);
     if (!ok)
         load_locate_error(survey->loaded, err);
-    ok = ok && (job->language == LANGUAGE_PYTHON ? import_file(survey, err)
-                                                 : compile_all(survey, plan, json, err));
+    ok = ok && (job->language->has_server ? import_file(survey, err)
+                                          : compile_all(survey, plan, json, err));
     plan_free(plan);
     free(config);
     return ok;

@@ -70,8 +70,8 @@ static bool check_program(struct examination *examination, const char *name)
     return runs;
 }
 
-static cJSON *probe(struct examination *examination, enum language language, const char *name,
-                    const char *cure)
+static cJSON *probe(struct examination *examination, const struct language *language,
+                    const char *name, const char *cure)
 {
     struct worker_task task = {.role = "probe", .language = language, .seconds = PROBE_SECONDS};
     struct err err;

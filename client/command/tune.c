@@ -127,7 +127,7 @@ static cJSON *find_best(struct run *run, const struct options *point, unsigned f
         return NULL;
     cJSON *answer = request_find(&as_written, look_up, run, loaded, err);
     if (!answer && err->code == ERR_MISS && point->value[OPTION_ARCH] &&
-        (*loaded)->job->language == LANGUAGE_CUDA) {
+        (*loaded)->job->language->has_device_code) {
         struct err first = *err;
         loaded_job_free(*loaded);
         if (!(*loaded = request_load(point, REQUEST_SNAPSHOT, err)))

@@ -69,7 +69,7 @@ cJSON *inert_parameters(const struct job *job, const struct traits *traits,
 {
     cJSON *inert = cJSON_CreateArray();
     /* A program reads its config as it runs, so its digests prove nothing. */
-    if (job->language != LANGUAGE_CUDA && job->language != LANGUAGE_C)
+    if (!job->language->has_binary)
         return inert;
     size_t rows = traits->row_count;
     word *hashes = xcalloc(rows + 1, sizeof *hashes);

@@ -103,7 +103,7 @@ static bool turn_to_own_daemon(struct connection *connection, const struct loade
                                const struct err *err)
 {
     bool far = connection->route == ROUTE_VIA && !connection->options->value[OPTION_SOCKET];
-    if (err->code != ERR_DENIED || !loaded || loaded->job->language == LANGUAGE_CUDA ||
+    if (err->code != ERR_DENIED || !loaded || !job_runs_host_code(loaded->job) ||
         connection->own_only || !(far || connection->route == ROUTE_SYSTEM))
         return false;
     connection_close(connection);
@@ -166,7 +166,7 @@ static cJSON *call_patiently(struct session *session, const char *method, cJSON 
 static bool may_be_with_own_daemon(const struct connection *connection,
                                    const struct loaded_job *loaded)
 {
-    if (connection->route != ROUTE_SYSTEM || (loaded && loaded->job->language == LANGUAGE_CUDA))
+    if (connection->route != ROUTE_SYSTEM || (loaded && !job_runs_host_code(loaded->job)))
         return false;
     char *state = paths_user_state();
     bool exists = access(state, F_OK) == 0;

@@ -11,12 +11,6 @@ enum {
     GATHER_MAX_SOURCE_BYTES = 256 << 20
 };
 
-enum syntax {
-    SYNTAX_DATA,
-    SYNTAX_C,
-    SYNTAX_PYTHON
-};
-
 /* Links make the two differ: `..` from a linked folder leads elsewhere on disk than in text. */
 struct spot {
     struct site site;

@@ -135,8 +135,7 @@ static bool scan_file(struct gatherer *gatherer, struct gathered *file, struct e
     /* An earlier run's header must not change the key of a run that writes none. */
     file->empty = gather_is_own_header(gatherer->job, buf_text(&text));
     if (file->syntax == SYNTAX_C)
-        scan_includes(buf_text(&text), text.len, gatherer->job->language != LANGUAGE_COMMAND,
-                      &names);
+        scan_includes(buf_text(&text), text.len, !gatherer->job->language->has_command, &names);
     else
         scan_imports(buf_text(&text), text.len, &names);
     for (size_t i = 0; !search.failed && i < names.count; i++)

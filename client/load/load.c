@@ -109,8 +109,7 @@ static bool has_output(const struct job *job)
 static void warn_of_doubts(struct loaded_job *loaded)
 {
     const struct job *job = loaded->job;
-    bool compiled = job->language == LANGUAGE_CUDA || job->language == LANGUAGE_C;
-    if (compiled && job->reference.kind != REFERENCE_NONE && !has_output(job))
+    if (job->language->has_binary && job->reference.kind != REFERENCE_NONE && !has_output(job))
         load_warn(&loaded->warnings,
                   "no argument has the role out or inout, so no result can be checked");
     const struct expr *broken =

@@ -39,9 +39,7 @@ struct taker {
 
 static enum syntax source_syntax(const struct job *job, const char *path)
 {
-    if (job->language == LANGUAGE_COMMAND)
-        return gather_syntax_of(path);
-    return job->language == LANGUAGE_PYTHON ? SYNTAX_PYTHON : SYNTAX_C;
+    return job->language->has_command ? gather_syntax_of(path) : job->language->syntax;
 }
 
 static bool gather_node(struct taker *taker, cJSON *node, enum use use)
@@ -129,7 +127,7 @@ static bool gather_program(struct taker *taker, const struct string_list *words,
 static bool gather_programs(struct taker *taker)
 {
     const struct job *job = taker->loaded->job;
-    if (job->language == LANGUAGE_COMMAND)
+    if (job->language->has_command)
         string_list_add(&taker->gatherer.needed_folders, taker->gatherer.folder.site.location);
     return gather_program(taker, &job->build, false) &&
            gather_program(taker, &job->command, job->build.count > 0);

@@ -60,9 +60,8 @@ static bool is_passed(const char *entry)
 
 static char **make_environment(const struct worker *worker, const struct worker_task *task)
 {
-    bool runs_programs = task->language == LANGUAGE_COMMAND || task->language == LANGUAGE_PYTHON;
-    cJSON *variables =
-        runs_programs ? environment_for_programs(task->language) : cJSON_CreateObject();
+    cJSON *variables = task->language->takes_environment ? environment_for_programs(task->language)
+                                                         : cJSON_CreateObject();
     for (char **entry = environ; *entry; entry++) {
         char *name = xstrndup(*entry, strcspn(*entry, "="));
         if (is_passed(*entry) && !json_get(variables, name))
@@ -109,7 +108,7 @@ static bool send_task(struct worker *worker, const struct worker_task *task, str
 {
     cJSON *setup = cJSON_CreateObject();
     json_set_string(setup, "type", "setup");
-    json_set_string(setup, "language", language_name(task->language));
+    json_set_string(setup, "language", task->language->name);
     if (task->job) {
         json_set(setup, "job", json_copy(task->job->json));
         json_set(setup, "device", device_to_json(&task->job->device));
@@ -117,7 +116,7 @@ static bool send_task(struct worker *worker, const struct worker_task *task, str
     json_set_string(setup, "files", worker->files);
     json_set_string(setup, "scratch", worker->scratch);
     json_set_string(setup, "state", worker->root);
-    if (task->request && (task->language == LANGUAGE_C || task->language == LANGUAGE_COMMAND))
+    if (task->request && task->language->builds_in_folder)
         json_set_string(task->request, "folder", worker->build);
     bool sent = channel_send(&worker->channel, setup, NULL, 0, err) &&
                 (!task->request || channel_send(&worker->channel, task->request, NULL, 0, err));

@@ -7,7 +7,7 @@
 
 struct worker_task {
     const char *role;
-    enum language language;
+    const struct language *language;
     const struct job *job;           /* or NULL */
     const struct snapshot *snapshot; /* or NULL */
     cJSON *request; /* sent after the setup, or NULL; a compile gets its `folder` */

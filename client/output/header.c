@@ -70,7 +70,7 @@ static void define_launch(struct writer *writer, const char *prefix, const struc
     buf_puts(writer->out, "\n");
     if (several)
         define_integer(writer, own, "ENABLED", launch != &left_out);
-    if (winner->job->language == LANGUAGE_CUDA) {
+    if (winner->job->language->has_grid) {
         define_dimensions(writer, own, "GRID", launch->grid);
         define_dimensions(writer, own, "BLOCK", launch->block);
         if (winner->job->launches[index].cluster[0])
@@ -89,7 +89,7 @@ static void define_winner(struct writer *writer, const char *prefix, const struc
     define_group(writer, prefix, &winner->config);
     define_group(writer, problem, &winner->problem);
     for (size_t i = 0; i < job->launch_count; i++) {
-        if (job->language == LANGUAGE_CUDA || job->launch_count > 1)
+        if (job->language->has_grid || job->launch_count > 1)
             define_launch(writer, prefix, winner, i);
     }
     cJSON_Delete(writer->names);

@@ -213,7 +213,7 @@ void header_write_table(struct buf *out, const struct winner *winners, size_t co
 {
     const struct job *job = winners->job;
     struct table table = {.out = out, .stem = stem, .winners = winners, .count = count};
-    table.launch_count = job->language == LANGUAGE_CUDA ? job->launch_count : 0;
+    table.launch_count = job->language->has_grid ? job->launch_count : 0;
     for (enum part part = 0; part < PART_COUNT; part++)
         find_columns(&table, part);
     buf_puts(out, "\n#ifndef __CUDACC_RTC__\n#include <string.h>\n\n");

@@ -81,9 +81,9 @@ bool products_accept(const struct products *products, const struct loaded_job *l
         if (!request_check_output(products->options, replaced[i], loaded, err))
             return false;
     }
-    if (value[OPTION_CUBIN] && loaded->job->language != LANGUAGE_CUDA)
+    if (value[OPTION_CUBIN] && !loaded->job->language->has_device_code)
         return err_set(err, ERR_INPUT, "--cubin needs a cuda job, and %s is a %s job", loaded->path,
-                       language_name(loaded->job->language));
+                       loaded->job->language->name);
     return true;
 }
 

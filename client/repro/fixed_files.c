@@ -19,8 +19,8 @@ EMBED(kit_host_c, "client/repro/kit/host.c");
 EMBED(kit_host_mk, "client/repro/kit/host.mk");
 
 enum {
-    FOR_CUDA = 1 << LANGUAGE_CUDA,
-    FOR_C = 1 << LANGUAGE_C,
+    FOR_CUDA = 1,
+    FOR_C = 2,
     FOR_BOTH = FOR_CUDA | FOR_C
 };
 
@@ -46,7 +46,8 @@ bool write_fixed_files(const struct folder *folder, struct err *err)
     };
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(files); i++)
-        if (files[i].languages >> folder->subject->job->language & 1)
+        if (files[i].languages &
+            (folder->subject->job->language->has_device_code ? FOR_CUDA : FOR_C))
             ok = folder_put(folder, files[i].name, files[i].text, strlen(files[i].text), err);
     return ok;
 }

@@ -43,7 +43,7 @@ static bool load(const struct options *options, struct subject *subject, struct 
     if (!results->loaded || (!stored && err->code == ERR_INPUT))
         return false;
     struct device device = stored ? results->job->device : results->loaded->job->device;
-    if (!stored && results->loaded->job->language == LANGUAGE_CUDA)
+    if (!stored && results->loaded->job->language->has_device_code)
         subject_find_gpu(options->value[OPTION_DEVICE], &device);
     subject->job = job_parse(results->loaded->json, &device, err);
     if (!subject->job)
@@ -98,7 +98,7 @@ static bool refuse_program(const struct subject *subject, struct err *err)
     char *config = json_print(subject->config_json, JSON_COMPACT);
     char *problem = json_print(job->problem, JSON_COMPACT);
     struct buf advice = {0};
-    if (job->language == LANGUAGE_PYTHON) {
+    if (job->language->has_server) {
         buf_printf(&advice,
                    "in Python, import %1$s and run\n"
                    "  config = json.loads(r'''%2$s''')\n"
@@ -114,8 +114,7 @@ static bool refuse_program(const struct subject *subject, struct err *err)
             write_command(&advice, subject, &job->build);
         write_command(&advice, subject, &job->command);
     }
-    err_set(err, ERR_INPUT, "a %s job is its own repro; %s", language_name(job->language),
-            advice.data);
+    err_set(err, ERR_INPUT, "a %s job is its own repro; %s", job->language->name, advice.data);
     buf_clear(&advice);
     free(config);
     free(problem);
@@ -141,7 +140,7 @@ bool subject_find(const struct options *options, struct subject *subject, struct
     *subject = (struct subject){0};
     if (!load(options, subject, err) || !choose_config(options->value[OPTION_CONFIG], subject, err))
         return false;
-    if (subject->job->language != LANGUAGE_CUDA && subject->job->language != LANGUAGE_C)
+    if (!subject->job->language->has_binary)
         return refuse_program(subject, err);
     return find_reference(subject, err);
 }

@@ -73,7 +73,7 @@ static bool read_words(struct reader *reader, const cJSON *list, struct string_l
 bool read_commands(struct reader *reader)
 {
     struct job *job = reader->job;
-    if (job->language != LANGUAGE_COMMAND)
+    if (!job->language->has_command)
         return true;
     const cJSON *command = reader_require(reader, reader->root, "command");
     return command && read_words(reader, command, &job->command) &&

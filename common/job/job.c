@@ -6,59 +6,15 @@
 #include "common/base/mem.h"
 #include "common/job/reader.h"
 
-enum {
-    CUDA = 1 << LANGUAGE_CUDA,
-    COMPILED = CUDA | 1 << LANGUAGE_C,
-    COMMAND = 1 << LANGUAGE_COMMAND,
-    PYTHON = 1 << LANGUAGE_PYTHON,
-    ANY = COMPILED | COMMAND | PYTHON
-};
+/* The keys that a job of any language may have. */
+static const char *const COMMON_KEYS[] = {
+    "version",   "name",    "description", "language", "source",      "files",
+    "arch",      "problem", "parameters",  "configs",  "constraints", "default",
+    "reference", "search",  "timing",      "budget",   "timeouts"};
 
-static const struct {
-    const char *name;
-    int languages;
-} KEYS[] = {
-    {"version", ANY},
-    {"name", ANY},
-    {"description", ANY},
-    {"language", ANY},
-    {"source", ANY},
-    {"include_dirs", COMPILED | COMMAND},
-    {"files", ANY},
-    {"options", COMPILED},
-    {"arch", ANY},
-    {"kernel", COMPILED | PYTHON},
-    {"problem", ANY},
-    {"defines", COMPILED},
-    {"parameters", ANY},
-    {"configs", ANY},
-    {"constraints", ANY},
-    {"grid", CUDA},
-    {"block", CUDA},
-    {"cluster", CUDA},
-    {"shared_bytes", CUDA},
-    {"args", COMPILED},
-    {"launches", COMPILED},
-    {"arguments", COMPILED},
-    {"default", ANY},
-    {"reference", ANY},
-    {"tolerance", COMPILED | PYTHON},
-    {"search", ANY},
-    {"timing", ANY},
-    {"budget", ANY},
-    {"timeouts", ANY},
-    {"command", COMMAND},
-    {"build", COMMAND},
-    {"gpu", COMMAND | PYTHON},
-    {"environment", COMMAND | PYTHON},
-    {"interpreter", PYTHON},
-};
-
-static const char *const LANGUAGES[] = {"cuda", "c", "command", "python"};
-
-const char *language_name(enum language language)
+bool job_runs_host_code(const struct job *job)
 {
-    return LANGUAGES[language];
+    return job->language->has_host_code;
 }
 
 void string_list_add(struct string_list *list, const char *text)
@@ -99,67 +55,74 @@ size_t job_find_parameter(const struct job *job, const char *name)
 
 static bool read_outline(struct reader *reader)
 {
-    const char *names[COUNT_OF(KEYS) + 1] = {0};
+    const char *names[COUNT_OF(COMMON_KEYS) + LANGUAGE_COUNT * COUNT_OF(LANGUAGES->keys)] = {0};
     const cJSON *version = json_get(reader->root, "version");
     uint64_t number = 1;
     if (!cJSON_IsObject(reader->root))
         return err_set(reader->err, ERR_INPUT, "job: must be an object");
     if (!reader_integer(reader, version, 1, 1, &number))
         return reader_fail(reader, version, "this isotune reads job files of version 1");
-    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
-        names[i] = KEYS[i].name;
+    size_t count = COUNT_OF(COMMON_KEYS);
+    memcpy(names, COMMON_KEYS, sizeof COMMON_KEYS);
+    for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+        for (const char *const *key = LANGUAGES[i].keys; *key; key++)
+            names[count++] = *key;
     return reader_check_keys(reader, reader->root, names);
 }
 
-static bool guess_language(struct reader *reader, int *out)
+static bool has_key(const struct language *language, const char *name)
 {
-    const char *source = reader->job->source, *ending = source ? strrchr(source, '.') : NULL;
-    if (json_get(reader->root, "command"))
-        *out = LANGUAGE_COMMAND;
-    else if (!source)
-        return reader_require(reader, reader->root, "source");
-    else if (ending && (strcmp(ending, ".cu") == 0 || strcmp(ending, ".cuh") == 0))
-        *out = LANGUAGE_CUDA;
-    else if (ending && strcmp(ending, ".c") == 0)
-        *out = LANGUAGE_C;
-    else if (ending && strcmp(ending, ".py") == 0)
-        *out = LANGUAGE_PYTHON;
-    else
-        return reader_fail(reader, json_get(reader->root, "source"),
-                           "does not end in .cu, .c or .py, so the job needs a \"language\"");
-    return true;
+    for (size_t i = 0; i < COUNT_OF(COMMON_KEYS); i++)
+        if (strcmp(name, COMMON_KEYS[i]) == 0)
+            return true;
+    for (const char *const *key = language->keys; *key; key++)
+        if (strcmp(name, *key) == 0)
+            return true;
+    return false;
+}
+
+static bool choose_language(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const char *names[LANGUAGE_COUNT];
+    int named;
+    for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+        names[i] = LANGUAGES[i].name;
+    if (!reader_choice(reader, json_get(reader->root, "language"), "language", names,
+                       LANGUAGE_COUNT, &named))
+        return false;
+    job->language = language_of_job(reader->root, job->source);
+    if (job->language)
+        return true;
+    const cJSON *source = reader_require(reader, reader->root, "source");
+    return source && reader_fail(reader, source,
+                                 "does not end in .cu, .c or .py, so the job needs a \"language\"");
 }
 
 static bool read_language(struct reader *reader)
 {
     struct job *job = reader->job;
-    const cJSON *root = reader->root, *node = json_get(root, "language");
-    int language = 0;
-    if (!reader_path(reader, json_get(root, "source"), &job->source) ||
-        !reader_choice(reader, node, "language", LANGUAGES, COUNT_OF(LANGUAGES), &language) ||
-        (!node && !guess_language(reader, &language)))
+    const cJSON *root = reader->root, *member;
+    if (!reader_path(reader, json_get(root, "source"), &job->source) || !choose_language(reader))
         return false;
-    job->language = (enum language)language;
-    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
-        if (!(KEYS[i].languages & 1 << language) && json_get(root, KEYS[i].name))
-            return reader_fail(reader, json_get(root, KEYS[i].name),
-                               "a %s job does not have this key", LANGUAGES[language]);
-    }
-    return language == LANGUAGE_COMMAND || reader_require(reader, root, "source");
+    cJSON_ArrayForEach (member, root)
+        if (!has_key(job->language, member->string))
+            return reader_fail(reader, member, "a %s job does not have this key",
+                               job->language->name);
+    return job->language->has_command || reader_require(reader, root, "source");
 }
 
 static bool read_host_needs(struct reader *reader)
 {
     struct job *job = reader->job;
     const cJSON *node = json_get(reader->root, "gpu");
-    bool gpu = job->language == LANGUAGE_CUDA;
+    bool gpu = false;
     if (!reader_flag(reader, node, &gpu) ||
         !reader_text(reader, json_get(reader->root, "interpreter"), &job->interpreter))
         return false;
-    if (node || 1 << job->language & COMPILED)
-        job->gpu = gpu ? GPU_NEEDED : GPU_UNUSED;
-    if (job->language == LANGUAGE_PYTHON && !job->interpreter)
-        job->interpreter = xstrdup("python3");
+    job->gpu = !node ? job->language->gpu : gpu ? GPU_NEEDED : GPU_UNUSED;
+    if (!job->interpreter && job->language->interpreter)
+        job->interpreter = xstrdup(job->language->interpreter);
     return true;
 }
 

@@ -9,6 +9,7 @@
 #include "common/expr/expr.h"
 #include "common/job/device.h"
 #include "common/job/dtype.h"
+#include "common/job/language.h"
 
 enum {
     JOB_MAX_PARAMETERS = 256,
@@ -24,22 +25,11 @@ enum {
 
 #define JOB_MAX_BUFFER_BYTES (INT64_C(1) << 48)
 
-enum language {
-    LANGUAGE_CUDA,
-    LANGUAGE_C,
-    LANGUAGE_COMMAND,
-    LANGUAGE_PYTHON
-};
 enum strategy {
     STRATEGY_AUTO,
     STRATEGY_EVOLUTION,
     STRATEGY_RANDOM,
     STRATEGY_EXHAUSTIVE
-};
-enum gpu_need {
-    GPU_IF_PRESENT,
-    GPU_NEEDED,
-    GPU_UNUSED
 };
 
 struct string_list {
@@ -159,7 +149,7 @@ struct job {
     cJSON *json; /* as it was parsed */
     struct device device;
     char *name, *source, *arch, *interpreter; /* all but the name may be NULL */
-    enum language language;
+    const struct language *language;
     enum gpu_need gpu;
     struct string_list include_dirs, files, options, command, build;
     cJSON *environment; /* an object of strings; NULL if it sets none */
@@ -196,7 +186,8 @@ struct job *job_parse(const cJSON *json, const struct device *device, struct err
 /* Reads only what counting the space needs, so the job need not name a kernel and cannot run. */
 struct job *job_parse_space(const cJSON *json, const struct device *device, struct err *err);
 void job_free(struct job *job);
-const char *language_name(enum language language);
+/* Whether a candidate runs the user's code on the CPU, with all the rights of its worker. */
+bool job_runs_host_code(const struct job *job);
 const char *strategy_name(enum strategy strategy);
 bool strategy_from_name(const char *name, enum strategy *out);
 /* What a job gets that says nothing of its search, or of its budget in candidates. */

@@ -159,7 +159,7 @@ static cJSON *job_parts(const struct job *job, const cJSON *files)
     cJSON *parts = cJSON_CreateObject();
     json_set_integer(parts, "method", KEY_VERSION);
     json_set_string(parts, "name", job->name);
-    json_set_string(parts, "language", language_name(job->language));
+    json_set_string(parts, "language", job->language->name);
     json_set_string(parts, "source", job->source);
     json_set(parts, "files", files ? json_copy(files) : cJSON_CreateObject());
     set_strings(parts, "include_dirs", &job->include_dirs);
@@ -183,7 +183,7 @@ static cJSON *job_parts(const struct job *job, const cJSON *files)
 
 static const char *target_of(const struct job *job, const struct device *device)
 {
-    return job->language == LANGUAGE_CUDA && job->arch ? job->arch : device->arch;
+    return job->language->has_device_code && job->arch ? job->arch : device->arch;
 }
 
 cJSON *key_parts(const struct job *job, const cJSON *files, const char *isolation,
@@ -231,7 +231,7 @@ struct digest key_job_hash(const struct job *job, const cJSON *files)
     }
     /* The number in sm_90a belongs to the device; the letter is the job's choice. */
     const char *letter =
-        job->language == LANGUAGE_CUDA && job->arch ? strpbrk(job->arch, "af") : NULL;
+        job->language->has_device_code && job->arch ? strpbrk(job->arch, "af") : NULL;
     json_set_string(parts, "arch", letter);
     return key_of_owned(parts);
 }
@@ -278,7 +278,7 @@ struct digest key_of_binary(const struct job *job, const struct plan *plan, cons
         drop_data_file(code, plan, job->arguments[i].expected.file);
     }
     json_set_integer(parts, "method", KEY_VERSION);
-    json_set_string(parts, "language", language_name(job->language));
+    json_set_string(parts, "language", job->language->name);
     json_set_string(parts, "source", plan->source);
     json_set_string(parts, "macros", plan->macros);
     json_set(parts, "interface", interface_part(job, plan));
@@ -288,9 +288,9 @@ struct digest key_of_binary(const struct job *job, const struct plan *plan, cons
     json_set(parts, "environment", json_copy(job->environment));
     json_set_string(parts, "arch", target_of(job, &job->device));
     json_set(parts, "toolchain", json_copy(toolchain));
-    if (job->language != LANGUAGE_CUDA) /* -march=native */
+    if (job_runs_host_code(job)) /* -march=native */
         json_set_string(parts, "device", job->device.name);
-    if (job->language == LANGUAGE_COMMAND || job->language == LANGUAGE_PYTHON)
+    if (!job->language->has_binary) /* its build is handed the problem too */
         json_set(parts, "problem", json_copy(job->problem));
     return key_of_owned(parts);
 }

@@ -172,7 +172,7 @@ static void write_macro(struct buf *out, const struct job *job, const char *name
                         const struct value *value)
 {
     /* nvcc expands no macro in `#pragma unroll`; Kernel Tuner's kernels expect a constant there. */
-    if (job->language == LANGUAGE_CUDA && value->kind == VALUE_INT &&
+    if (job->language->has_device_code && value->kind == VALUE_INT &&
         strstr(name, "loop_unroll_factor")) {
         buf_printf(out, "#undef %s\n[[maybe_unused]] constexpr int %s = ", name, name);
         plan_write_macro_value(out, value);
@@ -290,7 +290,7 @@ struct digest plan_launch_digest(const struct plan *plan)
     struct hasher hasher;
     hasher_init(&hasher);
     /* A command is handed the whole config. A Python compile's digest covers the launch too. */
-    if (job->language == LANGUAGE_COMMAND)
+    if (job->language->has_command)
         hasher_field(&hasher, plan->macros);
     for (size_t i = 0; i < job->argument_count; i++)
         hash_argument(&hasher, &plan->arguments[i]);

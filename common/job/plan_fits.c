@@ -138,7 +138,7 @@ static bool check_launch(const struct plan *plan, const struct plan_launch *laun
 
 bool plan_fits(const struct plan *plan, const cJSON *kernels, struct err *why)
 {
-    for (size_t i = 0; plan->job->language == LANGUAGE_CUDA && i < plan->launch_count; i++) {
+    for (size_t i = 0; plan->job->language->has_grid && i < plan->launch_count; i++) {
         const struct plan_launch *launch = &plan->launches[i];
         if (!check_launch(plan, launch, cJSON_GetArrayItem(kernels, (int)i), why))
             return plan->job->launch_count > 1 && err_prefix(why, "%s", launch->launch->kernel);

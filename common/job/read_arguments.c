@@ -112,7 +112,7 @@ static bool read_tensor_map(struct reader *reader, const cJSON *node, struct arg
 {
     const cJSON *of, *dims, *box, *strides = json_get(node, "strides");
     size_t box_count, stride_count;
-    if (reader->job->language != LANGUAGE_CUDA)
+    if (!reader->job->language->has_device_code)
         return reader_fail(reader, node, "only a cuda job can have a tensor map");
     if (!(of = reader_require(reader, node, "of")) || !read_buffer_name(reader, of, &map->of) ||
         !(dims = reader_require(reader, node, "dims")) ||

@@ -51,7 +51,7 @@ static bool read_geometry(struct reader *reader, const cJSON *node, const cJSON 
                           struct launch *launch)
 {
     static const char *const KEYS[] = {GEOMETRY_KEYS};
-    if (reader->job->language != LANGUAGE_CUDA) {
+    if (!reader->job->language->has_grid) {
         for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
             if (json_get(node, KEYS[i]))
                 return reader_fail(reader, json_get(node, KEYS[i]), "only a cuda job has this key");
@@ -74,8 +74,9 @@ static bool read_kernel(struct reader *reader, const cJSON *node, const cJSON *p
     const cJSON *name = inherited(node, parent, "kernel");
     if (!name)
         return reader_require(reader, node, "kernel");
+    /* A CUDA kernel is named by a C++ expression, which may have template arguments. */
     return reader_text(reader, name, out) &&
-           (reader->job->language == LANGUAGE_CUDA || text_is_identifier(*out) ||
+           (reader->job->language->has_device_code || text_is_identifier(*out) ||
             reader_fail(reader, name, "must be the name of a function"));
 }
 
@@ -114,7 +115,7 @@ bool read_launches(struct reader *reader)
     struct job *job = reader->job;
     const cJSON *list = json_get(reader->root, "launches");
     job->launches = xcalloc(JOB_MAX_LAUNCHES, sizeof *job->launches);
-    if (job->language == LANGUAGE_COMMAND)
+    if (job->language->has_command)
         return true;
     if (list)
         return read_launch_list(reader, list);
@@ -158,9 +159,9 @@ static bool read_reference_kernel(struct reader *reader, const cJSON *node)
     uint32_t first[JOB_MAX_PARAMETERS] = {0};
     const uint32_t *base = job->default_config ? job->default_config : first;
     reference->kind = REFERENCE_KERNEL;
-    if (source && job->language == LANGUAGE_PYTHON)
-        return reader_fail(reader, source,
-                           "a python job's reference is a function of its own file");
+    if (source && job->language->has_server)
+        return reader_fail(reader, source, "a %s job's reference is a function of its own file",
+                           job->language->name);
     if (!reader_path(reader, source, &reference->source) ||
         !read_config(reader, json_get(node, "config"), base, &reference->config))
         return false;
@@ -197,7 +198,7 @@ bool read_reference(struct reader *reader)
     bool none = strcmp(json_string(reader->root, "reference", ""), "none") == 0;
     if (!read_config(reader, json_get(reader->root, "default"), NULL, &job->default_config))
         return false;
-    if (none || job->language == LANGUAGE_COMMAND) {
+    if (none || job->language->has_command) {
         job->reference.kind = REFERENCE_NONE;
         return none || !node || reader_fail(reader, node, "a command checks its own results");
     }

@@ -199,7 +199,7 @@ bool read_options(struct reader *reader)
     for (; ok && item; item = item == list ? NULL : item->next) {
         char *option = NULL;
         ok = reader_text(reader, item, &option);
-        if (ok && job->language == LANGUAGE_CUDA)
+        if (ok && job->language->has_device_code)
             ok = read_cuda_option(reader, &item, item != list && item->next, option);
         else if (ok)
             string_list_add(&job->options, option);

@@ -93,7 +93,7 @@ static bool read_timeouts(struct reader *reader, const cJSON *node, struct job *
 {
     static const char *const KEYS[] = {"compile_seconds", "run_seconds", NULL};
     job->compile_seconds = 120;
-    job->run_seconds = job->language == LANGUAGE_COMMAND ? 60 : 10;
+    job->run_seconds = job->language->run_seconds;
     return reader_check_keys(reader, node, KEYS) &&
            reader_number(reader, json_get(node, "compile_seconds"), MIN_SECONDS, MAX_SECONDS,
                          &job->compile_seconds) &&

@@ -9,14 +9,9 @@
 #include "common/job/config.h"
 #include "common/job/macro.h"
 
-static bool has_macros(const struct job *job)
-{
-    return job->language == LANGUAGE_CUDA || job->language == LANGUAGE_C;
-}
-
 static bool check_value(struct reader *reader, const cJSON *node, const struct value *value)
 {
-    return !has_macros(reader->job) || macro_check_value(value, reader->err) ||
+    return !reader->job->language->has_binary || macro_check_value(value, reader->err) ||
            reader_locate(reader, node);
 }
 
@@ -174,7 +169,7 @@ static bool read_values(struct reader *reader, const cJSON *node, struct paramet
         if (!check_value(reader, item ? item : node, &parameter->values[i]))
             return false;
     }
-    if (has_macros(reader->job) && cJSON_IsArray(node))
+    if (reader->job->language->has_binary && cJSON_IsArray(node))
         unquote_numbers(parameter);
     free(drop_repeats(parameter));
     return true;
@@ -201,7 +196,7 @@ static bool gather_values(struct reader *reader, const cJSON *entry, size_t coun
             !reader_count_value(reader, node, value))
             return false;
     }
-    if (has_macros(job))
+    if (job->language->has_binary)
         unquote_numbers(parameter);
     uint32_t *index = drop_repeats(parameter);
     for (size_t i = 0; i < count; i++)
@@ -264,7 +259,7 @@ static bool find_literal(struct reader *reader, const cJSON *node,
     if (!read_literal(reader, node, &value))
         return false;
     *out = (uint32_t)config_find_value(parameter, &value);
-    if (*out == parameter->count && has_macros(reader->job) && as_number(&value, &number))
+    if (*out == parameter->count && reader->job->language->has_binary && as_number(&value, &number))
         *out = (uint32_t)config_find_value(parameter, &number);
     value_clear(&value);
     reader->work += *out;

@@ -21,6 +21,7 @@ static const double LINGER_S = 0.3;
 struct probe {
     TAILQ_ENTRY(probe) link;
     struct probes *probes;
+    const struct language *language;
     struct digest key, stamp;
     TAILQ_HEAD(, probe_wait) waits;
     cJSON *setup, *environment, *answer;
@@ -94,10 +95,9 @@ static struct digest stamp_of(const cJSON *answer)
 static bool is_current(const struct probe *probe)
 {
     const cJSON *devices = json_get(probe->answer, "devices");
-    const char *language = json_string(probe->setup, "language", "");
-    bool compiles = !strcmp(language, "cuda") || !strcmp(language, "c");
-    bool lacking = compiles && (!cJSON_GetArraySize(devices) ||
-                                !json_get(json_get(probe->answer, "toolchain"), "compiler"));
+    bool lacking = probe->language->has_binary &&
+                   (!cJSON_GetArraySize(devices) ||
+                    !json_get(json_get(probe->answer, "toolchain"), "compiler"));
     return probe->answer && probe->device_errors == probe->probes->scheduler->device_errors &&
            !(lacking && clock_monotonic_s() - probe->answered_s > DOUBT_S) &&
            !strcmp(probe->stamp.hex, stamp_of(probe->answer).hex);
@@ -148,10 +148,12 @@ static void explain_silence(struct probe *probe, const struct process_end *end)
 {
     char *how = process_end_describe(end);
     bool by_itself = !end->error.code && !end->killed && !process_end_is_from_outside(end);
-    if (!strcmp(json_string(probe->setup, "language", ""), "python"))
-        err_set(&probe->error, by_itself ? ERR_INPUT : ERR_MACHINE,
-                "interpreter: while importing the job, %.300s %s",
-                json_string(json_get(probe->setup, "job"), "interpreter", "python3"), how);
+    if (probe->language->has_server)
+        err_set(
+            &probe->error, by_itself ? ERR_INPUT : ERR_MACHINE,
+            "interpreter: while importing the job, %.300s %s",
+            json_string(json_get(probe->setup, "job"), "interpreter", probe->language->interpreter),
+            how);
     else
         err_set(&probe->error, ERR_MACHINE,
                 "cannot look at the devices and compilers: the worker %s", how);
@@ -196,7 +198,7 @@ static void launch(struct probe *probe)
     /* MIG instances show only when they are named. All else is listed whole, and filtered later. */
     const char *devices = scheduler->settings->devices;
     struct process_options options = {.role = "probe",
-                                      .label = json_string(probe->setup, "language", ""),
+                                      .label = probe->language->name,
                                       .environment = probe->environment,
                                       .visible =
                                           devices && strstr(devices, "MIG-") ? devices : NULL,
@@ -211,24 +213,25 @@ static void launch(struct probe *probe)
 }
 
 /* A probe reads only these, so jobs that differ in their data share one. */
-static cJSON *python_files(const struct order *order)
+static cJSON *code_files(const struct order *order)
 {
     cJSON *code = cJSON_CreateObject();
     const cJSON *file;
     cJSON_ArrayForEach (file, order->files) {
         const char *ending = strrchr(file->string, '.');
-        if (!strcmp(file->string, order->job->source) || (ending && !strcmp(ending, ".py")))
+        if (!strcmp(file->string, order->job->source) ||
+            (ending && !strcmp(ending, order->job->language->suffixes[0])))
             cJSON_AddItemToObject(code, file->string, json_copy(file));
     }
     return code;
 }
 
-static struct digest key_for(enum language language, const struct order *order)
+static struct digest key_for(const struct language *language, const struct order *order)
 {
     struct buf text = {0};
-    buf_puts(&text, language_name(language));
-    if (language == LANGUAGE_PYTHON) {
-        cJSON *code = python_files(order);
+    buf_puts(&text, language->name);
+    if (language->has_server) {
+        cJSON *code = code_files(order);
         buf_printf(&text, " %u\n%s\n%s\n", (unsigned)order->owner, order->job->interpreter,
                    order->job->source);
         json_write(&text, code, JSON_CANONICAL);
@@ -259,7 +262,7 @@ static struct probe *probe_for(struct probes *probes, struct digest key)
     return probe;
 }
 
-static bool set_up(struct probe *probe, enum language language, const struct order *order)
+static bool set_up(struct probe *probe, const struct order *order)
 {
     struct scheduler *scheduler = probe->probes->scheduler;
     cJSON_Delete(probe->answer);
@@ -267,8 +270,8 @@ static bool set_up(struct probe *probe, enum language language, const struct ord
     cJSON_Delete(probe->environment);
     probe->answer = probe->setup = probe->environment = NULL;
     probe->tries = 0;
-    if (language != LANGUAGE_PYTHON) {
-        probe->setup = scheduler_bare_setup(scheduler, language_name(language));
+    if (!probe->language->has_server) {
+        probe->setup = scheduler_bare_setup(scheduler, probe->language->name);
         json_set_flag(probe->setup, "linger", true);
         return true;
     }
@@ -293,13 +296,14 @@ static void wait_for_process(struct probe *probe)
         on_stuck(probe);
 }
 
-void probes_ask(struct probes *probes, enum language language, const struct order *order,
+void probes_ask(struct probes *probes, const struct language *language, const struct order *order,
                 struct probe_wait *wait)
 {
     struct probe *probe = probe_for(probes, key_for(language, order));
+    probe->language = language;
     wait->probe = probe;
     TAILQ_INSERT_TAIL(&probe->waits, wait, link);
-    if (is_current(probe) || (!probe->process && !set_up(probe, language, order)))
+    if (is_current(probe) || (!probe->process && !set_up(probe, order)))
         tell_waiters(probe);
     else if (!probe->process)
         launch(probe);

@@ -26,10 +26,10 @@ void probes_stop(struct probes *probes);
 void probes_clear(struct probes *probes);
 
 /*
- * These call `wait->on_done` once, at once if the answer is known. A `python` probe is about one
- * order, whose files must all be here; the others are about the machine.
+ * These call `wait->on_done` once, at once if the answer is known. For a language with a server,
+ * the probe is about one order, whose files must all be here; the others are about the machine.
  */
-void probes_ask(struct probes *probes, enum language language, const struct order *order,
+void probes_ask(struct probes *probes, const struct language *language, const struct order *order,
                 struct probe_wait *wait);
 /* Calls `wait->on_done` after that of `ahead`, which must be waiting. */
 void probes_follow(const struct probe_wait *ahead, struct probe_wait *wait);

@@ -14,7 +14,7 @@
 #include "daemon/api/devices.h"
 #include "daemon/api/snapshot.h"
 
-static void ask(struct call *call, enum language language,
+static void ask(struct call *call, const struct language *language,
                 void (*on_done)(void *, const cJSON *, const struct err *))
 {
     call->probe_wait = (struct probe_wait){.on_done = on_done, .context = call};
@@ -48,19 +48,13 @@ static void describe(struct call *call)
 
 static bool check_can_run(const struct call *call, struct err *err)
 {
-    enum language language = call->order.job->language;
+    const struct language *language = call->order.job->language;
     if (call->no_device.code) {
         *err = call->no_device;
         return false;
     }
-    if (language == LANGUAGE_CUDA && !json_get(call->toolchain, "compiler"))
-        return err_set(err, ERR_MACHINE,
-                       "the daemon cannot find NVRTC: install the CUDA toolkit or pip's "
-                       "isotune[nvrtc], or set CUDA_HOME (isotune doctor says more)");
-    if (language == LANGUAGE_C && !json_get(call->toolchain, "compiler"))
-        return err_set(err, ERR_MACHINE,
-                       "the daemon cannot find a C compiler: install cc, or set CC");
-    return true;
+    return !language->has_binary || json_get(call->toolchain, "compiler") ||
+           err_set(err, ERR_MACHINE, "the daemon cannot find %s", language->compiler_missing);
 }
 
 static void finish(struct call *call)
@@ -94,10 +88,10 @@ static void on_interpreter(void *context, const cJSON *answer, const struct err 
 
 static void after_devices(struct call *call)
 {
-    if (call->order.job->language != LANGUAGE_PYTHON || call->no_device.code)
+    if (!call->order.job->language->has_server || call->no_device.code)
         finish(call);
     else if (snapshot_require(call))
-        ask(call, LANGUAGE_PYTHON, on_interpreter);
+        ask(call, call->order.job->language, on_interpreter);
 }
 
 static void take_devices(struct call *call, const cJSON *answer, const struct device_wish *wish)
@@ -123,9 +117,11 @@ static void on_host(void *context, const cJSON *answer, const struct err *error)
     after_devices(call);
 }
 
+/* The probe for a command describes the host, and looks for no compiler. */
 static void ask_host(struct call *call)
 {
-    ask(call, call->order.job->language == LANGUAGE_C ? LANGUAGE_C : LANGUAGE_COMMAND, on_host);
+    const struct language *language = call->order.job->language;
+    ask(call, language->has_binary ? language : LANGUAGE_COMMAND, on_host);
 }
 
 static void explain_no_gpu(struct call *call, const cJSON *answer, const struct device_wish *wish)
@@ -158,21 +154,20 @@ static void on_gpus(void *context, const cJSON *answer, const struct err *error)
         .model = json_string(call->params, "device", NULL),
     };
     take_devices(call, answer, &wish);
-    if (!call->order.device_count && job->language != LANGUAGE_CUDA && job->gpu == GPU_IF_PRESENT) {
+    if (!call->order.device_count && job->gpu == GPU_IF_PRESENT) {
         ask_host(call);
         return;
     }
     if (!call->order.device_count)
         explain_no_gpu(call, answer, &wish);
-    add_toolchain(call, answer, job->language == LANGUAGE_CUDA ? NULL : "driver");
+    add_toolchain(call, answer, job->language->has_device_code ? NULL : "driver");
     after_devices(call);
 }
 
 static bool read_environment(struct call *call, struct err *err)
 {
     const cJSON *environment = json_get(call->params, "environment"), *variable;
-    enum language language = call->order.job->language;
-    if (language != LANGUAGE_COMMAND && language != LANGUAGE_PYTHON)
+    if (!call->order.job->language->takes_environment)
         return true;
     if (cJSON_GetArraySize(environment) > JOB_MAX_VARIABLES)
         return err_set(err, ERR_INPUT, "params.environment: more than the limit of %d variables",
@@ -199,13 +194,13 @@ static bool check_rights(const struct call *call, struct err *err)
 {
     const struct job *job = call->order.job;
     const struct settings *settings = call->server->scheduler->settings;
-    bool runs_host_code =
-        job->language == LANGUAGE_PYTHON || (call->will_run && job->language != LANGUAGE_CUDA);
-    if (runs_host_code && !settings_allow_host_code(settings, call->uid))
+    /* With a server, even a look-up runs the job's code: the probe imports it. */
+    bool runs_code = call->will_run || job->language->has_server;
+    if (runs_code && job_runs_host_code(job) && !settings_allow_host_code(settings, call->uid))
         return err_set(err, ERR_DENIED,
                        "this daemon takes %s jobs, which run host code, only from its own user and "
                        "those in its host_code_users",
-                       language_name(job->language));
+                       job->language->name);
     if (call->will_run && (job->run_seconds > (double)settings->max_run_seconds ||
                            job->compile_seconds > (double)settings->max_run_seconds))
         return err_set(err, ERR_INPUT, "timeouts: over this daemon's max_run_seconds of %lld",
@@ -227,10 +222,9 @@ static bool read_order(struct call *call, struct err *err)
     order->job = job_parse(job, NULL, err);
     if (!order->job || !check_rights(call, err) || !read_environment(call, err))
         return false;
-    if (order->attachments.count && order->job->language != LANGUAGE_PYTHON)
+    if (order->attachments.count && !order->job->language->has_server)
         return err_set(err, ERR_INPUT, "params.fds: only a python job takes descriptors");
-    order->files =
-        snapshot_read(call, call->will_run || order->job->language == LANGUAGE_PYTHON, err);
+    order->files = snapshot_read(call, call->will_run || order->job->language->has_server, err);
     return order->files && key_check_files(order->job, order->files, err);
 }
 
@@ -242,8 +236,7 @@ void resolve_order(struct call *call, bool will_run, void (*next)(struct call *c
     call->toolchain = cJSON_CreateObject();
     if (err.code || !read_order(call, &err))
         call_fail(call, &err, NULL);
-    else if (call->order.job->language == LANGUAGE_C ||
-             (call->order.job->language != LANGUAGE_CUDA && call->order.job->gpu == GPU_UNUSED))
+    else if (call->order.job->gpu == GPU_UNUSED)
         ask_host(call);
     else
         ask(call, LANGUAGE_CUDA, on_gpus);

@@ -61,7 +61,7 @@ void probes_forget(struct probe_wait *wait)
     (void)wait;
 }
 
-void probes_ask(struct probes *probes, enum language language, const struct order *order,
+void probes_ask(struct probes *probes, const struct language *language, const struct order *order,
                 struct probe_wait *wait)
 {
     (void)probes, (void)language, (void)order;

@@ -32,7 +32,7 @@ static void allow_installation(struct landlock *rules, const char *prefix)
     words_clear(&parts);
 }
 
-static void allow_compiler(struct landlock *rules, enum language language)
+static void allow_compiler(struct landlock *rules, const struct language *language)
 {
     struct words prefixes = {0};
     toolchain_prefixes(language, &prefixes);

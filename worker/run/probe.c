@@ -9,7 +9,7 @@
 
 static const char without_cuda[] = "isotune was built without the CUDA toolkit";
 
-static bool list_devices(enum language language, cJSON *answer, struct err *err)
+static bool list_devices(const struct language *language, cJSON *answer, struct err *err)
 {
     if (language != LANGUAGE_CUDA) {
         struct device host;
