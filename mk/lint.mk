@@ -32,7 +32,7 @@ lint-python: | packages
 		echo "Installing $(PYTHON_LINTERS) into $(LINT)/venv" && python3 -m venv $(LINT)/venv && \
 		$(LINT)/venv/bin/pip install --quiet $(PYTHON_LINTERS); }
 	@ruff check --quiet . && ruff format --check --quiet .
-	@mypy --no-error-summary client/python/isotune scripts packaging
+	@mypy --no-error-summary client/python/isotune worker/python scripts packaging
 
 lint-shell: | packages
 	@shellcheck -x $$(grep -rlE '^(#!.*sh$$|# shellcheck shell)' .ci $(wildcard scripts packaging examples))

@@ -1,9 +1,12 @@
-# The Python package, where isotune-worker looks for it.
-PYTHON_PACKAGE := $(patsubst client/python/%,$(BUILD)/share/isotune/python/%,$(shell \
-	find client/python/isotune -name '[!.]*.py' -o -name py.typed))
+# The package that isotune-worker runs: the one that users import, with the worker added to it.
+PYTHON_PACKAGE := $(BUILD)/share/isotune/python/isotune
+PYTHON_FILES := $(shell find client/python/isotune worker/python \
+	\( -name '[!.]*.py' -o -name py.typed \) -printf '%P\n')
 
 .PHONY: python-package
-all python-package: $(PYTHON_PACKAGE)
+all python-package: $(addprefix $(PYTHON_PACKAGE)/,$(PYTHON_FILES))
 
-$(BUILD)/share/isotune/python/%: client/python/%
+$(PYTHON_PACKAGE)/%: client/python/isotune/%
+	@install -D -m 644 $< $@
+$(PYTHON_PACKAGE)/%: worker/python/%
 	@install -D -m 644 $< $@

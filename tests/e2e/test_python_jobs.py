@@ -179,7 +179,7 @@ def test_pip_installs_the_package(tmp_path: Path) -> None:
     subprocess.run(
         [*pip, "install", *offline, "-t", tmp_path / "site", tmp_path / "source"], check=True
     )
-    check = "import isotune, isotune._worker.serve; assert isotune.kwargs({'A': 1}) == {'A': 1}"
+    check = "import isotune, isotune._internals; assert isotune.kwargs({'A': 1}) == {'A': 1}"
     subprocess.run([sys.executable, "-S", "-E", "-c", check], cwd=tmp_path / "site", check=True)
     assert (tmp_path / "site" / "isotune" / "py.typed").exists()
 

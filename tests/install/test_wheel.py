@@ -87,8 +87,9 @@ def test_the_wheel_installs_all_that_tuning_needs(wheel, venv, tmp_path, env):
     assert all(path.read_bytes().startswith(b"\x7fELF") for path in programs)
     assert_brings_libraries(venv)
     (package,) = venv.glob("lib/python3*/site-packages/isotune")
-    for copy in (package, venv / "share" / "isotune" / "python" / "isotune"):
-        assert modules_in(copy) == modules_in(ROOT / "client" / "python" / "isotune")
+    assert modules_in(package) == modules_in(ROOT / "client" / "python" / "isotune")
+    workers = modules_in(venv / "share" / "isotune" / "python" / "isotune")
+    assert workers == modules_in(package) | modules_in(ROOT / "worker" / "python")
     assert_tunes(venv, tmp_path, env)
 
     pip(venv, "uninstall", "--yes", "isotune", env=env)

@@ -24,7 +24,7 @@ from ._parcels import Span, Writer
 from ._pickling import Pickler
 
 # The daemon has its own copy of this package, which may be of another release.
-_FORMAT = b"isotune call 1\n"
+_FORMAT = b"isotune call 2\n"
 # Torch aligns its own storages to this at least, and others are rare.
 _ALIGNMENT = 64
 

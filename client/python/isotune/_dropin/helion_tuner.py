@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from .._capture import CannotSend
+from .._helion_recipe import Recipe, choose, default_code
 from .._internals import helion
 from .._listing import Listing, literal
 from .._pickling import fingerprint
-from .._worker.helion_call import Recipe, choose, default_code
 from . import report
 from .session import HELION_SOURCE
 from .settings import settings_for

@@ -15,7 +15,7 @@ from ..errors import Error, TuningWarning
 from .settings import is_strict
 
 _CLEAR_LINE = "\r\x1b[K"
-# The details that _worker/compare.py and _worker/replay.py write.
+# The details that the worker's compare.py and replay.py write.
 _ONE_ARGUMENT = re.compile(r"(?:after timing, |the reference [^:]*: )?(\w+)(?!.*; also wrong: )")
 _fallen_back: set[tuple[str, str]] = set()
 

@@ -17,6 +17,7 @@ from ..commands import Answer
 from ..errors import DaemonError, Error
 
 # The jobs' files. What one imports is what is preloaded, and whose versions are in the key.
+# Only workers run them. Their text is in the key too, so a change to it loses every stored winner.
 _SOURCE = """\
 import {libraries}
 from isotune._worker.captured import Preload as preload

@@ -18,7 +18,7 @@ from .._internals import triton as internals
 from .._internals.torch import count_writes
 from .._listing import Listing, literal
 from .._pickling import fingerprint
-from .._worker.triton_call import Launch, Recipe, shape_descriptors
+from .._triton_recipe import Launch, Recipe, shape_descriptors
 from . import autotune, report
 from .session import TRITON_SOURCE
 from .settings import Settings, settings_for

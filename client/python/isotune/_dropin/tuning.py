@@ -23,7 +23,7 @@ from .session import Job, session
 from .settings import Settings, switch
 
 _UNKNOWN_METHOD = -32601
-# The warnings of _worker/run.py that a check could not have failed.
+# The warnings of the worker's run.py that a check could not have failed.
 _BLIND = re.compile("all zero|no config is checked")
 # What Triton and Helion specialise a pointer on.
 POINTER_ALIGNMENT = 16
@@ -103,8 +103,8 @@ class _Search:
         if is_checked or self._is_capturing():
             return results
         params = {**self._shared.params, "config": results["best"]["config"]}
-        verdict = session.ask("verify", self._shared._replace(params=params), None, self._parcel())
-        return results if verdict["outcome"] == "ok" else self._tune(self._own)
+        verified = session.ask("verify", self._shared._replace(params=params), None, self._parcel())
+        return results if verified["outcome"] == "ok" else self._tune(self._own)
 
     def close(self) -> None:
         while self._fds:

@@ -20,7 +20,7 @@ def uses_triton() -> bool:
 
 def before_fork(job: Job) -> None:
     if uses_triton():
-        from .._internals import triton
+        from isotune._internals import triton
 
         triton.pay_fixed_costs(job.device["compute_capability"])
 
@@ -30,7 +30,7 @@ def before_slot(set_phase: Callable[[str], None], on_compiled: Callable[[], None
     torch = sys.modules.get("torch")
     if not torch or not torch.backends.cuda.is_built():
         return
-    from .._internals.torch import count_one_gpu
+    from isotune._internals.torch import count_one_gpu
 
     # There is a context now, so the runtime can count the devices sooner than NVML can.
     os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
@@ -45,7 +45,7 @@ def before_slot(set_phase: Callable[[str], None], on_compiled: Callable[[], None
     except RuntimeError as error:
         raise MachineError(f"torch cannot use the GPU: {error}") from error
     if uses_triton():
-        from .._internals import triton
+        from isotune._internals import triton
 
         # Without this a compile has a launch's deadline, which is no reason to refuse the job.
         with contextlib.suppress(AttributeError):

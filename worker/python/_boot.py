@@ -16,7 +16,7 @@ def main():  # type: () -> None
     package = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != package]
     sys.path.insert(0, os.path.dirname(package))
-    from isotune._worker.main import run_role
+    from isotune._worker.main import run_role  # type: ignore[import-not-found]
 
     del sys.path[0]
     run_role(sys.argv[1], int(sys.argv[2]))

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from .._capture import Manifest, View
+from isotune._capture import Manifest, View
+
 from .compare import check
 from .failures import WrongResult
 from .inputs import Inputs, SavedStorage

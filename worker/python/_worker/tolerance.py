@@ -7,7 +7,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from .._arrays import is_tensor, type_name
+from isotune._arrays import is_tensor, type_name
+
 from .job import Job
 
 # By type: rtol, and atol as a share of the reference's magnitude.

@@ -7,7 +7,7 @@ import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._importing import when_imported
+from isotune._importing import when_imported
 
 
 class StandIn:

@@ -9,7 +9,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from .._arrays import is_numpy, is_tensor, type_name
+from isotune._arrays import is_numpy, is_tensor, type_name
+
 from .failures import WrongResult
 from .job import Job
 from .outputs import CHUNK_ELEMENTS, HOST_ELEMENTS, SCALARS, Block, Reference, widened

@@ -16,7 +16,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .. import running
+from isotune import running
+
 from . import frameworks
 from .failures import summary, user_traceback
 from .inputs import Inputs, reachable_from
@@ -100,12 +101,12 @@ class FunctionProgram(Program):
 
     def before_compiles(self) -> None:
         if self.compiles_ahead:
-            from .._internals import torch
+            from isotune._internals import torch
 
             torch.allow_tensors_without_data()
 
     def rehearse(self, request: Message) -> None:
-        from .._internals import torch
+        from isotune._internals import torch
 
         with torch.tensors_without_data():
             self._callable(request)()

@@ -13,7 +13,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from .._variables import framework_settings
+from isotune._variables import framework_settings
+
 from .imports import imported_packages
 from .job import Job
 from .link import Message

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from .._arrays import is_on_gpu
+from isotune._arrays import is_on_gpu
+
 from . import cuda, frameworks, poison
 from .compare import check
 from .failures import WrongResult

@@ -7,7 +7,8 @@ import os
 import sys
 from ctypes import byref, c_float, c_int, c_size_t, c_uint64, c_void_p
 
-from .._driver import LIBRARY, DriverError, attempt, call
+from isotune._driver import LIBRARY, DriverError, attempt, call
+
 from .link import MachineError
 
 _NOT_READY = 600

@@ -6,7 +6,8 @@ import gc
 import os
 import threading
 
-from .._driver import DriverError
+from isotune._driver import DriverError
+
 from . import cuda, frameworks
 from .failures import run_failure
 from .link import JobError, Link, MachineError, Message, flush_output

@@ -32,7 +32,7 @@ def precompile(program: Program, link: Link) -> None:
 
 
 def _rehearse(program: Program, request: Message, result: Message) -> None:
-    from .._internals import triton
+    from isotune._internals import triton
 
     with triton.compiling_launches() as launches:
         rest = program.rehearse({**request, "binary": result})

@@ -14,9 +14,10 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .. import running
-from .._arrays import is_cupy, is_numpy, is_tensor, tensor_bytes, type_name
-from .._parcels import Reader, Span, Writer
+from isotune import running
+from isotune._arrays import is_cupy, is_numpy, is_tensor, tensor_bytes, type_name
+from isotune._parcels import Reader, Span, Writer
+
 from .tolerance import Survey
 
 SCALARS = frozenset({int, float, complex, bool, str, bytes, type(None)})

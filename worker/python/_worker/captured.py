@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 
-from .._capture import Manifest, View
-from .._internals.torch import phantom
-from .._parcels import Reader
+from isotune._capture import Manifest, View
+from isotune._internals.torch import phantom
+from isotune._parcels import Reader
+
 from .failures import summary
 from .inputs import SavedStorage
 from .job import Job

@@ -11,7 +11,8 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
-from .._arrays import is_cupy, is_numpy, is_on_gpu, is_tensor, storage_bytes
+from isotune._arrays import is_cupy, is_numpy, is_on_gpu, is_tensor, storage_bytes
+
 from .outputs import SCALARS
 
 _FRAMEWORKS = {"builtins", "cupy", "helion", "jax", "numba", "numpy", "torch", "triton"}

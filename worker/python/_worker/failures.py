@@ -8,7 +8,8 @@ import sys
 import traceback
 from collections.abc import Iterator
 
-from .._driver import DriverError, error_name
+from isotune._driver import DriverError, error_name
+
 from . import cuda
 from .job import Job
 from .link import MachineError, Message

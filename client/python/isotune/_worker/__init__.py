@@ -1,1 +1,0 @@
-"""The worker roles of `python` jobs (docs/workers.md). Nothing here is public."""
