@@ -5,13 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/mem.h"
-#include "worker/command/command.h"
-#include "worker/compile/compile.h"
 #include "worker/confine/confine.h"
 #include "worker/guard.h"
-#include "worker/python.h"
-#include "worker/run/roles.h"
 #include "worker/self.h"
 
 /* A sanitizer would turn a candidate's crash into an exit, and take address space from CUDA. */
@@ -42,39 +37,28 @@ static const char USAGE[] =
     "  serve    fork the workers of a Python job\n"
     "  guard    end all workers if the daemon dies\n";
 
-static int run_any_language(struct session *session)
-{
-    return session->language == LANGUAGE_COMMAND ? command_serve_runs(session) : role_run(session);
-}
+static const char *const ROLE_NAMES[DUTY_COUNT] = {[DUTY_PROBE] = "probe",
+                                                   [DUTY_HOLD] = "hold",
+                                                   [DUTY_COMPILE] = "compile",
+                                                   [DUTY_RUN] = "run",
+                                                   [DUTY_SERVE] = "serve"};
 
-static const struct worker_role {
-    const char *name;
-    int (*play)(struct session *session); /* NULL where only Python has this role */
-    enum duty duty;
-    bool needs_job;
-} ROLES[] = {
-    {"probe", role_probe, DUTY_PROBE, false},
-    {"hold", role_hold, DUTY_HOLD, false},
-    {"compile", role_compile, DUTY_COMPILE, true},
-    {"run", run_any_language, DUTY_RUN, true},
-    {"serve", NULL, DUTY_RUN, true},
-};
-
-static int play(const struct worker_role *role, struct session *session)
+static int play(enum duty duty, struct session *session)
 {
     struct err err;
     if (!session_open(session, CHANNEL_FD, &err))
         return session_send_error(session, &err);
-    bool python = session->language == LANGUAGE_PYTHON && role->duty != DUTY_HOLD;
-    if ((role->needs_job || python) && !session->job) {
-        err_set(&err, ERR_MACHINE, "the setup for '%s' holds no job", role->name);
-    } else if (!python && !role->play) {
-        err_set(&err, ERR_MACHINE, "only Python jobs have the role '%s'", role->name);
-    } else if (confine(session, role->duty, &err)) {
-        if (!python)
-            return role->play(session);
-        python_exec(session, role->name, &err);
-    }
+    session->role = ROLE_NAMES[duty];
+    session->toolchain = toolchain_of(session->language);
+    /* A server's probe imports the job. Any other, and `hold`, is only about the machine. */
+    bool needs_job = session->language->has_server || (duty != DUTY_PROBE && duty != DUTY_HOLD);
+    if (!session->toolchain->roles[duty])
+        err_set(&err, ERR_MACHINE, "this build has no role '%s' for a %s job", session->role,
+                session->language->name);
+    else if (needs_job && !session->job)
+        err_set(&err, ERR_MACHINE, "the setup for '%s' holds no job", session->role);
+    else if (confine(session, duty, &err))
+        return session->toolchain->roles[duty](session);
     return session_send_error(session, &err);
 }
 
@@ -100,19 +84,18 @@ int main(int argc, char **argv)
         closefrom(CHANNEL_FD + 1);
         return role_guard(CHANNEL_FD);
     }
-    const struct worker_role *role = NULL;
-    for (size_t i = 0; i < COUNT_OF(ROLES); i++)
-        if (strcmp(name, ROLES[i].name) == 0)
-            role = &ROLES[i];
-    if (!role || !take_channel()) {
+    enum duty duty = 0;
+    while (duty < DUTY_COUNT && strcmp(name, ROLE_NAMES[duty]) != 0)
+        duty++;
+    if (duty == DUTY_COUNT || !take_channel()) {
         fputs(USAGE, stderr);
         return ERR_INPUT;
     }
     self_become_worker();
-    if (role->duty == DUTY_COMPILE)
+    if (duty == DUTY_COMPILE)
         self_yield_to_others();
     struct session session;
-    int status = play(role, &session);
+    int status = play(duty, &session);
     /* Exit handlers would only cost time: the kernel frees a compiler's heap and a GPU context. */
     fflush(stdout);
     _exit(status);

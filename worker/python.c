@@ -11,7 +11,7 @@
 #include "common/job/python_setup.h"
 #include "worker/child.h"
 
-static void exec_runner(struct session *session, char *boot, const char *role, struct err *err)
+static void exec_runner(struct session *session, char *boot, struct err *err)
 {
     python_setup_add(session->setup, session->job);
     char *text = json_print(session->setup, JSON_COMPACT);
@@ -24,19 +24,21 @@ static void exec_runner(struct session *session, char *boot, const char *role, s
     fcntl(session->channel.fd, F_SETFD, 0);
     char number[16];
     snprintf(number, sizeof number, "%d", setup);
-    char *interpreter = session->job->interpreter ? session->job->interpreter : "python3";
-    execvp(interpreter, (char *[]){interpreter, boot, (char *)role, number, NULL});
+    char *interpreter = session->job->interpreter;
+    execvp(interpreter, (char *[]){interpreter, boot, (char *)session->role, number, NULL});
     child_exec_error(interpreter, errno, err);
     err_prefix(err, "interpreter");
     close(setup);
 }
 
-void python_exec(struct session *session, const char *role, struct err *err)
+int python_exec(struct session *session)
 {
+    struct err err;
     char *boot = file_beside_program("../share/isotune/python/isotune/_boot.py");
     if (access(boot, R_OK) == 0)
-        exec_runner(session, boot, role, err);
+        exec_runner(session, boot, &err);
     else
-        err_errno(err, ERR_MACHINE, "isotune's Python runner is not installed: %s", boot);
+        err_errno(&err, ERR_MACHINE, "isotune's Python runner is not installed: %s", boot);
     free(boot);
+    return session_send_error(session, &err);
 }

@@ -6,8 +6,8 @@
 
 /*
  * Executes `INTERPRETER _boot.py ROLE FD`, where FD reads as the setup message with the evaluated
- * members that Python needs. The channel stays open. Returns only on failure.
+ * members that Python needs. The channel stays open. Returns only on failure, with the exit status.
  */
-void python_exec(struct session *session, const char *role, struct err *err);
+int python_exec(struct session *session);
 
 #endif

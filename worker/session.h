@@ -21,6 +21,8 @@ struct session {
     struct channel channel;
     cJSON *setup;
     const struct language *language;
+    const char *role; /* main sets this and the toolchain */
+    const struct toolchain *toolchain;
     struct job *job;      /* NULL when the setup has none */
     struct device device; /* nominal when the setup has none */
     /* Borrowed from `setup`; NULL where absent. */

@@ -1,106 +1,98 @@
 #include "worker/toolchain.h"
 
-#include <libgen.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include <assert.h>
 
 #include "common/base/mem.h"
+#include "worker/command/command.h"
+#include "worker/compile/c_compiler.h"
+#include "worker/compile/compile.h"
+#include "worker/host/host_backend.h"
+#include "worker/probe.h"
+#include "worker/python.h"
+#include "worker/run/roles.h"
+
+static struct backend *open_host(const struct session *session, struct failure *failure)
+{
+    return host_backend_open(session->channel.fd, failure);
+}
+
 #if ISOTUNE_HAVE_CUDA
+#include "worker/cuda/cuda_backend.h"
 #include "worker/cuda/nvrtc_library.h"
+
+static struct backend *open_gpu(const struct session *session, struct failure *failure)
+{
+    return cuda_backend_open(&session->job->device, failure);
+}
+#else
+#define WITHOUT_CUDA "isotune was built without the CUDA toolkit"
+
+static bool list_no_gpus(cJSON *devices, cJSON *versions, cJSON *watch, struct err *err)
+{
+    (void)devices, (void)versions, (void)watch;
+    return err_set(err, ERR_MACHINE, WITHOUT_CUDA);
+}
+
+static bool refuse_compile(const struct compilation *compilation, struct product *product,
+                           struct err *err)
+{
+    (void)compilation, (void)product;
+    return err_set(err, ERR_MACHINE, WITHOUT_CUDA ": install it and build again");
+}
 #endif
 
-void toolchain_c_command(struct words *command)
-{
-    size_t before = command->count;
-    words_split(command, getenv("CC"), " \t");
-    if (command->count == before)
-        words_add(command, "cc");
-}
-
-/* Adds each place where exec would look for `program`, up to the one that has it. */
-static void add_places_tried(const char *program, struct words *places)
-{
-    if (strchr(program, '/')) {
-        words_add(places, "%s", program);
-        return;
-    }
-    struct words folders = {0};
-    words_split(&folders, getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin", ":");
-    for (size_t i = 0; i < folders.count; i++) {
-        words_add(places, "%s/%s", folders.items[i], program);
-        if (access(places->items[places->count - 1], X_OK) == 0)
-            break;
-    }
-    words_clear(&folders);
-}
-
-/* $CC may be a launcher followed by the compiler, so every word but an option counts. */
-static void add_c_places(struct words *places)
-{
-    struct words command = {0};
-    toolchain_c_command(&command);
-    for (size_t i = 0; i < command.count; i++)
-        if (command.items[i][0] != '-')
-            add_places_tried(command.items[i], places);
-    words_clear(&command);
-}
-
-static char *c_version(void)
-{
-    struct words command = {0};
-    toolchain_c_command(&command);
-    words_add(&command, "--version");
-    struct child child;
-    struct err err;
-    char *version = NULL;
-    if (child_run(command.items, NULL, &child, &err) && child_succeeded(&child) && child.out.len)
-        version = xstrndup(child.out.data, strcspn(child.out.data, "\n"));
-    child_clear(&child);
-    words_clear(&command);
-    return version;
-}
-
-char *toolchain_version(const struct language *language, cJSON *watch)
-{
-    struct words places = {0};
-    char *version = NULL;
-    if (language == LANGUAGE_C) {
-        add_c_places(&places);
-        version = c_version();
-    }
+static const struct toolchain TOOLCHAINS[] = {
 #if ISOTUNE_HAVE_CUDA
-    if (language == LANGUAGE_CUDA)
-        version = nvrtc_release(&places);
+    {
+        .language = LANGUAGE_CUDA,
+        .roles = {[DUTY_PROBE] = role_probe,
+                  [DUTY_HOLD] = cuda_hold,
+                  [DUTY_COMPILE] = role_compile,
+                  [DUTY_RUN] = role_run},
+        .list_devices = cuda_probe,
+        .compiler_version = nvrtc_release,
+        .compiler_prefixes = nvrtc_toolkit_folders,
+        .compile = compile_cuda,
+        .open_backend = open_gpu,
+    },
+#else
+    {
+        .language = LANGUAGE_CUDA,
+        .roles = {[DUTY_PROBE] = role_probe, [DUTY_COMPILE] = role_compile},
+        .list_devices = list_no_gpus,
+        .compile = refuse_compile,
+    },
 #endif
-    for (size_t i = 0; i < places.count; i++)
-        cJSON_AddItemToArray(watch, cJSON_CreateString(places.items[i]));
-    words_clear(&places);
-    return version;
-}
+    {
+        .language = LANGUAGE_C,
+        .roles = {[DUTY_PROBE] = role_probe, [DUTY_COMPILE] = role_compile, [DUTY_RUN] = role_run},
+        .list_devices = host_probe,
+        .compiler_version = c_compiler_version,
+        .compiler_prefixes = c_compiler_prefixes,
+        .compile = compile_c,
+        .open_backend = open_host,
+    },
+    {
+        .language = LANGUAGE_COMMAND,
+        .roles = {[DUTY_PROBE] = role_probe,
+                  [DUTY_COMPILE] = role_compile,
+                  [DUTY_RUN] = command_serve_runs},
+        .list_devices = host_probe,
+        .compile = command_build,
+    },
+    {
+        .language = LANGUAGE_PYTHON,
+        .roles = {[DUTY_PROBE] = python_exec,
+                  [DUTY_COMPILE] = python_exec,
+                  [DUTY_RUN] = python_exec,
+                  [DUTY_SERVE] = python_exec},
+    },
+};
+static_assert(COUNT_OF(TOOLCHAINS) == LANGUAGE_COUNT, "each language needs a toolchain");
 
-static void add_c_prefixes(struct words *prefixes)
+const struct toolchain *toolchain_of(const struct language *language)
 {
-    struct words places = {0};
-    add_c_places(&places);
-    for (size_t i = 0; i < places.count; i++) {
-        char *real = realpath(places.items[i], NULL);
-        if (real) {
-            /* A wrapper script need not lie in a folder named bin. */
-            words_add(prefixes, "%s", real);
-            words_add(prefixes, "%s", dirname(dirname(real)));
-        }
-        free(real);
-    }
-    words_clear(&places);
-}
-
-void toolchain_prefixes(const struct language *language, struct words *prefixes)
-{
-    if (language == LANGUAGE_C)
-        add_c_prefixes(prefixes);
-#if ISOTUNE_HAVE_CUDA
-    if (language == LANGUAGE_CUDA)
-        nvrtc_toolkit_folders(prefixes);
-#endif
+    const struct toolchain *toolchain = &TOOLCHAINS[language - LANGUAGES];
+    assert(toolchain->language == language); /* the two tables are in the same order */
+    return toolchain;
 }

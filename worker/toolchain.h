@@ -1,18 +1,49 @@
-/* Finding the compilers, and telling one release of them from another. */
+/* What a worker calls for each language. common/job/language.h says what the language has. */
 #ifndef ISOTUNE_TOOLCHAIN_H
 #define ISOTUNE_TOOLCHAIN_H
 
 #include "common/job/job.h"
 #include "worker/child.h"
 
-/*
- * The version of the compiler for `cuda` or `c`, which the caller frees, or NULL if there is none.
- * Either way, appends to the array `watch` the paths whose change could alter the answer.
- */
-char *toolchain_version(const struct language *language, cJSON *watch);
-/* Adds that compiler's programs, and the folders under whose bin, lib and include it may lie. */
-void toolchain_prefixes(const struct language *language, struct words *prefixes);
-/* Adds the words of $CC, or "cc". */
-void toolchain_c_command(struct words *command);
+struct backend;
+struct compilation;
+struct failure;
+struct product;
+struct session;
+
+/* The roles that work for a language (docs/workers.md). */
+enum duty {
+    DUTY_PROBE,
+    DUTY_HOLD,
+    DUTY_COMPILE,
+    DUTY_RUN,
+    DUTY_SERVE,
+    DUTY_COUNT
+};
+
+struct toolchain {
+    const struct language *language;
+    /* Each returns the exit status. NULL where the language has no such role. */
+    int (*roles[DUTY_COUNT])(struct session *session);
+
+    /* For role_probe: adds to those members of its answer. False, with the reason, if none works.
+     */
+    bool (*list_devices)(cJSON *devices, cJSON *versions, cJSON *watch, struct err *err);
+    /*
+     * Where there is a compiler: its version, which the caller frees, or NULL if it is missing.
+     * Either way, adds the paths whose change could alter the answer.
+     */
+    char *(*compiler_version)(struct words *watch);
+    /* Adds its programs, and the folders under whose bin, lib and include it may lie. */
+    void (*compiler_prefixes)(struct words *prefixes);
+    /* For role_compile. A compile error is a product, not a failure. */
+    bool (*compile)(const struct compilation *compilation, struct product *product,
+                    struct err *err);
+    /* For role_run. */
+    struct backend *(*open_backend)(const struct session *session, struct failure *failure);
+};
+
+/* Every language has one. */
+const struct toolchain *toolchain_of(const struct language *language);
 
 #endif

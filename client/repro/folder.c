@@ -8,6 +8,31 @@
 #include "common/base/file.h"
 #include "common/base/mem.h"
 
+static const struct dialect DIALECTS[] = {
+    {
+        .language = LANGUAGE_CUDA,
+        .kit = "cuda",
+        .compiler = "nvcc",
+        .binary_suffix = ".cubin",
+        .include_root = "src",
+        .debugging = "    compute-sanitizer --padding 256 ./repro --exact\n\n"
+                     "`make ARCH=native` builds for another GPU. Unlike NVRTC, nvcc needs\n"
+                     "`__device__` on every function that a kernel calls.\n",
+        .takes_option = nvcc_takes_option,
+        .adapt_source = nvcc_adapt_source,
+        .write_unit = write_cuda_unit,
+    },
+    {
+        .language = LANGUAGE_C,
+        .kit = "host",
+        .compiler = "cc",
+        .binary_suffix = ".so",
+        .include_root = ".",
+        .debugging = "    make SANITIZE=1 && ./repro --exact\n",
+        .write_unit = write_c_unit,
+    },
+};
+
 bool folder_put(const struct folder *folder, const char *name, const void *data, size_t len,
                 struct err *err)
 {
@@ -55,6 +80,11 @@ static bool add_unit(struct folder *folder, const char *name, const uint32_t *co
 bool folder_write(const struct subject *subject, const char *path, struct err *err)
 {
     struct folder folder = {.subject = subject, .path = path};
+    for (size_t i = 0; i < COUNT_OF(DIALECTS); i++)
+        if (DIALECTS[i].language == subject->job->language)
+            folder.dialect = &DIALECTS[i];
+    if (!folder.dialect)
+        return err_set(err, ERR_INPUT, "a %s job has no repro", subject->job->language->name);
     bool runs_reference = subject->reference || subject->job->reference.kind == REFERENCE_KERNEL;
     bool ok = check_is_ours(path, err) && add_unit(&folder, "candidate", subject->config, err) &&
               (!runs_reference || add_unit(&folder, "reference", subject->reference, err)) &&

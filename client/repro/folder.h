@@ -17,8 +17,24 @@ struct unit {
     struct buf macros_before, macros_after; /* the source */
 };
 
+struct folder;
+
+/* What differs between the repros of the languages that have a binary. */
+struct dialect {
+    const struct language *language;
+    const char *kit; /* its back end is kit/NAME.c, built by kit/NAME.mk */
+    const char *compiler, *binary_suffix;
+    const char *include_root;                 /* the job's files, from where the compiler runs */
+    const char *debugging;                    /* ends the README: how to find the line of a fault */
+    bool (*takes_option)(const char *option); /* NULL if it takes all */
+    void (*adapt_source)(struct folder *folder, struct buf *text); /* or NULL */
+    bool (*write_unit)(const struct folder *folder, const struct unit *unit, struct buf *out,
+                       struct err *err);
+};
+
 struct folder {
     const struct subject *subject;
+    const struct dialect *dialect;
     const char *path;
     struct unit units[2];
     size_t unit_count;
@@ -41,5 +57,13 @@ bool write_unit(const struct folder *folder, const struct unit *unit, struct err
 bool write_problem(const struct folder *folder, struct err *err);
 /* Makefile and README.md */
 bool write_instructions(const struct folder *folder, struct err *err);
+
+/* For the table of dialects. */
+bool nvcc_takes_option(const char *option);
+void nvcc_adapt_source(struct folder *folder, struct buf *text);
+bool write_cuda_unit(const struct folder *folder, const struct unit *unit, struct buf *out,
+                     struct err *err);
+bool write_c_unit(const struct folder *folder, const struct unit *unit, struct buf *out,
+                  struct err *err);
 
 #endif

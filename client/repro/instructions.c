@@ -7,8 +7,8 @@
 #include "client/repro/shell.h"
 #include "common/base/mem.h"
 
-/* Those that nvcc lacks, and those that the unit holds as #define lines. */
-static bool is_for_nvcc(const char *option)
+/* It leaves out the options that only NVRTC has, and those that the unit holds as #define lines. */
+bool nvcc_takes_option(const char *option)
 {
     static const char *const left_out[] = {
         "D",        "U",          "define-macro", "undefine-macro",  "default-device", "device-as-",
@@ -21,17 +21,16 @@ static bool is_for_nvcc(const char *option)
     return true;
 }
 
-static void write_options(const struct job *job, struct buf *out)
+static void write_options(const struct job *job, const struct dialect *dialect, struct buf *out)
 {
-    bool is_cuda = job->language == LANGUAGE_CUDA;
     for (size_t i = 0; i < job->include_dirs.count; i++) {
-        char *option = xasprintf("-I%s/%s", is_cuda ? "src" : ".", job->include_dirs.items[i]);
+        char *option = xasprintf("-I%s/%s", dialect->include_root, job->include_dirs.items[i]);
         buf_puts(out, " ");
         shell_write_word(out, option);
         free(option);
     }
     for (size_t i = 0; i < job->options.count; i++) {
-        if (is_cuda && !is_for_nvcc(job->options.items[i]))
+        if (dialect->takes_option && !dialect->takes_option(job->options.items[i]))
             continue;
         buf_puts(out, " ");
         shell_write_word(out, job->options.items[i]);
@@ -41,22 +40,21 @@ static void write_options(const struct job *job, struct buf *out)
 static bool write_makefile(const struct folder *folder, struct err *err)
 {
     const struct job *job = folder->subject->job;
-    bool is_cuda = job->language == LANGUAGE_CUDA;
     struct buf out = {0}, options = {0};
-    write_options(job, &options);
+    write_options(job, folder->dialect, &options);
     if (strchr(buf_text(&options), '\n')) {
         buf_clear(&options);
         return err_set(err, ERR_INPUT,
                        "a Makefile cannot hold an option or a folder with a newline");
     }
-    if (is_cuda)
+    if (job->language->has_device_code)
         buf_printf(&out, "ARCH = %s\n", job->arch ? job->arch : job->device.arch);
     buf_printf(&out, "UNITS = candidate%s\n", folder->unit_count > 1 ? " reference" : "");
     /* Inside `define`, only the dollar sign means anything to Make. */
     buf_puts(&out, "define OPTIONS\n");
     for (const char *at = buf_text(&options); *at; at++)
         buf_printf(&out, "%s%c", *at == '$' ? "$" : "", *at);
-    buf_printf(&out, "\nendef\n\ninclude kit/%s.mk\n", is_cuda ? "cuda" : "host");
+    buf_printf(&out, "\nendef\n\ninclude kit/%s.mk\n", folder->dialect->kit);
     buf_clear(&options);
     return folder_put_text(folder, "Makefile", &out, err);
 }
@@ -74,7 +72,6 @@ static void write_what_was_seen(const struct subject *subject, struct buf *out)
 static bool write_readme(const struct folder *folder, struct err *err)
 {
     const struct subject *subject = folder->subject;
-    bool is_cuda = subject->job->language == LANGUAGE_CUDA;
     struct buf out = {0};
     buf_printf(&out, "# One config of %s\n\n    ", subject->job->name);
     format_config(&out, subject->config_json);
@@ -85,16 +82,12 @@ static bool write_readme(const struct folder *folder, struct err *err)
                "`./repro` exits with 0 if all is well, with 1 and the fault's name if not, and\n"
                "with 2 if it cannot run. A config that does not compile stops `make`.\n\n"
                "| file | holds |\n|---|---|\n| `src/` | the job's files |\n"
-               "| `candidate.%2$s` | the config's macros |\n"
+               "| `candidate%2$s` | the config's macros |\n"
                "| `problem.c` | the arguments and launches |\n"
                "| `kit/` | guards, watchdog and comparison |\n\n"
-               "To find the line:\n\n    %3$s\n",
-               is_cuda ? "nvcc" : "cc", is_cuda ? "cu" : "c",
-               is_cuda ? "compute-sanitizer --padding 256 ./repro --exact"
-                       : "make SANITIZE=1 && ./repro --exact");
-    if (is_cuda)
-        buf_puts(&out, "\n`make ARCH=native` builds for another GPU. Unlike NVRTC, nvcc needs\n"
-                       "`__device__` on every function that a kernel calls.\n");
+               "To find the line:\n\n%3$s",
+               folder->dialect->compiler, subject->job->language->suffixes[0],
+               folder->dialect->debugging);
     return folder_put_text(folder, "README.md", &out, err);
 }
 

@@ -200,7 +200,6 @@ static bool write_tables(struct writer *writer)
 {
     const struct plan *plan = writer->unit->plan;
     const char *name = writer->unit->name;
-    bool is_cuda = plan->job->language == LANGUAGE_CUDA;
     buf_printf(&writer->out, "\nstatic const struct argument %s_arguments[] = {\n", name);
     for (size_t i = 0; i < plan->job->argument_count; i++)
         if (!write_argument(writer, i))
@@ -208,11 +207,12 @@ static bool write_tables(struct writer *writer)
     buf_printf(&writer->out, "%s};\nstatic const struct launch %s_launches[] = {\n",
                plan->job->argument_count ? "" : "    {0},\n", name);
     for (size_t i = 0; i < plan->launch_count; i++)
-        write_launch(&writer->out, &plan->launches[i], is_cuda);
+        write_launch(&writer->out, &plan->launches[i], plan->job->language->has_grid);
     buf_printf(&writer->out,
                "};\nstatic const struct unit %1$s = {\n"
-               "    \"./%1$s.%2$s\", %1$s_arguments, %1$s_launches, %3$zu, %4$zu};\n",
-               name, is_cuda ? "cubin" : "so", plan->job->argument_count, plan->launch_count);
+               "    \"./%1$s%2$s\", %1$s_arguments, %1$s_launches, %3$zu, %4$zu};\n",
+               name, writer->folder->dialect->binary_suffix, plan->job->argument_count,
+               plan->launch_count);
     return true;
 }
 

@@ -55,7 +55,7 @@ static char *find_compute_sanitizer(void)
 static bool find_tools(struct inquiry *inquiry, struct err *err)
 {
     const struct job *job = inquiry->subject.job;
-    if (job->language != LANGUAGE_CUDA)
+    if (!job->language->has_device_code)
         return true;
     inquiry->sanitizer = find_compute_sanitizer();
     if (!inquiry->sanitizer)

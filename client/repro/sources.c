@@ -73,6 +73,14 @@ static void note_system_headers(struct folder *folder, const struct buf *text)
     string_list_clear(&includes);
 }
 
+void nvcc_adapt_source(struct folder *folder, struct buf *text)
+{
+    char *original = buf_take(text);
+    expand_unroll_pragmas(original, text);
+    note_system_headers(folder, text);
+    free(original);
+}
+
 static void read_names(struct unit *unit, const char *source)
 {
     const struct job *job = unit->plan->job;
@@ -93,12 +101,8 @@ static bool write_source(struct folder *folder, const struct snapshot_file *file
     for (size_t i = 0; i < folder->unit_count; i++)
         if (strcmp(file->name, folder->units[i].plan->source) == 0)
             read_names(&folder->units[i], buf_text(&bytes));
-    if (folder->subject->job->language == LANGUAGE_CUDA && strlen(buf_text(&bytes)) == bytes.len) {
-        char *original = buf_take(&bytes);
-        expand_unroll_pragmas(original, &bytes);
-        note_system_headers(folder, &bytes);
-        free(original);
-    }
+    if (folder->dialect->adapt_source && strlen(buf_text(&bytes)) == bytes.len)
+        folder->dialect->adapt_source(folder, &bytes);
     char *name = xasprintf("src/%s", file->name);
     bool ok = folder_put_text(folder, name, &bytes, err);
     free(name);

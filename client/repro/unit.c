@@ -23,8 +23,10 @@ static void write_macro_options(const struct job *job, struct buf *out)
     }
 }
 
-static void write_cuda(const struct folder *folder, const struct unit *unit, struct buf *out)
+bool write_cuda_unit(const struct folder *folder, const struct unit *unit, struct buf *out,
+                     struct err *err)
 {
+    (void)err;
     const struct plan *plan = unit->plan;
     const struct job *job = plan->job;
     write_macro_options(job, out);
@@ -44,6 +46,7 @@ static void write_cuda(const struct folder *folder, const struct unit *unit, str
             buf_printf(out, "__device__ const void *repro_symbol_%zu = (const void *)&%s;\n", i,
                        job->arguments[i].symbol);
     buf_puts(out, "}\n");
+    return true;
 }
 
 static void write_scalar_type(enum dtype type, struct buf *out)
@@ -100,8 +103,8 @@ static bool learn_structs(const struct folder *folder, const struct unit *unit, 
     return *compiled != NULL;
 }
 
-static bool write_c(const struct folder *folder, const struct unit *unit, struct buf *out,
-                    struct err *err)
+bool write_c_unit(const struct folder *folder, const struct unit *unit, struct buf *out,
+                  struct err *err)
 {
     const struct plan *plan = unit->plan;
     cJSON *compiled = NULL;
@@ -127,16 +130,12 @@ static bool write_c(const struct folder *folder, const struct unit *unit, struct
 
 bool write_unit(const struct folder *folder, const struct unit *unit, struct err *err)
 {
-    bool is_cuda = unit->plan->job->language == LANGUAGE_CUDA;
     char name[32];
     struct buf text = {0};
-    (void)snprintf(name, sizeof name, "%s.%s", unit->name, is_cuda ? "cu" : "c");
+    (void)snprintf(name, sizeof name, "%s%s", unit->name, folder->dialect->language->suffixes[0]);
     if (strpbrk(unit->plan->source, "\"\r\n"))
         return err_set(err, ERR_INPUT,
                        "source: #include cannot name a file with a quote or a newline");
-    if (is_cuda)
-        write_cuda(folder, unit, &text);
-    else if (!write_c(folder, unit, &text, err))
-        return false;
-    return folder_put_text(folder, name, &text, err);
+    return folder->dialect->write_unit(folder, unit, &text, err) &&
+           folder_put_text(folder, name, &text, err);
 }

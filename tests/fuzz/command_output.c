@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "worker/command/verdict.h"
+#include "worker/command/result.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -12,10 +12,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buf_add(&child.out, data, size);
     buf_add(&child.log, data, size);
     for (child.status = 0; child.status < 2; child.status++) {
-        struct verdict verdict = command_verdict("bench", &child, "/scratch");
-        if (verdict.outcome == OUTCOME_OK ? child.status || verdict.time_ms <= 0 : !verdict.detail)
+        struct command_result result = command_result_of("bench", &child, "/scratch");
+        if (result.outcome == OUTCOME_OK ? child.status || result.time_ms <= 0 : !result.detail)
             abort();
-        free(verdict.detail);
+        free(result.detail);
     }
     child_clear(&child);
     return 0;

@@ -97,13 +97,14 @@ static bool run_build(const struct job *job, const cJSON *config, const char *fo
     return done;
 }
 
-bool command_build(const struct job *job, const cJSON *request, const char *folder,
-                   struct product *product, struct err *err)
+bool command_build(const struct compilation *compilation, struct product *product, struct err *err)
 {
-    const cJSON *config = json_get(request, "config");
+    const struct job *job = compilation->job;
+    const char *folder = compilation->folder;
+    const cJSON *config = json_get(compilation->request, "config");
     if (!copy_snapshot(folder, err) ||
         (job->build.count > 0 && !run_build(job, config, folder, product, err)))
         return false;
-    return !json_flag(request, "find_program") || product->detail ||
+    return !json_flag(compilation->request, "find_program") || product->detail ||
            command_find(job, config, folder, err) || err_prefix(err, "command");
 }

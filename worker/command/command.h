@@ -5,9 +5,9 @@
 #include "worker/child.h"
 #include "worker/compile/compile.h"
 
-/* Copies the current folder, the snapshot, to `folder`, and runs the job's `build` there. */
-bool command_build(const struct job *job, const cJSON *request, const char *folder,
-                   struct product *product, struct err *err);
+/* Copies the current folder, the snapshot, to the scratch folder, and runs the job's `build` there.
+ */
+bool command_build(const struct compilation *compilation, struct product *product, struct err *err);
 /* The run role. Returns the exit status. */
 int command_serve_runs(struct session *session);
 

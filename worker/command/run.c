@@ -3,28 +3,28 @@
 #include <string.h>
 
 #include "worker/command/command.h"
-#include "worker/command/verdict.h"
+#include "worker/command/result.h"
 
 /* Cleaning a log can make it longer, and it is the end that must survive the cut. */
 enum {
     LOG_TAIL_BYTES = SESSION_LOG_BYTES / 3
 };
 
-static void send_verdict(struct session *session, const struct verdict *verdict,
-                         const struct buf *log)
+static void send_result(struct session *session, const struct command_result *result,
+                        const struct buf *log)
 {
-    if (verdict->outcome == OUTCOME_OK) {
+    if (result->outcome == OUTCOME_OK) {
         cJSON *members = cJSON_CreateObject();
         cJSON_AddItemToArray(json_set(members, "samples_ms", cJSON_CreateArray()),
-                             json_new_number(verdict->time_ms));
+                             json_new_number(result->time_ms));
         session_send_result(session, members, NULL, 0);
         return;
     }
     const char *tail = buf_text(log) + (log->len > LOG_TAIL_BYTES ? log->len - LOG_TAIL_BYTES : 0);
-    if (verdict->general)
-        session_send_general_failure(session, verdict->outcome, verdict->detail, tail);
+    if (result->general)
+        session_send_general_failure(session, result->outcome, result->detail, tail);
     else
-        session_send_failure(session, verdict->outcome, verdict->detail, tail);
+        session_send_failure(session, result->outcome, result->detail, tail);
 }
 
 /* True if the worker may take another request. */
@@ -43,11 +43,12 @@ static bool answer(struct session *session, const cJSON *request, struct err *er
     struct child child;
     if (!command_invoke(job, &job->command, json_get(request, "config"), folder, &child, err))
         return err_prefix(err, "command");
-    struct verdict verdict = command_verdict(command_program(&job->command), &child, folder);
-    send_verdict(session, &verdict, &child.log);
-    free(verdict.detail);
+    struct command_result result =
+        command_result_of(command_program(&job->command), &child, folder);
+    send_result(session, &result, &child.log);
+    free(result.detail);
     child_clear(&child);
-    return verdict.outcome == OUTCOME_OK;
+    return result.outcome == OUTCOME_OK;
 }
 
 int command_serve_runs(struct session *session)

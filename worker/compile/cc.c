@@ -6,10 +6,10 @@
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
+#include "worker/compile/c_compiler.h"
 #include "worker/compile/caller.h"
 #include "worker/compile/compile.h"
 #include "worker/compile/diagnostics.h"
-#include "worker/toolchain.h"
 
 enum {
     MAX_OBJECT_BYTES = 1 << 30
@@ -17,7 +17,7 @@ enum {
 
 static void make_command(const struct job *job, const char *object, struct words *command)
 {
-    toolchain_c_command(command);
+    c_compiler_command(command);
     /*
      * -Bsymbolic: a function called `index` or `select` must be the user's, not the C library's.
      * -z defs: a missing function is a compile error, not a failure to load.
@@ -135,15 +135,15 @@ static bool take_object(const struct caller *caller, const char *object, struct 
     return true;
 }
 
-bool compile_c(const struct plan *plan, const char *folder, struct product *product,
-               struct err *err)
+bool compile_c(const struct compilation *compilation, struct product *product, struct err *err)
 {
+    const struct plan *plan = compilation->plan;
     if (strpbrk(plan->source, "\"\n\r"))
         return err_set(err, ERR_INPUT, "source: a C file's name cannot hold a quote or a newline");
     struct buf source = {0};
     if (!compile_read_source(plan, &source, err))
         return false;
-    char *object = xasprintf("%s/candidate.so", folder);
+    char *object = xasprintf("%s/candidate.so", compilation->folder);
     struct words command = {0};
     make_command(plan->job, object, &command);
     struct caller caller = {.plan = plan, .source = buf_text(&source)};

@@ -6,8 +6,8 @@
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
-#include "worker/command/command.h"
 #include "worker/compile/diagnostics.h"
+#include "worker/toolchain.h"
 
 enum {
     MAX_SOURCE_BYTES = 256 << 20
@@ -93,35 +93,23 @@ static bool send_product(struct session *session, const struct product *product,
     return true;
 }
 
-#if !ISOTUNE_HAVE_CUDA
-bool compile_cuda(const struct job *job, const struct plan *plan, struct product *product,
-                  struct err *err)
-{
-    (void)job, (void)plan, (void)product;
-    return err_set(err, ERR_MACHINE,
-                   "isotune was built without the CUDA toolkit: install it and build again");
-}
-#endif
-
 static bool compile(struct session *session, const cJSON *request, struct product *product,
                     struct err *err)
 {
-    if (strcmp(json_string(request, "unit", ""), "support") == 0)
-        return compile_cuda(session->job, NULL, product, err);
-    const char *folder = json_string(request, "folder", NULL);
-    if (!session->files || (!folder && session->language != LANGUAGE_CUDA))
+    const struct language *language = session->language;
+    struct compilation compilation = {session->job, request, json_string(request, "folder", NULL),
+                                      NULL};
+    if (language->has_device_code && strcmp(json_string(request, "unit", ""), "support") == 0)
+        return session->toolchain->compile(&compilation, product, err);
+    if (!session->files || (language->builds_in_folder && !compilation.folder))
         return err_set(err, ERR_MACHINE, "a compile needs 'files' and a 'folder'");
     /* From there a compiler names files as the user does, in its messages and in __FILE__. */
     if (chdir(session->files) != 0)
         return err_errno(err, ERR_MACHINE, "cannot enter %s", session->files);
-    if (session->language == LANGUAGE_COMMAND)
-        return command_build(session->job, request, folder, product, err);
-    struct plan *plan = session_plan(session, request, err);
-    if (!plan)
+    if (language->has_binary && !(compilation.plan = session_plan(session, request, err)))
         return false;
-    bool done = session->language == LANGUAGE_C ? compile_c(plan, folder, product, err)
-                                                : compile_cuda(session->job, plan, product, err);
-    plan_free(plan);
+    bool done = session->toolchain->compile(&compilation, product, err);
+    plan_free(compilation.plan);
     return done;
 }
 

@@ -4,6 +4,14 @@
 
 #include "worker/session.h"
 
+/* What to compile. The current folder is the job's snapshot. */
+struct compilation {
+    const struct job *job;
+    const cJSON *request;
+    const char *folder; /* a scratch folder of its own, if the language builds in one */
+    struct plan *plan;  /* NULL for a command, and for the support kernels of a GPU job */
+};
+
 /* What a compiler made of a unit. Zero-initialise it. */
 struct product {
     char *detail, *log; /* `detail` is set for a compile error, and only then */
@@ -19,12 +27,9 @@ void product_add_symbol(struct product *product, const char *name, const char *l
 /* Fills the empty `out` with the text of the plan's source, without a byte order mark. */
 bool compile_read_source(const struct plan *plan, struct buf *out, struct err *err);
 
-/* Each works in the snapshot's folder. A compile error is a product, not a failure. */
-bool compile_c(const struct plan *plan, const char *folder, struct product *product,
-               struct err *err);
-/* With `plan` NULL, the support unit. */
-bool compile_cuda(const struct job *job, const struct plan *plan, struct product *product,
-                  struct err *err);
+/* A compile error is a product, not a failure. */
+bool compile_c(const struct compilation *compilation, struct product *product, struct err *err);
+bool compile_cuda(const struct compilation *compilation, struct product *product, struct err *err);
 
 /* Answers one request, and returns the exit status. */
 int role_compile(struct session *session);

@@ -7,7 +7,6 @@
 
 #include "common/base/kernel.h"
 #include "worker/confine/landlock.h"
-#include "worker/toolchain.h"
 
 static void allow_list(struct landlock *rules, const char *colon_separated, enum reach reach)
 {
@@ -32,10 +31,11 @@ static void allow_installation(struct landlock *rules, const char *prefix)
     words_clear(&parts);
 }
 
-static void allow_compiler(struct landlock *rules, const struct language *language)
+static void allow_compiler(struct landlock *rules, const struct toolchain *toolchain)
 {
     struct words prefixes = {0};
-    toolchain_prefixes(language, &prefixes);
+    if (toolchain->compiler_prefixes)
+        toolchain->compiler_prefixes(&prefixes);
     for (size_t i = 0; i < prefixes.count; i++)
         allow_installation(rules, prefixes.items[i]);
     words_clear(&prefixes);
@@ -76,9 +76,10 @@ static bool stays_free(enum duty duty, bool compiler, bool driver)
 
 bool confine(const struct session *session, enum duty duty, struct err *err)
 {
-    bool cuda = session->language == LANGUAGE_CUDA;
-    bool compiler = duty == DUTY_COMPILE && (cuda || session->language == LANGUAGE_C);
-    bool driver = duty == DUTY_HOLD || (cuda && !compiler);
+    const struct language *language = session->language;
+    /* A compiler, or a driver that runs only device code, gets a list of what it may reach. */
+    bool compiler = duty == DUTY_COMPILE && language->has_binary;
+    bool driver = !compiler && language->has_device_code;
     if (stays_free(duty, compiler, driver))
         return true;
     struct landlock rules;
@@ -89,11 +90,11 @@ bool confine(const struct session *session, enum duty duty, struct err *err)
     else
         landlock_allow(&rules, "/", REACH_WRITE);
     if (compiler || (driver && duty == DUTY_PROBE))
-        allow_compiler(&rules, session->language);
+        allow_compiler(&rules, session->toolchain);
     if (driver)
         allow_driver(&rules);
     landlock_reveal(&rules, session->files, REACH_READ);
-    if (!(compiler && cuda))
+    if (!compiler || language->builds_in_folder)
         landlock_reveal(&rules, session->scratch, REACH_WRITE);
     return landlock_enforce(&rules, err);
 }

@@ -3,13 +3,7 @@
 #define ISOTUNE_CONFINE_H
 
 #include "worker/session.h"
-
-enum duty {
-    DUTY_PROBE,
-    DUTY_HOLD,
-    DUTY_COMPILE,
-    DUTY_RUN
-};
+#include "worker/toolchain.h"
 
 /* Call it before any thread starts. Does nothing without Landlock, or with ISOTUNE_LANDLOCK=0. */
 bool confine(const struct session *session, enum duty duty, struct err *err);

@@ -125,9 +125,16 @@ bool cuda_probe(cJSON *devices, cJSON *toolchain, cJSON *watch, struct err *err)
     return err_set(err, ERR_MACHINE, "%s", ok ? "the NVIDIA driver sees no GPU" : failure.err.msg);
 }
 
-bool cuda_attach(struct err *err)
+int cuda_hold(struct session *session)
 {
     struct driver driver;
     struct failure failure = {0};
-    return driver_open(&driver, &failure) || err_set(err, ERR_MACHINE, "%s", failure.err.msg);
+    if (!driver_open(&driver, &failure)) {
+        failure.err.code = ERR_MACHINE;
+        return session_send_error(session, &failure.err);
+    }
+    session_send_ready(session);
+    for (cJSON *message; (message = session_receive(session, NULL));)
+        cJSON_Delete(message);
+    return 0;
 }

@@ -310,11 +310,13 @@ static void prepare_heap(void)
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
 }
 
-bool compile_cuda(const struct job *job, const struct plan *plan, struct product *product,
-                  struct err *err)
+bool compile_cuda(const struct compilation *compilation, struct product *product, struct err *err)
 {
-    struct unit unit = {
-        .nvrtc = nvrtc_load(err), .job = job, .plan = plan, .prelude = true, .integers = true};
+    struct unit unit = {.nvrtc = nvrtc_load(err),
+                        .job = compilation->job,
+                        .plan = compilation->plan,
+                        .prelude = true,
+                        .integers = true};
     if (!unit.nvrtc)
         return false;
     prepare_heap();

@@ -24,7 +24,7 @@ static void read_model(char *out, size_t size)
     (void)fclose(file);
 }
 
-void host_describe(struct device *out)
+static void describe(struct device *out)
 {
     device_nominal(out);
     struct utsname system;
@@ -43,4 +43,13 @@ void host_describe(struct device *out)
     long l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
     out->l2_bytes = l2_bytes > 0 ? l2_bytes : 1 << 20;
     out->memory_bytes = sysconf(_SC_PHYS_PAGES) * (int64_t)host_page_bytes();
+}
+
+bool host_probe(cJSON *devices, cJSON *versions, cJSON *watch, struct err *err)
+{
+    (void)versions, (void)watch, (void)err;
+    struct device host;
+    describe(&host);
+    cJSON_AddItemToArray(devices, device_to_json(&host));
+    return true;
 }

@@ -6,6 +6,7 @@
 
 /* A fault at a buffer is reported straight to `channel_fd`. */
 struct backend *host_backend_open(int channel_fd, struct failure *failure);
-void host_describe(struct device *out);
+/* Adds the host to the devices of a probe's answer. It cannot fail. */
+bool host_probe(cJSON *devices, cJSON *versions, cJSON *watch, struct err *err);
 
 #endif

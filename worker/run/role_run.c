@@ -3,11 +3,10 @@
 #include <string.h>
 
 #include "common/base/mem.h"
-#include "worker/cuda/cuda_backend.h"
-#include "worker/host/host_backend.h"
 #include "worker/run/buffers.h"
 #include "worker/run/roles.h"
 #include "worker/run/trial.h"
+#include "worker/toolchain.h"
 
 static bool find_binary(struct rig *rig, const struct request *request, const char *member,
                         struct binary *out)
@@ -108,25 +107,13 @@ static bool serve(struct rig *rig, const cJSON *json, const struct fd_list *fds)
     return ok;
 }
 
-static struct backend *open_backend(struct session *session, struct failure *failure)
-{
-    if (session->job && session->language == LANGUAGE_C)
-        return host_backend_open(session->channel.fd, failure);
-#if ISOTUNE_HAVE_CUDA
-    if (session->job && session->language == LANGUAGE_CUDA)
-        return cuda_backend_open(&session->job->device, failure);
-#endif
-    err_set(&failure->err, ERR_MACHINE, "this build has no back end for the job's language");
-    return NULL;
-}
-
 int role_run(struct session *session)
 {
     struct rig *rig = xcalloc(1, sizeof *rig);
     int status = 0;
     rig->session = session;
     rig->job = session->job;
-    rig->backend = open_backend(session, &rig->failure);
+    rig->backend = session->toolchain->open_backend(session, &rig->failure);
     if (!rig->backend) {
         failure_blame_machine(&rig->failure);
         status = session_send_error(session, &rig->failure.err);

@@ -1,0 +1,38 @@
+#include "worker/probe.h"
+
+#include <stdlib.h>
+
+#include "worker/toolchain.h"
+
+static void add_compiler(const struct toolchain *toolchain, cJSON *versions, cJSON *watch)
+{
+    struct words places = {0};
+    char *version = toolchain->compiler_version(&places);
+    json_set_string(versions, "compiler", version);
+    for (size_t i = 0; i < places.count; i++)
+        cJSON_AddItemToArray(watch, cJSON_CreateString(places.items[i]));
+    words_clear(&places);
+    free(version);
+}
+
+int role_probe(struct session *session)
+{
+    cJSON *answer = cJSON_CreateObject();
+    cJSON *versions = json_set(answer, "toolchain", cJSON_CreateObject());
+    cJSON *watch = json_set(answer, "watch", cJSON_CreateArray());
+    cJSON *devices = json_set(answer, "devices", cJSON_CreateArray());
+    struct err err;
+    bool found = session->toolchain->list_devices(devices, versions, watch, &err);
+    if (!found) {
+        json_set(answer, "devices", cJSON_CreateArray());
+        json_set_string(answer, "reason", err.msg);
+    }
+    if (session->toolchain->compiler_version)
+        add_compiler(session->toolchain, versions, watch);
+    if (!session_send(session, "probe", answer, NULL, 0))
+        return 1;
+    /* While this process lives the driver stays loaded, which speeds up the job's first worker. */
+    if (found && session->language->has_device_code && json_flag(session->setup, "linger"))
+        cJSON_Delete(session_receive(session, NULL));
+    return 0;
+}
