@@ -6,8 +6,8 @@ MAKEFLAGS += -j$(shell nproc) --no-print-directory
 endif
 
 # These goals install what they lack (scripts/need has a list for each); others only name it.
-INSTALLING_GOALS := $(filter demo test test-sanitize test-gpu test-cluster lint fuzz deb wheel, \
-	$(MAKECMDGOALS))
+INSTALLING_GOALS := $(filter demo test test-sanitize test-gpu test-gpu-quick test-cluster lint \
+	fuzz deb wheel,$(MAKECMDGOALS))
 
 .PHONY: packages
 packages:

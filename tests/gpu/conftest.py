@@ -10,6 +10,7 @@ from support.daemon import Daemon, cold_daemon
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "long: takes minutes; leave out with -m 'not long'")
+    config.addinivalue_line("markers", "quick: one of the few that `make test-gpu-quick` runs")
     config.addinivalue_line("markers", "hopper: needs compute capability 9.0")
 
 

@@ -25,6 +25,7 @@ def outcome_of(config: Config) -> str:
     return "over_limit" if config["BLOCK"] > 1024 else OUTCOMES[config["CASE"]]
 
 
+@pytest.mark.quick
 def test_each_fault_is_filed_rightly(service: Daemon) -> None:
     tuned = tune(service, FAULTS)
     tuned.expect(outcome_of, 11)
@@ -33,6 +34,7 @@ def test_each_fault_is_filed_rightly(service: Daemon) -> None:
     assert len(set(pids)) == 4
 
 
+@pytest.mark.quick
 def test_the_store_answers_a_repeat_also_after_a_restart(service: Daemon) -> None:
     first = tune(service, FAULTS)
     repeat = tune(service, FAULTS)
@@ -46,6 +48,7 @@ def test_the_store_answers_a_repeat_also_after_a_restart(service: Daemon) -> Non
     assert service.call("best", name="faults")["best"] == first.answer["best"]
 
 
+@pytest.mark.quick
 def test_reuse_gives_the_same_outcomes(service: Daemon) -> None:
     tuned = tune(service, FAULTS, "--isolation", "reuse")
     assert tuned.answer["isolation"] == "reuse"

@@ -152,6 +152,7 @@ def test_isotune_finishes_where_autotune_dies(shared_daemon: Daemon, finished: F
         assert staged["outcome"] == "misaligned_address"
 
 
+@pytest.mark.quick
 def test_torch_callables_are_checked_and_filed(shared_daemon: Daemon, finished: Finished) -> None:
     cases = tuned(shared_daemon, finished, "cases")
     cases.expect(lambda config: CASES[config["CASE"]], len(CASES))
@@ -165,6 +166,7 @@ def test_cupy_callables_are_checked_and_filed(shared_daemon: Daemon, finished: F
     cases.expect(lambda config: CUPY_CASES[config["CASE"]], len(CUPY_CASES))
 
 
+@pytest.mark.quick
 def test_the_manuals_example(shared_daemon: Daemon, finished: Finished) -> None:
     tuned(shared_daemon, finished, "manual").expect(lambda _: "ok", 6)
 

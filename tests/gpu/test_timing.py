@@ -13,6 +13,7 @@ from support.daemon import Daemon
 WAIT = SMALL / "wait.json"
 
 
+@pytest.mark.quick
 def test_2_and_3_microseconds_are_ranked_rightly_10_times(service: Daemon) -> None:
     runs = [tune(service, WAIT, "--set", f"RUN={run}") for run in range(10)]
     assert [run.winner["MICROSECONDS"] for run in runs] == [2] * 10
@@ -27,12 +28,14 @@ def test_warm_and_cold_are_different_jobs(service: Daemon, tmp_path: Path) -> No
     assert not warm["cached"]
 
 
+@pytest.mark.quick
 def test_restoring_is_not_timed(service: Daemon) -> None:
     small = tune(service, WAIT)
     large = tune(service, WAIT, "--set", f"N={2**28}")
     assert large.time_ms < 5 * small.time_ms
 
 
+@pytest.mark.quick
 def test_a_tie_is_reported_and_the_previous_winner_stays(service: Daemon, tmp_path: Path) -> None:
     job = variant(
         WAIT,

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from gpu.tuning import SHIPPED, SMALL, tune, variant
 from support.daemon import Daemon
 
@@ -21,11 +23,13 @@ OUTCOMES = {
 }
 
 
+@pytest.mark.quick
 def test_fast_wrong_configs_lose_to_the_slow_right_one(service: Daemon) -> None:
     """The right one also sums atomically and scales in place, so it needs its data restored."""
     tune(service, WRONG).expect(lambda config: OUTCOMES[config["CASE"]], len(OUTCOMES))
 
 
+@pytest.mark.quick
 def test_details_name_the_buffer_and_the_place(service: Daemon) -> None:
     tuned = tune(service, WRONG)
     patterns = {
