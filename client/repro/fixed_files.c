@@ -6,10 +6,12 @@
 
 EMBED(kit_repro_h, "client/repro/kit/repro.h");
 EMBED(kit_main_c, "client/repro/kit/main.c");
-EMBED(kit_verdict_c, "client/repro/kit/verdict.c");
+EMBED(kit_outcome_c, "client/repro/kit/outcome.c");
 EMBED(kit_buffers_c, "client/repro/kit/buffers.c");
 EMBED(kit_compare_c, "client/repro/kit/compare.c");
 EMBED(kit_element_h, "common/job/element.h");
+EMBED(kit_comparison_h, "common/policy/comparison.h");
+EMBED(kit_guards_h, "common/policy/guards.h");
 EMBED(kit_task_h, "worker/run/task.h");
 EMBED(kit_cuda_c, "client/repro/kit/cuda.c");
 EMBED(kit_cubin_c, "client/repro/kit/cubin.c");
@@ -32,10 +34,12 @@ bool write_fixed_files(const struct folder *folder, struct err *err)
     } files[] = {
         {"kit/repro.h", kit_repro_h, FOR_BOTH},
         {"kit/main.c", kit_main_c, FOR_BOTH},
-        {"kit/verdict.c", kit_verdict_c, FOR_BOTH},
+        {"kit/outcome.c", kit_outcome_c, FOR_BOTH},
         {"kit/buffers.c", kit_buffers_c, FOR_BOTH},
         {"kit/compare.c", kit_compare_c, FOR_BOTH},
         {"kit/common/job/element.h", kit_element_h, FOR_BOTH},
+        {"kit/common/policy/comparison.h", kit_comparison_h, FOR_BOTH},
+        {"kit/common/policy/guards.h", kit_guards_h, FOR_BOTH},
         {"kit/worker/run/task.h", kit_task_h, FOR_BOTH},
         {"kit/cuda.c", kit_cuda_c, FOR_CUDA},
         {"kit/cubin.c", kit_cubin_c, FOR_CUDA},

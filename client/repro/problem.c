@@ -4,8 +4,8 @@
 #include "client/output/c_text.h"
 #include "client/repro/folder.h"
 #include "common/base/mem.h"
-#include "common/job/default_tolerance.h"
 #include "common/job/fill.h"
+#include "common/policy/guards.h"
 
 struct writer {
     const struct folder *folder;
@@ -96,14 +96,13 @@ static bool write_buffer(struct writer *writer, size_t index)
     const struct job *job = writer->unit->plan->job;
     const struct argument *argument = &job->arguments[index];
     struct element_format format = fill_format(argument->type);
-    struct default_tolerance usual = default_tolerance(argument->type, job->rtol);
     buf_printf(&writer->out, ", .kind = %s, .format = {%d, %d, %d, %d} /* %s */, .skew = %zu",
                kinds[argument->role], format.kind, format.bytes, format.exponent_bits,
                format.mantissa_bits, dtype_name(argument->type),
-               argument->offset * dtype_size(argument->type) % 256);
+               argument->offset * dtype_size(argument->type) % BUFFER_ALIGNMENT);
     if (argument->role == ROLE_OUT || argument->role == ROLE_INOUT)
-        buf_printf(&writer->out, ",\n     .rtol = %.15g, .atol = %.15g, .atol_share = %g",
-                   usual.rtol, job->atol, usual.atol_share);
+        buf_printf(&writer->out, ",\n     .tolerance = {.rtol = %.15g, .atol = %.15g}", job->rtol,
+                   job->atol);
     if (!write_fill(writer, index))
         return false;
     if (argument->expected.kind == FILL_NONE)

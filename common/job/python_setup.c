@@ -1,5 +1,7 @@
 #include "common/job/python_setup.h"
 
+#include "common/policy/policy_json.h"
+
 void python_setup_add(cJSON *setup, const struct job *job)
 {
     json_set(setup, "problem", json_copy(job->problem));
@@ -11,5 +13,5 @@ void python_setup_add(cJSON *setup, const struct job *job)
         json_set_number(setup, "rtol", job->rtol);
     if (job->atol >= 0)
         json_set_number(setup, "atol", job->atol);
-    json_set_flag(setup, "warm_cache", job->warm_cache);
+    json_set(setup, "policy", policy_to_json(job));
 }

@@ -82,6 +82,30 @@ def test_a_config_may_rewrite_what_the_reference_leaves_as_it_was(device, tried)
     assert outcomes(tried("half"), "FILL") == {None: "ok", 0: "ok", 1: "wrong_result"}
 
 
+def test_a_nan_that_the_reference_writes_must_be_written(device, tried):
+    @isotune.autotune(configs(SHARE=[64, 63, 128]), key=[])
+    @triton.jit
+    def marking(out, x, SHARE: tl.constexpr):
+        i = tl.arange(0, 64)
+        tl.store(out + i, tl.load(x + i), i < SHARE)
+
+    x = torch.randn(64, device=device)
+    x[63] = float("nan")
+    marking[(1,)](torch.zeros_like(x), x)
+    assert outcomes(tried("marking"), "SHARE") == {64: "ok", 63: "wrong_result", 128: "ok"}
+
+
+def test_a_config_may_skip_what_the_reference_copies_onto_itself(device, tried):
+    @isotune.autotune(configs(SHARE=[64, 32]), key=[])
+    @triton.jit
+    def passing(out, SHARE: tl.constexpr):
+        i = tl.arange(0, SHARE)
+        tl.store(out + i, tl.where(i < 32, 5.0, tl.abs(tl.load(out + i))))
+
+    passing[(1,)](torch.ones(64, device=device))
+    assert outcomes(tried("passing"), "SHARE") == {64: "ok", 32: "ok"}
+
+
 def test_strides_aliasing_and_neighbours_are_the_real_ones(device, tried):
     @isotune.autotune(configs(CASE=["strided", "dense", "spills", "writes_input", "same"]), key=[])
     @triton.jit

@@ -1,10 +1,12 @@
 """What a python job's callable returns is checked, and what it changes is put back."""
 
 import importlib.util
+import itertools
 from pathlib import Path
 
 import pytest
 
+from support.comparisons import TYPES, Vector, read_vectors, verdict_of
 from support.python_link import serving
 
 EVALUATES = """
@@ -35,6 +37,7 @@ PLAIN_CASES = [
     ("[1, 2]", "None", "result is None, expected a list of 2"),
 ]
 HALVES, SINGLES = (f"lib.ones((300, 200), dtype=lib.float{bits})" for bits in (16, 32))
+MANY = "lib.ones(10**7, dtype=lib.float32)"
 ARRAY_CASES = [
     (HALVES, HALVES + " * 1.005", None),
     (SINGLES, SINGLES + " + 2**-8", "result[0, 0] is 1.00390625, expected 1"),
@@ -48,6 +51,10 @@ ARRAY_CASES = [
     ("[1.0, 2.0]", "lib.asarray([1.0, 2.0])", None),
     ("lib.arange(2) > 0", "lib.arange(2) > 1", "result[1] is False, expected True"),
     ("lib.ones(2) * 1j", "lib.ones(2) * 2j", "result[0] is 2j, expected 1j"),
+    ("lib.asarray([nan * 1j, 1j])", "lib.asarray([nan * 1j, 1j])", None),
+    # Outputs of more than one chunk.
+    (MANY, MANY + " * 1.0001", None),
+    (MANY, f"lib.concatenate([{MANY}[1:], {MANY}[:1] * 2])", "result[9999999] is 2, expected 1"),
 ]
 
 
@@ -70,6 +77,68 @@ def test_numbers_and_their_nestings(tmp_path: Path) -> None:
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_arrays(tmp_path: Path, library: str) -> None:
     assert verdicts(tmp_path, library, ARRAY_CASES) == ARRAY_CASES
+
+
+def can_hold(module: str, vector: Vector) -> bool:
+    if module == "math":  # Python's floats count as f32, but have neither its bits nor its poison.
+        return vector.type == "f32" and "poison" not in vector.line and "| 0x0" not in vector.line
+    return module == "torch" or vector.type not in ("bf16", "f8e4m3", "f8e5m2")
+
+
+@pytest.mark.parametrize("module", ["math", *LIBRARIES])
+def test_the_vectors_that_c_is_held_to(tmp_path: Path, module: str) -> None:
+    def value(vector: Vector, content: bytes) -> str:
+        if module == "math":
+            return f"array.array('f', {content!r})"
+        return f"lib.frombuffer(bytearray({content!r}), dtype={types[vector.type]})"
+
+    quoted = "'{}'" if module == "numpy" else "lib.{}"
+    types = {name: quoted.format(kind.numpy_name) for name, kind in TYPES.items()}
+    vectors = [vector for vector in read_vectors() if can_hold(module, vector)]
+    vectors.sort(key=lambda vector: repr(vector.tolerance))
+    for tolerance, group in itertools.groupby(vectors, lambda vector: vector.tolerance):
+        with serving(tmp_path, EVALUATES.format(module=module), tolerance=tolerance) as server:
+            for vector in group:
+                assert server.prepare(value=value(vector, vector.expected))["outcome"] == "ok"
+                result = server.run(value=value(vector, vector.got))
+                assert verdict_of(result.get("detail")) == vector.verdict, vector.line
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_mask_does_not_excuse_the_scores_beside_it(tmp_path: Path, library: str) -> None:
+    source = f"""
+        import {library} as lib
+        def make(config):
+            def run():
+                scores = lib.full((64, 64), config["score"], dtype=lib.float32)
+                scores[:, 32:] = lib.finfo(lib.float32).min
+                return scores
+            return run
+    """
+    with serving(tmp_path, source) as server:
+        assert server.prepare(score=0.0)["warnings"] == []
+        server.prepare(score=1.0)
+        assert server.run(score=1.0001)["outcome"] == "ok"
+        assert server.run(score=999.0)["detail"] == "result[0, 0] is 999, expected 1"
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_poison_is_the_same_wherever_an_output_is_made(tmp_path: Path, library: str) -> None:
+    source = f"""
+        import {library} as lib
+        def make(config):
+            kept = lib.empty(1 << 17)
+            def run():
+                out = kept if config["kept"] else lib.empty(1 << 17)
+                out[: config["written"]] = float("nan")
+                return out
+            return run
+    """
+    with serving(tmp_path, source) as server:
+        for kept in (False, True):
+            server.prepare(kept=kept, written=2)
+            assert server.run(kept=not kept, written=2)["outcome"] == "ok"
+            assert server.run(kept=not kept, written=1)["detail"].startswith("result[1] is nan")
 
 
 def test_the_jobs_tolerance_replaces_the_default(tmp_path: Path) -> None:

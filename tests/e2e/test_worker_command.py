@@ -203,7 +203,8 @@ os.write(3, json.dumps(dict(seen, type="seen")).encode() + b"\\n")
     assert seen["argv"][0].endswith("/isotune/_boot.py") and seen["argv"][1] == "serve"
     assert seen["next"] == "more\n"
     added = {"problem": {"N": 16}, "source": "k.py", "function": "make", "rtol": 0.5}
-    assert seen["setup"] == {"type": "setup", **place.setup, **added, "warm_cache": False}
+    assert seen["setup"].pop("policy")["tolerances"]["f32"][0] == 2e-4
+    assert seen["setup"] == {"type": "setup", **place.setup, **added}
 
 
 def test_missing_interpreter(tmp_path):

@@ -34,7 +34,7 @@ bool gpu_free_bytes(struct backend *backend, size_t *out, struct failure *failur
 static size_t guard_bytes(const struct gpu *gpu)
 {
     size_t granule = gpu->backend.granule;
-    return (REGION_GUARD_BYTES + granule - 1) / granule * granule;
+    return (GUARD_BYTES + granule - 1) / granule * granule;
 }
 
 static bool map(struct gpu *gpu, const struct region *region, CUmemAccess_flags flags,

@@ -1,7 +1,7 @@
 /*
- * The CUDA back end's own device code. It is compiled after common/job/element.h and
- * worker/run/task.h. One kernel does every task, since each function that a fresh process loads
- * costs time in the driver; for the same reason the findings are a variable, not an allocation.
+ * The CUDA back end's own device code. It is compiled after worker/run/task.h and the headers that
+ * it needs. One kernel does every task, since each function that a fresh process loads costs time
+ * in the driver; for the same reason the findings are a variable, not an allocation.
  */
 
 extern "C" {

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "worker/run/overrun.h"
 
 /* A signal handler can reach nothing else. */
 static struct {
@@ -24,7 +23,7 @@ static void report(const struct buffer *buffer, word address)
         pause(); /* another thread of the candidate's came first */
     char detail[512], line[640];
     bool mapped = address - buffer->region.address < buffer->region.bytes;
-    overrun_describe(detail, sizeof detail, buffer, address, mapped);
+    overrun_describe(detail, sizeof detail, buffer_overrun(buffer, address, mapped));
     for (char *letter = detail; *letter; letter++)
         if (*letter < ' ' || *letter > '~' || *letter == '"' || *letter == '\\')
             *letter = '?';
@@ -42,7 +41,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
     for (size_t i = 0; has_address && i < watched.count; i++) {
         const struct region *region = &watched.buffers[i].region;
         if (region->bytes &&
-            address + REGION_GUARD_BYTES - region->address < region->bytes + 2 * REGION_GUARD_BYTES)
+            address + GUARD_BYTES - region->address < region->bytes + 2 * GUARD_BYTES)
             report(&watched.buffers[i], address);
     }
     (void)signal(number, SIG_DFL);

@@ -21,11 +21,11 @@ static bool refuse(const char *what, struct region *region, struct failure *fail
 
 static bool reserve(size_t bytes, struct region *out)
 {
-    char *start = mmap(NULL, bytes + 2 * REGION_GUARD_BYTES, PROT_NONE,
+    char *start = mmap(NULL, bytes + 2 * GUARD_BYTES, PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     *out = (struct region){0};
     if (start != MAP_FAILED)
-        *out = (struct region){.address = (word)(start + REGION_GUARD_BYTES), .bytes = bytes};
+        *out = (struct region){.address = (word)(start + GUARD_BYTES), .bytes = bytes};
     return start != MAP_FAILED;
 }
 
@@ -81,7 +81,6 @@ void host_region_release(struct region *region)
     if (region->handle)
         close((int)region->handle - 1);
     if (region->bytes)
-        munmap((char *)region->address - REGION_GUARD_BYTES,
-               region->bytes + 2 * REGION_GUARD_BYTES);
+        munmap((char *)region->address - GUARD_BYTES, region->bytes + 2 * GUARD_BYTES);
     *region = (struct region){0};
 }

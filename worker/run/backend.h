@@ -3,14 +3,11 @@
 #define ISOTUNE_BACKEND_H
 
 #include "common/job/plan.h"
+#include "common/policy/guards.h"
 #include "worker/run/failure.h"
 #include "worker/run/task.h"
 
-enum {
-    REGION_GUARD_BYTES = 2 << 20
-};
-
-/* Mapped memory with at least REGION_GUARD_BYTES unmapped on each side. All zero when absent. */
+/* Mapped memory with at least GUARD_BYTES unmapped on each side. All zero when absent. */
 struct region {
     word address;
     size_t bytes; /* a multiple of the back end's granule */
@@ -24,6 +21,14 @@ struct buffer {
     word address;
     size_t bytes;
 };
+
+static inline struct overrun buffer_overrun(const struct buffer *buffer, word address,
+                                            bool surely_write)
+{
+    return (struct overrun){buffer->argument->name, buffer->bytes,
+                            (long long)dtype_size(buffer->argument->type),
+                            (long long)(address - buffer->address), surely_write};
+}
 
 /* A compile's result (docs/workers.md), and its descriptor. Both are borrowed. */
 struct binary {
@@ -55,7 +60,7 @@ struct backend_calls {
     /* Maps a shared region read-only. `fd` stays the caller's. */
     bool (*import)(struct backend *backend, int fd, size_t bytes, struct region *out,
                    struct failure *failure);
-    /* Takes an absent region too. */
+    /* Does nothing for an absent region. */
     void (*release)(struct backend *backend, struct region *region);
     bool (*upload)(struct backend *backend, word target, const void *data, size_t bytes,
                    struct failure *failure);

@@ -4,8 +4,6 @@
 
 #include "common/job/fill.h"
 #include "worker/run/buffers.h"
-#include "worker/run/overrun.h"
-#include "worker/run/tolerance.h"
 
 /* Each argument has these findings, so that one copy from the device brings all of them. */
 enum {
@@ -17,14 +15,14 @@ enum {
 };
 _Static_assert(FINDINGS_EACH *JOB_MAX_ARGUMENTS <= TASK_FINDINGS, "too few findings");
 
-static struct task guard_task(const struct rig *rig, size_t index, int part)
+static struct task guard_task(const struct run_state *run, size_t index, int part)
 {
-    const struct buffer *buffer = &rig->buffers[index];
+    const struct buffer *buffer = &run->buffers[index];
     struct task task = {.kind = TASK_MATCH,
                         .finding = (int)index * FINDINGS_EACH + part,
                         .format = {.bytes = 1},
-                        .pattern = buffer_canary(index)};
-    if (!buffer_is_writable(rig, index))
+                        .pattern = canary_for(index)};
+    if (!buffer_is_writable(run, index))
         return task;
     if (part == SLACK_BEFORE) {
         task.target = buffer->region.address;
@@ -35,38 +33,36 @@ static struct task guard_task(const struct rig *rig, size_t index, int part)
     } else if (buffer->argument->role == ROLE_IN) {
         task.kind = TASK_COMPARE;
         task.target = buffer->address;
-        task.source = rig->originals[index].address;
+        task.source = run->originals[index].address;
         task.bytes = buffer->bytes;
     }
     return task;
 }
 
-static bool submit_comparison(struct rig *rig, size_t index, size_t start, size_t bytes,
+static bool submit_comparison(struct run_state *run, size_t index, size_t start, size_t bytes,
                               int finding)
 {
-    const struct buffer *buffer = &rig->buffers[index];
-    const struct kept *kept = &rig->store.kept[index];
-    struct tolerance given = {rig->job->rtol, rig->job->atol};
-    struct tolerance tolerance = tolerance_for(buffer->argument->type, kept->magnitude, given);
+    const struct buffer *buffer = &run->buffers[index];
+    const struct kept *kept = &run->store.kept[index];
+    struct tolerance given = {run->job->rtol, run->job->atol};
     struct task task = buffer_task(buffer, TASK_COMPARE);
     task.finding = finding;
     task.target += start;
     task.bytes = bytes;
-    task.rtol = tolerance.rtol;
-    task.atol = tolerance.atol;
-    return store_stage(rig, (size_t)kept->expected + start, bytes, &task.source) &&
-           rig_submit(rig, &task);
+    task.tolerance = tolerance_for(task.format, kept->magnitude, given);
+    return store_stage(run, (size_t)kept->expected + start, bytes, &task.source) &&
+           run_submit(run, &task);
 }
 
-static bool compare_in_pieces(struct rig *rig, size_t index, struct finding *total)
+static bool compare_in_pieces(struct run_state *run, size_t index, struct finding *total)
 {
-    size_t bytes = rig->buffers[index].bytes;
+    size_t bytes = run->buffers[index].bytes;
     for (size_t start = 0; start < bytes; start += STORE_PIECE_BYTES) {
         struct finding found;
-        if (!rig_phase(rig, PHASE_WORK) ||
-            !submit_comparison(rig, index, start, piece_bytes(bytes - start, STORE_PIECE_BYTES),
+        if (!run_phase(run, PHASE_WORK) ||
+            !submit_comparison(run, index, start, piece_bytes(bytes - start, STORE_PIECE_BYTES),
                                0) ||
-            !rig_collect(rig, &found, 1))
+            !run_collect(run, &found, 1))
             return false;
         if (found.count && !total->count)
             total->first_inverted = ~(start + ~found.first_inverted);
@@ -75,19 +71,19 @@ static bool compare_in_pieces(struct rig *rig, size_t index, struct finding *tot
     return true;
 }
 
-/* Bringing the expected values over is slow, so the very bits that passed before pass without. */
-static bool compare_with_spilled(struct rig *rig, size_t index, struct finding *total)
+/* Uploading the expected values is slow, so an output whose checksum has passed skips that. */
+static bool compare_with_spilled(struct run_state *run, size_t index, struct finding *total)
 {
-    struct kept *kept = &rig->store.kept[index];
-    struct task task = buffer_task(&rig->buffers[index], TASK_SURVEY);
+    struct kept *kept = &run->store.kept[index];
+    struct task task = buffer_task(&run->buffers[index], TASK_SURVEY);
     struct finding survey;
-    if (!rig_submit(rig, &task) || !rig_collect(rig, &survey, 1))
+    if (!run_submit(run, &task) || !run_collect(run, &survey, 1))
         return false;
     if (kept->passed && survey.checksum == kept->passed)
         return true;
-    if (!compare_in_pieces(rig, index, total))
+    if (!compare_in_pieces(run, index, total))
         return false;
-    if (!total->count)
+    if (output_passes(total->count))
         kept->passed = survey.checksum;
     return true;
 }
@@ -111,82 +107,83 @@ static void print_element(char *out, size_t size, enum dtype type, word bits)
         (void)snprintf(out, size, "%llu", bits);
 }
 
-static bool report_difference(struct rig *rig, size_t index, const struct finding *found)
+static bool report_difference(struct run_state *run, size_t index, const struct finding *found)
 {
-    struct backend *backend = rig->backend;
-    const struct buffer *buffer = &rig->buffers[index];
+    struct backend *backend = run->backend;
+    const struct buffer *buffer = &run->buffers[index];
     enum dtype type = buffer->argument->type;
     size_t size = dtype_size(type), offset = ~found->first_inverted;
     word got = 0, expected = 0, source;
-    if (!store_stage(rig, (size_t)rig->store.kept[index].expected + offset, size, &source) ||
-        !backend->calls->download(backend, &expected, source, size, &rig->failure) ||
-        !backend->calls->download(backend, &got, buffer->address + offset, size, &rig->failure))
+    if (!store_stage(run, (size_t)run->store.kept[index].expected + offset, size, &source) ||
+        !backend->calls->download(backend, &expected, source, size, &run->failure) ||
+        !backend->calls->download(backend, &got, buffer->address + offset, size, &run->failure))
         return false;
     char got_text[32], expected_text[32];
     print_element(got_text, sizeof got_text, type, got);
     print_element(expected_text, sizeof expected_text, type, expected);
-    /* In a byte, the poison is too likely to be a real value to say that it is not. */
-    word poison = buffer_poison(type) >> (64 - 8 * size);
+    /* A single byte equals the poison by chance too often to be called unwritten. */
+    word poison = poison_for(fill_format(type)) >> (64 - 8 * size);
     bool poisoned = buffer->argument->fill.kind == FILL_NONE && size > 1;
     const char *remark = poisoned && got == poison        ? " (not written)"
                          : poisoned && expected == poison ? " (the reference does not write it)"
                                                           : "";
-    return failure_set(&rig->failure, OUTCOME_WRONG_RESULT,
+    return failure_set(&run->failure, OUTCOME_WRONG_RESULT,
                        "%s[%zu] is %s, expected %s%s; %llu of %zu elements differ",
                        buffer->argument->name, offset / size, got_text, expected_text, remark,
                        found->count, buffer->bytes / size);
 }
 
-static bool judge_guards(struct rig *rig, const struct finding *findings)
+static bool judge_guards(struct run_state *run, const struct finding *findings)
 {
-    for (size_t i = 0; i < rig->job->argument_count; i++)
+    for (size_t i = 0; i < run->job->argument_count; i++)
         for (int part = 0; part < OUTPUT; part++) {
             const struct finding *found = &findings[i * FINDINGS_EACH + part];
             if (!found->count)
                 continue;
             char detail[512];
-            overrun_describe(detail, sizeof detail, &rig->buffers[i],
-                             guard_task(rig, i, part).target + ~found->first_inverted, true);
-            return failure_set(&rig->failure, OUTCOME_OUT_OF_BOUNDS, "%s", detail);
+            word address = guard_task(run, i, part).target + ~found->first_inverted;
+            overrun_describe(detail, sizeof detail,
+                             buffer_overrun(&run->buffers[i], address, true));
+            return failure_set(&run->failure, OUTCOME_OUT_OF_BOUNDS, "%s", detail);
         }
     return true;
 }
 
-static bool check(struct rig *rig, bool outputs)
+static bool check(struct run_state *run, bool outputs)
 {
     struct finding findings[TASK_FINDINGS];
-    size_t count = rig->job->argument_count;
-    bool spilled = rig->store.spilled.bytes > 0;
+    size_t count = run->job->argument_count;
+    bool spilled = run->store.spilled.bytes > 0;
     for (size_t i = 0; i < count; i++) {
-        if (!rig_phase(rig, PHASE_WORK))
+        if (!run_phase(run, PHASE_WORK))
             return false;
         for (int part = 0; part < OUTPUT; part++) {
-            struct task task = guard_task(rig, i, part);
-            if (!rig_submit(rig, &task))
+            struct task task = guard_task(run, i, part);
+            if (!run_submit(run, &task))
                 return false;
         }
-        if (outputs && !spilled && rig->store.kept[i].expected >= 0 &&
-            !submit_comparison(rig, i, 0, rig->buffers[i].bytes, (int)i * FINDINGS_EACH + OUTPUT))
+        if (outputs && !spilled && run->store.kept[i].expected >= 0 &&
+            !submit_comparison(run, i, 0, run->buffers[i].bytes, (int)i * FINDINGS_EACH + OUTPUT))
             return false;
     }
-    if (!rig_collect(rig, findings, count * FINDINGS_EACH) || !judge_guards(rig, findings))
+    if (!run_collect(run, findings, count * FINDINGS_EACH) || !judge_guards(run, findings))
         return false;
     for (size_t i = 0; outputs && i < count; i++) {
         struct finding *found = &findings[i * FINDINGS_EACH + OUTPUT];
-        if (spilled && rig->store.kept[i].expected >= 0 && !compare_with_spilled(rig, i, found))
+        if (spilled && run->store.kept[i].expected >= 0 && !compare_with_spilled(run, i, found))
             return false;
-        if (found->count)
-            return report_difference(rig, i, found);
+        if (!output_passes(found->count))
+            return report_difference(run, i, found);
     }
     return true;
 }
 
-bool check_guards(struct rig *rig)
+bool check_guards(struct run_state *run)
 {
-    return check(rig, false);
+    return check(run, false);
 }
 
-bool check_all(struct rig *rig)
+bool check_all(struct run_state *run)
 {
-    return check(rig, true);
+    return check(run, true);
 }

@@ -11,7 +11,7 @@
  */
 struct failure {
     enum outcome outcome;
-    bool fault; /* the device reported it: it is the config's only once that has been launched */
+    bool fault; /* the device reported it; the config is to blame only if it was launched */
     struct err err;
 };
 

@@ -7,46 +7,46 @@
 #include "worker/run/timing.h"
 #include "worker/run/trial.h"
 
-static bool fill_written_buffers(struct rig *rig)
+static bool fill_written_buffers(struct run_state *run)
 {
-    for (size_t i = 0; i < rig->job->argument_count; i++) {
-        const struct buffer *buffer = &rig->buffers[i];
-        int64_t pristine = rig->store.kept[i].pristine;
+    for (size_t i = 0; i < run->job->argument_count; i++) {
+        const struct buffer *buffer = &run->buffers[i];
+        int64_t pristine = run->store.kept[i].pristine;
         if (!buffer->argument || buffer->argument->role == ROLE_IN)
             continue;
-        if (!rig_phase(rig, PHASE_WORK) || !buffer_fill(rig, buffer, &buffer->argument->fill) ||
-            (pristine >= 0 && !store_save(rig, buffer, pristine)))
+        if (!run_phase(run, PHASE_WORK) || !buffer_fill(run, buffer, &buffer->argument->fill) ||
+            (pristine >= 0 && !store_save(run, buffer, pristine)))
             return false;
     }
     return true;
 }
 
 /* `surveys` gets one finding for each argument. */
-static bool survey_outputs(struct rig *rig, struct finding *surveys)
+static bool survey_outputs(struct run_state *run, struct finding *surveys)
 {
-    for (size_t i = 0; i < rig->job->argument_count; i++) {
-        if (rig->store.kept[i].expected < 0)
+    for (size_t i = 0; i < run->job->argument_count; i++) {
+        if (run->store.kept[i].expected < 0)
             continue;
-        struct task task = buffer_task(&rig->buffers[i], TASK_SURVEY);
+        struct task task = buffer_task(&run->buffers[i], TASK_SURVEY);
         task.finding = (int)i;
-        if (!rig_phase(rig, PHASE_WORK) || !rig_submit(rig, &task))
+        if (!run_phase(run, PHASE_WORK) || !run_submit(run, &task))
             return false;
     }
-    return rig_collect(rig, surveys, rig->job->argument_count);
+    return run_collect(run, surveys, run->job->argument_count);
 }
 
-static bool make_outputs(struct rig *rig, const struct request *request)
+static bool make_outputs(struct run_state *run, const struct request *request)
 {
     double rough_ms;
     if (request->plan)
-        return trial_bind(rig, request) && timing_first_launch(rig, &rough_ms) && check_guards(rig);
-    for (size_t i = 0; i < rig->job->argument_count; i++) {
-        const struct fill *expected = &rig->job->arguments[i].expected;
-        if (rig->store.kept[i].expected < 0)
+        return trial_bind(run, request) && timing_first_launch(run, &rough_ms) && check_guards(run);
+    for (size_t i = 0; i < run->job->argument_count; i++) {
+        const struct fill *expected = &run->job->arguments[i].expected;
+        if (run->store.kept[i].expected < 0)
             continue;
         if (expected->kind == FILL_NONE)
-            return err_set(&rig->failure.err, ERR_MACHINE, "the request lacks the reference");
-        if (!buffer_fill(rig, &rig->buffers[i], expected))
+            return err_set(&run->failure.err, ERR_MACHINE, "the request lacks the reference");
+        if (!buffer_fill(run, &run->buffers[i], expected))
             return false;
     }
     return true;
@@ -75,18 +75,18 @@ static char *weakness(const struct buffer *buffer, const struct finding *before,
     return NULL;
 }
 
-static bool keep_outputs(struct rig *rig, const struct finding *before, const struct finding *after,
-                         cJSON *warnings)
+static bool keep_outputs(struct run_state *run, const struct finding *before,
+                         const struct finding *after, cJSON *warnings)
 {
-    for (size_t i = 0; i < rig->job->argument_count; i++) {
-        struct kept *kept = &rig->store.kept[i];
+    for (size_t i = 0; i < run->job->argument_count; i++) {
+        struct kept *kept = &run->store.kept[i];
         if (kept->expected < 0)
             continue;
-        if (!store_save(rig, &rig->buffers[i], kept->expected))
+        if (!store_save(run, &run->buffers[i], kept->expected))
             return false;
         kept->magnitude = task_magnitude(&after[i]);
         kept->passed = after[i].checksum;
-        char *warning = weakness(&rig->buffers[i], &before[i], &after[i]);
+        char *warning = weakness(&run->buffers[i], &before[i], &after[i]);
         if (warning)
             cJSON_AddItemToArray(warnings, cJSON_CreateString(warning));
         free(warning);
@@ -94,25 +94,25 @@ static bool keep_outputs(struct rig *rig, const struct finding *before, const st
     return true;
 }
 
-static void forget_job(struct rig *rig)
+static void forget_job(struct run_state *run)
 {
-    trial_unload(rig);
-    buffers_release(rig);
-    store_release(rig);
+    trial_unload(run);
+    buffers_release(run);
+    store_release(run);
 }
 
-bool trial_prepare(struct rig *rig, const struct request *request, cJSON *result,
+bool trial_prepare(struct run_state *run, const struct request *request, cJSON *result,
                    struct fd_list *result_fds)
 {
     struct finding before[JOB_MAX_ARGUMENTS], after[JOB_MAX_ARGUMENTS];
     cJSON *warnings = json_set(result, "warnings", cJSON_CreateArray());
-    forget_job(rig);
-    if (!buffers_measure(rig, request->plan) || !store_create(rig) ||
-        !buffers_create_inputs(rig, result_fds) || !buffers_place(rig, result_fds) ||
-        !fill_written_buffers(rig) || !survey_outputs(rig, before) || !make_outputs(rig, request) ||
-        !survey_outputs(rig, after) || !keep_outputs(rig, before, after, warnings) ||
-        !json_set(result, "shared", store_share(rig, result_fds)))
+    forget_job(run);
+    if (!buffers_measure(run, request->plan) || !store_create(run) ||
+        !buffers_create_inputs(run, result_fds) || !buffers_place(run, result_fds) ||
+        !fill_written_buffers(run) || !survey_outputs(run, before) || !make_outputs(run, request) ||
+        !survey_outputs(run, after) || !keep_outputs(run, before, after, warnings) ||
+        !json_set(result, "shared", store_share(run, result_fds)))
         return false;
-    forget_job(rig);
+    forget_job(run);
     return true;
 }

@@ -8,98 +8,98 @@
 #include "worker/run/trial.h"
 #include "worker/toolchain.h"
 
-static bool find_binary(struct rig *rig, const struct request *request, const char *member,
+static bool find_binary(struct run_state *run, const struct request *request, const char *member,
                         struct binary *out)
 {
     out->json = json_get(request->json, member);
-    return rig_descriptor(rig, request->fds, json_integer(out->json, "fd", -1), &out->fd);
+    return run_descriptor(run, request->fds, json_integer(out->json, "fd", -1), &out->fd);
 }
 
-static bool answer(struct rig *rig, struct request *request, cJSON *result,
+static bool answer(struct run_state *run, struct request *request, cJSON *result,
                    struct fd_list *result_fds)
 {
-    struct backend *backend = rig->backend;
+    struct backend *backend = run->backend;
     struct binary support = {0};
     const char *type = json_string(request->json, "type", "");
     bool prepare = strcmp(type, "prepare") == 0;
     if (!prepare && (strcmp(type, "run") != 0 || !request->plan))
-        return err_set(&rig->failure.err, ERR_MACHINE, "a run worker cannot answer this request");
+        return err_set(&run->failure.err, ERR_MACHINE, "a run worker cannot answer this request");
     if (request->plan) {
-        if (!find_binary(rig, request, "binary", &request->binary))
+        if (!find_binary(run, request, "binary", &request->binary))
             return false;
         if (!plan_fits(request->plan, json_get(request->binary.json, "kernels"),
-                       &rig->failure.err)) {
-            rig->failure.outcome = OUTCOME_OVER_LIMIT;
+                       &run->failure.err)) {
+            run->failure.outcome = OUTCOME_OVER_LIMIT;
             return false;
         }
     }
-    if ((!backend->is_host && !find_binary(rig, request, "support", &support)) ||
-        !backend->calls->start(backend, &support, &rig->failure))
+    if ((!backend->is_host && !find_binary(run, request, "support", &support)) ||
+        !backend->calls->start(backend, &support, &run->failure))
         return false;
-    return prepare ? trial_prepare(rig, request, result, result_fds)
-                   : trial_run(rig, request, result);
+    return prepare ? trial_prepare(run, request, result, result_fds)
+                   : trial_run(run, request, result);
 }
 
 /* Whether what was wanted would have fitted, had other programs not taken the memory. */
-static bool crowded_out(struct rig *rig)
+static bool crowded_out(struct run_state *run)
 {
-    size_t total = (size_t)rig->job->device.memory_bytes, free_bytes;
-    size_t held = rig->store.on_device.bytes + rig->staging.bytes;
+    size_t total = (size_t)run->job->device.memory_bytes, free_bytes;
+    size_t held = run->store.on_device.bytes + run->staging.bytes;
     struct failure ignored = {0};
-    if (!rig->backend->calls->free_bytes(rig->backend, &free_bytes, &ignored))
+    if (!run->backend->calls->free_bytes(run->backend, &free_bytes, &ignored))
         return true;
-    for (size_t i = 0; i < rig->job->argument_count; i++)
-        held += rig->buffers[i].region.bytes + rig->originals[i].region.bytes;
+    for (size_t i = 0; i < run->job->argument_count; i++)
+        held += run->buffers[i].region.bytes + run->originals[i].region.bytes;
     /* This much is always taken: by the driver, and by the contexts of workers that wait. */
     size_t usual = piece_bytes(total / 4, (size_t)4 << 30) + total / 16;
-    return held + free_bytes + usual < total && held + rig->wanted_bytes + usual < total;
+    return held + free_bytes + usual < total && held + run->wanted_bytes + usual < total;
 }
 
-static void assign_blame(struct rig *rig)
+static void assign_blame(struct run_state *run)
 {
-    struct failure *failure = &rig->failure;
-    if (failure->fault && !rig->launched) {
+    struct failure *failure = &run->failure;
+    if (failure->fault && !run->launched) {
         err_prefix(&failure->err, "the device failed before the config was launched");
         failure_blame_machine(failure);
     } else if (failure->outcome == OUTCOME_OUT_OF_MEMORY && failure->err.code != ERR_INPUT &&
-               crowded_out(rig)) {
+               crowded_out(run)) {
         err_prefix(&failure->err, "another program has filled the device's memory");
         failure_blame_machine(failure);
     }
 }
 
 /* Returns the exit status. */
-static int report_failure(struct rig *rig)
+static int report_failure(struct run_state *run)
 {
-    const struct failure *failure = &rig->failure;
-    assign_blame(rig);
+    const struct failure *failure = &run->failure;
+    assign_blame(run);
     /* The next worker may get the slot before this one's exit has freed its memory. */
-    if (!failure->fault && buffers_are_large(rig))
-        buffers_release(rig);
+    if (!failure->fault && buffers_are_large(run))
+        buffers_release(run);
     if (failure->outcome == OUTCOME_OK)
-        return session_send_error(rig->session, &failure->err);
-    if (failure->outcome != OUTCOME_ILLEGAL_ADDRESS || rig->diagnose)
-        return !session_send_failure(rig->session, failure->outcome, failure->err.msg, NULL);
+        return session_send_error(run->session, &failure->err);
+    if (failure->outcome != OUTCOME_ILLEGAL_ADDRESS || run->diagnose)
+        return !session_send_failure(run->session, failure->outcome, failure->err.msg, NULL);
     cJSON *result = cJSON_CreateObject();
     json_set_string(result, "outcome", outcome_name(failure->outcome));
     json_set_string(result, "detail", failure->err.msg);
     json_set_flag(result, "recheck", true);
-    return !session_send(rig->session, "result", result, NULL, 0);
+    return !session_send(run->session, "result", result, NULL, 0);
 }
 
-static bool serve(struct rig *rig, const cJSON *json, const struct fd_list *fds)
+static bool serve(struct run_state *run, const cJSON *json, const struct fd_list *fds)
 {
     struct request request = {.json = json, .fds = fds};
     struct fd_list result_fds = {0};
     struct plan *plan = NULL;
     cJSON *result = cJSON_CreateObject();
-    rig->diagnose = json_flag(json, "diagnose") && !rig->backend->is_host;
-    rig->launched = false;
+    run->diagnose = json_flag(json, "diagnose") && !run->backend->is_host;
+    run->launched = false;
     bool ok = !json_get(json, "unit") ||
-              (request.plan = plan = session_plan(rig->session, json, &rig->failure.err)) != NULL;
-    ok = ok && answer(rig, &request, result, &result_fds);
+              (request.plan = plan = session_plan(run->session, json, &run->failure.err)) != NULL;
+    ok = ok && answer(run, &request, result, &result_fds);
     if (ok)
-        session_send_result(rig->session, result, result_fds.fds, result_fds.count);
+        session_send_result(run->session, result, result_fds.fds, result_fds.count);
     else
         cJSON_Delete(result);
     fd_list_clear(&result_fds);
@@ -109,27 +109,27 @@ static bool serve(struct rig *rig, const cJSON *json, const struct fd_list *fds)
 
 int role_run(struct session *session)
 {
-    struct rig *rig = xcalloc(1, sizeof *rig);
+    struct run_state *run = xcalloc(1, sizeof *run);
     int status = 0;
-    rig->session = session;
-    rig->job = session->job;
-    rig->backend = session->toolchain->open_backend(session, &rig->failure);
-    if (!rig->backend) {
-        failure_blame_machine(&rig->failure);
-        status = session_send_error(session, &rig->failure.err);
-        free(rig);
+    run->session = session;
+    run->job = session->job;
+    run->backend = session->toolchain->open_backend(session, &run->failure);
+    if (!run->backend) {
+        failure_blame_machine(&run->failure);
+        status = session_send_error(session, &run->failure.err);
+        free(run);
         return status;
     }
     struct fd_list fds = {0};
     cJSON *request;
     for (bool ok = session_send_ready(session); ok && (request = session_receive(session, &fds));) {
-        ok = serve(rig, request, &fds);
+        ok = serve(run, request, &fds);
         if (!ok)
-            status = report_failure(rig);
+            status = report_failure(run);
         cJSON_Delete(request);
         fd_list_clear(&fds);
     }
-    rig->backend->calls->close(rig->backend);
-    free(rig);
+    run->backend->calls->close(run->backend);
+    free(run);
     return status;
 }

@@ -6,7 +6,7 @@
 #define ISOTUNE_TASK_H
 
 #ifndef __CUDACC__
-#include "common/job/element.h"
+#include "common/policy/comparison.h"
 #endif
 
 enum {
@@ -29,21 +29,22 @@ enum task_kind {
 };
 
 struct task {
-    int kind, finding; /* the latter is an index below TASK_FINDINGS */
+    int kind;
+    int finding; /* which of the TASK_FINDINGS findings it adds to */
     struct element_format format;
     word target, source, bytes; /* the two addresses are equal modulo TASK_CHUNK_BYTES */
     word pattern, duration;
     struct element_random random;
-    double rtol, atol;
+    struct tolerance tolerance;
 };
 
-/* All zero until something is found. */
+/* What tasks have found. It starts as zero. */
 struct finding {
     word count;          /* MATCH, COMPARE: the elements found. SURVEY: those of ordinary size */
     word first_inverted; /* the complement of the byte offset of the first one found */
     word zeros, poisoned, nans, checksum;
     double squares, exponents; /* sums over the elements that a survey counts */
-    word huge;                 /* SURVEY: the finite elements from 1e20 up */
+    word huge;                 /* SURVEY: the finite elements from MASK_SIZE up */
     double huge_exponents;
     word gaps, running_ns, cycles_run; /* WATCH: times off the GPU; the clocks while on it */
 };
@@ -55,28 +56,6 @@ struct __attribute__((aligned(16))) task_chunk {
 PORTABLE word task_pattern_at(const struct task *task, word address)
 {
     return task->pattern >> 8 * (address % 8) & ~0ULL >> (64 - 8 * task->format.bytes);
-}
-
-PORTABLE bool task_is_close(const struct task *task, word got_bits, word expected_bits, word poison)
-{
-    if (got_bits == expected_bits)
-        return true;
-    if (task->format.kind != ELEMENT_FLOAT)
-        return false;
-    double got = element_decode_float(task->format, got_bits);
-    double expected = element_decode_float(task->format, expected_bits);
-    /* The poison is a NaN too, but only a NaN that was written stands for the reference's. */
-    if (isnan(expected))
-        return isnan(got) && got_bits != poison;
-    if (isinf(expected) || isinf(got))
-        return false;
-    return fabs(got - expected) <= task->atol + task->rtol * fabs(expected);
-}
-
-/* A double's bits, read as a number, are its logarithm to within 0.09. */
-PORTABLE double task_exponent(double number)
-{
-    return (double)(int)(element_bits_of(fabs(number)) >> 44) / 256 - 1023;
 }
 
 PORTABLE void task_survey(const struct task *task, word address, struct finding *found)
@@ -91,30 +70,26 @@ PORTABLE void task_survey(const struct task *task, word address, struct finding 
         found->nans++;
     } else if (number == 0) {
         found->zeros++;
-    } else if (fabs(number) < 1e20) { /* anything larger may be a mask */
+    } else if (fabs(number) < MASK_SIZE) {
         found->count++;
         found->squares += number * number;
-        found->exponents += task_exponent(number);
+        found->exponents += rough_log2(number);
     } else if (!isinf(number)) {
         found->huge++;
-        found->huge_exponents += task_exponent(number);
+        found->huge_exponents += rough_log2(number);
     }
 }
 
 #ifndef __CUDACC__
-/* The typical size of the values that a survey saw, or 0. docs/checking.md gives the reasons. */
-PORTABLE double task_magnitude(const struct finding *survey)
+/* The typical size of the values that a TASK_SURVEY saw, or 0. */
+PORTABLE double task_magnitude(const struct finding *found)
 {
-    double count = (double)survey->count, huge = (double)survey->huge;
-    double geometric_mean = count > 0 ? exp2(survey->exponents / count) : 0;
-    bool all_are_huge = count > 0 ? geometric_mean > 1e15 : survey->zeros == 0;
-    if (huge > count && all_are_huge)
-        return exp2(fmin(survey->huge_exponents / huge, 1023));
-    if (survey->squares == 0)
-        return geometric_mean;
-    double magnitude = fmin(sqrt(survey->squares / count), 8 * geometric_mean);
-    bool few_among_zeros = count < 16 && survey->zeros > survey->count;
-    return few_among_zeros ? magnitude * count / (count + (double)survey->zeros) : magnitude;
+    return survey_magnitude((struct survey){.zeros = (double)found->zeros,
+                                            .count = (double)found->count,
+                                            .squares = found->squares,
+                                            .exponents = found->exponents,
+                                            .huge = (double)found->huge,
+                                            .huge_exponents = found->huge_exponents});
 }
 #endif
 
@@ -124,9 +99,9 @@ PORTABLE void task_element(const struct task *task, word address, struct finding
     word offset = address - task->target;
     bool good = true;
     if (task->kind == TASK_COMPARE)
-        good = task_is_close(task, element_read(bytes, address),
-                             element_read(bytes, task->source + offset),
-                             task_pattern_at(task, address));
+        good = element_is_close(task->format, task->tolerance, element_read(bytes, address),
+                                element_read(bytes, task->source + offset),
+                                task_pattern_at(task, address));
     else if (task->kind == TASK_MATCH)
         good = element_read(bytes, address) == task_pattern_at(task, address);
     else if (task->kind == TASK_SET)
@@ -157,7 +132,7 @@ PORTABLE bool task_chunk(const struct task *task, word address, struct finding *
     struct task_chunk own = *(const struct task_chunk *)address;
     if (task->kind != TASK_READ)
         return own.low == other.low && own.high == other.high;
-    /* Nobody looks at this, but the compiler must not drop the read. */
+    /* A use of the value, so that the compiler cannot drop the read. */
     if ((own.low ^ own.high) == 0x6a09e667f3bcc908ULL)
         found->zeros++;
     return true;

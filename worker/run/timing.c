@@ -5,32 +5,28 @@
 #include "worker/run/check.h"
 
 enum {
-    QUICK_SAMPLES = 5,
-    CAREFUL_SAMPLES = 8,
     MAX_LATE_SAMPLES = 6,
-    WATCH_NS = 5000000 /* more than two of the slices in which a GPU is shared */
+    WATCH_NS = 5000000 /* longer than two time slices of a shared GPU */
 };
 
-static const double quick_seconds = 0.1;
-static const double careful_seconds = 0.05, careful_limit_seconds = 1;
-/* From here on, what a first launch pays for loading and cold caches cannot double its time. */
+/* A launch of this length outweighs the costs of loading, queueing and cold caches. */
 static const double long_launch_ms = 50;
 static const double throttled_share = 0.75;
 
-static bool launch(struct rig *rig, bool gated, struct sample *sample)
+static bool launch(struct run_state *run, bool gated, struct sample *sample)
 {
     *sample = (struct sample){0};
-    if (!rig_phase(rig, PHASE_LAUNCH))
+    if (!run_phase(run, PHASE_LAUNCH))
         return false;
-    rig->launched = true;
-    return rig->backend->calls->launch(rig->backend, gated, sample, &rig->failure);
+    run->launched = true;
+    return run->backend->calls->launch(run->backend, gated, sample, &run->failure);
 }
 
-bool timing_first_launch(struct rig *rig, double *rough_ms)
+bool timing_first_launch(struct run_state *run, double *rough_ms)
 {
     struct sample sample;
-    /* A fault in our own tasks must come out now, while it cannot be taken for the config's. */
-    if (!rig_collect(rig, NULL, 0) || !launch(rig, false, &sample))
+    /* Wait for our own tasks first, so that a fault in one is not blamed on the config. */
+    if (!run_collect(run, NULL, 0) || !launch(run, false, &sample))
         return false;
     *rough_ms = sample.ms;
     return true;
@@ -46,57 +42,57 @@ bool timing_settle_early(struct timing *timing, double rough_ms)
 
 bool timing_is_enough(const struct timing *timing, double spent_s)
 {
+    const struct sampling *rules =
+        timing->careful ? &sampling_of_launches.careful : &sampling_of_launches.quick;
     size_t count = timing->count;
-    if (timing->careful)
-        return count == TIMING_MAX_SAMPLES ||
-               (count >= CAREFUL_SAMPLES && spent_s > careful_seconds) ||
-               (count >= 2 && spent_s > careful_limit_seconds);
-    /* Noise only adds time, so even the quickest sample must be slow, and one is not enough. */
-    bool behind = timing->best_ms > 0 && count >= 2;
+    for (size_t i = 0; i < SAMPLING_LIMITS; i++)
+        if (count >= rules->limits[i].samples && spent_s > rules->limits[i].seconds)
+            return true;
+    /* Noise only adds time, so a config is slow only if its quickest sample is. */
+    bool slow = timing->best_ms > 0 && rules->slow.samples && count >= rules->slow.samples;
     for (size_t i = 0; i < count; i++)
-        behind = behind && timing->samples_ms[i] > 1.3 * timing->best_ms;
-    return behind || count == QUICK_SAMPLES || (count >= 3 && spent_s > quick_seconds) ||
-           (count >= 1 && spent_s > 10 * quick_seconds);
+        slow = slow && timing->samples_ms[i] > rules->slow.factor * timing->best_ms;
+    return slow || count == rules->most;
 }
 
-static bool watch_gpu(struct rig *rig, struct finding *found)
+static bool watch_gpu(struct run_state *run, struct finding *found)
 {
     struct task task = {.kind = TASK_WATCH, .duration = WATCH_NS};
     *found = (struct finding){0};
-    return rig->backend->is_host ||
-           (rig->backend->calls->submit(rig->backend, &task, &rig->failure) &&
-            rig_collect(rig, found, 1));
+    return run->backend->is_host ||
+           (run->backend->calls->submit(run->backend, &task, &run->failure) &&
+            run_collect(run, found, 1));
 }
 
-static const char *doubt(const struct rig *rig, const struct finding *after)
+static const char *gpu_disturbance(const struct run_state *run, const struct finding *after)
 {
     /* One gap may be a context of ours that is going away; a busy neighbour makes them steadily. */
     if (after->gaps >= 2)
         return "another program used the GPU";
-    double nominal_cycles = (double)after->running_ns * (double)rig->job->device.clock_khz / 1e6;
+    double nominal_cycles = (double)after->running_ns * (double)run->job->device.clock_khz / 1e6;
     if ((double)after->cycles_run < throttled_share * nominal_cycles)
         return "the GPU's clock dropped below 75% of its maximum";
     return NULL;
 }
 
-static bool check_again(struct rig *rig)
+static bool check_again(struct run_state *run)
 {
-    return check_all(rig) ||
-           (rig->failure.outcome && err_prefix(&rig->failure.err, "after repeated launches"));
+    return check_all(run) ||
+           (run->failure.outcome && err_prefix(&run->failure.err, "after repeated launches"));
 }
 
-bool timing_measure(struct rig *rig, struct timing *timing)
+bool timing_measure(struct run_state *run, struct timing *timing)
 {
     struct finding after;
     size_t late = 0, preempted = 0;
     /* A comparison would push the candidate's data out of a cache that is meant to stay warm. */
-    bool check_each = timing->careful && (rig->backend->is_host || !rig->job->warm_cache);
+    bool check_each = timing->careful && (run->backend->is_host || !run->job->warm_cache);
     bool unchecked = false;
     for (double start_s = clock_monotonic_s();
          !timing_is_enough(timing, clock_monotonic_s() - start_s);) {
         struct sample sample;
-        if ((unchecked && !check_again(rig)) || !buffers_reset(rig) || !store_flush_cache(rig) ||
-            !launch(rig, true, &sample))
+        if ((unchecked && !check_again(run)) || !buffers_reset(run) || !store_flush_cache(run) ||
+            !launch(run, true, &sample))
             return false;
         unchecked = check_each;
         if (sample.late && sample.ms < long_launch_ms && late++ < MAX_LATE_SAMPLES)
@@ -104,10 +100,10 @@ bool timing_measure(struct rig *rig, struct timing *timing)
         preempted += sample.preempted;
         timing->samples_ms[timing->count++] = sample.ms;
     }
-    if (timing->careful && !watch_gpu(rig, &after))
+    if (timing->careful && !watch_gpu(run, &after))
         return false;
     if (timing->careful)
         timing->suspect = 2 * preempted > timing->count ? "other programs kept the processor busy"
-                                                        : doubt(rig, &after);
-    return check_again(rig);
+                                                        : gpu_disturbance(run, &after);
+    return check_again(run);
 }

@@ -2,27 +2,24 @@
 #ifndef ISOTUNE_TIMING_H
 #define ISOTUNE_TIMING_H
 
-#include "worker/run/rig.h"
-
-enum {
-    TIMING_MAX_SAMPLES = 50
-};
+#include "common/policy/sampling.h"
+#include "worker/run/state.h"
 
 struct timing {
     bool careful;
     double best_ms; /* 0 if there is none yet */
-    double samples_ms[TIMING_MAX_SAMPLES];
+    double samples_ms[SAMPLING_MAX_SAMPLES];
     size_t count;
-    const char *suspect; /* or NULL */
+    const char *suspect; /* why the samples may be disturbed, or NULL */
 };
 
 /* The first launch, on buffers that are already reset. It may load code, so it is not gated. */
-bool timing_first_launch(struct rig *rig, double *rough_ms);
+bool timing_first_launch(struct run_state *run, double *rough_ms);
 /* Takes the first launch's time as the only sample, if it is long and far behind the best. */
 bool timing_settle_early(struct timing *timing, double rough_ms);
 /* Whether the samples so far will do, `spent_s` after the first began. */
 bool timing_is_enough(const struct timing *timing, double spent_s);
 /* Takes the samples, and checks the outputs of the last one; if careful, those of each. */
-bool timing_measure(struct rig *rig, struct timing *timing);
+bool timing_measure(struct run_state *run, struct timing *timing);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef ISOTUNE_TRIAL_H
 #define ISOTUNE_TRIAL_H
 
-#include "worker/run/rig.h"
+#include "worker/run/state.h"
 
 struct request {
     const cJSON *json;
@@ -12,13 +12,13 @@ struct request {
 };
 
 /* Loads the code unless it is there, and binds it to buffers that are already reset. */
-bool trial_bind(struct rig *rig, const struct request *request);
+bool trial_bind(struct run_state *run, const struct request *request);
 /* Unloads the code. */
-void trial_unload(struct rig *rig);
+void trial_unload(struct run_state *run);
 
 /* These add members to `result`. */
-bool trial_run(struct rig *rig, const struct request *request, cJSON *result);
-bool trial_prepare(struct rig *rig, const struct request *request, cJSON *result,
+bool trial_run(struct run_state *run, const struct request *request, cJSON *result);
+bool trial_prepare(struct run_state *run, const struct request *request, cJSON *result,
                    struct fd_list *result_fds);
 
 #endif

@@ -1,8 +1,4 @@
-/*
- *     | unmapped | slack | buffer | slack | unmapped |
- *
- * The slack of a written buffer holds a canary. That of an input is short and reads as NaN.
- */
+/* Placing buffers between the guards of common/policy/guards.h, and checking those. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,16 +6,10 @@
 #include "repro.h"
 
 enum {
-    WIDE_SLACK_BYTES = 16 << 20,
     PIECE_BYTES = 4 << 20
 };
 
 struct buffer buffers[MAX_ARGUMENTS];
-
-word poison_of(const struct argument *argument)
-{
-    return argument->format.kind == ELEMENT_FLOAT ? ~0ULL : 0xa5a5a5a5a5a5a5a5ULL;
-}
 
 static void data_write(const struct argument *argument, const struct data *data, char *bytes)
 {
@@ -36,7 +26,8 @@ static void data_write(const struct argument *argument, const struct data *data,
                         .format = argument->format,
                         .target = (word)bytes,
                         .bytes = argument->bytes,
-                        .pattern = data->kind == POISON ? poison_of(argument) : data->pattern,
+                        .pattern =
+                            data->kind == POISON ? poison_for(argument->format) : data->pattern,
                         .random = data->random};
     task_perform(&task, 0, 1, &(struct finding){0});
 }
@@ -65,15 +56,20 @@ static char *region_image(const struct buffer *buffer)
 {
     const struct argument *argument = buffer->argument;
     char *image = allocate(buffer->region_bytes);
-    int canary = 0x30 + (int)((buffer - buffers) % 16);
-    memset(image, argument->kind == INPUT ? 0xff : canary, buffer->region_bytes);
+    struct task slack = {
+        .kind = TASK_SET,
+        .format = {.bytes = 1},
+        .target = (word)image,
+        .bytes = buffer->region_bytes,
+        .pattern = argument->kind == INPUT ? FLOAT_POISON : canary_for((size_t)(buffer - buffers))};
+    task_perform(&slack, 0, 1, &(struct finding){0});
     data_write(argument, &argument->fill, image + (buffer->address - buffer->region));
     return image;
 }
 
 static void place(struct buffer *buffer, const struct argument *argument, struct layout layout)
 {
-    size_t slack = state.mode == WIDE        ? WIDE_SLACK_BYTES
+    size_t slack = state.mode == WIDE        ? DIAGNOSIS_SLACK_BYTES
                    : argument->kind == INPUT ? 0
                                              : layout.slack;
     size_t span = argument->skew + argument->bytes;
@@ -81,7 +77,7 @@ static void place(struct buffer *buffer, const struct argument *argument, struct
         slack = 0;
         buffer->region_bytes = span;
     } else {
-        span = round_up(span, 256);
+        span = round_up(span, BUFFER_ALIGNMENT);
         buffer->region_bytes = round_up(span + 2 * slack, layout.granule);
     }
     buffer->region = device_allocate(buffer->region_bytes);
@@ -120,13 +116,12 @@ void buffers_reset(void)
 void fail_overrun(const struct buffer *buffer, word address)
 {
     const struct argument *argument = buffer->argument;
-    long long size = argument->format.bytes, offset = (long long)(address - buffer->address);
-    fail("out_of_bounds", "%s %s %s, at %s[%lld]",
-         address - buffer->region < buffer->region_bytes ? "write" : "read or write",
-         offset < 0                         ? "before the start of"
-         : (size_t)offset < argument->bytes ? "into the input"
-                                            : "past the end of",
-         argument->name, argument->name, (offset < 0 ? offset - size + 1 : offset) / size);
+    char detail[512];
+    overrun_describe(detail, sizeof detail,
+                     (struct overrun){argument->name, argument->bytes, argument->format.bytes,
+                                      (long long)(address - buffer->address),
+                                      address - buffer->region < buffer->region_bytes});
+    fail("out_of_bounds", "%s", detail);
 }
 
 static void check_unchanged(const struct buffer *buffer, size_t start, size_t end)

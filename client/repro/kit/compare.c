@@ -22,31 +22,21 @@ static struct number_text element_text(struct element_format format, const char 
     return out;
 }
 
-static double default_atol(const struct argument *argument, struct task task)
-{
-    struct finding survey = {0};
-    task.kind = TASK_SURVEY;
-    task.target = task.source;
-    task_perform(&task, 0, 1, &survey);
-    double magnitude = task_magnitude(&survey);
-    if (magnitude == 0 || argument->format.kind != ELEMENT_FLOAT)
-        return 0;
-    return fmax(argument->atol_share * magnitude, element_decode_float(argument->format, 1));
-}
-
 void compare_output(const struct argument *argument, const char *got, const char *expected)
 {
-    struct finding found = {0};
-    struct task task = {.kind = TASK_COMPARE,
+    struct finding survey = {0}, found = {0};
+    struct task task = {.kind = TASK_SURVEY,
                         .format = argument->format,
-                        .target = (word)got,
+                        .target = (word)expected,
                         .source = (word)expected,
                         .bytes = argument->bytes,
-                        .pattern = poison_of(argument),
-                        .rtol = argument->rtol};
-    task.atol = argument->atol < 0 ? default_atol(argument, task) : argument->atol;
+                        .pattern = poison_for(argument->format)};
+    task_perform(&task, 0, 1, &survey);
+    task.kind = TASK_COMPARE;
+    task.target = (word)got;
+    task.tolerance = tolerance_for(task.format, task_magnitude(&survey), argument->tolerance);
     task_perform(&task, 0, 1, &found);
-    if (found.count == 0)
+    if (output_passes(found.count))
         return;
     size_t offset = ~found.first_inverted, size = (size_t)task.format.bytes;
     bool unwritten = element_read(task.format.bytes, task.target + offset) ==

@@ -16,7 +16,6 @@
 #define TRY(name, ...) check(DRIVER(name)(__VA_ARGS__), #name, true)
 
 enum {
-    SLACK_BYTES = 256 << 10,
     PORTABLE_CLUSTER_BLOCKS = 8,
     FIRST_CLUSTER_MAJOR = 9
 };
@@ -102,7 +101,7 @@ struct layout device_open(void)
 {
     if (!gpu.driver)
         open_driver();
-    return (struct layout){gpu.granule, SLACK_BYTES};
+    return (struct layout){gpu.granule, GPU_SLACK_BYTES};
 }
 
 static size_t guard_bytes(void)

@@ -1,6 +1,6 @@
 # Included by ../Makefile, which sets ARCH, UNITS and OPTIONS.
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc) /usr/local/cuda/bin/nvcc)
-KIT := $(addprefix kit/,main.c verdict.c buffers.c compare.c cuda.c cubin.c)
+KIT := $(addprefix kit/,main.c outcome.c buffers.c compare.c cuda.c cubin.c)
 
 # Everything is built each time, so that an edit anywhere in src/ takes effect.
 .PHONY: run FORCE

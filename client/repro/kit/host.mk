@@ -1,5 +1,5 @@
 # Included by ../Makefile, which sets UNITS and OPTIONS.
-KIT := $(addprefix kit/,main.c verdict.c buffers.c compare.c host.c)
+KIT := $(addprefix kit/,main.c outcome.c buffers.c compare.c host.c)
 CHECKS := -g $(if $(SANITIZE),-fsanitize=address -fno-omit-frame-pointer)
 
 # Everything is built each time, so that an edit anywhere in src/ takes effect.

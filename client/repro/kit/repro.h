@@ -4,11 +4,11 @@
 
 #include <stddef.h>
 
+#include "common/policy/guards.h"
 #include "worker/run/task.h"
 
 enum {
     MAX_ARGUMENTS = 100,
-    GUARD_BYTES = 2 << 20,
     TENSOR_MAP_BYTES = 128
 };
 
@@ -47,9 +47,9 @@ struct argument {
     struct element_format format;
     bool is_symbol; /* the unit's repro_symbol_N points at a variable that gets a copy */
     /* buffer */
-    size_t skew; /* bytes past a 256-byte boundary */
+    size_t skew; /* bytes past a multiple of BUFFER_ALIGNMENT */
     struct data fill, expected;
-    double rtol, atol, atol_share; /* a negative atol is that share of the magnitude */
+    struct tolerance tolerance; /* as the job gives it: a negative member takes the default */
     /* value */
     const char *image;
     const struct pointer *pointers;
@@ -79,7 +79,7 @@ struct problem {
 };
 extern const struct problem problem;
 
-/* verdict.c. A failure names an outcome and exits with 1; trouble exits with 2. */
+/* outcome.c. A failure names an outcome and exits with 1; trouble exits with 2. */
 enum mode {
     GUARDED,
     WIDE, /* the second run after an illegal address, with slack enough to catch an overrun */
@@ -106,7 +106,6 @@ struct buffer {
     char *initial; /* on the host */
 };
 extern struct buffer buffers[MAX_ARGUMENTS];
-word poison_of(const struct argument *argument);
 /* The caller frees both. */
 char *data_make(const struct argument *argument, const struct data *data);
 char *buffer_read(const struct buffer *buffer);
@@ -120,7 +119,8 @@ void compare_output(const struct argument *argument, const char *got, const char
 
 /* cuda.c or host.c */
 struct layout {
-    size_t granule, slack; /* of regions; on each side of a written buffer */
+    size_t granule; /* a region's size is a multiple of it */
+    size_t slack;   /* on each side of a written buffer */
 };
 struct layout device_open(void);
 /* GUARD_BYTES on each side are unmapped, unless the mode is EXACT. */

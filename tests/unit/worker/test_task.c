@@ -72,15 +72,16 @@ Test(task, nan_and_infinity_pass_only_for_themselves)
 {
     static const word one = 0x3c00, minus_zero = 0x8000, infinity = 0x7c00, largest = 0x7bff;
     static const word nan = 0x7fff, other_nan = 0xfe00, poison = 0xffff;
-    struct task task = {.format = fill_format(DTYPE_F16), .rtol = 1e9, .atol = 1e9};
-    cr_expect(task_is_close(&task, minus_zero, 0, poison));
-    cr_expect(task_is_close(&task, nan, other_nan, poison));
-    cr_expect(task_is_close(&task, poison, poison, poison));
-    cr_expect(task_is_close(&task, infinity, infinity, poison));
-    cr_expect_not(task_is_close(&task, poison, nan, poison));
-    cr_expect_not(task_is_close(&task, nan, one, poison));
-    cr_expect_not(task_is_close(&task, one, nan, poison));
-    cr_expect_not(task_is_close(&task, infinity, largest, poison));
-    cr_expect_not(task_is_close(&task, largest, infinity, poison));
-    cr_expect_not(task_is_close(&task, infinity | minus_zero, infinity, poison));
+    struct element_format f16 = fill_format(DTYPE_F16);
+    struct tolerance any = {1e9, 1e9};
+    cr_expect(element_is_close(f16, any, minus_zero, 0, poison));
+    cr_expect(element_is_close(f16, any, nan, other_nan, poison));
+    cr_expect(element_is_close(f16, any, poison, poison, poison));
+    cr_expect(element_is_close(f16, any, infinity, infinity, poison));
+    cr_expect_not(element_is_close(f16, any, poison, nan, poison));
+    cr_expect_not(element_is_close(f16, any, nan, one, poison));
+    cr_expect_not(element_is_close(f16, any, one, nan, poison));
+    cr_expect_not(element_is_close(f16, any, infinity, largest, poison));
+    cr_expect_not(element_is_close(f16, any, largest, infinity, poison));
+    cr_expect_not(element_is_close(f16, any, infinity | minus_zero, infinity, poison));
 }

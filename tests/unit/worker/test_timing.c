@@ -23,7 +23,7 @@ Test(timing, quick_mode_cuts_only_what_is_clearly_slow)
 Test(timing, careful_mode_takes_eight_unless_that_takes_seconds)
 {
     struct timing careful = {.careful = true, .best_ms = 0.001};
-    cr_expect_eq(samples_taken(careful, 0.01, 0.01), TIMING_MAX_SAMPLES);
+    cr_expect_eq(samples_taken(careful, 0.01, 0.01), SAMPLING_MAX_SAMPLES);
     cr_expect_eq(samples_taken(careful, 100, 100), 8);
     cr_expect_eq(samples_taken(careful, 3000, 3000), 2);
     cr_expect_not(timing_settle_early(&careful, 3000));

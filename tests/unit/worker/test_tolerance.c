@@ -1,8 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "common/job/fill.h"
-#include "worker/run/buffers.h"
-#include "worker/run/tolerance.h"
+#include "worker/run/task.h"
 
 enum {
     OUTPUTS = 512,
@@ -26,14 +25,12 @@ static word failures(enum dtype type, const double *got, const double *expected)
                         .target = (word)stored[1],
                         .source = (word)stored[1],
                         .bytes = OUTPUTS * size,
-                        .pattern = buffer_poison(type)};
+                        .pattern = poison_for(fill_format(type))};
     struct finding survey = {0}, found = {0};
     task_perform(&task, 0, 1, &survey);
-    struct tolerance tolerance = tolerance_for(type, task_magnitude(&survey), defaults);
+    task.tolerance = tolerance_for(task.format, task_magnitude(&survey), defaults);
     task.kind = TASK_COMPARE;
     task.target = (word)stored[0];
-    task.rtol = tolerance.rtol;
-    task.atol = tolerance.atol;
     task_perform(&task, 0, 1, &found);
     return found.count;
 }
@@ -128,26 +125,27 @@ Test(tolerance, rounding_noise_passes_at_every_magnitude)
 Test(tolerance, a_step_of_rounding_passes_in_every_narrow_type)
 {
     for (enum dtype type = DTYPE_F8E4M3; type <= DTYPE_BF16; type++) {
-        struct tolerance tolerance = tolerance_for(type, 1e-300, defaults);
-        struct task task = {
-            .format = fill_format(type), .rtol = tolerance.rtol, .atol = tolerance.atol};
+        struct element_format format = fill_format(type);
+        struct tolerance tolerance = tolerance_for(format, 1e-300, defaults);
         size_t refused = 0;
-        for (word bits = 0; bits < element_largest_finite(task.format); bits++)
-            refused += !task_is_close(&task, bits + 1, bits, ~0ULL);
+        for (word bits = 0; bits < element_largest_finite(format); bits++)
+            refused += !element_is_close(format, tolerance, bits + 1, bits, ~0ULL);
         cr_expect_eq(refused, 0, "%s", dtype_name(type));
     }
 }
 
 Test(tolerance, a_given_member_replaces_only_its_own_default)
 {
-    struct tolerance tolerance = tolerance_for(DTYPE_F16, 100, (struct tolerance){0.5, -1});
+    struct tolerance tolerance =
+        tolerance_for(fill_format(DTYPE_F16), 100, (struct tolerance){0.5, -1});
     cr_expect(tolerance.rtol == 0.5 && tolerance.atol == 1);
-    tolerance = tolerance_for(DTYPE_F16, 100, (struct tolerance){-1, 0});
+    tolerance = tolerance_for(fill_format(DTYPE_F16), 100, (struct tolerance){-1, 0});
     cr_expect(tolerance.rtol == 1e-2 && tolerance.atol == 0);
 }
 
 Test(tolerance, the_default_atol_does_not_undo_a_tight_rtol)
 {
-    struct tolerance tolerance = tolerance_for(DTYPE_F32, 2, (struct tolerance){1e-6, -1});
+    struct tolerance tolerance =
+        tolerance_for(fill_format(DTYPE_F32), 2, (struct tolerance){1e-6, -1});
     cr_expect(tolerance.rtol == 1e-6 && tolerance.atol == 2e-6);
 }

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import cmath
 import contextlib
-import dataclasses
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -13,8 +11,16 @@ from isotune._arrays import is_numpy, is_tensor, type_name
 
 from .failures import WrongResult
 from .job import Job
-from .outputs import CHUNK_ELEMENTS, HOST_ELEMENTS, SCALARS, Block, Reference, widened
-from .tolerance import NUMBER_TYPE, Survey, Tolerance, is_inexact, tolerance
+from .outputs import CHUNK_ELEMENTS, HOST_ELEMENTS, SCALARS, Block, Reference
+from .tolerance import (
+    Tolerance,
+    differing,
+    is_inexact,
+    number_is_close,
+    plainly_close,
+    tolerance_for,
+    tolerance_for_numbers,
+)
 
 _NUMBERS = (int, float, complex)
 
@@ -34,10 +40,10 @@ def check(
     with numpy.errstate(all="ignore") if numpy else contextlib.nullcontext():
         for name, expected in reference.outline.items():
             argument = name.partition(" ")[0]
-            own = dataclasses.replace(job, **tolerances.get(argument, {}))  # type: ignore[arg-type]
+            given = {**job.tolerance, **tolerances.get(argument, {})}
             try:
                 if argument not in differences:
-                    _Checker(own, reference).value(name, outputs[name], expected)
+                    _Checker(job, reference, given).value(name, outputs[name], expected)
             except WrongResult as difference:
                 differences[argument] = difference
     if differences:
@@ -47,8 +53,9 @@ def check(
 
 
 class _Checker:
-    def __init__(self, job: Job, reference: Reference) -> None:
+    def __init__(self, job: Job, reference: Reference, given: Mapping[str, float]) -> None:
         self._job = job
+        self._given = given
         self._reference = reference
 
     def value(self, place: str, got: Any, expected: Any) -> None:
@@ -80,44 +87,38 @@ class _Checker:
                 raise _difference(f"{place}[{index}]", part, wanted)
 
     def _number_tolerance(self, expected: list[Any]) -> Tolerance:
-        return tolerance(self._job, [NUMBER_TYPE], Survey().add_numbers(expected).magnitude)
+        return tolerance_for_numbers(self._job.policy, expected, self._given)
 
     def _array(self, place: str, got: Any, block: Block) -> None:
         got = _as_array(got, block)
         if got is None or tuple(got.shape) != block.shape:
             raise _difference(place, got, block)
-        # An independent reference may be more precise than the kernel is meant to be.
-        kinds = [block.type, type_name(got)] if self._job.reference_function else [block.type]
-        allowed = tolerance(self._job, kinds, block.magnitude) if is_inexact(block.type) else None
+        allowed = self._array_tolerance(got, block)
         got, expected = got.reshape(-1), self._reference.elements(block)
-        for start in range(0, len(expected), CHUNK_ELEMENTS):
-            span = slice(start, start + CHUNK_ELEMENTS)
-            left, right = _side_by_side(got[span], expected[span])
-            if (index := first_difference(left, right, allowed)) is not None:
+        starts = range(0, len(expected), CHUNK_ELEMENTS)
+        # Every chunk is queued before the first answer is read, so that a GPU never waits for us.
+        passed = [plainly_close(*_chunks(got, expected, start), allowed).all() for start in starts]
+        for start in (start for start, passes in zip(starts, passed) if not passes):
+            left, right = _chunks(got, expected, start)
+            wrong = differing(self._job.policy, left, right, allowed)
+            if wrong.any():
+                index = int((wrong * 1).argmax())
                 where = place + _subscript(start + index, block.shape)
                 raise _difference(where, left[index].item(), right[index].item())
 
+    def _array_tolerance(self, got: Any, block: Block) -> Tolerance | None:
+        if not is_inexact(block.type):
+            return None
+        # An independent reference may be more precise than the kernel is meant to be.
+        kinds = [block.type, type_name(got)] if self._job.reference_function else [block.type]
+        policy = self._job.policy
+        return tolerance_for(policy, kinds, block.survey.magnitude(policy), self._given)
+
 
 def _agrees(got: Any, expected: Any, allowed: Tolerance) -> bool:
-    if not isinstance(expected, (float, complex)) or not isinstance(got, _NUMBERS):
-        return type(got) in SCALARS and bool(got == expected)
-    if not cmath.isfinite(expected):
-        return got == expected or (cmath.isnan(expected) and cmath.isnan(got))
-    return abs(got - expected) <= allowed[1] + allowed[0] * abs(expected)
-
-
-def first_difference(got: Any, expected: Any, allowed: Tolerance | None) -> int | None:
-    """For two flat arrays of one library. No tolerance asks for equality."""
-    got, expected = widened(got), widened(expected)
-    if allowed is None:
-        agrees = got == expected
-    else:
-        # In this order, an infinite reference gives NaN and not an infinite allowance.
-        agrees = abs(got - expected) - allowed[0] * abs(expected) <= allowed[1]
-    if agrees.all():
-        return None
-    wrong = ~(agrees | (got == expected) | ((got != got) & (expected != expected)))
-    return int((wrong * 1).argmax()) if wrong.any() else None
+    if isinstance(expected, (float, complex)) and isinstance(got, _NUMBERS):
+        return number_is_close(got, expected, allowed)
+    return type(got) in SCALARS and bool(got == expected)
 
 
 def _as_array(got: Any, block: Block) -> Any:
@@ -133,7 +134,9 @@ def _as_array(got: Any, block: Block) -> Any:
     return converted if is_tensor(converted) or converted.dtype.kind in "biufc" else None
 
 
-def _side_by_side(got: Any, expected: Any) -> tuple[Any, Any]:
+def _chunks(got: Any, expected: Any, start: int) -> tuple[Any, Any]:
+    """The chunk of each that begins at `start`, in one library and on one device."""
+    got, expected = got[start : start + CHUNK_ELEMENTS], expected[start : start + CHUNK_ELEMENTS]
     if not is_tensor(got) and not is_tensor(expected):
         return got, expected
     torch = sys.modules["torch"]

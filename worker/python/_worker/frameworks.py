@@ -7,11 +7,9 @@ import os
 import sys
 from collections.abc import Callable
 
-from .compare import first_difference
 from .job import Job
 from .link import JobError, MachineError
-
-_KEPT_SHARE_OF_MEMORY = 1 / 64
+from .tolerance import Tolerance, plainly_close
 
 
 def uses_triton() -> bool:
@@ -26,7 +24,7 @@ def before_fork(job: Job) -> None:
 
 
 def before_slot(set_phase: Callable[[str], None], on_compiled: Callable[[], None]) -> None:
-    """In a run child that has its context."""
+    """Starts torch on the GPU, in a run child that has its context and waits for the slot."""
     torch = sys.modules.get("torch")
     if not torch or not torch.backends.cuda.is_built():
         return
@@ -56,17 +54,17 @@ def _load_kernels() -> None:
     """The first use of each of torch's modules takes milliseconds, so use them on a few bytes."""
     torch = sys.modules["torch"]
     values = torch.ones(16, device="cuda")
-    first_difference(values.half(), values, (1.0, 1.0))
-    first_difference(values.cpu(), values.cpu(), (1.0, 1.0))
+    for got, expected in ((values.half(), values), (values.cpu(), values.cpu())):
+        bool(plainly_close(got, expected, Tolerance(1.0, 1.0)).all())
     values.view(torch.int32).equal(values.clone().view(torch.int32))
     torch.cuda.memory_snapshot()
 
 
 def release_memory(job: Job) -> None:
-    """The next holder of the slot may need it all."""
+    """Frees the frameworks' cached GPU memory, which the next holder of the slot may need."""
     torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized():
-        if torch.cuda.memory_reserved() > _KEPT_SHARE_OF_MEMORY * job.device["memory_bytes"]:
+        if torch.cuda.memory_reserved() > job.policy.idle_bytes:
             torch.cuda.empty_cache()
     if cupy := sys.modules.get("cupy"):
         cupy.get_default_memory_pool().free_all_blocks()

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from .policy import Policy
+
 
 @dataclass(frozen=True)
 class Job:
@@ -15,9 +17,8 @@ class Job:
     reference_function: str | None
     problem: dict[str, Any]
     device: dict[str, Any]
-    rtol: float | None
-    atol: float | None
-    warm_cache: bool
+    tolerance: dict[str, float]  # `rtol` and `atol`, where the job gives them
+    policy: Policy
 
     @classmethod
     def of(cls, setup: dict[str, Any]) -> Job:
@@ -29,9 +30,8 @@ class Job:
             reference_function=setup.get("reference_function"),
             problem=setup.get("problem") or {},
             device=setup.get("device") or {},
-            rtol=setup.get("rtol"),
-            atol=setup.get("atol"),
-            warm_cache=bool(setup.get("warm_cache")),
+            tolerance={name: setup[name] for name in ("rtol", "atol") if name in setup},
+            policy=Policy.of(setup["policy"]),
         )
 
     @property

@@ -18,13 +18,15 @@ from isotune import running
 from isotune._arrays import is_cupy, is_numpy, is_tensor, tensor_bytes, type_name
 from isotune._parcels import Reader, Span, Writer
 
+from .policy import Policy
 from .tolerance import Survey
 
 SCALARS = frozenset({int, float, complex, bool, str, bytes, type(None)})
-CHUNK_ELEMENTS = 1 << 24
-# Up to here, a copy to the host costs less than launching kernels, and starts no threads.
+# Arrays are surveyed and compared in pieces, since each step makes a temporary of doubles.
+CHUNK_ELEMENTS = 1 << 23
+# Up to this size, a copy to the host costs less than launching kernels, and starts no threads.
 HOST_ELEMENTS = 1 << 15
-# Up to here, the host surveys a tensor sooner than the GPU loads the kernels for it.
+# Up to this size, the host surveys a tensor sooner than the GPU loads the kernels for it.
 _SURVEYED_ON_HOST = 1 << 21
 
 
@@ -34,11 +36,13 @@ class UncheckableError(TypeError):
 
 @dataclasses.dataclass(frozen=True)
 class Block:
+    """Stands for an array whose elements are in the parcel."""
+
     from_torch: bool
     type: str
     shape: tuple[int, ...]
     span: Span
-    magnitude: float
+    survey: Survey
 
 
 def plain(value: Any) -> Any:
@@ -85,10 +89,10 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def seal(outputs: dict[str, Any]) -> list[int]:
+def seal(policy: Policy, outputs: dict[str, Any]) -> list[int]:
     """The caller owns the descriptors."""
     with contextlib.closing(Writer(list(filter(_stays_on_gpu, leaves(outputs))))) as writer:
-        return writer.seal(pickle.dumps(_write_arrays(outputs, writer)))
+        return writer.seal(pickle.dumps(_write_arrays(policy, outputs, writer)))
 
 
 class Reference:
@@ -105,22 +109,15 @@ class Reference:
         return content.view(kind) if len(content) else content.new_empty(0, dtype=kind)
 
 
-def widened(values: Any) -> Any:
-    """In a type that has arithmetic and loses nothing."""
-    if "float" not in type_name(values) or type_name(values) in ("float32", "float64", "float128"):
-        return values
-    return values.float() if is_tensor(values) else values.astype("float32")
-
-
 def _stays_on_gpu(value: Any) -> bool:
     return is_tensor(value) and value.is_cuda and value.numel() > HOST_ELEMENTS
 
 
-def _write_arrays(value: Any, writer: Writer) -> Any:
+def _write_arrays(policy: Policy, value: Any, writer: Writer) -> Any:
     if isinstance(value, list):
-        return [_write_arrays(part, writer) for part in value]
+        return [_write_arrays(policy, part, writer) for part in value]
     if isinstance(value, dict):
-        return {key: _write_arrays(part, writer) for key, part in value.items()}
+        return {key: _write_arrays(policy, part, writer) for key, part in value.items()}
     if not is_tensor(value) and not is_numpy(value):
         return value
     flat = value.reshape(-1)
@@ -129,7 +126,7 @@ def _write_arrays(value: Any, writer: Writer) -> Any:
         flat = flat if len(flat) > _SURVEYED_ON_HOST else flat.cpu()
     else:
         span = writer.add_bytes(flat.tobytes())
-    survey, library = Survey(), sys.modules["torch" if is_tensor(flat) else "numpy"]
+    survey = Survey()
     for start in range(0, len(flat), CHUNK_ELEMENTS):
-        survey.add_array(flat[start : start + CHUNK_ELEMENTS], library)
-    return Block(is_tensor(value), type_name(value), tuple(value.shape), span, survey.magnitude)
+        survey.add_array(policy, flat[start : start + CHUNK_ELEMENTS])
+    return Block(is_tensor(value), type_name(value), tuple(value.shape), span, survey)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import math
 import sys
 from collections.abc import Iterator
+from typing import Any
+
+from isotune._arrays import is_tensor, storage_bytes
 
 from . import cuda
+from .policy import Policy
 
-_ALL_ONES = 0xFFFFFFFF
 _M_PERTURB = -6
-# glibc fills new blocks with the complement of the low byte.
-_PERTURB_WITH_ONES = 0x100
 # NumPy and glibc each keep up to 7 freed blocks of every size up to about this, and reuse them
 # as they are.
 _CACHED_BYTES = 1032
@@ -20,7 +22,7 @@ _CACHED_BLOCKS = 14
 
 
 @contextlib.contextmanager
-def host_allocations(wanted: bool) -> Iterator[None]:
+def host_allocations(policy: Policy, wanted: bool) -> Iterator[None]:
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
     if not wanted or not mallopt:
         yield
@@ -28,8 +30,9 @@ def host_allocations(wanted: bool) -> Iterator[None]:
     if numpy := sys.modules.get("numpy"):
         for size in range(4, _CACHED_BYTES + 1, 4):
             for block in [numpy.empty(size, "u1") for _ in range(_CACHED_BLOCKS)]:
-                block.fill(0xFF)
-    mallopt(_M_PERTURB, _PERTURB_WITH_ONES)
+                block.fill(policy.poison_byte)
+    # glibc fills new blocks with the complement of the low byte, unless the whole value is 0.
+    mallopt(_M_PERTURB, 0x100 | (~policy.poison_byte & 0xFF))
     try:
         yield
     finally:
@@ -53,8 +56,43 @@ def torch_allocations() -> Iterator[None]:
         torch.set_deterministic_debug_mode("default")
 
 
-def free_device_blocks(context: cuda.Context) -> None:
-    """After one call, torch's allocator holds the blocks that it will hand out in the next."""
+def fill(policy: Policy, tensor: Any) -> Any:
+    """Poisons a float tensor of any strides, and returns it."""
+    _bits(tensor).fill_(_pattern(policy, tensor))
+    return tensor
+
+
+def is_poison(policy: Policy, values: Any) -> Any:
+    """Which elements of a tensor or a NumPy array hold the poison."""
+    values = values.real.resolve_neg() if is_tensor(values) else values.real
+    if values.itemsize > 8:  # No integer is as wide. The NaN keeps its bits, as far as they fit.
+        values = values.astype("float64")
+    return _bits(values) == _pattern(policy, values)
+
+
+def _bits(values: Any) -> Any:
+    library = sys.modules["torch" if is_tensor(values) else "numpy"]
+    return values.view(getattr(library, f"int{8 * values.itemsize}"))
+
+
+def _pattern(policy: Policy, values: Any) -> int:
+    return int.from_bytes(bytes([policy.poison_byte] * values.itemsize), "little", signed=True)
+
+
+def replace_torchs_fill(policy: Policy, tensor: Any) -> None:
+    """Poisons a storage that is all NaN, as `torch_allocations` leaves one.
+
+    Torch's NaN is an ordinary one, which a check would take for a value that was written.
+    """
+    content = storage_bytes(tensor)
+    if tensor.is_floating_point() and len(content) and len(content) % tensor.itemsize == 0:
+        values = content.view(tensor.dtype)
+        if tensor.itemsize > 1 and math.isnan(values[0].item()) and values.isnan().all():
+            fill(policy, values)
+
+
+def free_device_blocks(policy: Policy, context: cuda.Context) -> None:
+    """Poisons torch's cached blocks: after one call, those that it will hand out in the next."""
     torch = sys.modules.get("torch")
     if not torch or not torch.cuda.is_initialized():
         return
@@ -67,6 +105,6 @@ def free_device_blocks(context: cuda.Context) -> None:
         address = segment["address"]
         for block in segment["blocks"]:
             if block["state"] == "inactive":
-                context.fill(address, block["size"], _ALL_ONES)
+                context.fill(address, block["size"], policy.poison_byte * 0x01010101)
             address += block["size"]
     context.synchronize()

@@ -12,6 +12,7 @@ import torch
 
 from isotune._capture import Manifest, View
 
+from . import poison
 from .compare import check
 from .failures import WrongResult
 from .inputs import Inputs, SavedStorage
@@ -25,7 +26,7 @@ _INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torc
 
 @dataclasses.dataclass
 class Steps:
-    """Only the call is timed. The others go with restoring the arguments."""
+    """A call, which is timed, and untimed hooks around the restoring of its arguments."""
 
     call: Callable[[], Any]
     before_restoring: Callable[[], object] = lambda: None
@@ -34,7 +35,7 @@ class Steps:
 
 @dataclasses.dataclass
 class _Step:
-    """Has its turn among the saved inputs."""
+    """An action that poses as a saved input, so that it runs in order as those are restored."""
 
     restore: Callable[[], Any]
     also_when_timed: bool = True
@@ -48,7 +49,7 @@ class Replay(Subject):
 
     A storage that the reference writes is compared with what it left there, and any other must stay
     as it was. An output may hold the right values already, from an earlier call, and would excuse a
-    config that skips work. So one whose old values do not matter is filled with NaN first.
+    config that skips work. So one whose old values do not matter is poisoned first.
     """
 
     advice_if_unchecked = "the kernel changes none of its arguments, so no config is checked"
@@ -64,9 +65,9 @@ class Replay(Subject):
         study: dict[str, list[int]],
     ) -> None:
         first, last = _Step(steps.before_restoring), _Step(steps.after_restoring)
-        poison = _Step(self._poison, also_when_timed=False)
+        poisoning = _Step(self._poison, also_when_timed=False)
         on_gpu = any(storage.on_gpu for storage in manifest.storages)
-        super().__init__(steps.call, Inputs([first, *storages, poison, last], on_gpu))
+        super().__init__(steps.call, Inputs([first, *storages, poisoning, last], on_gpu))
         self._job, self._checks, self._views = job, manifest.checks, manifest.views
         self._tensors, self._lives, self._storages = tensors, lives, storages
         self._names = _name_views(manifest.views)
@@ -111,7 +112,8 @@ class Replay(Subject):
         floats = [index for index in range(len(self._views)) if self._can_disturb(index)]
         self.inputs.restore_all()
         for place, index in enumerate(floats, start=1):
-            # Each in its own way, or a copy would still be right; and out of order, for an argmax.
+            # Each gets its own offset, or a kernel that copies one to another would change nothing.
+            # The roll moves the largest element, so that an argmax changes too.
             tensor = _disturb(self._tensors[index], 0.5 * place / len(floats))
             tensor.copy_(tensor.roll(1))
         before = list(map(_checksum, self._lives))
@@ -121,7 +123,7 @@ class Replay(Subject):
         # A mild change goes first, as NaN may derail a kernel that reads it. It can hide within the
         # tolerance, and NaN cannot. Integers may be indices or locks, and are changed only in need.
         fills = {
-            index: (_disturb, _spoil) if index in floats else (_spoil,)
+            index: (_disturb, self._spoil) if index in floats else (self._spoil,)
             for index, view in enumerate(self._views)
             if view.storage in (self._written if index in floats else was_right)
             and (index in floats or (view.dtype in _INTEGERS and all(view.strides)))
@@ -130,7 +132,7 @@ class Replay(Subject):
         self.inputs.restore_all()
         spared = self._scratch | self._views_of(self._checks.accumulators)
         with contextlib.ExitStack() as stack:
-            fds = seal(self.outputs(call()))
+            fds = seal(self._job.policy, self.outputs(call()))
             for fd in fds:
                 stack.callback(os.close, fd)
             reference = Reference(fds)
@@ -139,9 +141,9 @@ class Replay(Subject):
                 for index in fills.keys() - spared
                 if all(self._ignores(fill, index, call, reference) for fill in fills[index])
             }
-        self.inputs.restore_all()
-        call()
-        partial = [index for index in self._poisoned if self._tensors[index].isnan().any()]
+            self.inputs.restore_all()
+            call()
+            partial = [index for index in self._poisoned if self._keeps_poison(index, reference)]
         return {"written": sorted(self._written), "poisoned": [*self._poisoned], "partial": partial}
 
     def _expected(self, index: int, reference: Any) -> Any:
@@ -165,6 +167,14 @@ class Replay(Subject):
             return False
         return not skipped.all()
 
+    def _keeps_poison(self, index: int, reference: Reference) -> bool:
+        """Whether the last call left some of the view's poison, or passed it on as another NaN."""
+        tensor = self._tensors[index]
+        if not tensor.isnan().any():
+            return False
+        passed_on = tensor.isnan() & ~self._expected(index, reference).isnan()
+        return bool((passed_on | poison.is_poison(self._job.policy, tensor)).any())
+
     def _can_disturb(self, index: int) -> bool:
         view = self._views[index]
         neighbours = (other for other in self._views if other.storage == view.storage)
@@ -173,8 +183,17 @@ class Replay(Subject):
 
     def _poison(self) -> None:
         self._partial = {index: self._tensors[index].clone() for index in self._partial}
-        for index in self._poisoned:
-            _spoil(self._tensors[index])
+        for index in self._poisoned - self._partial.keys():
+            self._spoil(self._tensors[index])
+        # A config may skip what the reference copies onto itself, so here any NaN must do.
+        for index in self._partial:
+            self._tensors[index].fill_(float("nan"))
+
+    def _spoil(self, tensor: Any) -> Any:
+        """Floats get the poison. Integers may be indices, so only their last bit is flipped."""
+        if tensor.dtype in _FLOATS:
+            return poison.fill(self._job.policy, tensor)
+        return tensor.bitwise_xor_(True)
 
     def _views_of(self, arguments: Any) -> set[int]:
         return {n for n, view in enumerate(self._views) if set(view.arguments) & set(arguments)}
@@ -195,10 +214,6 @@ def _covers(tensor: Any, storage: Any) -> bool:
 def _disturb(tensor: Any, offset: float = 0.25) -> Any:
     """Other values, as mild as the old: what was positive, or a probability, still is."""
     return tensor.mul_(0.5).add_(offset)
-
-
-def _spoil(tensor: Any) -> Any:
-    return tensor.fill_(float("nan")) if tensor.dtype in _FLOATS else tensor.bitwise_xor_(True)
 
 
 def _same(left: Any, right: Any) -> Any:

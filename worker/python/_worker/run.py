@@ -15,20 +15,20 @@ from .outputs import Block, Reference, UncheckableError, leaves, seal
 from .phases import Phases
 from .program import Program
 from .timers import EventTimer
-from .trial import Bench, Trial
+from .trial import RunState, Trial
 
 
 def run(program: Program, link: Link) -> None:
-    bench = _set_up(program, link)
+    state = _set_up(program, link)
     program.before_slot()
-    bench.phases.mark("load")
+    state.phases.mark("load")
     link.send({"type": "ready"})
     while received := link.receive():
         request, fds = received
-        bench.phases.begin_request()
-        result, result_fds = _answer(bench, request, fds)
+        state.phases.begin_request()
+        result, result_fds = _answer(state, request, fds)
         if os.environ.get("ISOTUNE_TRACE"):
-            result.setdefault("log", bench.phases.take_record())
+            result.setdefault("log", state.phases.take_record())
         flush_output()
         link.send({"type": "result", **result}, result_fds)
         for fd in fds + result_fds:
@@ -37,10 +37,10 @@ def run(program: Program, link: Link) -> None:
             return
 
 
-def _set_up(program: Program, link: Link) -> Bench:
+def _set_up(program: Program, link: Link) -> RunState:
     phases, compiled_here = Phases(link), threading.Event()
     if not program.job.gpu:
-        return Bench(program, phases, None, None, compiled_here)
+        return RunState(program, phases, None, None, compiled_here)
     context = cuda.Context()
     phases.mark("context")
     frameworks.before_slot(phases.enter, compiled_here.set)
@@ -50,30 +50,30 @@ def _set_up(program: Program, link: Link) -> Bench:
     except DriverError as error:
         raise MachineError(f"cannot set up timing on the GPU: {error}") from error
     phases.mark("warm_up")
-    return Bench(program, phases, context, events, compiled_here)
+    return RunState(program, phases, context, events, compiled_here)
 
 
-def _answer(bench: Bench, request: Message, fds: list[int]) -> tuple[Message, list[int]]:
+def _answer(state: RunState, request: Message, fds: list[int]) -> tuple[Message, list[int]]:
     try:
         if request["type"] == "prepare":
-            result, result_fds = _prepare(bench, request)
+            result, result_fds = _prepare(state, request)
         else:
-            result, result_fds = _measure(bench, request, fds), []
-        if bench.compiled_here.is_set():
+            result, result_fds = _measure(state, request, fds), []
+        if state.compiled_here.is_set():
             result.setdefault("warnings", []).append(_compiled_late(request))
-        bench.program.release()
-        if bench.context:
-            bench.context.synchronize()
+        state.program.release()
+        if state.context:
+            state.context.synchronize()
             gc.collect()
-            frameworks.release_memory(bench.program.job)
-            bench.phases.mark("release")
+            frameworks.release_memory(state.program.job)
+            state.phases.mark("release")
         return result, result_fds
     except (JobError, MachineError):
         raise
     except BaseException as error:
-        if bench.context:
-            bench.phases.enter("launch")  # It waits for whatever the GPU still has to do.
-        return run_failure(bench.program.job, error, bench.context), []
+        if state.context:
+            state.phases.enter("launch")  # It waits for whatever the GPU still has to do.
+        return run_failure(state.program.job, error, state.context), []
 
 
 def _compiled_late(request: Message) -> str:
@@ -85,22 +85,22 @@ def _compiled_late(request: Message) -> str:
     )
 
 
-def _prepare(bench: Bench, request: Message) -> tuple[Message, list[int]]:
+def _prepare(state: RunState, request: Message) -> tuple[Message, list[int]]:
     if not request.get("unit"):
         return {"outcome": "ok", "shared": {}}, []
-    trial = Trial(bench, request)
+    trial = Trial(state, request)
     try:
         shared = {"checked": True, "study": trial.subject.study(trial.call)}
-        fds = seal(trial.outputs())
+        fds = seal(state.program.job.policy, trial.outputs())
     except UncheckableError as error:
-        raise JobError(f"{bench.program.job.source}: {error}") from error
+        raise JobError(f"{state.program.job.source}: {error}") from error
     reference = Reference(fds)
-    warnings = [*bench.program.warnings(), _emptiness(trial, reference)]
+    warnings = [*state.program.warnings(), _emptiness(trial, reference)]
     if request["unit"] == "candidate":
         trial.sample("quick", None)
         warnings.append(trial.timing_caveat())
     trial.check(reference, "the reference does not agree with itself: ")
-    bench.phases.mark("reference")
+    state.phases.mark("reference")
     return {"outcome": "ok", "shared": shared, "warnings": list(filter(None, warnings))}, fds
 
 
@@ -108,23 +108,26 @@ def _emptiness(trial: Trial, reference: Reference) -> str | None:
     values = [value for value in leaves(reference.outline) if value is not None]
     if not values:
         return trial.subject.advice_if_unchecked
-    sizes = (value.magnitude if isinstance(value, Block) else value for value in values)
+    sizes = (
+        value.survey.count + value.survey.huge if isinstance(value, Block) else value
+        for value in values
+    )
     if not any(size and size == size for size in sizes):
         return "the reference's outputs are all zero or were never written"
     return None
 
 
-def _measure(bench: Bench, request: Message, fds: list[int]) -> Message:
+def _measure(state: RunState, request: Message, fds: list[int]) -> Message:
     reference = Reference(fds) if (request.get("shared") or {}).get("checked") else None
-    trial = Trial(bench, request)
+    trial = Trial(state, request)
     if reference:
         trial.check(reference)
-        bench.phases.mark("check")
+        state.phases.mark("check")
     samples = trial.sample(request.get("mode", "quick"), request.get("best_ms"))
-    bench.phases.mark("time")
+    state.phases.mark("time")
     if reference:
         trial.check(reference, "after timing, ")
     # Inputs that the file made at import outlive this request.
     trial.inputs.restore_all()
-    bench.phases.mark("check_again")
+    state.phases.mark("check_again")
     return {"outcome": "ok", "samples_ms": samples}

@@ -36,12 +36,12 @@ class EventTimer:
 
     def __init__(self, job: Job, context: cuda.Context) -> None:
         self._context = context
-        self._flush_bytes = 0 if job.warm_cache else 2 * job.device["l2_bytes"]
+        self._flush_bytes = job.policy.flush_bytes
         self._flush_address = context.allocate(self._flush_bytes) if self._flush_bytes else 0
         self._start, self._stop = context.new_event(), context.new_event()
         self._pause_seconds = _FIRST_PAUSE_SECONDS
-        self.waits_for_gpu = False  # the callable does, so no pause can hide its host code
-        context.pause(0)  # The driver starts a thread for the first.
+        self.waits_for_gpu = False  # if the callable does, no pause can hide its host code
+        context.pause(0)  # The first pause starts a driver thread, which must not be timed.
 
     def timer(self, restore: Callable[[], None]) -> Timer:
         """`restore` makes the inputs fit for another call."""

@@ -1,84 +1,164 @@
-"""Default tolerances, the same as those of compiled kernels (common/job/default_tolerance.c)."""
+"""The formulas of common/policy/comparison.h, for Python's numbers and for whole arrays.
+
+tests/fixtures/comparisons.txt holds the two files to the same answers. Arrays are flat, NumPy's or
+torch's, and stay on their device.
+"""
 
 from __future__ import annotations
 
 import cmath
+import dataclasses
 import math
-from collections.abc import Iterable
-from typing import Any
+import struct
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from isotune._arrays import is_tensor, type_name
 
-from .job import Job
+from .poison import is_poison
+from .policy import Policy
 
-# By type: rtol, and atol as a share of the reference's magnitude.
-_DEFAULTS = {
-    "float128": (1e-10, 1e-10),
-    "float64": (1e-10, 1e-10),
-    "complex128": (1e-10, 1e-10),
-    "float32": (2e-4, 2e-4),
-    "complex64": (2e-4, 2e-4),
-    "float16": (1e-2, 1e-2),
-    "complex32": (1e-2, 1e-2),
-    "bfloat16": (3e-2, 3e-2),
-    "float8_e4m3fn": (0.13, 0.03),
-    "float8_e4m3fnuz": (0.13, 0.03),
-    "float8_e5m2": (0.26, 0.03),
-    "float8_e5m2fnuz": (0.26, 0.03),
+# The float type of a compiled job whose default tolerance each of these has.
+_COUNTS_AS = {
+    **dict.fromkeys(["float128", "float64", "complex128"], "f64"),
+    **dict.fromkeys(["float32", "complex64"], "f32"),
+    **dict.fromkeys(["float16", "complex32"], "f16"),
+    "bfloat16": "bf16",
+    **dict.fromkeys(["float8_e4m3fn", "float8_e4m3fnuz"], "f8e4m3"),
+    **dict.fromkeys(["float8_e5m2", "float8_e5m2fnuz"], "f8e5m2"),
 }
-# A Python float is often what `.item()` made of a single-precision result.
-NUMBER_TYPE = "float32"
 
-Tolerance = tuple[float, float]
+
+class Tolerance(NamedTuple):
+    rtol: float
+    atol: float
+
+
+def tolerance_for(
+    policy: Policy, kinds: Iterable[str], magnitude: float, given: Mapping[str, float]
+) -> Tolerance:
+    """For the coarsest of the types, of which one must be inexact."""
+    defaults = max(policy.tolerances[_COUNTS_AS[kind]] for kind in kinds if is_inexact(kind))
+    return _resolve(*defaults, magnitude, given)
+
+
+def tolerance_for_numbers(
+    policy: Policy, expected: Iterable[object], given: Mapping[str, float]
+) -> Tolerance:
+    """A Python float is often what `.item()` made of an f32, but it has the range of an f64."""
+    survey = Survey()
+    survey.add_numbers(policy, expected)
+    rtol, share, _ = policy.tolerances["f32"]
+    return _resolve(rtol, share, policy.tolerances["f64"][2], survey.magnitude(policy), given)
+
+
+def _resolve(
+    rtol: float, share: float, least_atol: float, magnitude: float, given: Mapping[str, float]
+) -> Tolerance:
+    share = min(share, given.get("rtol", share))
+    atol = max(share * magnitude, least_atol) if magnitude else 0.0
+    return Tolerance(given.get("rtol", rtol), given.get("atol", atol))
 
 
 def is_inexact(kind: str) -> bool:
-    return kind in _DEFAULTS
+    return kind in _COUNTS_AS
 
 
-def tolerance(job: Job, kinds: Iterable[str], magnitude: float) -> Tolerance:
-    """rtol and atol for the coarsest of the types, of which one must be inexact."""
-    rtol, share = max(_DEFAULTS[kind] for kind in kinds if is_inexact(kind))
-    if job.rtol is not None:
-        rtol, share = job.rtol, min(share, job.rtol)
-    return rtol, share * magnitude if job.atol is None else job.atol
+def number_is_close(got: complex, expected: complex, allowed: Tolerance) -> bool:
+    if not cmath.isfinite(expected) or not cmath.isfinite(got):
+        return got == expected or (cmath.isnan(expected) and cmath.isnan(got))
+    return abs(got - expected) <= allowed.atol + allowed.rtol * abs(expected)
 
 
+def plainly_close(got: Any, expected: Any, allowed: Tolerance | None) -> Any:
+    """Which elements pass, NaN and infinities apart. No tolerance asks for equality."""
+    if allowed is None:
+        return _widened(got) == _widened(expected)
+    expected = _widened(expected)
+    excess = abs(_widened(got) - expected)
+    allowance = abs(expected)
+    allowance *= allowed.rtol
+    allowance += allowed.atol
+    # Subtracting makes NaN of an infinite allowance, which would otherwise admit anything.
+    excess -= allowance
+    return excess <= 0
+
+
+def differing(policy: Policy, got: Any, expected: Any, allowed: Tolerance | None) -> Any:
+    """Which elements fail. This takes more passes over the data than `plainly_close`."""
+    close = plainly_close(got, expected, allowed)
+    unwritten = is_poison(policy, got) & ~is_poison(policy, expected)
+    got, expected = _widened(got), _widened(expected)
+    return ~(close | (got == expected) | ((got != got) & (expected != expected) & ~unwritten))
+
+
+def _widened(values: Any) -> Any:
+    """Floats in double precision, as compiled jobs compare them. Integers stay as they are."""
+    kind = type_name(values)
+    if "float" not in kind or kind in ("float64", "float128"):
+        return values
+    return values.double() if is_tensor(values) else values.astype("float64")
+
+
+@dataclasses.dataclass
 class Survey:
-    """The typical size of the values that are finite and not zero."""
+    """Counts and sums over the finite elements of one output of the reference."""
 
-    def __init__(self) -> None:
-        self._count = self._zeros = 0
-        self._squares = self._exponents = 0.0
+    zeros: int = 0
+    count: int = 0  # of the others that are too small to be masks
+    squares: float = 0.0
+    exponents: float = 0.0
+    huge: int = 0  # of the rest
+    huge_exponents: float = 0.0
 
-    def add_numbers(self, values: Iterable[object]) -> Survey:
-        for value in values:
-            if not isinstance(value, (float, complex)):
-                continue
-            self._zeros += value == 0
-            if value and cmath.isfinite(value):
-                self._count += 1
-                self._squares += abs(value) * abs(value)
-                self._exponents += math.log2(abs(value))
-        return self
+    def add_numbers(self, policy: Policy, values: Iterable[object]) -> None:
+        for size in (abs(value) for value in values if isinstance(value, (float, complex))):
+            (bits,) = struct.unpack("q", struct.pack("d", size))
+            if size == 0:
+                self.zeros += 1
+            elif size < policy.mask_size:
+                self.count += 1
+                self.squares += size * size
+                self.exponents += _rough_log2(bits >> 44, 1)
+            elif size < math.inf:
+                self.huge += 1
+                self.huge_exponents += _rough_log2(bits >> 44, 1)
 
-    def add_array(self, values: Any, library: Any) -> None:
+    def add_array(self, policy: Policy, values: Any) -> None:
+        library = sys.modules["torch" if is_tensor(values) else "numpy"]
         if "complex" in type_name(values):
             values = abs(values)
         sizes = abs(values.double() if is_tensor(values) else values.astype("float64"))
-        self._zeros += int((sizes == 0).sum())
-        sizes = sizes[(sizes > 0) & (sizes < math.inf)]
-        self._count += len(sizes)
-        self._squares += float((sizes * sizes).sum())
-        self._exponents += float(library.log2(sizes).sum())
+        tops = sizes.view(library.int64) >> 44
+        usual = (sizes > 0) & (sizes < policy.mask_size)
+        huge = (sizes >= policy.mask_size) & (sizes < math.inf)
+        sums = [(sizes == 0).sum(), usual.sum(), huge.sum()]
+        sums += [(tops * usual).sum(), (tops * huge).sum()]
+        sizes = library.where(usual, sizes, 0.0)
+        sizes *= sizes
+        self.squares += float(sizes.sum())
+        zeros, count, huge_count, usual_tops, huge_tops = library.stack(sums).tolist()
+        self.zeros += zeros
+        self.count += count
+        self.exponents += _rough_log2(usual_tops, count)
+        self.huge += huge_count
+        self.huge_exponents += _rough_log2(huge_tops, huge_count)
 
-    @property
-    def magnitude(self) -> float:
-        if not self._count:
-            return 0.0
-        # The geometric mean keeps a few huge values, such as masks, from excusing all the others.
-        geometric_mean = math.pow(2, min(self._exponents / self._count, 1000))
-        magnitude = min(math.sqrt(self._squares / self._count), 8 * geometric_mean)
-        if self._count < min(16, self._zeros):  # nor may a few values excuse the zeros around them
-            return magnitude * self._count / (self._count + self._zeros)
-        return magnitude
+    def magnitude(self, policy: Policy) -> float:
+        """The typical size of the values, or 0."""
+        count = self.count
+        geometric_mean = math.pow(2, self.exponents / count) if count else 0.0
+        all_are_huge = geometric_mean > policy.near_mask_size if count else not self.zeros
+        if self.huge > count and all_are_huge:
+            return math.pow(2, min(self.huge_exponents / self.huge, 1023))
+        if not self.squares:
+            return geometric_mean
+        magnitude = min(math.sqrt(self.squares / count), policy.outlier_factor * geometric_mean)
+        few_among_zeros = count < min(policy.few_values, self.zeros)
+        return magnitude * count / (count + self.zeros) if few_among_zeros else magnitude
+
+
+def _rough_log2(tops: int, count: int) -> float:
+    """The sum of the logarithms of `count` doubles, from the sum of their top 20 bits."""
+    return tops / 256 - 1023 * count

@@ -23,21 +23,7 @@ from .timers import EventTimer, Timer, host_timer
 
 
 @dataclass(frozen=True)
-class Effort:
-    fewest: int
-    most: int
-    seconds: float  # beyond the fewest, sampling stops after this long
-
-
-_EFFORTS = {"quick": Effort(3, 12, 0.03), "careful": Effort(8, 25, 0.1)}
-# However few samples there are, this is long enough.
-_LONGEST_SECONDS = 1.0
-_CLEARLY_SLOWER = 1.5
-_SAMPLES_TO_BE_SURE = 3
-
-
-@dataclass(frozen=True)
-class Bench:
+class RunState:
     """What a run child has before its first request."""
 
     program: Program
@@ -48,13 +34,14 @@ class Bench:
 
 
 class Trial:
-    def __init__(self, bench: Bench, request: Message) -> None:
+    def __init__(self, state: RunState, request: Message) -> None:
         """Makes the callable and calls it once, which is when frameworks compile and load."""
-        self._bench = bench
-        job, phases = bench.program.job, bench.phases
+        self._state = state
+        job, phases = state.program.job, state.phases
+        self._policy = job.policy
         phases.enter("compile")
-        with poison.host_allocations(not job.gpu), poison.torch_allocations():
-            self.subject = bench.program.make(request)
+        with poison.host_allocations(job.policy, not job.gpu), poison.torch_allocations():
+            self.subject = state.program.make(request)
         self._finish()
         phases.mark("make")
         self._function, self.inputs = self.subject.function, self.subject.inputs
@@ -72,16 +59,16 @@ class Trial:
     def call(self) -> Any:
         """What a call on the inputs as they are returns, with all fresh memory poisoned."""
         seed_generators()
-        if self._bench.context:
-            poison.free_device_blocks(self._bench.context)
-        self._bench.phases.enter("launch")
-        with poison.host_allocations(not self._on_gpu):
+        if self._state.context:
+            poison.free_device_blocks(self._policy, self._state.context)
+        self._state.phases.enter("launch")
+        with poison.host_allocations(self._policy, not self._on_gpu):
             returned = self._function()
         self._finish()
         return returned
 
     def outputs(self, reference: Reference | None = None) -> dict[str, Any]:
-        """Those of a call on the original inputs."""
+        """The outputs of a call on the original inputs."""
         self.inputs.restore_all()
         return self.subject.outputs(self.call(), reference)
 
@@ -89,33 +76,27 @@ class Trial:
         """Raises WrongResult, with `failing` in front of the difference."""
         try:
             outputs = self.outputs(reference)
-            check(self._bench.program.job, outputs, reference, self.subject.tolerances)
+            check(self._state.program.job, outputs, reference, self.subject.tolerances)
         except WrongResult as error:
             raise WrongResult(f"{failing}{error}") from error
 
     def sample(self, mode: str, best_ms: float | None) -> list[float]:
-        effort = _EFFORTS[mode]
+        rules = self._policy.sampling[mode]
         samples: list[float] = []
         with self._timer() as time_call:
             began = time.monotonic()
-            while len(samples) < effort.most:
+            while not rules.is_enough(samples, time.monotonic() - began, best_ms):
                 self.inputs.restore_changes()
-                self._bench.phases.enter("launch")
+                self._state.phases.enter("launch")
                 samples.append(time_call(self._function))
-                spent = time.monotonic() - began
-                if spent > (effort.seconds if len(samples) >= effort.fewest else _LONGEST_SECONDS):
-                    break
-                if mode == "quick" and best_ms and len(samples) >= _SAMPLES_TO_BE_SURE:
-                    if min(samples) > _CLEARLY_SLOWER * best_ms:
-                        break
-        self._bench.phases.enter("work")
+        self._state.phases.enter("work")
         return samples
 
     def timing_caveat(self) -> str | None:
-        """After `sample`."""
-        if self._bench.events and not self._on_gpu:
+        """What the user should know of how `sample` took its times."""
+        if self._state.events and not self._on_gpu:
             return "the callable has no input or output on the GPU, so the host's clock times it"
-        if self._bench.events and self._bench.events.waits_for_gpu:
+        if self._state.events and self._state.events.waits_for_gpu:
             return "the callable waits for the GPU, so its times include Python's overhead"
         return None
 
@@ -123,15 +104,15 @@ class Trial:
     def _timer(self) -> Iterator[Timer]:
         gc.disable()
         try:
-            if self._on_gpu and self._bench.events:
-                yield self._bench.events.timer(self.inputs.restore_changes)
+            if self._on_gpu and self._state.events:
+                yield self._state.events.timer(self.inputs.restore_changes)
             else:
-                yield host_timer(self._bench.context)
+                yield host_timer(self._state.context)
         finally:
             gc.enable()
 
     def _finish(self) -> None:
-        if self._bench.context:
-            self._bench.phases.enter("launch")
-            self._bench.context.synchronize()
-        self._bench.phases.enter("work")
+        if self._state.context:
+            self._state.phases.enter("launch")
+            self._state.context.synchronize()
+        self._state.phases.enter("work")

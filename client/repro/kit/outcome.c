@@ -68,7 +68,7 @@ void pass(bool compared)
 void *allocate(size_t bytes)
 {
     void *memory = NULL;
-    if (posix_memalign(&memory, 256, bytes ? bytes : 1) != 0)
+    if (posix_memalign(&memory, BUFFER_ALIGNMENT, bytes ? bytes : 1) != 0)
         trouble("no host memory for %zu bytes", bytes);
     return memory;
 }

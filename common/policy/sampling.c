@@ -1,0 +1,21 @@
+#include "common/policy/sampling.h"
+
+const struct sampling_modes sampling_of_launches = {
+    .quick = {.most = 5, .limits = {{3, 0.1}, {1, 1}}, .slow = {2, 1.3}},
+    .careful = {.most = SAMPLING_MAX_SAMPLES, .limits = {{8, 0.05}, {2, 1}}},
+};
+
+const struct sampling_modes sampling_of_calls = {
+    .quick = {.most = 12, .limits = {{3, 0.03}, {1, 1}}, .slow = {3, 1.5}},
+    .careful = {.most = 25, .limits = {{8, 0.1}, {1, 1}}},
+};
+
+size_t sampling_flush_bytes(const struct job *job)
+{
+    return job->warm_cache ? 0 : 2 * (size_t)job->device.l2_bytes;
+}
+
+size_t sampling_idle_bytes(const struct job *job)
+{
+    return (size_t)job->device.memory_bytes / 64;
+}

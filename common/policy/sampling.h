@@ -1,0 +1,40 @@
+/* How many times a candidate is timed, and what the device holds meanwhile. */
+#ifndef ISOTUNE_SAMPLING_H
+#define ISOTUNE_SAMPLING_H
+
+#include "common/job/job.h"
+
+enum {
+    SAMPLING_MAX_SAMPLES = 50,
+    SAMPLING_LIMITS = 2
+};
+
+/* Sampling stops as soon as one of these rules holds. */
+struct sampling {
+    size_t most;
+    /* There are at least so many samples, and they have taken longer than this. */
+    struct {
+        size_t samples;
+        double seconds;
+    } limits[SAMPLING_LIMITS];
+    /* There are at least so many, each over `factor` times the best so far. 0: no such rule. */
+    struct {
+        size_t samples;
+        double factor;
+    } slow;
+};
+
+/* For the search, and for each round of the final. */
+struct sampling_modes {
+    struct sampling quick, careful;
+};
+
+/* For the launches of `cuda` and `c` jobs, and for the calls of `python` jobs. */
+extern const struct sampling_modes sampling_of_launches, sampling_of_calls;
+
+/* How much memory is touched before each sample, to push the buffers out of the cache. */
+size_t sampling_flush_bytes(const struct job *job);
+/* The most device memory that a worker keeps between requests, while others use the device. */
+size_t sampling_idle_bytes(const struct job *job);
+
+#endif
