@@ -3,85 +3,58 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <spawn.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
 
-enum {
-    REPORT_FD = 4
-};
-
-static void close_from(int first)
+static void add_descriptors(posix_spawn_file_actions_t *actions, const int fds[4])
 {
-#ifdef SYS_close_range
-    if (syscall(SYS_close_range, first, ~0U, 0) == 0)
-        return;
-#endif
-    long limit = sysconf(_SC_OPEN_MAX);
-    for (int fd = first; fd < limit && fd < 1 << 20; fd++)
-        close(fd);
-}
-
-/* Everything goes above the targets first, since a source may be another's target. */
-static bool place_descriptors(const int *fds, int *report)
-{
-    int copies[REPORT_FD];
-    *report = fcntl(*report, F_DUPFD_CLOEXEC, REPORT_FD + 1);
-    for (int i = 0; i < REPORT_FD; i++)
-        copies[i] = fcntl(fds[i] >= 0 ? fds[i] : open("/dev/null", O_RDWR), F_DUPFD, REPORT_FD + 1);
-    for (int i = 0; i < REPORT_FD; i++) {
-        if (copies[i] < 0 || dup2(copies[i], i) < 0)
-            return false;
+    int count = fds[3] < 0 ? 3 : 4;
+    for (int fd = 0; fd < count; fd++) {
+        if (fds[fd] >= 0)
+            posix_spawn_file_actions_adddup2(actions, fds[fd], fd);
+        else
+            posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
     }
-    if (fds[3] < 0)
-        close(3);
-    if (dup3(*report, REPORT_FD, O_CLOEXEC) < 0)
-        return false;
-    *report = REPORT_FD;
-    close_from(REPORT_FD + 1);
-    return true;
+    posix_spawn_file_actions_addclosefrom_np(actions, count);
 }
 
-static void become(const struct process_spec *spec, int report)
+/* The child blocks no signal, and does not inherit our ignoring of SIGPIPE. */
+static void set_attributes(posix_spawnattr_t *attributes, bool own_session)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    (void)signal(SIGPIPE, SIG_DFL);
-    if (place_descriptors(spec->fds, &report) && (!spec->own_session || setsid() >= 0) &&
-        (!spec->folder || chdir(spec->folder) == 0))
-        execvpe(spec->argv[0], spec->argv, spec->environment);
-    int cause = errno;
-    ssize_t written = write(report, &cause, sizeof cause);
-    (void)written;
-    _exit(127);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(attributes, &signals);
+    sigaddset(&signals, SIGPIPE);
+    posix_spawnattr_setsigdefault(attributes, &signals);
+    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                             (own_session ? POSIX_SPAWN_SETSID : 0));
 }
 
 pid_t process_start(const struct process_spec *spec, struct err *err)
 {
-    int report[2];
     (void)signal(SIGCHLD, SIG_DFL); /* ignoring it is inherited, and would lose the exit status */
-    if (pipe2(report, O_CLOEXEC) != 0) {
-        err_errno(err, ERR_MACHINE, "cannot run %s", spec->argv[0]);
-        return -1;
-    }
-    pid_t pid = fork();
-    if (pid == 0)
-        become(spec, report[1]);
-    int cause = errno;
-    close(report[1]);
-    if (pid > 0 && read(report[0], &cause, sizeof cause) > 0) {
-        waitpid(pid, NULL, 0);
-        pid = -1;
-    }
-    close(report[0]);
-    if (pid < 0)
-        err_set(err, ERR_MACHINE, "cannot run %s: %s", spec->argv[0], strerror(cause));
-    return pid;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    add_descriptors(&actions, spec->fds);
+    if (spec->folder)
+        posix_spawn_file_actions_addchdir_np(&actions, spec->folder);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    set_attributes(&attributes, spec->own_session);
+    pid_t pid;
+    int cause =
+        posix_spawnp(&pid, spec->argv[0], &actions, &attributes, spec->argv, spec->environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    if (cause)
+        err_set(err, ERR_MACHINE, "cannot run %s: %s%s", spec->argv[0], strerror(cause),
+                cause == ENOEXEC ? " (a script needs a #! line)" : "");
+    return cause ? -1 : pid;
 }
 
 bool process_wait(pid_t pid, double seconds, int *status)

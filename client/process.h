@@ -9,7 +9,9 @@
 struct process_spec {
     char *const *argv; /* argv[0] is looked up in PATH */
     char *const *environment;
-    int fds[4];         /* its descriptors 0 to 3; -1 is /dev/null, or for 3 none */
+    /* Its descriptors 0 to 3, each from one of ours that is no lower. -1 is /dev/null, or for 3
+     * none. */
+    int fds[4];
     bool own_session;   /* and so a process group of its own, out of the terminal's reach */
     const char *folder; /* its working folder, or NULL for ours */
 };

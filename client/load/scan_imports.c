@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/text.h"
 
 enum {
     MAX_MODULE_BYTES = 1024
@@ -110,8 +111,7 @@ static void read_names(struct lexer *lexer, const char *package, struct string_l
 
 void scan_imports(const char *text, size_t len, struct string_list *out)
 {
-    size_t mark = len >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    struct lexer lexer = {.next = text + mark, .end = text + len};
+    struct lexer lexer = {.next = text + text_bom_length(text, len), .end = text + len};
     advance(&lexer);
     while (lexer.len > 0) {
         if (accept(&lexer, "import")) {

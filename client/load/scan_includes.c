@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/text.h"
 #include "common/source/token.h"
 
 enum {
@@ -14,7 +15,7 @@ enum {
 static char *splice_lines(const char *text, size_t len)
 {
     char *out = xcalloc(len + 1, 1), *end = out;
-    for (size_t i = len >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < len; i++) {
+    for (size_t i = text_bom_length(text, len); i < len; i++) {
         size_t next = i + 1;
         while (text[i] == '\\' && next < len && (text[next] == ' ' || text[next] == '\t'))
             next++;

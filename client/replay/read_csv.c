@@ -1,3 +1,8 @@
+/*
+ * A recorded space as CSV. A quote inside a bare cell is text, as in ["a"], but text after a
+ * closing quote is an error. libcsv has no such mode: it refuses both, or else merges rows at the
+ * second.
+ */
 #include "client/replay/read_csv.h"
 
 #include <math.h>

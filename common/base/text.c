@@ -1,6 +1,7 @@
 #include "common/base/text.h"
 
 #include <float.h>
+#include <iconv.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -234,45 +235,43 @@ bool text_blame(const char *text, size_t offset, struct err *err)
     return err_prefix(err, "%d:%d", line, column);
 }
 
-static uint32_t code_unit(const unsigned char *bytes, bool big_endian)
+size_t text_bom_length(const char *text, size_t len)
 {
-    return (uint32_t)bytes[!big_endian] << 8 | bytes[big_endian];
+    return len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
 }
 
-static bool decode_utf16(const unsigned char *bytes, size_t len, bool big_endian, struct buf *out,
-                         struct err *err)
+/* Closes the converter. False at a broken character, with all that came before it in `out`. */
+static bool convert(iconv_t converter, const char *text, size_t len, struct buf *out)
 {
-    size_t at = 0;
-    for (; at + 1 < len; at += 2) {
-        uint32_t code = code_unit(bytes + at, big_endian);
-        if (code >= 0xD800 && code <= 0xDFFF) {
-            uint32_t low = at + 3 < len ? code_unit(bytes + at + 2, big_endian) : 0;
-            if (code >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
-                break;
-            code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
-            at += 2;
-        }
-        if (at > 0 || code != 0xFEFF)
-            text_encode(out, code);
-    }
-    if (at == len)
-        return true;
-    err_set(err, ERR_INPUT, "the file starts as UTF-16, but this character is broken");
-    return text_blame(buf_text(out), out->len, err);
+    size_t room = 2 * len;
+    char *from = (char *)text, *start = buf_reserve(out, room), *to = start;
+    iconv(converter, &from, &len, &to, &room);
+    buf_commit(out, to - start);
+    iconv_close(converter);
+    return len == 0;
 }
 
 bool text_decode_file(const char *text, size_t len, struct buf *out, struct err *err)
 {
-    const unsigned char *bytes = (const unsigned char *)text;
     if (len >= 4 && (memcmp(text, "\xFF\xFE\0\0", 4) == 0 || memcmp(text, "\0\0\xFE\xFF", 4) == 0))
         return err_set(err, ERR_INPUT, "1:1: the file is in UTF-32; save it as UTF-8");
-    if (len >= 2 && (code_unit(bytes, false) == 0xFEFF || (bytes[0] && !bytes[1])))
-        return decode_utf16(bytes, len, false, out, err);
-    if (len >= 2 && (code_unit(bytes, true) == 0xFEFF || (!bytes[0] && bytes[1])))
-        return decode_utf16(bytes, len, true, out, err);
-    if (len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
-        buf_add(out, text + 3, len - 3);
-    else
+    /* UTF-16 starts with a byte order mark, or with an ASCII character and so with one zero byte.
+     */
+    bool little = len >= 2 && (memcmp(text, "\xFF\xFE", 2) == 0 || (text[0] && !text[1]));
+    bool big = len >= 2 && (memcmp(text, "\xFE\xFF", 2) == 0 || (!text[0] && text[1]));
+    bool whole = true;
+    if (little || big) {
+        iconv_t converter = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
+        if ((intptr_t)converter == -1)
+            return err_errno(err, ERR_INPUT,
+                             "1:1: iconv cannot read UTF-16; save the file as UTF-8");
+        whole = convert(converter, text, len, out);
+    } else {
         buf_add(out, text, len);
-    return true;
+    }
+    buf_drop(out, text_bom_length(out->data, out->len));
+    if (whole)
+        return true;
+    err_set(err, ERR_INPUT, "the file starts as UTF-16, but this character is broken");
+    return text_blame(buf_text(out), out->len, err);
 }

@@ -36,6 +36,8 @@ void text_write_double(struct buf *out, double value);
 void text_position(const char *text, size_t offset, int *line, int *column);
 /* Puts "LINE:COLUMN: " before the message, and returns false. */
 bool text_blame(const char *text, size_t offset, struct err *err);
+/* The size of the UTF-8 byte order mark that `text` starts with, or 0. */
+size_t text_bom_length(const char *text, size_t len);
 /* Fills the empty `out` with a saved file's text: UTF-16 as UTF-8, and no byte order mark. */
 bool text_decode_file(const char *text, size_t len, struct buf *out, struct err *err);
 

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/base/text.h"
+
 enum {
     MAX_RAW_DELIMITER = 16
 };
@@ -79,7 +81,7 @@ static struct token token_at(const char *text, bool line_start, bool in_directiv
 
 struct token token_first(const char *text)
 {
-    return token_at(text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), true, false);
+    return token_at(text + text_bom_length(text, strnlen(text, 3)), true, false);
 }
 
 struct token token_next(struct token token)

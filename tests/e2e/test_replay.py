@@ -107,6 +107,10 @@ def test_values_come_back_unchanged(replay):
     assert replay(text)["best"]["config"] == config
 
 
+def test_a_quote_inside_a_bare_cell_is_text(replay):
+    assert replay('A,B,time\n["a"],5",2\n')["best"]["config"] == {"A": ["a"], "B": '5"'}
+
+
 def test_the_strategy_sees_only_the_times_that_it_was_told(replay):
     words = ["--seed", 1, "--candidates", 30, "--in-flight", 8]
     tried = replay(as_csv(), *words)["tried"]
@@ -163,6 +167,7 @@ def test_no_working_config_is_exit_3(replay):
         ("A,status,time_ms\n1,ok,fast\n", 'space:2: the time "fast" is not a number'),
         ("A,time_ms\n1,-2\n", "space:2: the time is negative"),
         ('A,time_ms\n"1,2\n', "space:2: a quote is never closed"),
+        ('A,time_ms\n"a"x,1\n"b",2\n', "space:2: there is text after a closing quote"),
         ("[1]", "space:1:1: expected a T4 file"),
         ('{"a": 1}', 'no "results"'),
         ('{"results": [\n{"times": {}}]}', 'space:2:1: this result has no "configuration"'),

@@ -6,6 +6,7 @@
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
+#include "common/base/text.h"
 #include "worker/compile/diagnostics.h"
 #include "worker/toolchain.h"
 
@@ -19,8 +20,7 @@ bool compile_read_source(const struct plan *plan, struct buf *out, struct err *e
         buf_clear(out);
         return err_prefix(err, "source");
     }
-    if (strncmp(buf_text(out), "\xef\xbb\xbf", 3) == 0)
-        buf_drop(out, 3);
+    buf_drop(out, text_bom_length(out->data, out->len));
     return true;
 }
 

@@ -28,6 +28,18 @@ Test(text, cleaning_keeps_whole_printable_characters)
     cr_expect_not(text_is_identifier("1a") || text_is_identifier("") || text_is_identifier("a-b"));
 }
 
+Test(text, a_broken_utf16_character_is_located)
+{
+    static const char saved[] = "\xFF\xFE"
+                                "a\0\n\0b\0\x3D\xD8"
+                                "c\0";
+    struct buf text = {0};
+    struct err err;
+    cr_assert_not(text_decode_file(saved, sizeof saved - 1, &text, &err));
+    cr_expect_str_eq(err.msg, "2:2: the file starts as UTF-16, but this character is broken");
+    buf_clear(&text);
+}
+
 Test(text, suggests_only_likely_slips)
 {
     static const char *const known[] = {"grid", "block", "constraints", "N"};
