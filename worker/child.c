@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,27 +32,7 @@ enum watched {
     WATCH_COUNT
 };
 
-void words_add(struct words *words, const char *format, ...)
-{
-    words->items = xreallocarray(words->items, words->count + 2, sizeof *words->items);
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&words->items[words->count], format, arguments) < 0)
-        abort();
-    va_end(arguments);
-    words->items[++words->count] = NULL;
-}
-
-void words_split(struct words *words, const char *text, const char *separators)
-{
-    while (text && *(text += strspn(text, separators))) {
-        size_t len = strcspn(text, separators);
-        words_add(words, "%.*s", (int)len, text);
-        text += len;
-    }
-}
-
-void words_add_folders(struct words *words, const char *root, const char *pattern)
+void add_matching_folders(struct string_list *words, const char *root, const char *pattern)
 {
     struct buf whole = {0};
     for (const char *at = root; *at; at++)
@@ -62,17 +41,9 @@ void words_add_folders(struct words *words, const char *root, const char *patter
     glob_t found = {0};
     if (glob(buf_text(&whole), GLOB_BRACE | GLOB_ONLYDIR, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
-            words_add(words, "%s", found.gl_pathv[i]);
+            string_list_add(words, found.gl_pathv[i]);
     globfree(&found);
     buf_clear(&whole);
-}
-
-void words_clear(struct words *words)
-{
-    for (size_t i = 0; i < words->count; i++)
-        free(words->items[i]);
-    free(words->items);
-    *words = (struct words){0};
 }
 
 bool child_exec_error(const char *program, int error, struct err *err)

@@ -4,19 +4,10 @@
 
 #include "common/base/buf.h"
 #include "common/base/err.h"
+#include "common/base/string_list.h"
 
-/* Zero-initialise it. `items` ends in NULL once it has any. */
-struct words {
-    char **items;
-    size_t count;
-};
-
-void words_add(struct words *words, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Adds each non-empty part of `text`, which may be NULL. */
-void words_split(struct words *words, const char *text, const char *separators);
 /* Adds the folders that match `pattern`, a glob with braces, under `root`, which is no pattern. */
-void words_add_folders(struct words *words, const char *root, const char *pattern);
-void words_clear(struct words *words);
+void add_matching_folders(struct string_list *words, const char *root, const char *pattern);
 
 struct child {
     int status, signal; /* its exit status, or the signal that ended it */

@@ -6,12 +6,12 @@
 
 static void add_compiler(const struct toolchain *toolchain, cJSON *versions, cJSON *watch)
 {
-    struct words places = {0};
+    struct string_list places = {0};
     char *version = toolchain->compiler_version(&places);
     json_set_string(versions, "compiler", version);
     for (size_t i = 0; i < places.count; i++)
         cJSON_AddItemToArray(watch, cJSON_CreateString(places.items[i]));
-    words_clear(&places);
+    string_list_clear(&places);
     free(version);
 }
 

@@ -3,7 +3,6 @@
 #define ISOTUNE_TOOLCHAIN_H
 
 #include "common/job/job.h"
-#include "worker/child.h"
 
 struct backend;
 struct compilation;
@@ -33,9 +32,9 @@ struct toolchain {
      * Where there is a compiler: its version, which the caller frees, or NULL if it is missing.
      * Either way, adds the paths whose change could alter the answer.
      */
-    char *(*compiler_version)(struct words *watch);
+    char *(*compiler_version)(struct string_list *watch);
     /* Adds its programs, and the folders under whose bin, lib and include it may lie. */
-    void (*compiler_prefixes)(struct words *prefixes);
+    void (*compiler_prefixes)(struct string_list *prefixes);
     /* For role_compile. A compile error is a product, not a failure. */
     bool (*compile)(const struct compilation *compilation, struct product *product,
                     struct err *err);

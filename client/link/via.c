@@ -1,13 +1,11 @@
 /* A stream to another machine, through a command such as ssh or srun. */
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "client/link/dial.h"
 #include "client/process.h"
-#include "common/base/mem.h"
 
 #define BLANKS " \t\n"
 
@@ -54,12 +52,10 @@ int dial_via(const char *command, const char *const *tail, pid_t *child, struct 
     }
     for (; *tail; tail++)
         string_list_add(&words, *tail);
-    char **argv = xcalloc(words.count + 1, sizeof *argv);
-    memcpy(argv, words.items, words.count * sizeof *argv);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
         /* It stays in our session, where ssh can ask for a password. */
         struct process_spec spec = {
-            argv, environ, {ends[1], ends[1], STDERR_FILENO, -1}, false, NULL};
+            words.items, environ, {ends[1], ends[1], STDERR_FILENO, -1}, false, NULL};
         *child = process_start(&spec, err);
         close(ends[1]);
         if (*child < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0) {
@@ -69,7 +65,6 @@ int dial_via(const char *command, const char *const *tail, pid_t *child, struct 
     } else {
         err_errno(err, ERR_MACHINE, "cannot make a stream for --via");
     }
-    free(argv);
     string_list_clear(&words);
     return ends[0];
 }

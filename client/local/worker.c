@@ -31,14 +31,9 @@ struct worker {
 
 static bool make_folders(struct worker *worker, const struct snapshot *snapshot, struct err *err)
 {
-    const char *base = getenv("TMPDIR");
-    char *root = xasprintf("%s/isotune-XXXXXX", base && base[0] == '/' ? base : "/tmp");
-    if (!mkdtemp(root)) {
-        err_errno(err, ERR_MACHINE, "cannot make the folder %s", root);
-        free(root);
+    const char *root = worker->root = file_make_temporary_folder(err);
+    if (!root)
         return false;
-    }
-    worker->root = root;
     worker->files = xasprintf("%s/files", root);
     worker->scratch = xasprintf("%s/scratch", root);
     worker->build = xasprintf("%s/build", worker->scratch);
@@ -58,7 +53,8 @@ static bool is_passed(const char *entry)
     return false;
 }
 
-static char **make_environment(const struct worker *worker, const struct worker_task *task)
+static struct string_list make_environment(const struct worker *worker,
+                                           const struct worker_task *task)
 {
     cJSON *variables = task->language->takes_environment ? environment_for_programs(task->language)
                                                          : cJSON_CreateObject();
@@ -73,11 +69,10 @@ static char **make_environment(const struct worker *worker, const struct worker_
     json_set_string(variables, "TMPDIR", worker->scratch);
     if (strcmp(task->role, "probe") != 0)
         json_set_string(variables, "CUDA_VISIBLE_DEVICES", "");
-    char **entries = xcalloc((size_t)cJSON_GetArraySize(variables) + 1, sizeof *entries);
+    struct string_list entries = {0};
     const cJSON *variable;
-    size_t count = 0;
     cJSON_ArrayForEach (variable, variables)
-        entries[count++] = xasprintf("%s=%s", variable->string, variable->valuestring);
+        string_list_printf(&entries, "%s=%s", variable->string, variable->valuestring);
     cJSON_Delete(variables);
     return entries;
 }
@@ -90,14 +85,15 @@ static bool start(struct worker *worker, const struct worker_task *task, struct 
         return err_errno(err, ERR_MACHINE, "cannot start a worker");
     worker->channel = (struct channel){.fd = ends[0], .max_bytes = MAX_LINE_BYTES};
     char *argv[] = {file_beside_program("isotune-worker"), xstrdup(task->role), NULL};
-    char **environment = make_environment(worker, task);
-    struct process_spec spec = {
-        argv, environment, {-1, worker->output, worker->output, ends[1]}, true, worker->scratch};
+    struct string_list environment = make_environment(worker, task);
+    struct process_spec spec = {argv,
+                                environment.items,
+                                {-1, worker->output, worker->output, ends[1]},
+                                true,
+                                worker->scratch};
     worker->pid = process_start(&spec, err);
     close(ends[1]);
-    for (char **entry = environment; *entry; entry++)
-        free(*entry);
-    free(environment);
+    string_list_clear(&environment);
     free(argv[0]);
     free(argv[1]);
     return worker->pid > 0 && (fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0 ||

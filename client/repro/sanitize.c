@@ -29,26 +29,21 @@ struct inquiry {
     int status;
 };
 
-static char *executable_in(const char *folder, int len, const char *name)
-{
-    char *path = xasprintf("%.*s/%s", len, folder, name);
-    if (access(path, X_OK) == 0)
-        return path;
-    free(path);
-    return NULL;
-}
-
 static char *find_compute_sanitizer(void)
 {
-    const char *home = getenv("CUDA_HOME"), *path = getenv("PATH");
-    char *folders = xasprintf("%s:%s/bin", path ? path : "", home ? home : "/usr/local/cuda");
+    const char *home = getenv("CUDA_HOME");
+    struct string_list folders = {0};
+    string_list_split(&folders, getenv("PATH"), ":");
+    string_list_printf(&folders, "%s/bin", home ? home : "/usr/local/cuda");
     char *found = NULL;
-    for (const char *at = folders; *at && !found; at += strspn(at, ":")) {
-        size_t len = strcspn(at, ":");
-        found = *at == '/' ? executable_in(at, (int)len, "compute-sanitizer") : NULL;
-        at += len;
+    for (size_t i = 0; i < folders.count && !found; i++) {
+        char *path = xasprintf("%s/compute-sanitizer", folders.items[i]);
+        if (*path == '/' && access(path, X_OK) == 0)
+            found = path;
+        else
+            free(path);
     }
-    free(folders);
+    string_list_clear(&folders);
     return found;
 }
 
@@ -69,15 +64,8 @@ static bool find_tools(struct inquiry *inquiry, struct err *err)
 
 static bool make_folder(struct inquiry *inquiry, struct err *err)
 {
-    const char *temporary = getenv("TMPDIR");
-    char *folder = xasprintf("%s/isotune-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (mkdtemp(folder)) {
-        inquiry->folder = folder;
-        return folder_write(&inquiry->subject, folder, err);
-    }
-    err_errno(err, ERR_MACHINE, "cannot make %s", folder);
-    free(folder);
-    return false;
+    inquiry->folder = file_make_temporary_folder(err);
+    return inquiry->folder && folder_write(&inquiry->subject, inquiry->folder, err);
 }
 
 static bool await(struct inquiry *inquiry, pid_t pid, const char *name, struct err *err)

@@ -162,6 +162,17 @@ bool file_make_parents(const char *path, mode_t mode, struct err *err)
     return ok;
 }
 
+char *file_make_temporary_folder(struct err *err)
+{
+    const char *base = getenv("TMPDIR");
+    char *path = xasprintf("%s/isotune-XXXXXX", base && base[0] == '/' ? base : "/tmp");
+    if (mkdtemp(path))
+        return path;
+    err_errno(err, ERR_MACHINE, "cannot make the folder %s", path);
+    free(path);
+    return NULL;
+}
+
 void file_remove_tree(const char *path)
 {
     char *roots[] = {(char *)path, NULL};

@@ -20,6 +20,8 @@ bool file_replace(const char *path, const void *data, size_t len, mode_t mode, s
 int file_in_memory(const char *name, const void *data, size_t len, struct err *err);
 bool file_make_folders(const char *path, mode_t mode, struct err *err);
 bool file_make_parents(const char *path, mode_t mode, struct err *err);
+/* A new private folder under TMPDIR or /tmp, whose path the caller frees, or NULL. */
+char *file_make_temporary_folder(struct err *err);
 /* Best effort; follows no links. */
 void file_remove_tree(const char *path);
 /* `relative` under the folder of the running program, such as "isotune-worker". Caller frees. */

@@ -17,30 +17,6 @@ bool job_runs_host_code(const struct job *job)
     return job->language->has_host_code;
 }
 
-void string_list_add(struct string_list *list, const char *text)
-{
-    if ((list->count & (list->count - 1)) == 0)
-        list->items = xreallocarray(list->items, list->count ? 2 * list->count : 1, sizeof(char *));
-    list->items[list->count++] = xstrdup(text);
-}
-
-bool string_list_has(const struct string_list *list, const char *text)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (strcmp(list->items[i], text) == 0)
-            return true;
-    }
-    return false;
-}
-
-void string_list_clear(struct string_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
-    *list = (struct string_list){0};
-}
-
 static int compare_with_parameter(const void *name, const void *parameter)
 {
     return strcmp(name, ((const struct parameter *)parameter)->name);

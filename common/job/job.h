@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "common/base/json.h"
+#include "common/base/string_list.h"
 #include "common/expr/expr.h"
 #include "common/job/device.h"
 #include "common/job/dtype.h"
@@ -30,11 +31,6 @@ enum strategy {
     STRATEGY_EVOLUTION,
     STRATEGY_RANDOM,
     STRATEGY_EXHAUSTIVE
-};
-
-struct string_list {
-    char **items;
-    size_t count;
 };
 
 /*
@@ -197,9 +193,5 @@ uint64_t search_settings_budget(const struct search_settings *settings);
 size_t job_find_parameter(const struct job *job, const char *name);
 /* False with ERR_INPUT, and what to do instead, unless a CUDA job may give this to the compiler. */
 bool job_check_cuda_option(const char *option, struct err *err);
-
-void string_list_add(struct string_list *list, const char *text);
-bool string_list_has(const struct string_list *list, const char *text);
-void string_list_clear(struct string_list *list);
 
 #endif

@@ -68,15 +68,15 @@ bool command_invoke(const struct job *job, const struct string_list *words, cons
 
 static bool is_on_path(const char *program)
 {
-    struct words folders = {0};
+    struct string_list folders = {0};
     bool found = false;
-    words_split(&folders, getenv("PATH"), ":");
+    string_list_split(&folders, getenv("PATH"), ":");
     for (size_t i = 0; !found && i < folders.count; i++) {
         char *path = xasprintf("%s/%s", folders.items[i], program);
         found = access(path, X_OK) == 0;
         free(path);
     }
-    words_clear(&folders);
+    string_list_clear(&folders);
     errno = ENOENT;
     return found;
 }

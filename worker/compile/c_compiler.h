@@ -2,12 +2,12 @@
 #ifndef ISOTUNE_C_COMPILER_H
 #define ISOTUNE_C_COMPILER_H
 
-#include "worker/child.h"
+#include "common/base/string_list.h"
 
 /* Adds the words of $CC, or "cc". */
-void c_compiler_command(struct words *command);
+void c_compiler_command(struct string_list *command);
 /* `struct toolchain` describes these two. */
-char *c_compiler_version(struct words *watch);
-void c_compiler_prefixes(struct words *prefixes);
+char *c_compiler_version(struct string_list *watch);
+void c_compiler_prefixes(struct string_list *prefixes);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
+#include "worker/child.h"
 #include "worker/compile/c_compiler.h"
 #include "worker/compile/caller.h"
 #include "worker/compile/compile.h"
@@ -15,27 +16,29 @@ enum {
     MAX_OBJECT_BYTES = 1 << 30
 };
 
-static void make_command(const struct job *job, const char *object, struct words *command)
+static void make_command(const struct job *job, const char *object, struct string_list *command)
 {
     c_compiler_command(command);
     /*
      * -Bsymbolic: a function called `index` or `select` must be the user's, not the C library's.
      * -z defs: a missing function is a compile error, not a failure to load.
      */
-    words_split(command,
-                "-O2 -shared -fPIC -pipe -fno-semantic-interposition -Wl,-Bsymbolic -Wl,-z,defs "
-                "-x c - -x none",
-                " ");
+    string_list_split(
+        command,
+        "-O2 -shared -fPIC -pipe -fno-semantic-interposition -Wl,-Bsymbolic -Wl,-z,defs "
+        "-x c - -x none",
+        " ");
     for (size_t i = 0; i < job->include_dirs.count; i++)
-        words_add(command, "-I%s", *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
+        string_list_printf(command, "-I%s",
+                           *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
     for (size_t i = 0; i < job->options.count; i++)
-        words_add(command, "%s", job->options.items[i]);
-    words_split(command, "-fdiagnostics-color=never -lm -o", " ");
-    words_add(command, "%s", object);
+        string_list_add(command, job->options.items[i]);
+    string_list_split(command, "-fdiagnostics-color=never -lm -o", " ");
+    string_list_add(command, object);
 }
 
-static bool run_compiler(const struct words *command, const char *text, struct child *compiler,
-                         struct err *err)
+static bool run_compiler(const struct string_list *command, const char *text,
+                         struct child *compiler, struct err *err)
 {
     if (!child_run(command->items, text, compiler, err)) {
         err->code = ERR_MACHINE;
@@ -48,7 +51,7 @@ static bool run_compiler(const struct words *command, const char *text, struct c
 }
 
 /* With `caller` NULL, the user's source alone. */
-static bool compile_source(const struct words *command, const struct plan *plan,
+static bool compile_source(const struct string_list *command, const struct plan *plan,
                            const struct caller *caller, struct child *compiler, struct err *err)
 {
     struct buf text = {0};
@@ -65,7 +68,7 @@ static bool compile_source(const struct words *command, const struct plan *plan,
 }
 
 /* If the same command fails on a harmless text, no config is to blame. */
-static bool check_options(const struct job *job, const struct words *command, struct err *err)
+static bool check_options(const struct job *job, const struct string_list *command, struct err *err)
 {
     struct child compiler;
     bool fine = run_compiler(command, "typedef int isotune_nothing;\n", &compiler, err);
@@ -94,7 +97,7 @@ static bool take_log(const struct plan *plan, const struct child *compiler, stru
 }
 
 /* A fault of the source, such as an open brace, can show in the caller: so try it alone. */
-static bool take_failure(const struct words *command, const struct caller *caller,
+static bool take_failure(const struct string_list *command, const struct caller *caller,
                          const struct child *with_caller, struct product *product, struct err *err)
 {
     struct child alone = {0};
@@ -144,7 +147,7 @@ bool compile_c(const struct compilation *compilation, struct product *product, s
     if (!compile_read_source(plan, &source, err))
         return false;
     char *object = xasprintf("%s/candidate.so", compilation->folder);
-    struct words command = {0};
+    struct string_list command = {0};
     make_command(plan->job, object, &command);
     struct caller caller = {.plan = plan, .source = buf_text(&source)};
     struct child compiler = {0};
@@ -159,7 +162,7 @@ bool compile_c(const struct compilation *compilation, struct product *product, s
     unlink(object);
     child_clear(&compiler);
     caller_clear(&caller);
-    words_clear(&command);
+    string_list_clear(&command);
     free(object);
     buf_clear(&source);
     return done;

@@ -10,12 +10,12 @@
 
 static void allow_list(struct landlock *rules, const char *colon_separated, enum reach reach)
 {
-    struct words paths = {0};
-    words_split(&paths, colon_separated, ":");
+    struct string_list paths = {0};
+    string_list_split(&paths, colon_separated, ":");
     for (size_t i = 0; i < paths.count; i++)
         if (paths.items[i][0] == '/')
             landlock_allow(rules, paths.items[i], reach);
-    words_clear(&paths);
+    string_list_clear(&paths);
 }
 
 /* Only the parts of an installation that hold code: the prefix itself may be a home folder. */
@@ -24,21 +24,21 @@ static void allow_installation(struct landlock *rules, const char *prefix)
     struct stat status;
     if (stat(prefix, &status) == 0 && S_ISREG(status.st_mode))
         landlock_allow(rules, prefix, REACH_READ);
-    struct words parts = {0};
-    words_add_folders(&parts, prefix, "{bin,include,lib,lib32,lib64,libexec,targets,*-linux-*}");
+    struct string_list parts = {0};
+    add_matching_folders(&parts, prefix, "{bin,include,lib,lib32,lib64,libexec,targets,*-linux-*}");
     for (size_t i = 0; i < parts.count; i++)
         landlock_allow(rules, parts.items[i], REACH_READ);
-    words_clear(&parts);
+    string_list_clear(&parts);
 }
 
 static void allow_compiler(struct landlock *rules, const struct toolchain *toolchain)
 {
-    struct words prefixes = {0};
+    struct string_list prefixes = {0};
     if (toolchain->compiler_prefixes)
         toolchain->compiler_prefixes(&prefixes);
     for (size_t i = 0; i < prefixes.count; i++)
         allow_installation(rules, prefixes.items[i]);
-    words_clear(&prefixes);
+    string_list_clear(&prefixes);
 }
 
 static void allow_libraries(struct landlock *rules)

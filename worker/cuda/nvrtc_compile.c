@@ -26,9 +26,9 @@ struct unit {
     const struct job *job;
     const struct plan *plan; /* NULL for the support unit */
     struct buf source, macros_before, macros_after;
-    struct words folders; /* of the toolkit's headers */
+    struct string_list folders; /* of the toolkit's headers */
     struct headers headers;
-    struct words names;              /* the launches' kernels, then "&symbol" for each symbol */
+    struct string_list names;        /* the launches' kernels, then "&symbol" for each symbol */
     bool prelude, integers, minimal; /* short cuts, until they get in the way */
     nvrtcProgram program;
     char *log;
@@ -38,8 +38,8 @@ static bool read_inputs(struct unit *unit, struct err *err)
 {
     const struct plan *plan = unit->plan;
     if (unit->nvrtc->toolkit) {
-        words_add(&unit->folders, "%s/include", unit->nvrtc->toolkit);
-        words_add(&unit->folders, "%s/include/cccl", unit->nvrtc->toolkit);
+        string_list_printf(&unit->folders, "%s/include", unit->nvrtc->toolkit);
+        string_list_printf(&unit->folders, "%s/include/cccl", unit->nvrtc->toolkit);
     }
     if (!plan) {
         headers_collect(&unit->headers, NULL, "", &unit->folders);
@@ -51,11 +51,11 @@ static bool read_inputs(struct unit *unit, struct err *err)
     source_place_macros(plan, buf_text(&unit->source), &unit->macros_before, &unit->macros_after);
     headers_collect(&unit->headers, unit->job, buf_text(&unit->macros_before), &unit->folders);
     for (size_t i = 0; i < plan->launch_count; i++)
-        words_add(&unit->names, "%s", plan->launches[i].launch->kernel);
+        string_list_add(&unit->names, plan->launches[i].launch->kernel);
     for (size_t i = 0; i < unit->job->argument_count; i++) {
         const char *symbol = unit->job->arguments[i].symbol;
         if (symbol && source_wants_symbol(plan, buf_text(&unit->source), symbol))
-            words_add(&unit->names, "&%s", symbol);
+            string_list_printf(&unit->names, "&%s", symbol);
     }
     return true;
 }
@@ -65,21 +65,23 @@ static const char *arch_of(const struct job *job)
     return job->arch ? job->arch : job->device.arch;
 }
 
-static void make_options(const struct unit *unit, struct words *options)
+static void make_options(const struct unit *unit, struct string_list *options)
 {
     const struct job *job = unit->job;
-    words_add(options, "--gpu-architecture=%s", unit->plan ? arch_of(job) : job->device.arch);
+    string_list_printf(options, "--gpu-architecture=%s",
+                       unit->plan ? arch_of(job) : job->device.arch);
     /* 47: a shim's macro is defined again, by the toolkit or the user. */
-    words_split(options, "-default-device -device-int128 -diag-suppress=47", " ");
+    string_list_split(options, "-default-device -device-int128 -diag-suppress=47", " ");
     nvrtc_add_no_cache(unit->nvrtc, options);
     if (unit->minimal)
-        words_add(options, "--minimal");
+        string_list_add(options, "--minimal");
     for (size_t i = 0; unit->plan && i < job->include_dirs.count; i++)
-        words_add(options, "-I%s", *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
+        string_list_printf(options, "-I%s",
+                           *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
     for (size_t i = 0; unit->plan && i < job->options.count; i++)
-        words_add(options, "%s", job->options.items[i]);
+        string_list_add(options, job->options.items[i]);
     for (size_t i = 0; i < unit->folders.count; i++)
-        words_add(options, "-I%s", unit->folders.items[i]);
+        string_list_printf(options, "-I%s", unit->folders.items[i]);
 }
 
 static nvrtcResult create_program(struct unit *unit)
@@ -108,11 +110,11 @@ static nvrtcResult attempt(struct unit *unit)
     nvrtcResult result = create_program(unit);
     size_t log_size = 0;
     if (result == NVRTC_SUCCESS) {
-        struct words options = {0};
+        struct string_list options = {0};
         make_options(unit, &options);
         result = nvrtc->CompileProgram(unit->program, (int)options.count,
                                        (const char *const *)options.items);
-        words_clear(&options);
+        string_list_clear(&options);
         nvrtc->GetProgramLogSize(unit->program, &log_size);
     }
     free(unit->log);
@@ -325,9 +327,9 @@ bool compile_cuda(const struct compilation *compilation, struct product *product
     if (unit.program)
         unit.nvrtc->DestroyProgram(&unit.program);
     free(unit.log);
-    words_clear(&unit.names);
+    string_list_clear(&unit.names);
     headers_clear(&unit.headers);
-    words_clear(&unit.folders);
+    string_list_clear(&unit.folders);
     buf_clear(&unit.source);
     buf_clear(&unit.macros_before);
     buf_clear(&unit.macros_after);

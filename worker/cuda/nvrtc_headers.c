@@ -19,13 +19,13 @@ enum {
 struct collector {
     struct headers *headers;
     const struct job *job;
-    const struct words *folders;
+    const struct string_list *folders;
     struct buf hide, restore;
-    struct words undefined; /* macros that the snapshot has an #undef for */
-    struct words users_own; /* names of shims that the snapshot has a header for */
+    struct string_list undefined; /* macros that the snapshot has an #undef for */
+    struct string_list users_own; /* names of shims that the snapshot has a header for */
 };
 
-static bool has_word(const struct words *words, const char *word)
+static bool has_word(const struct string_list *words, const char *word)
 {
     for (size_t i = 0; i < words->count; i++)
         if (strcmp(words->items[i], word) == 0)
@@ -106,14 +106,14 @@ static void note_include(struct collector *collector, const char *includer, cons
     if (is_in_snapshot(collector->job, includer, name, quoted)) {
         /* Only a bare name can be a shim's; the rest would make this list long. */
         if (!strchr(name, '/') && !has_word(&collector->users_own, name))
-            words_add(&collector->users_own, "%s", name);
+            string_list_add(&collector->users_own, name);
         return;
     }
     for (size_t i = 0; i < collector->folders->count; i++) {
         const char *folder = collector->folders->items[i];
         if (!strstr(name, "..") && is_file(folder, (int)strlen(folder), name)) {
-            words_add(&headers->names, "%s", name);
-            words_add(&headers->texts, "#include \"%s/%s\"\n", folder, name);
+            string_list_add(&headers->names, name);
+            string_list_printf(&headers->texts, "#include \"%s/%s\"\n", folder, name);
             return;
         }
     }
@@ -138,7 +138,7 @@ static void scan_file(struct collector *collector, const char *path)
         at += strlen("undef ");
         char *name = identifier_at(at + strspn(at, " "));
         if (!has_word(&collector->undefined, name))
-            words_add(&collector->undefined, "%s", name);
+            string_list_add(&collector->undefined, name);
         free(name);
     }
     buf_clear(&text);
@@ -170,13 +170,13 @@ static void add_shim(struct collector *collector, size_t index, const char *name
             return;
         }
     }
-    words_add(&headers->names, "%s", name);
-    words_add(&headers->texts, "%s", text);
+    string_list_add(&headers->names, name);
+    string_list_add(&headers->texts, text);
     free(text);
 }
 
 void headers_collect(struct headers *headers, const struct job *job, const char *macros,
-                     const struct words *folders)
+                     const struct string_list *folders)
 {
     struct collector collector = {.headers = headers, .job = job, .folders = folders};
     if (job) {
@@ -184,22 +184,22 @@ void headers_collect(struct headers *headers, const struct job *job, const char 
         hide_macros(&collector, macros);
     }
     for (size_t i = 0; i < NVRTC_SHIM_COUNT; i++) {
-        struct words names = {0};
-        words_split(&names, NVRTC_SHIMS[i].names, " ");
+        struct string_list names = {0};
+        string_list_split(&names, NVRTC_SHIMS[i].names, " ");
         for (size_t name = 0; name < names.count; name++)
             add_shim(&collector, i, names.items[name]);
-        words_clear(&names);
+        string_list_clear(&names);
     }
     for (size_t i = 0; i < headers->texts.count; i++)
         wrap(&collector, &headers->texts.items[i]);
-    words_clear(&collector.undefined);
+    string_list_clear(&collector.undefined);
     buf_clear(&collector.hide);
     buf_clear(&collector.restore);
-    words_clear(&collector.users_own);
+    string_list_clear(&collector.users_own);
 }
 
 void headers_clear(struct headers *headers)
 {
-    words_clear(&headers->names);
-    words_clear(&headers->texts);
+    string_list_clear(&headers->names);
+    string_list_clear(&headers->texts);
 }

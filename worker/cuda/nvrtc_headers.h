@@ -11,12 +11,12 @@
 
 /* Zero-initialise it. */
 struct headers {
-    struct words names, texts;
+    struct string_list names, texts;
 };
 
 /* Scans the current folder, the snapshot, unless `job` is NULL. `folders` are the toolkit's. */
 void headers_collect(struct headers *headers, const struct job *job, const char *macros,
-                     const struct words *folders);
+                     const struct string_list *folders);
 void headers_clear(struct headers *headers);
 
 #endif

@@ -15,57 +15,58 @@ enum {
 static const char *const LIBRARY_NAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
 
 /* Where pip installs: for the environment that holds this program, then for those on the PATH. */
-static void add_site_packages(struct words *sites)
+static void add_site_packages(struct string_list *sites)
 {
-    struct words bins = {0};
+    struct string_list bins = {0};
     char *own = file_beside_program(".");
-    words_add(&bins, "%s", own);
-    words_split(&bins, getenv("PATH"), ":");
+    string_list_add(&bins, own);
+    string_list_split(&bins, getenv("PATH"), ":");
     for (size_t i = 0; i < bins.count; i++)
         if (bins.items[i][0] == '/') /* the current folder may be a client's snapshot */
-            words_add_folders(sites, bins.items[i], "../{lib,lib64}/python3*/{site,dist}-packages");
-    words_clear(&bins);
+            add_matching_folders(sites, bins.items[i],
+                                 "../{lib,lib64}/python3*/{site,dist}-packages");
+    string_list_clear(&bins);
     free(own);
 }
 
 /* Toolkits come before pip's packages, of which torch brings only some of the headers. */
-static void add_homes(struct words *homes)
+static void add_homes(struct string_list *homes)
 {
     const char *toolkits[] = {getenv("CUDA_HOME"), ISOTUNE_CUDA_HOME, "/usr/local/cuda"};
     for (size_t i = 0; i < COUNT_OF(toolkits); i++)
         if (toolkits[i] && *toolkits[i])
-            words_add(homes, "%s", toolkits[i]);
-    struct words sites = {0};
+            string_list_add(homes, toolkits[i]);
+    struct string_list sites = {0};
     add_site_packages(&sites);
     for (size_t i = 0; i < sites.count; i++) /* CUDA 13's folder, and CUDA 12's */
-        words_add_folders(homes, sites.items[i], "nvidia/{cu13,cuda_nvrtc}");
-    words_clear(&sites);
+        add_matching_folders(homes, sites.items[i], "nvidia/{cu13,cuda_nvrtc}");
+    string_list_clear(&sites);
 }
 
 /* In the order of trial. A bare name is for the loader's own search. */
-static void add_library_paths(struct words *paths)
+static void add_library_paths(struct string_list *paths)
 {
     for (size_t i = 0; i < COUNT_OF(LIBRARY_NAMES); i++)
-        words_add(paths, "%s", LIBRARY_NAMES[i]);
-    struct words homes = {0};
+        string_list_add(paths, LIBRARY_NAMES[i]);
+    struct string_list homes = {0};
     add_homes(&homes);
     for (size_t home = 0; home < homes.count; home++) {
         for (size_t i = 0; i < COUNT_OF(LIBRARY_NAMES); i++) {
-            words_add(paths, "%s/lib64/%s", homes.items[home], LIBRARY_NAMES[i]);
-            words_add(paths, "%s/lib/%s", homes.items[home], LIBRARY_NAMES[i]);
+            string_list_printf(paths, "%s/lib64/%s", homes.items[home], LIBRARY_NAMES[i]);
+            string_list_printf(paths, "%s/lib/%s", homes.items[home], LIBRARY_NAMES[i]);
         }
     }
-    words_clear(&homes);
+    string_list_clear(&homes);
 }
 
 static void *open_library(void)
 {
-    struct words paths = {0};
+    struct string_list paths = {0};
     add_library_paths(&paths);
     void *library = NULL;
     for (size_t i = 0; !library && i < paths.count; i++)
         library = dlopen(paths.items[i], RTLD_LAZY);
-    words_clear(&paths);
+    string_list_clear(&paths);
     return library;
 }
 
@@ -80,16 +81,16 @@ static bool has_header(const char *toolkit, const char *name)
 /* Headers beside the library match it best: a toolkit, Debian's packages, or pip's. */
 static char *find_toolkit(const char *library_folder)
 {
-    struct words homes = {0};
-    words_add(&homes, "%s/..", library_folder);
-    words_add(&homes, "%s/../..", library_folder);
-    words_add(&homes, "%s/../../cuda_runtime", library_folder);
+    struct string_list homes = {0};
+    string_list_printf(&homes, "%s/..", library_folder);
+    string_list_printf(&homes, "%s/../..", library_folder);
+    string_list_printf(&homes, "%s/../../cuda_runtime", library_folder);
     add_homes(&homes);
     char *toolkit = NULL;
     for (size_t i = 0; !toolkit && i < homes.count; i++)
         if (has_header(homes.items[i], "cuda_fp16.h"))
             toolkit = realpath(homes.items[i], NULL);
-    words_clear(&homes);
+    string_list_clear(&homes);
     return toolkit;
 }
 
@@ -138,10 +139,10 @@ const struct nvrtc *nvrtc_load(struct err *err)
     return &loaded;
 }
 
-void nvrtc_add_no_cache(const struct nvrtc *nvrtc, struct words *options)
+void nvrtc_add_no_cache(const struct nvrtc *nvrtc, struct string_list *options)
 {
     if (nvrtc->version >= FIRST_WITH_CACHE)
-        words_add(options, "--no-cache");
+        string_list_add(options, "--no-cache");
 }
 
 /* No call gives the patch level, but the head of any PTX does: "release 13.0, V13.0.88". */
@@ -150,10 +151,10 @@ static char *release_from_ptx(const struct nvrtc *nvrtc)
     nvrtcProgram program;
     if (nvrtc->CreateProgram(&program, "", "empty.cu", 0, NULL, NULL) != NVRTC_SUCCESS)
         return NULL;
-    struct words options = {0};
+    struct string_list options = {0};
     nvrtc_add_no_cache(nvrtc, &options);
     if (nvrtc->version >= NVRTC_FIRST_WITH_MINIMAL)
-        words_add(&options, "--minimal");
+        string_list_add(&options, "--minimal");
     char *release = NULL;
     size_t size = 0;
     if (nvrtc->CompileProgram(program, (int)options.count, (const char *const *)options.items) ==
@@ -167,7 +168,7 @@ static char *release_from_ptx(const struct nvrtc *nvrtc)
         free(ptx);
     }
     nvrtc->DestroyProgram(&program);
-    words_clear(&options);
+    string_list_clear(&options);
     return release;
 }
 
@@ -177,17 +178,17 @@ static bool lacks_headers(const char *toolkit)
     return toolkit && !(has_header(toolkit, "crt/mma.h") && has_header(toolkit, "nv/target"));
 }
 
-char *nvrtc_release(struct words *watch)
+char *nvrtc_release(struct string_list *watch)
 {
     struct err err;
     const struct nvrtc *nvrtc = nvrtc_load(&err);
-    words_add(watch, "/etc/ld.so.cache");
+    string_list_add(watch, "/etc/ld.so.cache");
     add_site_packages(watch);
     if (!nvrtc) {
         add_homes(watch);
         return NULL;
     }
-    words_add(watch, "%s", nvrtc->path);
+    string_list_add(watch, nvrtc->path);
     char *release = release_from_ptx(nvrtc);
     if (!release)
         release = xasprintf("NVRTC %d.%d", nvrtc->version / 100, nvrtc->version % 100);
@@ -198,10 +199,10 @@ char *nvrtc_release(struct words *watch)
     return whole;
 }
 
-void nvrtc_toolkit_folders(struct words *folders)
+void nvrtc_toolkit_folders(struct string_list *folders)
 {
     struct err err;
     const struct nvrtc *nvrtc = nvrtc_load(&err);
     if (nvrtc && nvrtc->toolkit)
-        words_add(folders, "%s", nvrtc->toolkit);
+        string_list_add(folders, nvrtc->toolkit);
 }

@@ -38,10 +38,10 @@ struct nvrtc {
  */
 const struct nvrtc *nvrtc_load(struct err *err);
 /* Adds the option that keeps a compile from starting the GPU driver, where NVRTC would. */
-void nvrtc_add_no_cache(const struct nvrtc *nvrtc, struct words *options);
+void nvrtc_add_no_cache(const struct nvrtc *nvrtc, struct string_list *options);
 /* Such as "NVRTC 13.0.88", or NULL; the caller frees it. Adds the paths that it depends on. */
-char *nvrtc_release(struct words *watch);
+char *nvrtc_release(struct string_list *watch);
 /* Loads NVRTC if it can, and adds the toolkit's folder. */
-void nvrtc_toolkit_folders(struct words *folders);
+void nvrtc_toolkit_folders(struct string_list *folders);
 
 #endif
