@@ -7,7 +7,10 @@
 #include "common/base/mem.h"
 #include "common/base/text.h"
 
-/* Where programs and libraries are found. Nothing that could change an answer behind the key. */
+/*
+ * The variables that say where programs and libraries are found. Others are not passed on, since
+ * they could change a result without changing the job's key.
+ */
 static const char *const passed_variables[] = {
     "PATH",
     "LD_LIBRARY_PATH",

@@ -37,7 +37,10 @@ int role_guard(int fd)
     while (fgets(line, sizeof line, stream))
         apply_line(line, &groups);
     family_kill_groups(&groups);
-    /* Workers die with the daemon, which leaves no kinship to a child in a session of its own. */
+    /*
+     * A worker's child may have left its process group, and has lost its parent now that the
+     * workers have died with the daemon. It is found by this variable, which it inherited.
+     */
     const char *family = getenv("ISOTUNE_FAMILY");
     if (groups.count && family) {
         char *mark = xasprintf("ISOTUNE_FAMILY=%s", family);

@@ -68,7 +68,7 @@ int command_stop(const struct options *options)
     connection_init(&connection, options);
     connection.may_start = false;
     enum reply reply = ask_to_stop(&connection, &result, &err);
-    /* Who may not stop the system service can only mean the daemon that runs their host code. */
+    /* A user who may not stop the system service must mean their own daemon, so that is tried. */
     if (reply == REPLY_ERROR && err.code == ERR_DENIED && connection.route == ROUTE_SYSTEM) {
         connection_close(&connection);
         connection.route = ROUTE_OWN;

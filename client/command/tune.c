@@ -45,7 +45,10 @@ static bool prepare(struct run *run, struct err *err)
     const char *fallback = options->value[OPTION_FALLBACK], *lock = options->value[OPTION_LOCK];
     if (fallback && strcmp(fallback, "default") != 0)
         return err_set(err, ERR_INPUT, "--fallback can only be 'default', not '%s'", fallback);
-    /* Neither ends with the job's winner. Their --header only names what the source includes. */
+    /*
+     * --detach and --shard end without the job's winner, so they cannot write its files. They do
+     * take --header, which then only names a file that the source includes.
+     */
     uint64_t need_winner = (TAKES_PRODUCTS & ~TAKES(HEADER)) | TAKES(LOCK);
     return option_excludes(options, OPTION_DETACH, need_winner, err) &&
            option_excludes(options, OPTION_SHARD, need_winner, err) && read_shard(run, err) &&

@@ -21,7 +21,7 @@ struct audit {
     double slower_percent;
     cJSON *locked; /* the entries of --lock, or NULL */
     struct lock_query query;
-    cJSON *verdicts;
+    cJSON *results;
     int failed;
 };
 
@@ -83,26 +83,26 @@ static cJSON *find_winner(struct audit *audit, const struct options *point,
     return answer || err->code != ERR_MISS ? answer : find_earlier_winner(audit, *loaded, err);
 }
 
-/* Completes the daemon's `verdict`, and describes it. */
-static bool judge(const struct audit *audit, const cJSON *winner, cJSON *verdict, struct buf *text)
+/* Completes the daemon's `result`, and describes it. */
+static bool judge(const struct audit *audit, const cJSON *winner, cJSON *result, struct buf *text)
 {
-    const char *outcome = json_string(verdict, "outcome", "");
+    const char *outcome = json_string(result, "outcome", "");
     double before = json_number(json_get(winner, "best"), "time_ms", 0);
-    double now = json_number(verdict, "time_ms", 0);
+    double now = json_number(result, "time_ms", 0);
     bool ran = strcmp(outcome, "ok") == 0;
-    bool comparable = strcmp(device_name(winner), device_name(verdict)) == 0 && before > 0;
+    bool comparable = strcmp(device_name(winner), device_name(result)) == 0 && before > 0;
     bool slower = ran && comparable && now > before * (1 + audit->slower_percent / 100);
-    json_set_string(verdict, "name", json_string(winner, "name", NULL));
-    json_set(verdict, "problem", json_copy(json_get(winner, "problem")));
-    json_set_number(verdict, "expected_ms", before);
-    json_set_flag(verdict, "slower", slower);
-    json_set_flag(verdict, "passed", ran && !slower);
+    json_set_string(result, "name", json_string(winner, "name", NULL));
+    json_set(result, "problem", json_copy(json_get(winner, "problem")));
+    json_set_number(result, "expected_ms", before);
+    json_set_flag(result, "slower", slower);
+    json_set_flag(result, "passed", ran && !slower);
     buf_printf(text, "%-6s ", ran && !slower ? "passed" : "FAILED");
     summary_write_name(text, winner);
     buf_puts(text, ": ");
-    format_config(text, json_get(verdict, "config"));
+    format_config(text, json_get(result, "config"));
     if (!ran)
-        buf_printf(text, ": %s: %s\n", outcome, json_string(verdict, "detail", ""));
+        buf_printf(text, ": %s: %s\n", outcome, json_string(result, "detail", ""));
     else if (!comparable)
         buf_printf(text, ": %s; not compared, since it was tuned on %s\n", format_time_ms(now).text,
                    device_name(winner));
@@ -112,15 +112,15 @@ static bool judge(const struct audit *audit, const cJSON *winner, cJSON *verdict
     return ran && !slower;
 }
 
-static void record(struct audit *audit, const cJSON *winner, cJSON *verdict)
+static void record(struct audit *audit, const cJSON *winner, cJSON *result)
 {
     struct buf text = {0};
-    audit->failed += !judge(audit, winner, verdict, &text);
-    cJSON_AddItemToArray(audit->verdicts, verdict);
+    audit->failed += !judge(audit, winner, result, &text);
+    cJSON_AddItemToArray(audit->results, result);
     if (!audit->options->value[OPTION_JSON])
         print_text(stdout, "%s", buf_text(&text));
     (void)fflush(stdout);
-    if (json_flag(verdict, "suspect") || json_string(verdict, "suspect", NULL))
+    if (json_flag(result, "suspect") || json_string(result, "suspect", NULL))
         print_note("warning: this timing is suspect: the device was shared or slowed");
     buf_clear(&text);
 }
@@ -131,22 +131,25 @@ static bool verify_problem(struct audit *audit, const struct options *point, str
     if (!loaded)
         return false;
     cJSON *winner = find_winner(audit, point, &loaded, err);
-    cJSON *params = request_params(point, loaded), *verdict = NULL;
+    cJSON *params = request_params(point, loaded), *result = NULL;
     if (winner) {
         json_set(params, "config", json_copy(json_get(json_get(winner, "best"), "config")));
         if (json_flag(json_get(winner, "device"), "gpu"))
             json_set_string(params, "device", device_name(winner));
-        verdict = session_call(&audit->session, "verify", params, loaded, err);
+        result = session_call(&audit->session, "verify", params, loaded, err);
     }
-    if (verdict)
-        record(audit, winner, verdict);
+    if (result)
+        record(audit, winner, result);
     cJSON_Delete(winner);
     cJSON_Delete(params);
     loaded_job_free(loaded);
-    return verdict != NULL;
+    return result != NULL;
 }
 
-/* Sets every constant, since one that was left alone might follow another that is set. */
+/*
+ * Verifies one entry of the lock file. It sets every constant of the problem, since one left to the
+ * job file might be computed from another that is set.
+ */
 static bool verify_locked_problem(struct audit *audit, const cJSON *answer, struct err *err)
 {
     const cJSON *problem = json_get(answer, "problem"), *constant;
@@ -210,14 +213,14 @@ int command_verify(const struct options *options)
         .options = options,
         .slower_percent = DEFAULT_SLOWER_PERCENT,
         .query = {value[OPTION_LOCK], value[OPTION_DEVICE], value[OPTION_ARCH], false},
-        .verdicts = json_set(report, "verified", cJSON_CreateArray()),
+        .results = json_set(report, "verified", cJSON_CreateArray()),
     };
     struct err err;
     session_init(&audit.session, options);
     bool ok = verify_all(&audit, &err);
     if (ok && audit.failed)
         ok = err_set(&err, ERR_NO_CONFIG, "%d of %d winners failed; tune --force finds new ones",
-                     audit.failed, cJSON_GetArraySize(audit.verdicts));
+                     audit.failed, cJSON_GetArraySize(audit.results));
     json_set_flag(report, "passed", ok);
     int status = ok ? 0 : print_error(options, &err, report);
     if (ok && value[OPTION_JSON])

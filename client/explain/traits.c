@@ -74,7 +74,10 @@ static struct trait *add(struct traits *traits, enum trait_kind kind, char *text
     return trait;
 }
 
-/* A pasted rule meets the untried values too, so those decide what may be compared. */
+/*
+ * Decides which comparisons a trait allows. It looks at untried values too, since a rule that is
+ * pasted into the job's constraints must work for all of them.
+ */
 static void classify(struct trait *trait, const struct parameter *parameter, size_t item)
 {
     trait->ordered = trait->boolean = trait->factor = true;

@@ -49,7 +49,7 @@ static void put_signpost(const char *state, const char *socket_path)
 {
     char *signpost = signpost_path(state);
     unlink(signpost);
-    int failed = symlink(socket_path, signpost); /* only the second way in is lost */
+    int failed = symlink(socket_path, signpost); /* without it, the socket still works */
     (void)failed;
     free(signpost);
 }

@@ -113,7 +113,10 @@ static bool turn_to_own_daemon(struct connection *connection, const struct loade
     return true;
 }
 
-/* Each loss gets the whole patience, unless the daemon keeps dying with the job no further on. */
+/*
+ * The losses of the connection during one request. Each starts a fresh wait for the daemon, unless
+ * it keeps dying without the job making progress.
+ */
 struct outage {
     double first_loss_s, last_loss_s;
     int losses;

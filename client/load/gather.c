@@ -20,13 +20,13 @@ enum {
 struct spot spot_folder(const struct spot *file)
 {
     const char *slash = strrchr(file->path, '/');
-    return (struct spot){layout_peek(&file->site, ".."),
+    return (struct spot){layout_peek(&file->anchored, ".."),
                          xstrndup(file->path, (size_t)(slash - file->path))};
 }
 
 void spot_clear(struct spot *spot)
 {
-    free(spot->site.location);
+    free(spot->anchored.location);
     free(spot->path);
     *spot = (struct spot){0};
 }
@@ -42,7 +42,7 @@ char *gather_real_path(const char *path)
         real = realpath(folder, NULL);
         free(folder);
     }
-    struct site existing = {.location = real && strcmp(real, "/") != 0 ? real : ""};
+    struct anchored_path existing = {.location = real && strcmp(real, "/") != 0 ? real : ""};
     char *resolved = layout_peek(&existing, whole + len).location;
     free(real);
     free(whole);
@@ -90,7 +90,7 @@ void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
     const char *slash = strrchr(gatherer->job_path, '/');
     gatherer->folder.path =
         xstrndup(gatherer->job_path, slash ? (size_t)(slash - gatherer->job_path) : 0);
-    gatherer->folder.site = layout_anchor(&gatherer->layout, gatherer->folder.path);
+    gatherer->folder.anchored = layout_anchor(&gatherer->layout, gatherer->folder.path);
     gatherer->files = xcalloc(GATHER_MAX_FILES, sizeof *gatherer->files);
     gatherer->unscanned = xcalloc(GATHER_MAX_FILES, sizeof *gatherer->unscanned);
     gatherer->include_dirs = xcalloc(loaded->job->include_dirs.count + 1, sizeof(struct spot));
@@ -122,13 +122,13 @@ void gatherer_clear(struct gatherer *gatherer)
 
 static int compare_locations(const void *a, const void *b)
 {
-    return strcmp(((const struct gathered *)a)->spot.site.location,
-                  ((const struct gathered *)b)->spot.site.location);
+    return strcmp(((const struct gathered *)a)->spot.anchored.location,
+                  ((const struct gathered *)b)->spot.anchored.location);
 }
 
 struct gathered *gather_find(const struct gatherer *gatherer, const char *location)
 {
-    struct gathered wanted = {.spot.site.location = (char *)location};
+    struct gathered wanted = {.spot.anchored.location = (char *)location};
     struct gathered **found = tfind(&wanted, &gatherer->by_location, compare_locations);
     return found ? *found : NULL;
 }
@@ -146,7 +146,7 @@ static struct gathered *add_new(struct gatherer *gatherer, struct spot spot)
 struct gathered *gather_add(struct gatherer *gatherer, struct spot spot, enum syntax syntax,
                             struct err *err)
 {
-    struct gathered *file = gather_find(gatherer, spot.site.location);
+    struct gathered *file = gather_find(gatherer, spot.anchored.location);
     if (!file && gatherer->count < GATHER_MAX_FILES)
         file = add_new(gatherer, spot);
     else
@@ -176,14 +176,15 @@ static struct spot locate(struct gatherer *gatherer, const char *path, bool as_f
     free(inside);
     free(joined);
     if (path[0] != '/') {
-        spot.site = layout_follow(&gatherer->layout, &gatherer->folder.site, path, false, NULL);
+        spot.anchored =
+            layout_follow(&gatherer->layout, &gatherer->folder.anchored, path, false, NULL);
         return spot;
     }
     const char *end = as_folder ? NULL : strrchr(spot.path, '/');
     end = end ? end : strchr(spot.path, '\0');
     char *folder_path = xstrndup(spot.path, (size_t)(end - spot.path));
-    struct site folder = layout_anchor(&gatherer->layout, folder_path);
-    spot.site = layout_peek(&folder, end);
+    struct anchored_path folder = layout_anchor(&gatherer->layout, folder_path);
+    spot.anchored = layout_peek(&folder, end);
     free(folder.location);
     free(folder_path);
     return spot;
@@ -207,7 +208,7 @@ char *gather_include_dir(struct gatherer *gatherer, const char *path)
         awaited = awaited || layout_contains(spot->path, gatherer->outputs.items[i]);
     if (!awaited && !is_folder(gatherer, path))
         load_warn(gatherer->warnings, "include_dirs: there is no folder %s", path);
-    return xstrdup(spot->site.location);
+    return xstrdup(spot->anchored.location);
 }
 
 char *gather_file(struct gatherer *gatherer, const char *path, enum syntax syntax, struct err *err)
@@ -224,7 +225,7 @@ char *gather_file(struct gatherer *gatherer, const char *path, enum syntax synta
         return NULL;
     }
     const struct gathered *file = gather_add(gatherer, spot, syntax, err);
-    return file ? xstrdup(file->spot.site.location) : NULL;
+    return file ? xstrdup(file->spot.anchored.location) : NULL;
 }
 
 static int is_wanted(const struct dirent *entry)
@@ -250,7 +251,7 @@ static bool is_earlier_output(const struct job *job, const char *path)
 static bool add_entry(struct gatherer *gatherer, const struct spot *folder, const char *name,
                       int depth, struct err *err)
 {
-    struct spot spot = {layout_follow(&gatherer->layout, &folder->site, name, true, NULL),
+    struct spot spot = {layout_follow(&gatherer->layout, &folder->anchored, name, true, NULL),
                         xasprintf("%s/%s", folder->path, name)};
     struct stat status;
     /* The job file holds the budget, and outputs come and go: neither may change the key. */
@@ -292,8 +293,9 @@ char *gather_tree(struct gatherer *gatherer, const char *path, struct err *err)
     if (!is_folder(gatherer, path))
         return gather_file(gatherer, path, gather_syntax_of(path), err);
     struct spot folder = locate(gatherer, path, true);
-    string_list_add(&gatherer->needed_folders, folder.site.location);
-    char *location = add_folder(gatherer, &folder, 0, err) ? xstrdup(folder.site.location) : NULL;
+    string_list_add(&gatherer->needed_folders, folder.anchored.location);
+    char *location =
+        add_folder(gatherer, &folder, 0, err) ? xstrdup(folder.anchored.location) : NULL;
     spot_clear(&folder);
     return location;
 }

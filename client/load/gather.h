@@ -13,7 +13,7 @@ enum {
 
 /* Links make the two differ: `..` from a linked folder leads elsewhere on disk than in text. */
 struct spot {
-    struct site site;
+    struct anchored_path anchored;
     char *path; /* absolute, on disk */
 };
 

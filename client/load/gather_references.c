@@ -20,7 +20,7 @@ static void take(struct search *search, const struct spot *folder, const char *n
 {
     struct gatherer *gatherer = search->gatherer;
     struct spot spot = {
-        layout_follow(&gatherer->layout, &folder->site, name, true, &gatherer->needed_folders),
+        layout_follow(&gatherer->layout, &folder->anchored, name, true, &gatherer->needed_folders),
         path};
     size_t known = gatherer->count;
     struct gathered *file = gather_add(gatherer, spot, search->from->syntax, search->err);

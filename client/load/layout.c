@@ -33,27 +33,27 @@ static bool take_step(struct buf *location, const char **path)
     return len > 0;
 }
 
-struct site layout_peek(const struct site *folder, const char *path)
+struct anchored_path layout_peek(const struct anchored_path *folder, const char *path)
 {
     struct buf location = {0};
     buf_puts(&location, folder->location);
     while (take_step(&location, &path))
         continue;
-    return (struct site){folder->anchor, buf_take(&location)};
+    return (struct anchored_path){folder->anchor, buf_take(&location)};
 }
 
-struct site layout_anchor(struct layout *layout, const char *absolute_folder)
+struct anchored_path layout_anchor(struct layout *layout, const char *absolute_folder)
 {
-    struct site root = {.location = ""}, site = layout_peek(&root, absolute_folder);
-    while (site.anchor < layout->count &&
-           strcmp(layout->anchors[site.anchor].location, site.location) != 0)
-        site.anchor++;
-    if (site.anchor == layout->count) {
+    struct anchored_path root = {.location = ""}, anchored = layout_peek(&root, absolute_folder);
+    while (anchored.anchor < layout->count &&
+           strcmp(layout->anchors[anchored.anchor].location, anchored.location) != 0)
+        anchored.anchor++;
+    if (anchored.anchor == layout->count) {
         layout->anchors = xreallocarray(layout->anchors, ++layout->count, sizeof *layout->anchors);
-        layout->anchors[site.anchor] =
-            (struct anchor){.location = xstrdup(site.location), .top = strlen(site.location)};
+        layout->anchors[anchored.anchor] = (struct anchor){.location = xstrdup(anchored.location),
+                                                           .top = strlen(anchored.location)};
     }
-    return site;
+    return anchored;
 }
 
 static void keep_name(struct layout *layout, const char *folder)
@@ -65,8 +65,8 @@ static void keep_name(struct layout *layout, const char *folder)
     }
 }
 
-struct site layout_follow(struct layout *layout, const struct site *folder, const char *path,
-                          bool spelled, struct string_list *left)
+struct anchored_path layout_follow(struct layout *layout, const struct anchored_path *folder,
+                                   const char *path, bool spelled, struct string_list *left)
 {
     struct anchor *anchor = &layout->anchors[folder->anchor];
     struct buf location = {0};
@@ -86,7 +86,7 @@ struct site layout_follow(struct layout *layout, const struct site *folder, cons
     while (!contains(anchor->location, anchor->top, buf_text(&location)))
         anchor->top =
             (size_t)((char *)memrchr(anchor->location, '/', anchor->top) - anchor->location);
-    return (struct site){folder->anchor, buf_take(&location)};
+    return (struct anchored_path){folder->anchor, buf_take(&location)};
 }
 
 /* The anchor whose reach is the widest of those that hold the location. */

@@ -23,21 +23,21 @@ struct layout {
     size_t count;
 };
 
-struct site {
+struct anchored_path {
     size_t anchor;
     char *location; /* "" is the root folder */
 };
 
 /* Adds an anchor, unless it is there already. */
-struct site layout_anchor(struct layout *layout, const char *absolute_folder);
+struct anchored_path layout_anchor(struct layout *layout, const char *absolute_folder);
 /* Where a relative path leads from a folder. It records nothing. */
-struct site layout_peek(const struct site *folder, const char *path);
+struct anchored_path layout_peek(const struct anchored_path *folder, const char *path);
 /*
  * The same, for a path that is really used. One that is `spelled` in a source cannot be rewritten:
  * the folders that it leaves by "..", which must then exist, are added to `left`.
  */
-struct site layout_follow(struct layout *layout, const struct site *folder, const char *path,
-                          bool spelled, struct string_list *left);
+struct anchored_path layout_follow(struct layout *layout, const struct anchored_path *folder,
+                                   const char *path, bool spelled, struct string_list *left);
 /* Once all paths have been followed. "." is the snapshot's own folder. The caller frees it. */
 char *layout_name(const struct layout *layout, const char *location);
 bool layout_contains(const char *folder, const char *location);

@@ -117,7 +117,7 @@ static bool gather_program(struct taker *taker, const struct string_list *words,
         free(path);
         return true;
     }
-    struct spot spot = {layout_follow(&gatherer->layout, &gatherer->folder.site, word, true,
+    struct spot spot = {layout_follow(&gatherer->layout, &gatherer->folder.anchored, word, true,
                                       &gatherer->needed_folders),
                         gather_real_path(path)};
     free(path);
@@ -128,7 +128,7 @@ static bool gather_programs(struct taker *taker)
 {
     const struct job *job = taker->loaded->job;
     if (job->language->has_command)
-        string_list_add(&taker->gatherer.needed_folders, taker->gatherer.folder.site.location);
+        string_list_add(&taker->gatherer.needed_folders, taker->gatherer.folder.anchored.location);
     return gather_program(taker, &job->build, false) &&
            gather_program(taker, &job->command, job->build.count > 0);
 }
@@ -142,13 +142,13 @@ static void warn_of_unsent_words(struct taker *taker)
     for (size_t i = 1; i < words->count; i++) {
         const char *word = words->items[i];
         char *path = gather_path(gatherer, word);
-        struct site site = layout_peek(&gatherer->folder.site, word);
+        struct anchored_path anchored = layout_peek(&gatherer->folder.anchored, word);
         struct stat status;
         if (word[0] != '/' && strcmp(words->items[i - 1], "-o") != 0 && stat(path, &status) == 0 &&
-            S_ISREG(status.st_mode) && !gather_find(gatherer, site.location))
+            S_ISREG(status.st_mode) && !gather_find(gatherer, anchored.location))
             load_warn(gatherer->warnings, "the command will not see %s unless \"files\" names it",
                       word);
-        free(site.location);
+        free(anchored.location);
         free(path);
     }
 }
@@ -177,7 +177,7 @@ static bool add_file(struct taker *taker, const struct gathered *gathered)
 {
     struct snapshot *snapshot = &taker->loaded->snapshot;
     struct snapshot_file *file = &snapshot->files[snapshot->count++];
-    file->name = layout_name(&taker->gatherer.layout, gathered->spot.site.location);
+    file->name = layout_name(&taker->gatherer.layout, gathered->spot.anchored.location);
     if (!key_check_file_name(file->name, taker->err))
         return false;
     if (gathered->empty) {
@@ -197,7 +197,7 @@ static bool keep_folder(struct taker *taker, const char *location)
     if (strlen(location) <= gatherer->layout.anchors[0].top && gatherer->layout.count == 1)
         return true;
     for (size_t i = 0; i < gatherer->count; i++) {
-        if (layout_contains(location, gatherer->files[i]->spot.site.location))
+        if (layout_contains(location, gatherer->files[i]->spot.anchored.location))
             return true;
     }
     struct spot spot = {{0, xasprintf("%s/.keep", location)}, xasprintf("%s/.keep", location)};
@@ -253,7 +253,10 @@ static void start_in(struct loaded_job *loaded, const char *key, const char *fol
     json_set(loaded->json, key, moved);
 }
 
-/* The key of a binary leaves out data files, but not those in `files`. */
+/*
+ * Adds to the job's `files` each data file that a source also includes. A binary's cache key leaves
+ * out data files unless `files` lists them.
+ */
 static void declare_included_data(struct taker *taker)
 {
     const struct gatherer *gatherer = &taker->gatherer;
@@ -268,7 +271,7 @@ static void declare_included_data(struct taker *taker)
             list = json_set(json, "files", cJSON_CreateArray());
             cJSON_AddItemToArray(list, only);
         }
-        char *name = layout_name(&gatherer->layout, file->spot.site.location);
+        char *name = layout_name(&gatherer->layout, file->spot.anchored.location);
         cJSON_AddItemToArray(list, cJSON_CreateString(name));
         free(name);
     }
@@ -284,7 +287,7 @@ static void rewrite_paths(struct taker *taker)
         free(name);
     }
     declare_included_data(taker);
-    char *folder = layout_name(&gatherer->layout, gatherer->folder.site.location);
+    char *folder = layout_name(&gatherer->layout, gatherer->folder.anchored.location);
     start_in(taker->loaded, "command", folder);
     start_in(taker->loaded, "build", folder);
     free(folder);

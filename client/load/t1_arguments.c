@@ -195,7 +195,9 @@ static enum marking marking_of(const struct t1 *t1, const cJSON *list)
     return marking;
 }
 
-/* Inputs are mapped read-only, so only a buffer that is said to be one becomes one. */
+/*
+ * Our role for a T1 buffer. It is `in` only if the file says so, since inputs are mapped read-only.
+ */
 static const char *role_of(const struct t1 *t1, const cJSON *entry, enum marking marking)
 {
     const char *checked = t1_word_is(entry, "AccessType", "WriteOnly") ? "out" : "inout";

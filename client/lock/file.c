@@ -194,7 +194,10 @@ static bool merge(const char *path, const cJSON *answers, struct buf *text, stru
     return !flaw || err_set(err, ERR_MACHINE, "the daemon's answer has no %s to lock", flaw);
 }
 
-/* Locks the file itself, which works on NFS too. Each update replaces it, so look again. */
+/*
+ * Takes an flock on the lock file itself, which works on NFS too. An update replaces the file, so
+ * this tries again if the path names another file once the flock is held.
+ */
 static int take_turn(const char *path, struct err *err)
 {
     for (;;) {

@@ -32,7 +32,7 @@ static bool is_same_place(const char *a, const char *b)
     return same;
 }
 
-/* The stamp is only touched, so it may be any of these. */
+/* No two outputs may name the same file. The stamp is exempt, since it is only touched. */
 static bool check_distinct(const struct options *options, struct err *err)
 {
     static const enum option files[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_DEPFILE, OPTION_LOCK};
@@ -117,7 +117,10 @@ void products_add_input(struct products *products, const char *path)
     free(folder);
 }
 
-/* A new file shows in its folder's time. So does every build, in a folder that it writes to. */
+/*
+ * Makes the folders that the job lists into dependencies, since a new file changes its folder's
+ * time. A folder that holds the target is left out, since every build changes that one.
+ */
 static void add_listed_folders(struct products *products, const struct string_list *folders)
 {
     char *target = gather_real_path(depfile_target(products->options));

@@ -4,25 +4,25 @@
 
 #include "common/job/outcome.h"
 
-struct verdict_words candidate_verdict(const cJSON *candidate)
+struct outcome_words candidate_outcome_words(const cJSON *candidate)
 {
     enum outcome outcome = OUTCOME_CRASH;
     outcome_from_name(json_string(candidate, "outcome", NULL), &outcome);
     switch (outcome) {
     case OUTCOME_OK:
-        return (struct verdict_words){"correct", NULL};
+        return (struct outcome_words){"correct", NULL};
     case OUTCOME_COMPILE_ERROR:
-        return (struct verdict_words){"compile", "CompilationFailedConfig"};
+        return (struct outcome_words){"compile", "CompilationFailedConfig"};
     case OUTCOME_COMPILE_TIMEOUT:
-        return (struct verdict_words){"timeout", "CompilationFailedConfig"};
+        return (struct outcome_words){"timeout", "CompilationFailedConfig"};
     case OUTCOME_OVER_LIMIT:
-        return (struct verdict_words){"constraints", "InvalidConfig"};
+        return (struct outcome_words){"constraints", "InvalidConfig"};
     case OUTCOME_TIMEOUT:
-        return (struct verdict_words){"timeout", "RuntimeFailedConfig"};
+        return (struct outcome_words){"timeout", "RuntimeFailedConfig"};
     case OUTCOME_WRONG_RESULT:
-        return (struct verdict_words){"correctness", "RuntimeFailedConfig"};
+        return (struct outcome_words){"correctness", "RuntimeFailedConfig"};
     default:
-        return (struct verdict_words){"runtime", "RuntimeFailedConfig"};
+        return (struct outcome_words){"runtime", "RuntimeFailedConfig"};
     }
 }
 
@@ -33,7 +33,7 @@ double candidate_time_ms(const cJSON *candidate)
 
 cJSON *candidate_samples(const cJSON *candidate)
 {
-    if (candidate_verdict(candidate).error)
+    if (candidate_outcome_words(candidate).error)
         return cJSON_CreateArray();
     if (cJSON_GetArraySize(json_get(candidate, "samples_ms")) > 0)
         return json_copy(json_get(candidate, "samples_ms"));

@@ -4,12 +4,12 @@
 
 #include "common/base/json.h"
 
-struct verdict_words {
+struct outcome_words {
     const char *invalidity; /* T4's */
     const char *error;      /* Kernel Tuner's; NULL for a config that worked */
 };
 
-struct verdict_words candidate_verdict(const cJSON *candidate);
+struct outcome_words candidate_outcome_words(const cJSON *candidate);
 /* The final's time where it has one, else the search's. */
 double candidate_time_ms(const cJSON *candidate);
 /* A new array, empty for a failure. */

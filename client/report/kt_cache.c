@@ -62,7 +62,7 @@ static void write_key(struct buf *out, const cJSON *config, const cJSON *paramet
 
 static cJSON *describe_measurements(const cJSON *candidate, const cJSON *results)
 {
-    const char *error = candidate_verdict(candidate).error;
+    const char *error = candidate_outcome_words(candidate).error;
     cJSON *json = cJSON_CreateObject();
     json_set(json, "time",
              error ? cJSON_CreateString(error) : json_new_number(candidate_time_ms(candidate)));

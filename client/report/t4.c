@@ -18,17 +18,17 @@ static cJSON *describe_times(const cJSON *candidate)
 
 static cJSON *describe_result(const cJSON *candidate, const cJSON *results)
 {
-    struct verdict_words verdict = candidate_verdict(candidate);
+    struct outcome_words words = candidate_outcome_words(candidate);
     cJSON *json = cJSON_CreateObject(), *time = cJSON_CreateObject();
     candidate_set_timestamp(json, candidate, results);
     json_set(json, "configuration", json_copy(json_get(candidate, "config")));
     json_set(json, "times", describe_times(candidate));
-    json_set_string(json, "invalidity", verdict.invalidity);
-    json_set_integer(json, "correctness", !verdict.error);
+    json_set_string(json, "invalidity", words.invalidity);
+    json_set_integer(json, "correctness", !words.error);
     json_set_string(time, "name", "time");
     json_set(time, "value",
-             verdict.error ? cJSON_CreateString(verdict.error)
-                           : json_new_number(candidate_time_ms(candidate)));
+             words.error ? cJSON_CreateString(words.error)
+                         : json_new_number(candidate_time_ms(candidate)));
     json_set_string(time, "unit", "ms");
     cJSON_AddItemToArray(json_set(json, "measurements", cJSON_CreateArray()), time);
     json_set(json, "objectives", cJSON_CreateStringArray((const char *[]){"time"}, 1));

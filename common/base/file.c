@@ -80,7 +80,10 @@ bool file_write_fd(int fd, const void *data, size_t len)
     return true;
 }
 
-/* Not mkstemp, whose files ignore the umask. The short name fits wherever `path` does. */
+/*
+ * Creates a temporary file in the folder of `path`. It does not use mkstemp, whose files ignore the
+ * umask, nor the name of `path`, which may already be as long as a name can be.
+ */
 static int create_beside(const char *path, mode_t mode, char **name)
 {
     const char *slash = strrchr(path, '/');
@@ -182,7 +185,7 @@ void file_remove_tree(const char *path)
     for (FTSENT *entry; (entry = fts_read(walk));) {
         if (entry->fts_info != FTS_D)
             remove(entry->fts_accpath);
-        else if ((entry->fts_statp->st_mode & S_IRWXU) != S_IRWXU) /* builds leave such folders */
+        else if ((entry->fts_statp->st_mode & S_IRWXU) != S_IRWXU) /* a read-only folder */
             fchmodat(AT_FDCWD, entry->fts_accpath, S_IRWXU, AT_SYMLINK_NOFOLLOW);
     }
     fts_close(walk);

@@ -77,7 +77,7 @@ bool evaluation_append(struct evaluation *evaluation, struct value *list, struct
         value_clear(item);
         return false;
     }
-    if ((list->count & (list->count + 1)) == 0) /* full at 0, 1, 3, 7, ... */
+    if ((list->count & (list->count + 1)) == 0) /* the array is full at 0, 1, 3, 7, ... */
         list->items = xreallocarray(list->items, 2 * list->count + 1, sizeof *list->items);
     list->items[list->count++] = *item;
     return true;

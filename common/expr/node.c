@@ -14,7 +14,7 @@ struct node *node_new(enum node_kind kind, size_t offset)
 
 void node_add(struct node *node, struct node *child)
 {
-    if ((node->count & (node->count + 1)) == 0) /* full at 0, 1, 3, 7, ... */
+    if ((node->count & (node->count + 1)) == 0) /* the array is full at 0, 1, 3, 7, ... */
         node->children = xreallocarray(node->children, 2 * node->count + 1, sizeof *node->children);
     node->children[node->count++] = child;
     if (node->height <= child->height)

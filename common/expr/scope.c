@@ -51,7 +51,7 @@ void scope_free(struct scope *scope)
 
 static void add(struct scope *scope, struct symbol symbol)
 {
-    if ((scope->count & (scope->count + 1)) == 0) /* full at 0, 1, 3, 7, ... */
+    if ((scope->count & (scope->count + 1)) == 0) /* the array is full at 0, 1, 3, 7, ... */
         scope->symbols = xreallocarray(scope->symbols, 2 * scope->count + 1, sizeof symbol);
     scope->symbols[scope->count++] = symbol;
 }

@@ -178,7 +178,7 @@ static bool read_whole(struct reader *reader)
 static bool read_space_alone(struct reader *reader)
 {
     struct job *job = reader->job;
-    job->language = LANGUAGE_COMMAND; /* the one that takes values of every kind */
+    job->language = LANGUAGE_COMMAND; /* its parameters may have values of any kind */
     job->reference.kind = REFERENCE_NONE;
     return read_outline(reader) && read_name(reader) && read_problem(reader) &&
            read_space(reader) && read_settings(reader);

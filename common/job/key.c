@@ -220,7 +220,9 @@ static struct digest key_of_owned(cJSON *parts)
 struct digest key_job_hash(const struct job *job, const cJSON *files)
 {
     cJSON *parts = job_parts(job, files);
-    /* A build that writes the job's header holds it as an empty file, and must find the same entry.
+    /*
+     * Empty files are left out. A build that writes the job's header sends it as an empty file, and
+     * must find the same lock entry as a run that writes none.
      */
     cJSON *hashed = json_get(parts, "files");
     struct digest empty = digest_of("", 0);
@@ -288,7 +290,7 @@ struct digest key_of_binary(const struct job *job, const struct plan *plan, cons
     json_set(parts, "environment", json_copy(job->environment));
     json_set_string(parts, "arch", target_of(job, &job->device));
     json_set(parts, "toolchain", json_copy(toolchain));
-    if (job_runs_host_code(job)) /* -march=native */
+    if (job_runs_host_code(job)) /* it may be built with -march=native */
         json_set_string(parts, "device", job->device.name);
     if (!job->language->has_binary) /* its build is handed the problem too */
         json_set(parts, "problem", json_copy(job->problem));

@@ -1,6 +1,6 @@
 /*
  * What each language of a job has. Other code asks these rows, so a new language needs a row here
- * and one in worker/toolchain.c.
+ * and one in worker/toolchain.c. One with a binary also gets a row in client/repro/folder.c.
  */
 #ifndef ISOTUNE_LANGUAGE_H
 #define ISOTUNE_LANGUAGE_H

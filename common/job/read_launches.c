@@ -140,7 +140,7 @@ static bool read_expected_files(struct reader *reader, const cJSON *files)
     return files->child || reader_fail(reader, files, "must name at least one output");
 }
 
-/* The launch whose settings a reference kernel inherits; with several there is no telling. */
+/* The launch whose settings a reference kernel inherits, or NULL if the job has several. */
 static const cJSON *only_launch(const struct reader *reader)
 {
     const cJSON *list = json_get(reader->root, "launches");

@@ -216,7 +216,9 @@ bool reader_check_name(struct reader *reader, const cJSON *member)
 
 bool reader_count_work(struct reader *reader, const cJSON *node, const struct expr *expr)
 {
-    /* A character can become a node of the tree, which takes as much room as this many steps. */
+    /*
+     * Memory counts as work: each character may become a tree node, which is worth this many steps.
+     */
     enum {
         STEPS_PER_BYTE = 8
     };

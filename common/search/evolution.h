@@ -5,12 +5,12 @@
 #ifndef ISOTUNE_EVOLUTION_H
 #define ISOTUNE_EVOLUTION_H
 
-#include "common/search/ledger.h"
+#include "common/search/visited.h"
 
 struct evolution;
 
-/* Borrows `ledger`. */
-struct evolution *evolution_new(struct ledger *ledger, const struct search_settings *settings);
+/* Borrows `visited`. */
+struct evolution *evolution_new(struct visited *visited, const struct search_settings *settings);
 void evolution_free(struct evolution *evolution);
 /* A valid config not yet started; false when it wants a random one. */
 bool evolution_propose(struct evolution *evolution, uint32_t *config);

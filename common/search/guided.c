@@ -12,7 +12,7 @@
 enum {
     FIRST_POPULATION = 8,
     MAX_OPENING = 40,
-    MAX_THRIFTY = 150,
+    MAX_COST_AWARE = 150,
     LEADERS = 8,  /* each of these has its neighbours scored */
     PARENTS = 24, /* these breed */
     MAX_NEIGHBOURS = 128,
@@ -25,39 +25,42 @@ enum {
 
 /* Every other proposal aims this many deviations above the best, which takes it further afield. */
 static const float AMBITION = 1.3F;
-/* The power of the price at first. It falls to none, since the best config may be a dear one. */
-static const float THRIFT = 2;
+/*
+ * Scores are divided by the compile cost to this power at first. The power then falls to zero,
+ * since the best config may be slow to compile.
+ */
+static const float COST_EXPONENT = 2;
 /* Few results can only show broad trends. With more, the model looks at finer detail. */
 static const float SHARPENING = 2.5F;
 
 struct guided {
-    struct ledger *ledger;
+    struct visited *visited;
     struct rng rng;
-    uint64_t opening; /* until this many have started, all proposals are ambitious */
-    uint64_t thrifty; /* until this many have started, prices count */
+    uint64_t opening;    /* until this many have started, all proposals are ambitious */
+    uint64_t cost_aware; /* until this many have started, compile costs count */
     uint64_t proposals;
     struct history history;
     struct model *model;
     size_t entry_of[MODEL_CAPACITY],
         entries_seen; /* which entries of the history the model holds */
     bool with_failures, sharpened;
-    struct prices *prices;
+    struct compile_cost *costs;
     struct pool *pool;
     uint64_t leader_keys[LEADERS]; /* those whose neighbours the pool has seen */
 };
 
-struct guided *guided_new(struct ledger *ledger, uint64_t seed, uint64_t budget)
+struct guided *guided_new(struct visited *visited, uint64_t seed, uint64_t budget)
 {
     struct guided *guided = xcalloc(1, sizeof *guided);
-    guided->ledger = ledger;
+    guided->visited = visited;
     guided->rng.state = rng_mix(~seed);
     uint64_t most_of_budget = budget - budget / 5;
     guided->opening = most_of_budget < MAX_OPENING ? most_of_budget : MAX_OPENING;
-    guided->thrifty = 1 + (budget / 2 < MAX_THRIFTY ? budget / 2 : MAX_THRIFTY);
-    history_init(&guided->history, ledger);
-    guided->model = model_new(ledger->parameters, ledger->parameter_count);
-    guided->prices = prices_new(ledger, model_features(guided->model));
-    guided->pool = pool_new(ledger, guided->model, guided->prices);
+    guided->cost_aware = 1 + (budget / 2 < MAX_COST_AWARE ? budget / 2 : MAX_COST_AWARE);
+    history_init(&guided->history, visited);
+    guided->model = model_new(visited->parameters, visited->parameter_count);
+    guided->costs = compile_cost_new(visited, model_features(guided->model));
+    guided->pool = pool_new(visited, guided->model, guided->costs);
     return guided;
 }
 
@@ -66,7 +69,7 @@ void guided_free(struct guided *guided)
     if (!guided)
         return;
     pool_free(guided->pool);
-    prices_free(guided->prices);
+    compile_cost_free(guided->costs);
     model_free(guided->model);
     history_clear(&guided->history);
     free(guided);
@@ -89,7 +92,7 @@ void guided_tell(struct guided *guided, const uint32_t *config, double time_ms)
 
 void guided_charge(struct guided *guided, const uint32_t *config, double seconds, bool finished)
 {
-    prices_note(guided->prices, config, seconds, finished);
+    compile_cost_note(guided->costs, config, seconds, finished);
 }
 
 /* Now and then: does the model need building afresh, with failures or without? */
@@ -128,31 +131,32 @@ static void learn(struct guided *guided)
     for (size_t i = 0; i < model_count(guided->model); i++)
         targets[i] = targets[guided->entry_of[i]];
     model_fit(guided->model, targets);
-    bool ambitious = guided->ledger->started < guided->opening || guided->proposals % 2;
-    float thrift = THRIFT * fmaxf(0, 1 - (float)guided->ledger->started / (float)guided->thrifty);
-    if (thrift > 0)
-        prices_fit(guided->prices);
-    pool_score(guided->pool, best + (ambitious ? AMBITION : 0), thrift);
+    bool ambitious = guided->visited->started < guided->opening || guided->proposals % 2;
+    float cost_exponent =
+        COST_EXPONENT * fmaxf(0, 1 - (float)guided->visited->started / (float)guided->cost_aware);
+    if (cost_exponent > 0)
+        compile_cost_fit(guided->costs);
+    pool_score(guided->pool, best + (ambitious ? AMBITION : 0), cost_exponent);
 }
 
 /* Configs that differ in one parameter: all of them, or a random share where there are many. */
 static void offer_neighbours(struct guided *guided, const uint32_t *centre)
 {
-    const struct ledger *ledger = guided->ledger;
+    const struct visited *visited = guided->visited;
     uint32_t config[JOB_MAX_PARAMETERS];
     size_t neighbours = 0;
-    for (size_t i = 0; i < ledger->parameter_count; i++)
-        neighbours += ledger->parameters[i].count - 1;
+    for (size_t i = 0; i < visited->parameter_count; i++)
+        neighbours += visited->parameters[i].count - 1;
     for (size_t i = 0; neighbours > MAX_NEIGHBOURS && i < MAX_NEIGHBOURS; i++) {
-        memcpy(config, centre, ledger->config_bytes);
-        if (breed_mutant(ledger->space, &guided->rng, config))
+        memcpy(config, centre, visited->config_bytes);
+        if (breed_mutant(visited->space, &guided->rng, config))
             pool_offer(guided->pool, config);
     }
-    for (size_t i = 0; neighbours <= MAX_NEIGHBOURS && i < ledger->parameter_count; i++) {
-        for (uint32_t value = 0; value < ledger->parameters[i].count; value++) {
-            memcpy(config, centre, ledger->config_bytes);
+    for (size_t i = 0; neighbours <= MAX_NEIGHBOURS && i < visited->parameter_count; i++) {
+        for (uint32_t value = 0; value < visited->parameters[i].count; value++) {
+            memcpy(config, centre, visited->config_bytes);
             config[i] = value;
-            if (value != centre[i] && space_repair(ledger->space, i, config))
+            if (value != centre[i] && space_repair(visited->space, i, config))
                 pool_offer(guided->pool, config);
         }
     }
@@ -184,12 +188,12 @@ static const uint32_t *pick_parent(struct guided *guided)
 /* Of eight children, two are random, two cross parents and the rest are mutants. */
 static bool make_child(struct guided *guided, const uint32_t *favourite, uint32_t *config)
 {
-    struct space *space = guided->ledger->space;
+    struct space *space = guided->visited->space;
     struct rng *rng = &guided->rng;
     uint64_t kind = rng_below(rng, 8);
     if (kind < 2)
         return space_sample(space, rng, config);
-    memcpy(config, kind == 7 ? favourite : pick_parent(guided), guided->ledger->config_bytes);
+    memcpy(config, kind == 7 ? favourite : pick_parent(guided), guided->visited->config_bytes);
     if (kind < 4)
         return breed_cross(space, rng, pick_parent(guided), config);
     bool valid;
@@ -204,14 +208,14 @@ static void offer_children(struct guided *guided, size_t wanted)
     /* Mutating the pool's own leader climbs the expected improvement from ask to ask. */
     uint32_t favourite[JOB_MAX_PARAMETERS], config[JOB_MAX_PARAMETERS];
     const uint32_t *leader = pool_leader(guided->pool);
-    memcpy(favourite, leader ? leader : pick_parent(guided), guided->ledger->config_bytes);
+    memcpy(favourite, leader ? leader : pick_parent(guided), guided->visited->config_bytes);
     for (size_t tries = wanted * TRIES_PER_CHILD; tries > 0 && wanted > 0; tries--)
         wanted -= make_child(guided, favourite, config) && pool_offer(guided->pool, config);
 }
 
 bool guided_propose(struct guided *guided, uint32_t *config)
 {
-    if (guided->ledger->started < FIRST_POPULATION)
+    if (guided->visited->started < FIRST_POPULATION)
         return false;
     history_rank(&guided->history);
     if (guided->history.working < 2)
@@ -221,6 +225,6 @@ bool guided_propose(struct guided *guided, uint32_t *config)
     offer_children(guided, guided->proposals++ ? BROOD : FIRST_BROOD);
     const uint32_t *leader = pool_leader(guided->pool);
     if (leader)
-        memcpy(config, leader, guided->ledger->config_bytes);
+        memcpy(config, leader, guided->visited->config_bytes);
     return leader != NULL;
 }

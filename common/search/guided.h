@@ -5,12 +5,12 @@
 #ifndef ISOTUNE_GUIDED_H
 #define ISOTUNE_GUIDED_H
 
-#include "common/search/ledger.h"
+#include "common/search/visited.h"
 
 struct guided;
 
-/* Borrows `ledger`. */
-struct guided *guided_new(struct ledger *ledger, uint64_t seed, uint64_t budget);
+/* Borrows `visited`. */
+struct guided *guided_new(struct visited *visited, uint64_t seed, uint64_t budget);
 void guided_free(struct guided *guided);
 /* A valid config not yet started; false when it wants a random one. */
 bool guided_propose(struct guided *guided, uint32_t *config);

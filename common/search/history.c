@@ -20,10 +20,10 @@ static const double MANY_FAILURES = 0.25;
 /* On a scale from 0 (by chance) to 1 (working configs have only working neighbours). */
 static const double CLUSTERING = 0.2;
 
-void history_init(struct history *history, const struct ledger *ledger)
+void history_init(struct history *history, const struct visited *visited)
 {
-    *history = (struct history){.ledger = ledger,
-                                .configs = xcalloc(MODEL_CAPACITY, ledger->config_bytes)};
+    *history = (struct history){.visited = visited,
+                                .configs = xcalloc(MODEL_CAPACITY, visited->config_bytes)};
 }
 
 void history_clear(struct history *history)
@@ -33,7 +33,7 @@ void history_clear(struct history *history)
 
 const uint32_t *history_config(const struct history *history, size_t index)
 {
-    return history->configs + index * history->ledger->parameter_count;
+    return history->configs + index * history->visited->parameter_count;
 }
 
 static int compare_times(const void *left, const void *right, void *entries)
@@ -57,8 +57,8 @@ void history_rank(struct history *history)
 
 static void store(struct history *history, struct entry entry, const uint32_t *config)
 {
-    memmove(history->configs + history->count * history->ledger->parameter_count, config,
-            history->ledger->config_bytes);
+    memmove(history->configs + history->count * history->visited->parameter_count, config,
+            history->visited->config_bytes);
     history->entries[history->count++] = entry;
 }
 
@@ -91,7 +91,7 @@ static void thin_out(struct history *history)
 
 void history_note(struct history *history, const uint32_t *config, double time_ms)
 {
-    uint64_t key = space_key(history->ledger->space, config);
+    uint64_t key = space_key(history->visited->space, config);
     for (size_t i = history->count; i-- > 0;) {
         if (history->entries[i].key == key) {
             history->entries[i].time_ms = time_ms;

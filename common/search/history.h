@@ -2,8 +2,8 @@
 #ifndef ISOTUNE_HISTORY_H
 #define ISOTUNE_HISTORY_H
 
-#include "common/search/ledger.h"
 #include "common/search/model.h"
+#include "common/search/visited.h"
 
 struct entry {
     uint64_t key;
@@ -11,7 +11,7 @@ struct entry {
 };
 
 struct history {
-    const struct ledger *ledger;
+    const struct visited *visited;
     struct entry entries[MODEL_CAPACITY];
     uint32_t *configs;
     size_t count;
@@ -20,7 +20,7 @@ struct history {
     size_t ranking[MODEL_CAPACITY], working;
 };
 
-void history_init(struct history *history, const struct ledger *ledger);
+void history_init(struct history *history, const struct visited *visited);
 void history_clear(struct history *history);
 const uint32_t *history_config(const struct history *history, size_t index);
 /* Adds the config, or sets its time. */

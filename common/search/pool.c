@@ -9,7 +9,7 @@
 enum {
     BLOCKS = 16,
     PLACES = BLOCKS * BLOCK_LANES,
-    /* Newcomers wait in one more block until it is worth predicting. */
+    /* Newly offered configs collect in one more block, so that they are predicted together. */
     ALL_PLACES = PLACES + BLOCK_LANES,
     HINTS = 8192
 };
@@ -19,26 +19,26 @@ static const float VACANT = -1;
 static const float WIDENING = 1.5F;
 
 struct pool {
-    const struct ledger *ledger;
+    const struct visited *visited;
     const struct model *model;
-    const struct prices *prices;
-    float best, thrift;
+    const struct compile_cost *costs;
+    float best, cost_exponent;
     struct block blocks[BLOCKS + 1];
     uint32_t *configs;
     uint64_t keys[ALL_PLACES];
     float scores[ALL_PLACES];
-    uint16_t hints[HINTS]; /* where a key may be; a miss only costs a duplicate */
+    uint16_t hints[HINTS]; /* a key's last place; a miss only lets in a duplicate */
     size_t newcomers;
 };
 
-struct pool *pool_new(const struct ledger *ledger, const struct model *model,
-                      const struct prices *prices)
+struct pool *pool_new(const struct visited *visited, const struct model *model,
+                      const struct compile_cost *costs)
 {
     struct pool *pool = xcalloc(1, sizeof *pool);
-    pool->ledger = ledger;
+    pool->visited = visited;
     pool->model = model;
-    pool->prices = prices;
-    pool->configs = xcalloc(ALL_PLACES, ledger->config_bytes);
+    pool->costs = costs;
+    pool->configs = xcalloc(ALL_PLACES, visited->config_bytes);
     for (size_t i = 0; i < COUNT_OF(pool->blocks); i++)
         block_init(&pool->blocks[i], model);
     for (size_t place = 0; place < ALL_PLACES; place++)
@@ -56,7 +56,7 @@ void pool_free(struct pool *pool)
 
 static uint32_t *config_at(const struct pool *pool, size_t place)
 {
-    return pool->configs + place * pool->ledger->parameter_count;
+    return pool->configs + place * pool->visited->parameter_count;
 }
 
 static float expected_improvement(float gain, float deviation)
@@ -78,22 +78,22 @@ static void score_block(struct pool *pool, size_t block)
         scores[lane] =
             expected_improvement(means[lane] - pool->best, WIDENING * sqrtf(variances[lane]));
         const uint32_t *config = config_at(pool, block * BLOCK_LANES + lane);
-        if (pool->thrift > 0)
-            scores[lane] /= powf(prices_of(pool->prices, config), pool->thrift);
+        if (pool->cost_exponent > 0)
+            scores[lane] /= powf(compile_cost_of(pool->costs, config), pool->cost_exponent);
     }
 }
 
-void pool_score(struct pool *pool, float best, float thrift)
+void pool_score(struct pool *pool, float best, float cost_exponent)
 {
     pool->best = best;
-    pool->thrift = thrift;
+    pool->cost_exponent = cost_exponent;
     for (size_t block = 0; block < BLOCKS; block++)
         score_block(pool, block);
 }
 
 static void put(struct pool *pool, size_t place, const uint32_t *config, uint64_t key, float score)
 {
-    memcpy(config_at(pool, place), config, pool->ledger->config_bytes);
+    memcpy(config_at(pool, place), config, pool->visited->config_bytes);
     pool->keys[place] = key;
     pool->scores[place] = score;
     pool->hints[key % HINTS] = place;
@@ -133,10 +133,10 @@ static void admit_newcomers(struct pool *pool)
 
 bool pool_offer(struct pool *pool, const uint32_t *config)
 {
-    uint64_t key = space_key(pool->ledger->space, config);
+    uint64_t key = space_key(pool->visited->space, config);
     size_t hint = pool->hints[key % HINTS];
     if ((pool->keys[hint] == key && pool->scores[hint] != VACANT) ||
-        ledger_is_started(pool->ledger, key))
+        visited_is_started(pool->visited, key))
         return false;
     block_set(&pool->blocks[BLOCKS], pool->model, pool->newcomers, config);
     put(pool, PLACES + pool->newcomers, config, key, 0);
@@ -155,7 +155,7 @@ const uint32_t *pool_leader(struct pool *pool)
                 leader = place;
         if (pool->scores[leader] == VACANT)
             return NULL;
-        if (!ledger_is_started(pool->ledger, pool->keys[leader]))
+        if (!visited_is_started(pool->visited, pool->keys[leader]))
             return config_at(pool, leader);
         pool->scores[leader] = VACANT;
     }

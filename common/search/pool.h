@@ -2,21 +2,21 @@
 #ifndef ISOTUNE_POOL_H
 #define ISOTUNE_POOL_H
 
-#include "common/search/ledger.h"
+#include "common/search/compile_cost.h"
 #include "common/search/model.h"
-#include "common/search/prices.h"
+#include "common/search/visited.h"
 
 struct pool;
 
 /* Borrows all three. */
-struct pool *pool_new(const struct ledger *ledger, const struct model *model,
-                      const struct prices *prices);
+struct pool *pool_new(const struct visited *visited, const struct model *model,
+                      const struct compile_cost *costs);
 void pool_free(struct pool *pool);
 /*
- * Scores all by their expected improvement over `best`, divided by their price to the power of
- * `thrift`. Call it after each fit, before the rest.
+ * Scores all by their expected improvement over `best`, divided by their compile cost to the power
+ * of `cost_exponent`. Call it after each fit, before the rest.
  */
-void pool_score(struct pool *pool, float best, float thrift);
+void pool_score(struct pool *pool, float best, float cost_exponent);
 /* A valid config takes the place of the weakest if it scores higher. False if it is not new. */
 bool pool_offer(struct pool *pool, const uint32_t *config);
 /* The candidate with the highest score, or NULL. Borrowed until the next call. */

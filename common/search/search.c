@@ -14,10 +14,10 @@ enum {
 
 struct search {
     enum strategy strategy;
-    struct ledger ledger;
+    struct visited visited;
     struct evolution *evolution; /* at most one of these two */
     struct guided *guided;
-    const uint32_t *opening; /* what is left of search_begin_with's */
+    const uint32_t *opening; /* from search_begin_with, not yet asked */
     size_t opening_count;
     uint32_t *suggestions;
     size_t suggestion_count, suggestions_used; /* the used ones come first */
@@ -27,13 +27,13 @@ struct search *search_new(struct space *space, const struct search_settings *set
                           uint64_t budget)
 {
     struct search *search = xcalloc(1, sizeof *search);
-    ledger_init(&search->ledger, space, settings->seed);
+    visited_init(&search->visited, space, settings->seed);
     search->strategy = space_size(space).raw > 1 ? settings->strategy : STRATEGY_EXHAUSTIVE;
-    search->suggestions = xcalloc(SEARCH_MAX_SUGGESTIONS, search->ledger.config_bytes);
+    search->suggestions = xcalloc(SEARCH_MAX_SUGGESTIONS, search->visited.config_bytes);
     if (search->strategy == STRATEGY_EVOLUTION)
-        search->evolution = evolution_new(&search->ledger, settings);
+        search->evolution = evolution_new(&search->visited, settings);
     if (search->strategy == STRATEGY_AUTO)
-        search->guided = guided_new(&search->ledger, settings->seed, budget);
+        search->guided = guided_new(&search->visited, settings->seed, budget);
     return search;
 }
 
@@ -43,7 +43,7 @@ void search_free(struct search *search)
         return;
     evolution_free(search->evolution);
     guided_free(search->guided);
-    ledger_clear(&search->ledger);
+    visited_clear(&search->visited);
     free(search->suggestions);
     free(search);
 }
@@ -56,13 +56,13 @@ void search_begin_with(struct search *search, const uint32_t *configs, size_t co
 
 static bool next_of_opening(struct search *search, uint32_t *config)
 {
-    struct ledger *ledger = &search->ledger;
+    struct visited *visited = &search->visited;
     while (search->opening_count > 0) {
-        memcpy(config, search->opening, ledger->config_bytes);
-        search->opening += ledger->parameter_count;
+        memcpy(config, search->opening, visited->config_bytes);
+        search->opening += visited->parameter_count;
         search->opening_count--;
-        if (space_contains(ledger->space, config) &&
-            !ledger_is_started(ledger, space_key(ledger->space, config)))
+        if (space_contains(visited->space, config) &&
+            !visited_is_started(visited, space_key(visited->space, config)))
             return true;
     }
     return false;
@@ -70,7 +70,7 @@ static bool next_of_opening(struct search *search, uint32_t *config)
 
 static uint32_t *suggestion(const struct search *search, size_t index)
 {
-    return search->suggestions + index * search->ledger.parameter_count;
+    return search->suggestions + index * search->visited.parameter_count;
 }
 
 void search_suggest(struct search *search, const uint32_t *config)
@@ -79,12 +79,12 @@ void search_suggest(struct search *search, const uint32_t *config)
     if (!search->evolution && !search->guided)
         return;
     if (search->suggestion_count == SEARCH_MAX_SUGGESTIONS ||
-        !space_contains(search->ledger.space, config))
+        !space_contains(search->visited.space, config))
         return;
     for (size_t i = 0; i < search->suggestion_count; i++)
-        if (memcmp(suggestion(search, i), config, search->ledger.config_bytes) == 0)
+        if (memcmp(suggestion(search, i), config, search->visited.config_bytes) == 0)
             return;
-    memcpy(suggestion(search, search->suggestion_count++), config, search->ledger.config_bytes);
+    memcpy(suggestion(search, search->suggestion_count++), config, search->visited.config_bytes);
     if (search->guided)
         guided_skip_opening(search->guided);
 }
@@ -93,7 +93,7 @@ static bool resembles_a_used_one(const struct search *search, const uint32_t *co
 {
     for (size_t used = 0; used < search->suggestions_used; used++) {
         size_t differences = 0;
-        for (size_t i = 0; i < search->ledger.parameter_count; i++)
+        for (size_t i = 0; i < search->visited.parameter_count; i++)
             differences += config[i] != suggestion(search, used)[i];
         if (differences < 2)
             return true;
@@ -101,10 +101,13 @@ static bool resembles_a_used_one(const struct search *search, const uint32_t *co
     return false;
 }
 
-/* Winners come in families. One of each goes first; the search finds the neighbours by itself. */
+/*
+ * Takes the next suggestion, preferring one unlike those already used: earlier winners often
+ * resemble each other, and the search finds a config's neighbours by itself.
+ */
 static void use_suggestion(struct search *search, uint32_t *config)
 {
-    size_t first = search->suggestions_used, chosen = first, bytes = search->ledger.config_bytes;
+    size_t first = search->suggestions_used, chosen = first, bytes = search->visited.config_bytes;
     while (chosen < search->suggestion_count &&
            resembles_a_used_one(search, suggestion(search, chosen)))
         chosen++;
@@ -120,7 +123,7 @@ static bool next_suggestion(struct search *search, uint32_t *config)
     while (search->suggestions_used < search->suggestion_count &&
            search->suggestions_used < SUGGESTIONS_TRIED) {
         use_suggestion(search, config);
-        if (!ledger_is_started(&search->ledger, space_key(search->ledger.space, config)))
+        if (!visited_is_started(&search->visited, space_key(search->visited.space, config)))
             return true;
     }
     return false;
@@ -128,22 +131,22 @@ static bool next_suggestion(struct search *search, uint32_t *config)
 
 static bool propose(struct search *search, uint32_t *config)
 {
-    struct space_size size = space_size(search->ledger.space);
-    if (size.exact && (double)search->ledger.started >= size.valid)
+    struct space_size size = space_size(search->visited.space);
+    if (size.exact && (double)search->visited.started >= size.valid)
         return false;
     if (next_of_opening(search, config))
         return true;
     if (search->strategy == STRATEGY_EXHAUSTIVE)
-        return ledger_next_listed(&search->ledger, config);
+        return visited_next_listed(&search->visited, config);
     return next_suggestion(search, config) ||
            (search->evolution && evolution_propose(search->evolution, config)) ||
            (search->guided && guided_propose(search->guided, config)) ||
-           ledger_next_random(&search->ledger, config);
+           visited_next_random(&search->visited, config);
 }
 
 static void start(struct search *search, const uint32_t *config)
 {
-    if (ledger_mark(&search->ledger, config, LEDGER_STARTED) && search->guided)
+    if (visited_mark(&search->visited, config, VISITED_STARTED) && search->guided)
         guided_start(search->guided, config);
 }
 
@@ -157,18 +160,18 @@ bool search_ask(struct search *search, uint32_t *config)
 
 void search_claim(struct search *search, const uint32_t *config)
 {
-    if (space_contains(search->ledger.space, config))
+    if (space_contains(search->visited.space, config))
         start(search, config);
 }
 
 void search_tell(struct search *search, const uint32_t *config, double time_ms)
 {
-    if (!space_contains(search->ledger.space, config))
+    if (!space_contains(search->visited.space, config))
         return;
-    ledger_mark(&search->ledger, config, LEDGER_STARTED);
+    visited_mark(&search->visited, config, VISITED_STARTED);
     if (!isfinite(time_ms))
         time_ms = INFINITY;
-    bool is_news = ledger_mark(&search->ledger, config, LEDGER_TOLD);
+    bool is_news = visited_mark(&search->visited, config, VISITED_TOLD);
     if (search->evolution && is_news)
         evolution_tell(search->evolution, config, time_ms);
     if (search->guided)
@@ -177,6 +180,6 @@ void search_tell(struct search *search, const uint32_t *config, double time_ms)
 
 void search_charge(struct search *search, const uint32_t *config, double seconds, bool finished)
 {
-    if (search->guided && space_contains(search->ledger.space, config))
+    if (search->guided && space_contains(search->visited.space, config))
         guided_charge(search->guided, config, seconds, finished);
 }

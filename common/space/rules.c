@@ -20,7 +20,7 @@ static void find_slots(const struct rules *rules, struct rule *rule)
     rule->slots = xmemdup(slots, rule->slot_count * sizeof *slots);
 }
 
-/* Loops and lists can make a rule thousands of times dearer than its text suggests. */
+/* Loops and lists can make a rule thousands of times slower than its text suggests. */
 static uint64_t measure_cost(struct rules *rules, const struct rule *rule)
 {
     size_t steps = strlen(expr_text(rule->expr)) / 8;
@@ -67,7 +67,10 @@ void rules_init(struct rules *rules, const struct parameter *parameters, size_t 
         double combinations = 1;
         for (size_t s = 0; s < rule->slot_count; s++)
             combinations *= parameters[rule->slots[s]].count;
-        /* A table is paid for here, so that later work does not depend on what it holds. */
+        /*
+         * A rule with few combinations gets a table of its rulings. The work of filling it is
+         * charged now, so that the work counted later does not depend on which entries are filled.
+         */
         if (combinations <= MAX_TABLE && combinations * rule->cost <= allowance) {
             rule->known = xcalloc((size_t)combinations, 1);
             allowance -= combinations * rule->cost;
@@ -119,7 +122,7 @@ enum ruling rules_foresee(struct rules *rules, const struct rule *rule, const bo
                           const uint32_t *config)
 {
     if (rule->known)
-        return RULING_OPEN; /* Looking up what is left is cheaper. */
+        return RULING_OPEN; /* its table is cheaper than computing bounds */
     for (size_t i = 0; i < rule->slot_count; i++) {
         size_t slot = rule->slots[i];
         rules->bounds[slot] = set[slot]

@@ -9,7 +9,7 @@
 #include "common/space/count.h"
 #include "common/space/survey.h"
 
-/* Work is in the units of rules.h. */
+/* Limits. Those on work are in the units of `work` in rules.h, a few nanoseconds each. */
 enum {
     COUNT_WORK = 60000000,
     SURVEY_WORK = 15000000,

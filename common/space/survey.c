@@ -70,7 +70,7 @@ static double probe(struct group *group, struct rng *rng, uint32_t *config)
 }
 
 /* Backtracks from the first values, the last values, and then from random ones. */
-static void hunt(struct group *group, struct rng *rng, uint64_t max_work)
+static void find_valid_configs(struct group *group, struct rng *rng, uint64_t max_work)
 {
     uint32_t config[JOB_MAX_PARAMETERS] = {0};
     uint64_t deadline = group->all->work + max_work;
@@ -161,7 +161,7 @@ void survey_group(struct group *group, uint64_t max_work)
     group->count = total / probes;
 
     if (group->known_count < ENOUGH_HITS) {
-        hunt(group, &rng, max_work / 3);
+        find_valid_configs(group, &rng, max_work / 3);
         /* The first round serves to spread the known configs out. */
         for (int round = 0; round < 2 && group->known_count > 0; round++)
             group->count = fmax(group->count, count_by_walks(group, &rng, max_work / 2));

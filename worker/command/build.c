@@ -18,7 +18,7 @@ enum {
 
 static bool copy_contents(int from, int to)
 {
-    /* The first shares blocks where the file system can; the second works everywhere. */
+    /* copy_file_range shares blocks where the file system can; sendfile works everywhere. */
     ssize_t copied;
     while ((copied = copy_file_range(from, NULL, to, NULL, COPY_STEP_BYTES, 0)) > 0)
         continue;

@@ -200,7 +200,7 @@ static bool blames_machine(const char *line)
         "rror: out of memory",
         "Memory allocation failure",
     };
-    /* Those lines hold the user's own words. */
+    /* Quoted source, assertions and warnings hold the user's own words, which prove nothing. */
     if (isspace((unsigned char)line[0]) || strstr(line, "assert") || strstr(line, "#error") ||
         find_label(line, "warning"))
         return false;

@@ -77,7 +77,7 @@ static bool collect(struct backend *backend, struct finding *out, size_t count,
     if (!DRIVER_CALL(&gpu->driver, failure, cuStreamSynchronize, NULL) ||
         !gpu_download(backend, out, gpu->findings, bytes, failure))
         return false;
-    /* After a good candidate they are zero still. */
+    /* Resets the findings on the GPU, unless they are still zero, as after a good candidate. */
     return count == 0 || memcmp((const void *)out, (const void *)nothing, bytes) == 0 ||
            gpu_upload(backend, gpu->findings, nothing, bytes, failure);
 }
@@ -108,7 +108,10 @@ static bool close_gate(struct gpu *gpu, struct failure *failure)
     return submit(&gpu->backend, &task, failure);
 }
 
-/* If the first event has not fired yet, the gate outlasted the queueing. */
+/*
+ * The gate kernel should delay the launches until all are queued. If the first event has already
+ * fired, it ended too soon: the sample is marked late, and the next gate lasts twice as long.
+ */
 static bool test_gate(struct gpu *gpu, struct sample *sample, struct failure *failure)
 {
     CUresult code = gpu->driver.cuEventQuery(gpu->started);

@@ -16,7 +16,10 @@ static struct {
     _Alignas(16) char stack[64 << 10];
 } watched = {.reporting = ATOMIC_FLAG_INIT};
 
-/* The candidate may have damaged the heap or hold its lock, so this goes round the session. */
+/*
+ * Writes the result straight to the channel, without the session and without allocating: the
+ * candidate may have damaged the heap, or hold its lock.
+ */
 static void report(const struct buffer *buffer, word address)
 {
     while (atomic_flag_test_and_set(&watched.reporting))

@@ -89,9 +89,9 @@ Test(random_spaces, count_list_and_sample_as_brute_force_does)
         uint32_t raw[SAMPLE_MAX] = {0};
         double valid = 0, faulty = 0;
         do {
-            int verdict = sample_judge(sample, raw);
-            valid += verdict == 1;
-            faulty += verdict == -1;
+            int ruling = sample_judge(sample, raw);
+            valid += ruling == 1;
+            faulty += ruling == -1;
         } while (sample_next_raw(sample, raw));
         cr_assert_eq(sample->space != NULL, valid > 0 && faulty == 0, "round %d: %s", round,
                      sample->err.msg);

@@ -1,17 +1,17 @@
 /* Which configs a search has used, at 12 bytes a slot, and two orders that reach all the others. */
-#ifndef ISOTUNE_LEDGER_H
-#define ISOTUNE_LEDGER_H
+#ifndef ISOTUNE_VISITED_H
+#define ISOTUNE_VISITED_H
 
 #include "common/space/space.h"
 #include "common/space/word_map.h"
 
-enum ledger_mark {
-    LEDGER_STARTED = 1,
-    LEDGER_TOLD = 2,
-    LEDGER_DRAWN = 4
+enum visited_mark {
+    VISITED_STARTED = 1,
+    VISITED_TOLD = 2,
+    VISITED_DRAWN = 4
 };
 
-struct ledger {
+struct visited {
     struct space *space;
     const struct parameter *parameters;
     size_t parameter_count, config_bytes;
@@ -22,17 +22,17 @@ struct ledger {
     uint32_t cursor[JOB_MAX_PARAMETERS];
 };
 
-void ledger_init(struct ledger *ledger, struct space *space, uint64_t seed);
-void ledger_clear(struct ledger *ledger);
+void visited_init(struct visited *visited, struct space *space, uint64_t seed);
+void visited_clear(struct visited *visited);
 /* False if the config had this mark already. */
-bool ledger_mark(struct ledger *ledger, const uint32_t *config, enum ledger_mark mark);
-bool ledger_is_started(const struct ledger *ledger, uint64_t key);
+bool visited_mark(struct visited *visited, const uint32_t *config, enum visited_mark mark);
+bool visited_is_started(const struct visited *visited, uint64_t key);
 
 /*
  * The next config not yet started, in list order or in the seed's random order. Neither order
  * depends on what was started. False only when the space is used up.
  */
-bool ledger_next_listed(struct ledger *ledger, uint32_t *config);
-bool ledger_next_random(struct ledger *ledger, uint32_t *config);
+bool visited_next_listed(struct visited *visited, uint32_t *config);
+bool visited_next_random(struct visited *visited, uint32_t *config);
 
 #endif

@@ -1,7 +1,7 @@
 /* Compile times: what is predicted from them, and how they steer `auto`. */
 #include <math.h>
 
-#include "common/search/prices.h"
+#include "common/search/compile_cost.h"
 #include "common/search/search.h"
 #include "tests/support/sample_space.h"
 
@@ -11,27 +11,27 @@ enum {
 };
 
 static struct sample *sample;
-static struct ledger ledger;
+static struct visited visited;
 static struct features features;
-static struct prices *prices;
+static struct compile_cost *costs;
 
 static void set_up(void)
 {
     sample = sample_valid(4, "[2**i for i in range(8)]", "");
-    ledger_init(&ledger, sample->space, 1);
-    features_init(&features, ledger.parameters, ledger.parameter_count);
-    prices = prices_new(&ledger, &features);
+    visited_init(&visited, sample->space, 1);
+    features_init(&features, visited.parameters, visited.parameter_count);
+    costs = compile_cost_new(&visited, &features);
 }
 
 static void tear_down(void)
 {
-    prices_free(prices);
+    compile_cost_free(costs);
     features_clear(&features);
-    ledger_clear(&ledger);
+    visited_clear(&visited);
     sample_free(sample);
 }
 
-TestSuite(prices, .init = set_up, .fini = tear_down);
+TestSuite(compile_cost, .init = set_up, .fini = tear_down);
 
 /* From 1 to 17 seconds, by the first parameter alone. */
 static double compile_s(const uint32_t *config)
@@ -47,46 +47,46 @@ static void observe(size_t count, double scale, double waited_s)
     for (size_t i = 0; i < count; i++) {
         cr_assert(space_sample(sample->space, &rng, config));
         double seconds = scale * compile_s(config);
-        prices_note(prices, config, 0.01, false);
-        prices_note(prices, config, fmin(seconds, waited_s), seconds <= waited_s);
+        compile_cost_note(costs, config, 0.01, false);
+        compile_cost_note(costs, config, fmin(seconds, waited_s), seconds <= waited_s);
     }
-    prices_fit(prices);
+    compile_cost_fit(costs);
 }
 
-static float price_at(uint32_t first)
+static float cost_at(uint32_t first)
 {
-    return prices_of(prices, (uint32_t[]){first, 3, 4, 3});
+    return compile_cost_of(costs, (uint32_t[]){first, 3, 4, 3});
 }
 
-Test(prices, follow_the_parameter_that_matters)
+Test(compile_cost, follows_the_parameter_that_matters)
 {
     observe(40, 1, INFINITY);
     for (uint32_t first = 0; first < 8; first++)
-        cr_assert_float_eq(price_at(first) / compile_s(&first), 1, 0.1);
+        cr_assert_float_eq(cost_at(first) / compile_s(&first), 1, 0.1);
 }
 
-Test(prices, are_all_alike_while_compiles_are_quick)
+Test(compile_cost, is_the_same_for_all_while_compiles_are_quick)
 {
     observe(40, 0.05, INFINITY);
-    cr_assert(price_at(0) == 1 && price_at(7) == 1);
+    cr_assert(cost_at(0) == 1 && cost_at(7) == 1);
 }
 
-Test(prices, forget_old_compiles)
+Test(compile_cost, forgets_old_compiles)
 {
     observe(300, 10, INFINITY);
     observe(200, 1, INFINITY);
-    cr_assert_float_eq(price_at(4) / compile_s((uint32_t[]){4}), 1, 0.1);
+    cr_assert_float_eq(cost_at(4) / compile_s((uint32_t[]){4}), 1, 0.1);
 }
 
-Test(prices, count_an_unfinished_compile_only_as_a_least_time)
+Test(compile_cost, counts_an_unfinished_compile_only_as_a_least_time)
 {
-    prices_note(prices, (uint32_t[]){3, 3, 4, 3}, 2, true);
-    prices_note(prices, (uint32_t[]){0, 3, 4, 3}, 0.1, false);
-    prices_fit(prices);
-    cr_assert_float_eq(price_at(0), 2, 0.01);
-    prices_note(prices, (uint32_t[]){7, 3, 4, 3}, 8, false);
-    prices_fit(prices);
-    cr_assert(price_at(7) > 7 && price_at(0) < 2, "%g, %g", price_at(7), price_at(0));
+    compile_cost_note(costs, (uint32_t[]){3, 3, 4, 3}, 2, true);
+    compile_cost_note(costs, (uint32_t[]){0, 3, 4, 3}, 0.1, false);
+    compile_cost_fit(costs);
+    cr_assert_float_eq(cost_at(0), 2, 0.01);
+    compile_cost_note(costs, (uint32_t[]){7, 3, 4, 3}, 8, false);
+    compile_cost_fit(costs);
+    cr_assert(cost_at(7) > 7 && cost_at(0) < 2, "%g, %g", cost_at(7), cost_at(0));
 }
 
 struct spending {
@@ -116,13 +116,13 @@ static struct spending spend(uint32_t best_first, bool charged)
     return spending;
 }
 
-Test(prices, make_auto_try_cheap_configs_first)
+Test(compile_cost, makes_auto_try_cheap_configs_first)
 {
-    double thrifty_s = spend(3, true).early_s, blind_s = spend(3, false).early_s;
-    cr_assert(thrifty_s < 0.8 * blind_s, "%.0f s against %.0f s", thrifty_s, blind_s);
+    double cost_aware_s = spend(3, true).early_s, blind_s = spend(3, false).early_s;
+    cr_assert(cost_aware_s < 0.8 * blind_s, "%.0f s against %.0f s", cost_aware_s, blind_s);
 }
 
-Test(prices, do_not_hide_a_best_config_that_is_the_dearest)
+Test(compile_cost, does_not_hide_a_best_config_that_is_the_costliest)
 {
     cr_assert_eq(spend(7, true).optima, SEEDS);
 }
