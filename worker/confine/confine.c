@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/kernel.h"
+#include "worker/child.h"
 #include "worker/confine/landlock.h"
 
 static void allow_list(struct landlock *rules, const char *colon_separated, enum reach reach)
