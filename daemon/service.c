@@ -8,6 +8,7 @@
 #include "common/base/log.h"
 #include "common/base/mem.h"
 #include "daemon/api/methods.h"
+#include "daemon/exec/preload.h"
 
 enum {
     CALM_TICK_MS = 1000,
@@ -19,7 +20,8 @@ static const int SIGNALS[] = {SIGTERM, SIGINT, SIGHUP};
 struct service {
     struct state state;
     struct supervisor supervisor;
-    struct scheduler scheduler;
+    struct executor executor;
+    struct tuner tuner;
     struct server server;
     uv_signal_t signals[COUNT_OF(SIGNALS)];
     uv_timer_t tick;
@@ -32,7 +34,7 @@ static void leave(struct service *service, enum err_code code, const char *why, 
 {
     struct err err;
     err_set(&err, code, "the daemon is stopping (%s); results so far are kept", why);
-    scheduler_drain(&service->scheduler, &err, drain_s);
+    tuner_drain(&service->tuner, &err, drain_s);
     if (service->leaving_since_s)
         return;
     log_info("stopping: %s", why);
@@ -57,7 +59,8 @@ static void on_stop(void *context)
 static void close_all(struct service *service)
 {
     server_close(&service->server);
-    scheduler_close(&service->scheduler);
+    tuner_clear(&service->tuner);
+    executor_close(&service->executor);
     supervisor_close(&service->supervisor);
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++)
         uv_close((uv_handle_t *)&service->signals[i], NULL);
@@ -69,8 +72,10 @@ static void on_tick(uv_timer_t *timer)
     struct service *service = timer->data;
     struct server *server = &service->server;
     double now = clock_monotonic_s();
-    bool at_rest =
-        scheduler_is_idle(&service->scheduler) && supervisor_is_idle(&service->supervisor);
+    bool has_jobs = !tuner_is_idle(&service->tuner);
+    bool at_rest = !has_jobs && supervisor_is_idle(&service->supervisor);
+    if (service->leaving_since_s && !has_jobs)
+        preload_kill_all(&service->executor);
     if (service->leaving_since_s && at_rest) {
         close_all(service);
     } else if (service->leaving_since_s && now - service->leaving_since_s > GIVE_UP_S) {
@@ -99,12 +104,20 @@ static bool runs_under_nohup(void)
     return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+static void on_pass(void *tuner, double now_s)
+{
+    tuner_pass(tuner, now_s);
+}
+
 static void set_up(struct service *service, uv_loop_t *loop, const struct settings *settings)
 {
     supervisor_init(&service->supervisor, loop,
                     fmin(REAP_S, (double)settings->worker_wait_seconds));
-    scheduler_init(&service->scheduler, settings, &service->state, &service->supervisor);
-    server_init(&service->server, &service->scheduler);
+    executor_init(&service->executor, settings, &service->state, &service->supervisor, on_pass,
+                  &service->tuner);
+    tuner_init(&service->tuner, &service->executor, service->state.db, settings);
+    server_init(&service->server, &service->tuner);
+    service->server.on_line = methods_receive;
     service->server.on_stop = on_stop;
     service->server.context = service;
     uv_timer_init(loop, &service->tick);

@@ -8,7 +8,6 @@
 
 #include "common/base/log.h"
 #include "common/base/mem.h"
-#include "daemon/api/methods.h"
 
 static cJSON *envelope(const cJSON *id)
 {
@@ -50,7 +49,7 @@ void call_free(struct call *call)
 {
     leave_list(call);
     probes_forget(&call->probe_wait);
-    tuning_detach(&call->waiter);
+    waiter_leave(&call->waiter);
     order_clear(&call->order);
     cJSON_Delete(call->toolchain);
     cJSON_Delete(call->params);
@@ -62,7 +61,7 @@ void call_free(struct call *call)
 static void finish(struct call *call)
 {
     struct err err;
-    if (call->detached_id && !call->server->scheduler->draining.code) {
+    if (call->detached_id && !call->server->tuner->draining.code) {
         detached_remove(call->server->db, call->detached_id);
         db_check(call->server->db, &err);
     }
@@ -138,6 +137,19 @@ struct call *call_new_detached(struct server *server, uid_t uid, cJSON *params)
     return call;
 }
 
+struct call *call_new(struct connection *connection, cJSON *id, cJSON *params)
+{
+    struct call *call = call_new_detached(connection->server, connection->uid, params);
+    leave_list(call);
+    call->connection = connection;
+    call->id = id;
+    TAILQ_INSERT_TAIL(&connection->calls, call, link);
+    call->weight = call_weigh(call->params) + call_weigh(call->id);
+    connection->call_count++;
+    connection->call_bytes += call->weight;
+    return call;
+}
+
 void call_detach(struct call *call, cJSON *result)
 {
     send_result(call, result);
@@ -160,75 +172,4 @@ size_t call_weigh(const cJSON *json)
 bool call_is_from_admin(const struct call *call)
 {
     return call->uid == 0 || call->uid == geteuid();
-}
-
-static bool is_id(const cJSON *id)
-{
-    return !id || cJSON_IsString(id) || cJSON_IsNumber(id) || cJSON_IsNull(id);
-}
-
-static const char *flaw_of(const cJSON *request)
-{
-    if (cJSON_IsArray(request))
-        return "batches are not supported: send one request a line";
-    if (strcmp(json_string(request, "jsonrpc", ""), "2.0") != 0)
-        return "a request is an object with \"jsonrpc\": \"2.0\"";
-    if (!json_string(request, "method", NULL))
-        return "a request needs a \"method\"";
-    return is_id(json_get(request, "id")) ? NULL : "an \"id\" is a string or a number";
-}
-
-static bool claim_descriptors(struct call *call, struct err *err)
-{
-    struct fd_list *received = &call->connection->received;
-    int64_t declared = json_integer(call->params, "fds", 0);
-    if (!declared)
-        return true;
-    call->order.attachments = *received;
-    received->count = 0;
-    if ((size_t)declared != call->order.attachments.count)
-        return err_set(err, ERR_INPUT, "params.fds: the request came with %zu descriptors",
-                       call->order.attachments.count);
-    return !json_flag(call->params, "detach") ||
-           err_set(err, ERR_INPUT, "params.fds: descriptors cannot be kept for a detached job");
-}
-
-static void start(struct connection *connection, cJSON *request, const struct method *method)
-{
-    struct call *call =
-        call_new_detached(connection->server, connection->uid,
-                          cJSON_DetachItemFromObjectCaseSensitive(request, "params"));
-    leave_list(call);
-    call->connection = connection;
-    call->id = cJSON_DetachItemFromObjectCaseSensitive(request, "id");
-    TAILQ_INSERT_TAIL(&connection->calls, call, link);
-    call->weight = call_weigh(call->params) + call_weigh(call->id);
-    connection->call_count++;
-    connection->call_bytes += call->weight;
-    struct err err;
-    if (method_check_params(call->params, &err) && claim_descriptors(call, &err))
-        method->run(call);
-    else
-        call_fail(call, &err, NULL);
-}
-
-void call_receive(struct connection *connection, const char *line, size_t len)
-{
-    if (strspn(line, " \t\r") >= len)
-        return;
-    struct err err;
-    cJSON *request = json_parse(line, len, &err);
-    const cJSON *id = json_get(request, "id");
-    const char *flaw = flaw_of(request);
-    const struct method *method =
-        flaw ? NULL : method_find(json_string(request, "method", ""), &err);
-    if (!request)
-        call_send_error(connection, NULL, RPC_PARSE_ERROR, err.msg, NULL);
-    else if (flaw)
-        call_send_error(connection, is_id(id) ? id : NULL, RPC_INVALID_REQUEST, flaw, NULL);
-    else if (method)
-        start(connection, request, method);
-    else if (id)
-        call_send_error(connection, id, RPC_UNKNOWN_METHOD, err.msg, NULL);
-    cJSON_Delete(request);
 }

@@ -3,7 +3,6 @@
 #define ISOTUNE_DAEMON_API_CALL_H
 
 #include "daemon/api/connection.h"
-#include "daemon/tune/tuning.h"
 
 enum {
     RPC_PARSE_ERROR = -32700,
@@ -32,8 +31,8 @@ struct call {
     int64_t detached_id;
 };
 
-/* Reads one line and starts its method. */
-void call_receive(struct connection *connection, const char *line, size_t len);
+/* Takes `id` and `params`, which may both be NULL. */
+struct call *call_new(struct connection *connection, cJSON *id, cJSON *params);
 /* A call that no client waits for. Takes `params`. */
 struct call *call_new_detached(struct server *server, uid_t uid, cJSON *params);
 /* Answers the client with `result`, which it takes, and goes on without it. */

@@ -4,11 +4,11 @@
 
 #include "common/base/clock.h"
 #include "daemon/api/methods.h"
+#include "daemon/api/progress.h"
 #include "daemon/api/snapshot.h"
 #include "daemon/store/gc.h"
 #include "daemon/store/schema.h"
 #include "daemon/store/transfer.h"
-#include "daemon/tune/progress.h"
 
 enum {
     PROTOCOL_VERSION = 1
@@ -36,7 +36,7 @@ static bool may_see(const struct call *call, uid_t owner)
 static cJSON *job_status(const struct call *call, const struct tuning *tuning)
 {
     cJSON *status = progress_new(tuning);
-    if (!may_see(call, tuning->order.owner)) {
+    if (!may_see(call, tuning->study.order.owner)) {
         cJSON *phase = cJSON_DetachItemFromObjectCaseSensitive(status, "phase");
         cJSON_Delete(status);
         status = cJSON_CreateObject();
@@ -44,28 +44,29 @@ static cJSON *job_status(const struct call *call, const struct tuning *tuning)
     } else {
         int64_t clients = 0, detached = 0;
         const struct waiter *waiter;
-        TAILQ_FOREACH (waiter, &tuning->waiters, link) {
-            clients += waiter->needed && !waiter->detached;
-            detached += waiter->detached;
+        TAILQ_FOREACH (waiter, &tuning->waiters.list, link) {
+            clients += waiter->needs_job && !waiter->is_detached;
+            detached += waiter->is_detached;
         }
         json_set_integer(status, "clients", clients);
         json_set_flag(status, "detached", detached);
     }
-    json_set_integer(status, "uid", tuning->order.owner);
+    json_set_integer(status, "uid", tuning->study.order.owner);
     return status;
 }
 
 static cJSON *devices_status(const struct server *server)
 {
     cJSON *devices = server->gpus ? json_copy(server->gpus) : cJSON_CreateArray(), *device;
-    const struct lane *lane;
-    TAILQ_FOREACH (lane, &server->scheduler->lanes, link)
-        if (!lane->device.gpu)
-            cJSON_AddItemToArray(devices, device_to_json(&lane->device));
+    const struct device_queue *queue;
+    TAILQ_FOREACH (queue, &server->tuner->scheduler.devices, link)
+        if (!queue->gpu)
+            cJSON_AddItemToArray(devices, device_to_json(&queue->device));
     cJSON_ArrayForEach (device, devices) {
         bool busy = false;
-        TAILQ_FOREACH (lane, &server->scheduler->lanes, link)
-            busy |= lane->holder && !strcmp(lane->device.uuid, json_string(device, "uuid", ""));
+        TAILQ_FOREACH (queue, &server->tuner->scheduler.devices, link)
+            if (!strcmp(queue->device.uuid, json_string(device, "uuid", "")))
+                busy = device_queue_is_busy(queue);
         json_set_flag(device, "busy", busy);
     }
     return devices;
@@ -75,7 +76,7 @@ static cJSON *workers_status(const struct call *call)
 {
     cJSON *workers = cJSON_CreateArray();
     const struct process *process;
-    TAILQ_FOREACH (process, &call->server->scheduler->supervisor->processes, link) {
+    TAILQ_FOREACH (process, &call->server->executor->supervisor->processes, link) {
         cJSON *worker = cJSON_CreateObject();
         json_set_integer(worker, "pid", process->pid);
         json_set_string(worker, "role", process->role);
@@ -86,14 +87,14 @@ static cJSON *workers_status(const struct call *call)
     return workers;
 }
 
-static cJSON *store_status(const struct scheduler *scheduler)
+static cJSON *store_status(const struct server *server)
 {
     cJSON *store = cJSON_CreateObject();
     json_set_integer(store, "version", STORE_VERSION);
-    json_set_integer(store, "bytes", gc_size(scheduler->state));
-    json_set_integer(store, "max_bytes", scheduler->settings->store_size);
-    json_set_integer(store, "jobs", jobs_count(scheduler->state->db));
-    json_set_integer(store, "cache_bytes", cache_bytes(scheduler->state->cache));
+    json_set_integer(store, "bytes", gc_size(server->state));
+    json_set_integer(store, "max_bytes", server->settings->store_size);
+    json_set_integer(store, "jobs", jobs_count(server->state->db));
+    json_set_integer(store, "cache_bytes", cache_bytes(server->state->cache));
     return store;
 }
 
@@ -102,24 +103,25 @@ static void answer_status(void *context, const cJSON *probed, const struct err *
     (void)error;
     struct call *call = context;
     struct server *server = call->server;
-    struct scheduler *scheduler = server->scheduler;
+    const struct tuner *tuner = server->tuner;
     if (probed)
         server_note_gpus(server, probed);
     cJSON *status = identity();
     json_set_number(status, "uptime_s", clock_monotonic_s() - server->started_s);
     json_set_string(status, "socket", server->path);
-    json_set_string(status, "state", scheduler->state->folder);
+    json_set_string(status, "state", server->state->folder);
     json_set_integer(status, "connections", (int64_t)server->connection_count);
     cJSON *jobs = json_set(status, "jobs", cJSON_CreateArray());
-    for (struct tuning *tuning = NULL; (tuning = scheduler_next(scheduler, tuning));)
+    for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));)
         cJSON_AddItemToArray(jobs, job_status(call, tuning));
     json_set(status, "devices", devices_status(server));
     json_set(status, "workers", workers_status(call));
-    json_set(status, "store", store_status(scheduler));
+    json_set(status, "store", store_status(server));
     cJSON *counts = json_set(status, "candidates", cJSON_CreateObject());
     for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-        if (scheduler->outcomes[outcome])
-            json_set_integer(counts, outcome_name(outcome), (int64_t)scheduler->outcomes[outcome]);
+        if (tuner->tally.outcomes[outcome])
+            json_set_integer(counts, outcome_name(outcome),
+                             (int64_t)tuner->tally.outcomes[outcome]);
     call_reply(call, status);
 }
 
@@ -127,7 +129,7 @@ void method_status(struct call *call)
 {
     struct server *server = call->server;
     /* Only the first time does it wait for the driver, which may be the very thing that hangs. */
-    if (server->status_has_probed || server->gpus || server->scheduler->draining.code) {
+    if (server->status_has_probed || server->gpus || server->tuner->draining.code) {
         answer_status(call, NULL, NULL);
         return;
     }
@@ -149,20 +151,20 @@ void method_stop(struct call *call)
 
 static bool is_running(void *context, int64_t job)
 {
-    return scheduler_find(context, job) != NULL;
+    return tuner_find(context, job) != NULL;
 }
 
 void method_gc(struct call *call)
 {
-    struct scheduler *scheduler = call->server->scheduler;
+    struct server *server = call->server;
     struct gc_policy policy = {
-        .max_bytes = json_integer(call->params, "max_bytes", scheduler->settings->store_size),
+        .max_bytes = json_integer(call->params, "max_bytes", server->settings->store_size),
         .is_running = is_running,
-        .context = scheduler};
+        .context = server->tuner};
     if (!call_is_from_admin(call))
         call_refuse(call, ERR_DENIED, "only the daemon's own user and root may run gc");
     else
-        call_reply(call, gc_run(scheduler->state, &policy));
+        call_reply(call, gc_run(server->state, &policy));
 }
 
 static bool take_piece(struct call *call, struct buf *bytes, struct err *err)
@@ -210,23 +212,24 @@ void method_export(struct call *call)
 
 void method_import(struct call *call)
 {
-    struct scheduler *scheduler = call->server->scheduler;
+    struct server *server = call->server;
     const cJSON *records = json_get(call->params, "records"), *record;
-    if (db_bytes(call->server->db) > scheduler->settings->store_size) {
+    if (db_bytes(call->server->db) > server->settings->store_size) {
         call_refuse(call, ERR_MACHINE,
                     "the results here are over the limit store_size (%lld bytes); run isotune gc, "
                     "or raise it",
-                    (long long)scheduler->settings->store_size);
+                    (long long)server->settings->store_size);
         return;
     }
     /* A running job would not see the new results, and would crown without them. */
     cJSON_ArrayForEach (record, records) {
-        const struct tuning *tuning = scheduler_find(
-            scheduler, jobs_by_key(call->server->db, call->uid, json_string(record, "key", "")));
+        const struct tuning *tuning =
+            tuner_find(server->tuner,
+                       jobs_by_key(call->server->db, call->uid, json_string(record, "key", "")));
         if (tuning) {
             call_refuse(call, ERR_MACHINE,
                         "%s is being tuned here now; import again when it has ended",
-                        tuning->job->name);
+                        tuning->study.job->name);
             return;
         }
     }

@@ -9,7 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "daemon/api/call.h"
-#include "daemon/tune/preload.h"
+#include "daemon/exec/preload.h"
 
 enum {
     READ_BYTES = 64 << 10,
@@ -254,7 +254,7 @@ static void take_lines(struct connection *connection)
                    "the request is longer than the limit of 16 MiB; send large files by `upload`");
             taken = 0;
         } else if (newline) {
-            call_receive(connection, in->data + taken, end - taken);
+            connection->server->on_line(connection, in->data + taken, end - taken);
             taken = end + 1;
             connection->yielded = taken < in->len && turn_is_over(connection);
         }
@@ -278,7 +278,7 @@ static void take_lines(struct connection *connection)
 static bool make_room(struct server *server, const struct connection *newcomer)
 {
     struct connection *connection, *idle = NULL;
-    int64_t all = 0, own = 0, most = server->scheduler->settings->max_connections;
+    int64_t all = 0, own = 0, most = server->settings->max_connections;
     if ((int64_t)server->connection_count <= most / 2)
         return true;
     /* One that was refused is about to close: it neither holds a place nor has one to give. */
@@ -305,7 +305,7 @@ void connection_accept(struct server *server)
     TAILQ_INIT(&connection->calls);
     TAILQ_INSERT_TAIL(&server->connections, connection, link);
     server->connection_count++;
-    uv_pipe_init(server->scheduler->loop, &connection->pipe, 1 /* it may carry descriptors */);
+    uv_pipe_init(server->executor->loop, &connection->pipe, 1 /* it may carry descriptors */);
     connection->pipe.data = connection;
 
     struct ucred peer;
@@ -319,8 +319,7 @@ void connection_accept(struct server *server)
     }
     connection->uid = peer.uid;
     connection->opened = clock_unix_s();
-    connection->upload =
-        (struct upload){.blobs = server->scheduler->state->blobs, .owner = peer.uid};
+    connection->upload = (struct upload){.blobs = server->state->blobs, .owner = peer.uid};
     connection->turned_away = !make_room(server, connection);
     if (connection->turned_away)
         refuse(connection, ERR_MACHINE,

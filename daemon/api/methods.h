@@ -4,14 +4,8 @@
 
 #include "daemon/api/call.h"
 
-struct method {
-    const char *name;
-    void (*run)(struct call *call);
-};
-
-const struct method *method_find(const char *name, struct err *err);
-/* Checks the types of the parameters that the protocol knows. Others are ignored. */
-bool method_check_params(const cJSON *params, struct err *err);
+/* Reads one line and starts its method. */
+void methods_receive(struct connection *connection, const char *line, size_t len);
 
 /* tune_methods.c */
 void method_tune(struct call *call);

@@ -31,12 +31,12 @@ struct probe {
     int tries;
     bool outdated; /* its process lingers after an answer that no longer holds */
     double answered_s;
-    uint64_t device_errors;
+    uint64_t machine_errors;
 };
 
-void probes_init(struct probes *probes, struct scheduler *scheduler)
+void probes_init(struct probes *probes, struct tuner *tuner)
 {
-    *probes = (struct probes){.scheduler = scheduler};
+    *probes = (struct probes){.tuner = tuner};
     TAILQ_INIT(&probes->list);
 }
 
@@ -71,7 +71,7 @@ void probes_stop(struct probes *probes)
     struct probe *probe;
     TAILQ_FOREACH (probe, &probes->list, link)
         if (probe->process) {
-            probe->error = probes->scheduler->draining;
+            probe->error = probes->tuner->draining;
             process_kill(probe->process);
         }
 }
@@ -98,7 +98,7 @@ static bool is_current(const struct probe *probe)
     bool lacking = probe->language->has_binary &&
                    (!cJSON_GetArraySize(devices) ||
                     !json_get(json_get(probe->answer, "toolchain"), "compiler"));
-    return probe->answer && probe->device_errors == probe->probes->scheduler->device_errors &&
+    return probe->answer && probe->machine_errors == probe->probes->tuner->tally.machine_errors &&
            !(lacking && clock_monotonic_s() - probe->answered_s > DOUBT_S) &&
            !strcmp(probe->stamp.hex, stamp_of(probe->answer).hex);
 }
@@ -131,7 +131,7 @@ static void on_message(void *context, const cJSON *message, struct fd_list *fds)
         probe->answer = json_copy(message);
         probe->stamp = stamp_of(message);
         probe->answered_s = clock_monotonic_s();
-        probe->device_errors = probe->probes->scheduler->device_errors;
+        probe->machine_errors = probe->probes->tuner->tally.machine_errors;
         process_set_deadline(probe->process, LINGER_S);
         tell_waiters(probe);
     } else {
@@ -164,7 +164,7 @@ static void on_end(void *context, const struct process_end *end)
 {
     struct probe *probe = context;
     probe->process = NULL;
-    if (probe->outdated && !probe->probes->scheduler->draining.code) {
+    if (probe->outdated && !probe->probes->tuner->draining.code) {
         probe->tries = 0;
         launch(probe);
         return;
@@ -194,9 +194,9 @@ static void on_stuck(void *context)
 static void launch(struct probe *probe)
 {
     static const struct process_events EVENTS = {on_message, on_end, on_stuck};
-    struct scheduler *scheduler = probe->probes->scheduler;
+    struct executor *executor = probe->probes->tuner->executor;
     /* MIG instances show only when they are named. All else is listed whole, and filtered later. */
-    const char *devices = scheduler->settings->devices;
+    const char *devices = executor->settings->devices;
     struct process_options options = {.role = "probe",
                                       .label = probe->language->name,
                                       .environment = probe->environment,
@@ -208,8 +208,8 @@ static void launch(struct probe *probe)
     probe->error.code = ERR_NONE;
     probe->outdated = false;
     probe->tries++;
-    probe->process = process_start(scheduler->supervisor, &options);
-    process_set_deadline(probe->process, (double)scheduler->settings->worker_wait_seconds);
+    probe->process = process_start(executor->supervisor, &options);
+    process_set_deadline(probe->process, (double)executor->settings->worker_wait_seconds);
 }
 
 /* A probe reads only these, so jobs that differ in their data share one. */
@@ -264,23 +264,24 @@ static struct probe *probe_for(struct probes *probes, struct digest key)
 
 static bool set_up(struct probe *probe, const struct order *order)
 {
-    struct scheduler *scheduler = probe->probes->scheduler;
+    struct executor *executor = probe->probes->tuner->executor;
     cJSON_Delete(probe->answer);
     cJSON_Delete(probe->setup);
     cJSON_Delete(probe->environment);
     probe->answer = probe->setup = probe->environment = NULL;
     probe->tries = 0;
     if (!probe->language->has_server) {
-        probe->setup = scheduler_bare_setup(scheduler, probe->language->name);
+        probe->setup = setup_bare_message(executor, probe->language);
         json_set_flag(probe->setup, "linger", true);
         return true;
     }
     probe->folder =
-        state_new_work_folder(scheduler->state, NULL, order->owner, order->files, &probe->error);
+        state_new_work_folder(executor->state, NULL, order->owner, order->files, &probe->error);
     if (!probe->folder)
         return false;
-    probe->setup = order_setup(order, scheduler->state->folder, probe->folder, NULL);
-    probe->environment = order_environment(order, probe->folder);
+    struct setup setup = {executor, order, probe->folder, NULL};
+    probe->setup = setup_message(&setup, NULL);
+    probe->environment = setup_environment(&setup);
     return true;
 }
 

@@ -2,8 +2,8 @@
 #ifndef ISOTUNE_DAEMON_API_PROBES_H
 #define ISOTUNE_DAEMON_API_PROBES_H
 
-#include "daemon/tune/order.h"
-#include "daemon/tune/scheduler.h"
+#include "daemon/exec/setup.h"
+#include "daemon/tune/tuner.h"
 
 struct probe_wait {
     TAILQ_ENTRY(probe_wait) link;
@@ -14,12 +14,12 @@ struct probe_wait {
 };
 
 struct probes {
-    struct scheduler *scheduler;
+    struct tuner *tuner;
     TAILQ_HEAD(probe_list, probe) list; /* the most recently used first */
     size_t count;
 };
 
-void probes_init(struct probes *probes, struct scheduler *scheduler);
+void probes_init(struct probes *probes, struct tuner *tuner);
 /* Kills those that are running. */
 void probes_stop(struct probes *probes);
 /* For when none is running. */

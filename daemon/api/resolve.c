@@ -148,7 +148,7 @@ static void on_gpus(void *context, const cJSON *answer, const struct err *error)
     }
     server_note_gpus(call->server, answer);
     struct device_wish wish = {
-        .allowed = call->server->scheduler->settings->devices,
+        .allowed = call->server->settings->devices,
         .visible = json_string(call->params, "visible_devices", NULL),
         .by_pci = !strcmp(json_string(call->params, "device_order", ""), "PCI_BUS_ID"),
         .model = json_string(call->params, "device", NULL),
@@ -193,7 +193,7 @@ static bool read_environment(struct call *call, struct err *err)
 static bool check_rights(const struct call *call, struct err *err)
 {
     const struct job *job = call->order.job;
-    const struct settings *settings = call->server->scheduler->settings;
+    const struct settings *settings = call->server->settings;
     /* With a server, even a look-up runs the job's code: the probe imports it. */
     bool runs_code = call->will_run || job->language->has_server;
     if (runs_code && job_runs_host_code(job) && !settings_allow_host_code(settings, call->uid))
@@ -230,7 +230,7 @@ static bool read_order(struct call *call, struct err *err)
 
 void resolve_order(struct call *call, bool will_run, void (*next)(struct call *call))
 {
-    struct err err = call->server->scheduler->draining;
+    struct err err = call->server->tuner->draining;
     call->will_run = will_run;
     call->on_resolved = next;
     call->toolchain = cJSON_CreateObject();

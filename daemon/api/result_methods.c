@@ -4,10 +4,10 @@
 
 #include "common/base/mem.h"
 #include "common/job/nearest.h"
+#include "daemon/api/answer.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/resolve.h"
 #include "daemon/store/candidates.h"
-#include "daemon/tune/answer.h"
 
 enum {
     PAGE_CANDIDATES = 2000,
@@ -23,7 +23,7 @@ static cJSON *answer_for(struct call *call, int64_t id, const char *match)
     jobs_load(db, id, &row);
     if (!row.id)
         return NULL;
-    cJSON *answer = answer_new(db, &row, match, scheduler_find(call->server->scheduler, id));
+    cJSON *answer = answer_new(db, &row, match, tuner_find(call->server->tuner, id));
     if (call->order.job)
         json_set_flag(answer, "complete", answer_is_complete(db, &row, call->order.job));
     job_row_clear(&row);
@@ -108,7 +108,7 @@ static void report_no_winner(struct call *call, cJSON *answer)
     struct err err;
     int64_t tried = json_integer(answer, "tried", 0);
     if (json_flag(answer, "complete")) {
-        answer_no_config(&err, tried);
+        summary_no_config(&err, tried);
         call_fail(call, &err, answer);
         return;
     }

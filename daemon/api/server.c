@@ -23,15 +23,20 @@ static void on_connection(uv_stream_t *listener, int status)
         connection_accept(listener->data);
 }
 
-void server_init(struct server *server, struct scheduler *scheduler)
+void server_init(struct server *server, struct tuner *tuner)
 {
-    *server = (struct server){.scheduler = scheduler, .db = scheduler->state->db};
+    struct executor *executor = tuner->executor;
+    *server = (struct server){.tuner = tuner,
+                              .executor = executor,
+                              .settings = executor->settings,
+                              .state = executor->state,
+                              .db = tuner->db};
     server->started_s = server->active_s = clock_monotonic_s();
-    probes_init(&server->probes, scheduler);
+    probes_init(&server->probes, tuner);
     TAILQ_INIT(&server->connections);
     TAILQ_INIT(&server->detached);
-    uv_pipe_init(scheduler->loop, &server->listener, 0);
-    uv_timer_init(scheduler->loop, &server->check_timer);
+    uv_pipe_init(executor->loop, &server->listener, 0);
+    uv_timer_init(executor->loop, &server->check_timer);
     server->listener.data = server->check_timer.data = server;
 }
 

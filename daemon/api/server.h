@@ -5,7 +5,10 @@
 #include "daemon/api/probes.h"
 
 struct server {
-    struct scheduler *scheduler;
+    struct tuner *tuner;
+    struct executor *executor;
+    const struct settings *settings;
+    struct state *state;
     struct db *db;
     struct probes probes;
     char *path;
@@ -17,11 +20,12 @@ struct server {
     cJSON *gpus; /* as last probed, for `status` */
     bool status_has_probed;
     double started_s, active_s;
+    void (*on_line)(struct connection *connection, const char *line, size_t len);
     void (*on_stop)(void *context); /* a client has asked for it */
     void *context;
 };
 
-void server_init(struct server *server, struct scheduler *scheduler);
+void server_init(struct server *server, struct tuner *tuner);
 /* Listens on the socket that systemd passed, or else on `path`, which may be a stale one. */
 bool server_listen(struct server *server, const char *path, struct err *err);
 /* Keeps the GPUs of a `cuda` probe. */

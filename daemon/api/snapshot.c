@@ -13,8 +13,8 @@ enum {
 bool snapshot_append(const struct call *call, struct upload *upload, const struct buf *bytes,
                      struct err *err)
 {
-    struct state *state = call->server->scheduler->state;
-    int64_t most = call->server->scheduler->settings->upload_size;
+    struct state *state = call->server->state;
+    int64_t most = call->server->settings->upload_size;
     int64_t excess =
         blobs_bytes_of(state->blobs, call->uid) + upload_cost(upload, bytes->len) - most;
     /* Freeing a tenth more makes the search for old files rare. */
@@ -33,7 +33,7 @@ bool snapshot_append(const struct call *call, struct upload *upload, const struc
 static bool keep_file(const struct call *call, const struct buf *bytes, const char *sha256,
                       struct err *err)
 {
-    struct upload upload = {.blobs = call->server->scheduler->state->blobs, .owner = call->uid};
+    struct upload upload = {.blobs = call->server->state->blobs, .owner = call->uid};
     bool kept = blobs_has(upload.blobs, call->uid, sha256) ||
                 (snapshot_append(call, &upload, bytes, err) && upload_finish(&upload, sha256, err));
     upload_clear(&upload);
@@ -97,7 +97,7 @@ bool snapshot_require(struct call *call)
     cJSON *data = cJSON_CreateObject(), *missing = json_set(data, "missing", cJSON_CreateArray());
     const cJSON *file;
     cJSON_ArrayForEach (file, call->order.files)
-        if (!blobs_has(call->server->scheduler->state->blobs, call->uid, file->valuestring))
+        if (!blobs_has(call->server->state->blobs, call->uid, file->valuestring))
             cJSON_AddItemToArray(missing, cJSON_CreateString(file->valuestring));
     if (!missing->child) {
         cJSON_Delete(data);

@@ -5,11 +5,12 @@
 #include "common/base/log.h"
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "daemon/api/answer.h"
 #include "daemon/api/methods.h"
+#include "daemon/api/progress.h"
 #include "daemon/api/resolve.h"
 #include "daemon/api/snapshot.h"
-#include "daemon/tune/answer.h"
-#include "daemon/tune/preload.h"
+#include "daemon/exec/preload.h"
 
 enum {
     MAX_SHARDS = 1000000
@@ -17,28 +18,28 @@ enum {
 
 static void submit(struct call *call);
 
-static void on_progress(void *context, const cJSON *progress)
+static void on_progress(void *context, const struct tuning *tuning)
 {
     struct call *call = context;
+    cJSON *progress = progress_new(tuning);
     /* One that still has its order has not begun, however far the job in front of it is. */
-    cJSON *behind = call->order.job ? json_copy(progress) : NULL;
-    if (behind)
-        json_set_string(behind, "phase", "queued");
-    call_notify(call, "progress", behind ? behind : progress);
-    cJSON_Delete(behind);
+    if (call->order.job)
+        json_set_string(progress, "phase", "queued");
+    call_notify(call, "progress", progress);
+    cJSON_Delete(progress);
 }
 
-static void on_end(void *context, const struct err *error, const cJSON *answer)
+static void on_end(void *context, const struct tuning *tuning)
 {
     struct call *call = context;
-    bool was_stopped = error && (error->code == ERR_CANCELLED || error->code == ERR_STOPPING);
+    const struct err *error = &tuning->study.error;
     /* A call that still has its order asked for more than the job that it waited behind. */
-    if (call->order.job && !was_stopped)
+    if (call->order.job && error->code != ERR_CANCELLED && error->code != ERR_STOPPING)
         submit(call);
-    else if (error)
-        call_fail(call, error, error->code == ERR_NO_CONFIG ? json_copy(answer) : NULL);
+    else if (error->code)
+        call_fail(call, error, answer_of_tuning(tuning));
     else
-        call_reply(call, json_copy(answer));
+        call_reply(call, answer_of_tuning(tuning));
 }
 
 static bool too_many_jobs(int64_t most, struct err *err)
@@ -67,7 +68,7 @@ static cJSON *request_to_resume(const struct call *call, const struct tuning *tu
     if (awaits_force(call, tuning))
         json_set_flag(request, "force", true);
     const cJSON *digest;
-    cJSON_ArrayForEach (digest, tuning->order.files)
+    cJSON_ArrayForEach (digest, tuning->study.order.files)
         json_set_string(cJSON_AddObjectToObject(files, digest->string), "sha256",
                         digest->valuestring);
     return request;
@@ -76,7 +77,7 @@ static cJSON *request_to_resume(const struct call *call, const struct tuning *tu
 /* Detached calls outlive their connections, and many can wait behind one job. */
 static bool may_detach(const struct call *call, struct err *err)
 {
-    int64_t own = 0, most = call->server->scheduler->settings->max_jobs;
+    int64_t own = 0, most = call->server->settings->max_jobs;
     const struct call *other;
     TAILQ_FOREACH (other, &call->server->detached, link)
         own += other->uid == call->uid;
@@ -102,8 +103,8 @@ static void detach(struct call *call, const struct tuning *tuning, bool is_spare
     call->detached_id = id;
     call->waiter.request = call->order.job ? 0 : id;
     cJSON *result = cJSON_CreateObject();
-    json_set_string(result, "name", tuning->job->name);
-    json_set_string(result, "job", job_row_id(&tuning->row).text);
+    json_set_string(result, "name", tuning->study.job->name);
+    json_set_string(result, "job", job_row_id(&tuning->study.row).text);
     json_set_flag(result, "detached", true);
     if (is_spare)
         call_reply(call, result);
@@ -115,22 +116,22 @@ static void detach(struct call *call, const struct tuning *tuning, bool is_spare
 static void wait_for(struct call *call, struct tuning *tuning, const struct budget *budget,
                      bool watch)
 {
-    call->waiter = (struct waiter){.needed = budget != NULL,
+    call->waiter = (struct waiter){.needs_job = budget != NULL,
                                    .budget = budget ? *budget : (struct budget){0},
                                    .request = call->order.job ? 0 : call->detached_id,
                                    .on_progress = watch ? on_progress : NULL,
                                    .on_end = on_end,
                                    .context = call};
-    tuning_attach(tuning, &call->waiter);
+    waiters_add(&tuning->waiters, &call->waiter);
 }
 
 static bool has_room(const struct call *call, struct err *err)
 {
-    struct scheduler *scheduler = call->server->scheduler;
-    int64_t all = 0, own = 0, most = scheduler->settings->max_jobs;
-    *err = scheduler->draining;
-    for (struct tuning *tuning = NULL; (tuning = scheduler_next(scheduler, tuning)); all++)
-        own += tuning->order.owner == call->uid;
+    struct tuner *tuner = call->server->tuner;
+    int64_t all = 0, own = 0, most = call->server->settings->max_jobs;
+    *err = tuner->draining;
+    for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning)); all++)
+        own += tuning->study.order.owner == call->uid;
     if (all >= most || own >= (most + 1) / 2)
         too_many_jobs(most, err);
     return !err->code;
@@ -142,10 +143,9 @@ static struct tuning *start(struct call *call)
     struct err err;
     if (!snapshot_require(call))
         return NULL;
-    if (call->connection)
-        call->order.preload = preload_hold_for(call->connection->preload, &call->order);
+    struct preload *preload = call->connection ? call->connection->preload : NULL;
     struct tuning *tuning =
-        has_room(call, &err) ? tuning_new(call->server->scheduler, &call->order, &err) : NULL;
+        has_room(call, &err) ? tuner_add(call->server->tuner, &call->order, preload, &err) : NULL;
     if (!tuning)
         call_fail(call, &err, NULL);
     return tuning;
@@ -162,7 +162,7 @@ static bool answer_from_store(struct call *call, int64_t id)
     if (complete)
         answer_warn_of_default_budget(answer, db, &row, call->order.job);
     if (complete && jobs_mark_used(db, id, &err)) {
-        answer_no_config(&err, row.tried);
+        summary_no_config(&err, row.tried);
     } else {
         cJSON_Delete(answer);
         answer = NULL;
@@ -184,8 +184,8 @@ static bool have_same(const struct call *a, const struct call *b, const char *pa
 static bool is_detached_already(const struct call *call, const struct tuning *tuning)
 {
     const struct waiter *waiter;
-    TAILQ_FOREACH (waiter, &tuning->waiters, link)
-        if (waiter->detached && have_same(call, waiter->context, "job") &&
+    TAILQ_FOREACH (waiter, &tuning->waiters.list, link)
+        if (waiter->is_detached && have_same(call, waiter->context, "job") &&
             have_same(call, waiter->context, "shard"))
             return !awaits_force(call, tuning) || awaits_force(waiter->context, tuning);
     return false;
@@ -195,11 +195,11 @@ static void submit(struct call *call)
 {
     struct order *order = &call->order;
     int64_t id = resolve_row(call);
-    struct tuning *tuning = scheduler_find(call->server->scheduler, id);
+    struct tuning *tuning = tuner_find(call->server->tuner, id);
     struct budget budget = budget_of(order->job);
     /* A stored request loses its `force` only when a job begins for it. */
-    bool is_shared = tuning && order_covers(&tuning->order, order) &&
-                     budget_covers(tuning->budget, budget) &&
+    bool is_shared = tuning && order_covers(&tuning->study.order, order) &&
+                     budget_covers(tuning->study.budget, budget) &&
                      !(call->detached_id && order->force && tuning->phase != PHASE_QUEUED);
     if (is_shared) {
         order_clear(order);
@@ -214,7 +214,7 @@ static void submit(struct call *call)
     bool detaches = json_flag(call->params, "detach");
     bool is_spare = detaches && is_shared && is_detached_already(call, tuning);
     wait_for(call, tuning, &budget, json_flag(call->params, "watch"));
-    call->waiter.detached = detaches;
+    call->waiter.is_detached = detaches;
     if (detaches && call->connection)
         detach(call, tuning, is_spare);
 }
@@ -247,7 +247,7 @@ static void submit_verify(struct call *call)
     }
     struct tuning *tuning = start(call);
     if (tuning)
-        wait_for(call, tuning, &tuning->budget, json_flag(call->params, "watch"));
+        wait_for(call, tuning, &tuning->study.budget, json_flag(call->params, "watch"));
 }
 
 void method_verify(struct call *call)
@@ -257,11 +257,11 @@ void method_verify(struct call *call)
 
 static void submit_preload(struct call *call)
 {
-    struct err err = call->server->scheduler->draining;
-    if (call->order.job->language != LANGUAGE_PYTHON)
+    struct err err = call->server->tuner->draining;
+    if (!call->order.job->language->has_server)
         err_set(&err, ERR_INPUT, "params.job: only a python job can be preloaded");
     struct preload *preload =
-        err.code ? NULL : preload_open(call->server->scheduler, &call->order, &err);
+        err.code ? NULL : preload_open(call->server->executor, &call->order, &err);
     if (!preload) {
         call_fail(call, &err, NULL);
         return;
@@ -278,7 +278,7 @@ void method_preload(struct call *call)
 
 static bool has_id(const struct tuning *tuning, const char *id)
 {
-    return *id && !strncmp(tuning->row.key.hex, id, strlen(id));
+    return *id && !strncmp(tuning->study.row.key.hex, id, strlen(id));
 }
 
 static void on_resumed(void *context, const cJSON *answer, const struct err *error)
@@ -323,7 +323,7 @@ void method_watch(struct call *call)
     if (!wanted)
         return;
     int64_t id = jobs_by_prefix(db, call->uid, wanted);
-    struct tuning *tuning = scheduler_find(call->server->scheduler, id);
+    struct tuning *tuning = tuner_find(call->server->tuner, id);
     struct job_row row;
     if (tuning) {
         wait_for(call, tuning, NULL, true);
@@ -341,15 +341,15 @@ void method_watch(struct call *call)
 
 void method_cancel(struct call *call)
 {
-    struct scheduler *scheduler = call->server->scheduler;
+    struct tuner *tuner = call->server->tuner;
     const char *wanted = wanted_id(call);
     if (!wanted)
         return;
     int64_t id = jobs_by_prefix(call->server->db, call->uid, wanted);
-    struct tuning *tuning = scheduler_find(scheduler, id), *other = NULL;
+    struct tuning *tuning = tuner_find(tuner, id), *other = NULL;
     if (id && !tuning && waits_for_resume(call, method_cancel))
         return;
-    while (!id && (other = scheduler_next(scheduler, other)) && !has_id(other, wanted))
+    while (!id && (other = tuner_next(tuner, other)) && !has_id(other, wanted))
         continue;
     struct err err;
     if (!db_check(call->server->db, &err)) {
@@ -360,11 +360,10 @@ void method_cancel(struct call *call)
         call_refuse(call, ERR_INPUT, "you have no running job with the id \"%.80s\"", wanted);
     } else {
         cJSON *result = cJSON_CreateObject();
-        json_set_string(result, "job", job_row_id(&tuning->row).text);
+        json_set_string(result, "job", job_row_id(&tuning->study.row).text);
         err_set(&err, ERR_CANCELLED, "the job was cancelled; its results are kept");
-        tuning_end(tuning, &err);
-        /* Now, so that a detached job is off the store before the cancel is acknowledged. */
-        tuning_answer_waiters(tuning);
+        /* At once, so that a detached job is off the store before the cancel is acknowledged. */
+        tuner_cancel(tuner, tuning, &err);
         call_reply(call, result);
     }
 }

@@ -2,59 +2,41 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 /* A page of long compiler logs must not fill the daemon's memory. */
 enum {
     PAGE_BYTES = 2 << 20
 };
 
-struct fingerprint {
-    char text[41]; /* empty where a record has no binary */
-};
-
-static struct fingerprint fingerprint_of(const cJSON *record)
+struct fingerprint candidates_fingerprint(const cJSON *record)
 {
-    struct fingerprint print = {""};
-    const char *binary = json_string(record, "binary", NULL);
-    if (binary)
-        snprintf(print.text, sizeof print.text, "%.20s%.20s", binary,
-                 json_string(record, "launch", ""));
+    struct fingerprint print;
+    snprintf(print.binary, sizeof print.binary, "%.20s", json_string(record, "binary", ""));
+    snprintf(print.launch, sizeof print.launch, "%.20s", json_string(record, "launch", ""));
     return print;
-}
-
-static cJSON *first_record(struct db *db, sqlite3_stmt *query)
-{
-    cJSON *record = db_row(db, query) ? db_json(db, query, 0) : NULL;
-    sqlite3_reset(query);
-    return record;
 }
 
 void candidates_put(struct db *db, int64_t job, const cJSON *record)
 {
-    struct fingerprint print = fingerprint_of(record);
-    /* SQLite stores a NaN as NULL. */
+    struct fingerprint print = candidates_fingerprint(record);
+    /* SQLite stores a NaN as NULL. The column `twin` marks a duplicate that did not run itself. */
     db_run(db,
            "INSERT INTO candidates (job, config, outcome, time_ms, limit_s, fingerprint, twin,"
-           " record) VALUES (?1, ?2, ?3, ?4, ?5, nullif(?6, ''), ?7, ?8) ON CONFLICT (job, config)"
-           " DO UPDATE SET outcome = ?3, time_ms = ?4, limit_s = ?5, fingerprint = nullif(?6, ''),"
-           " twin = ?7, record = ?8",
-           "ijtddtnJ", job, json_get(record, "config"), json_string(record, "outcome", ""),
-           json_number(record, "time_ms", NAN), json_number(record, "limit_s", NAN), print.text,
-           json_get(record, "same_as") != NULL, record);
+           " record) VALUES (?1, ?2, ?3, ?4, ?5, nullif(?6, '') || ?7, ?8, ?9)"
+           " ON CONFLICT (job, config) DO UPDATE SET outcome = ?3, time_ms = ?4, limit_s = ?5,"
+           " fingerprint = excluded.fingerprint, twin = ?8, record = ?9",
+           "ijtddttnJ", job, json_get(record, "config"), json_string(record, "outcome", ""),
+           json_number(record, "time_ms", NAN), json_number(record, "limit_s", NAN), print.binary,
+           print.launch, json_get(record, "same_as") != NULL, record);
 }
 
 cJSON *candidates_get(struct db *db, int64_t job, const cJSON *config)
 {
-    return first_record(db,
-                        db_query(db, "SELECT record FROM candidates WHERE job = ? AND config = ?",
-                                 "ij", job, config));
-}
-
-bool candidates_has(struct db *db, int64_t job, const cJSON *config)
-{
-    return db_integer(db, "SELECT 1 FROM candidates WHERE job = ? AND config = ?", "ij", job,
-                      config);
+    sqlite3_stmt *query = db_query(db, "SELECT record FROM candidates WHERE job = ? AND config = ?",
+                                   "ij", job, config);
+    cJSON *record = db_row(db, query) ? db_json(db, query, 0) : NULL;
+    sqlite3_reset(query);
+    return record;
 }
 
 bool candidates_has_failed(struct db *db, int64_t job, const cJSON *config)
@@ -64,57 +46,6 @@ bool candidates_has_failed(struct db *db, int64_t job, const cJSON *config)
                       " AND fingerprint = own.fingerprint AND twin = 0 AND outcome != 'ok'"
                       " AND limit_s IS NULL) FROM candidates AS own WHERE job = ?1 AND config = ?2",
                       "ij", job, config);
-}
-
-bool candidates_are_twins(const cJSON *a, const cJSON *b)
-{
-    struct fingerprint first = fingerprint_of(a), second = fingerprint_of(b);
-    return *first.text && !strcmp(first.text, second.text);
-}
-
-cJSON *candidates_original(struct db *db, int64_t job, const cJSON *record)
-{
-    struct fingerprint print = fingerprint_of(record);
-    return first_record(
-        db,
-        db_query(db, "SELECT record FROM candidates WHERE job = ? AND fingerprint = ? AND twin = 0",
-                 "it", job, print.text));
-}
-
-cJSON *candidates_family(struct db *db, int64_t job, const cJSON *record)
-{
-    struct fingerprint print = fingerprint_of(record);
-    return db_json_rows(db,
-                        "SELECT record FROM candidates WHERE job = ?1 AND fingerprint = ?2"
-                        " UNION SELECT record FROM candidates WHERE job = ?1 AND config = ?3",
-                        "itj", job, print.text, json_get(record, "config"));
-}
-
-cJSON *candidates_contradicted(struct db *db, int64_t job)
-{
-    /* The + keeps SQLite from going through all working records for each failure. */
-    return db_json_rows(db,
-                        "SELECT record FROM candidates AS failed WHERE job = ?1 AND twin = 0"
-                        " AND outcome != 'ok' AND limit_s IS NULL AND EXISTS (SELECT 1"
-                        " FROM candidates WHERE job = ?1 AND fingerprint = failed.fingerprint"
-                        " AND +outcome = 'ok')",
-                        "i", job);
-}
-
-void candidates_remove(struct db *db, int64_t job, const cJSON *config)
-{
-    db_run(db, "DELETE FROM candidates WHERE job = ? AND config = ?", "ij", job, config);
-}
-
-void candidates_remove_outcome(struct db *db, int64_t job, enum outcome outcome)
-{
-    db_run(db, "DELETE FROM candidates WHERE job = ? AND outcome = ?", "it", job,
-           outcome_name(outcome));
-}
-
-void candidates_remove_all(struct db *db, int64_t job)
-{
-    db_run(db, "DELETE FROM candidates WHERE job = ?", "i", job);
 }
 
 cJSON *candidates_to_retry(struct db *db, int64_t job, const struct job *limits)
@@ -130,15 +61,6 @@ cJSON *candidates_to_retry(struct db *db, int64_t job, const struct job *limits)
         " AND NOT EXISTS (SELECT 1 FROM candidates WHERE job = ?1 AND outcome = 'ok')"
         " AND json_extract(record, '$.general')",
         "idd", job, limits->run_seconds, limits->compile_seconds);
-}
-
-cJSON *candidates_fastest(struct db *db, int64_t job, int count)
-{
-    return db_json_rows(db,
-                        "SELECT record FROM candidates WHERE job = ? AND outcome = 'ok'"
-                        " AND NOT twin AND json_type(record, '$.excluded') IS NULL"
-                        " ORDER BY time_ms LIMIT ?",
-                        "in", job, count);
 }
 
 cJSON *candidates_page(struct db *db, int64_t job, int64_t *after, int count)
@@ -160,31 +82,17 @@ cJSON *candidates_page(struct db *db, int64_t job, int64_t *after, int count)
     return records;
 }
 
-void candidates_each(struct db *db, int64_t job,
-                     void (*visit)(void *context, const cJSON *config, double time_ms,
-                                   bool is_twin),
-                     void *context)
+int64_t candidates_count(struct db *db, int64_t job, enum outcome outcome)
 {
-    sqlite3_stmt *query = db_query(
-        db,
-        "SELECT config, outcome = 'ok', time_ms, twin FROM candidates WHERE job = ? ORDER BY id",
-        "i", job);
-    while (db_row(db, query)) {
-        cJSON *config = db_json(db, query, 0);
-        visit(context, config,
-              sqlite3_column_int(query, 1) ? sqlite3_column_double(query, 2) : INFINITY,
-              sqlite3_column_int(query, 3));
-        cJSON_Delete(config);
-    }
+    return db_integer(db, "SELECT count(*) FROM candidates WHERE job = ? AND outcome = ?", "it",
+                      job, outcome_name(outcome));
 }
 
 bool candidates_failures_match(struct db *db, int64_t job, const cJSON *counts)
 {
     for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
         if (outcome != OUTCOME_OK &&
-            db_integer(db, "SELECT count(*) FROM candidates WHERE job = ? AND outcome = ?", "it",
-                       job,
-                       outcome_name(outcome)) != json_integer(counts, outcome_name(outcome), 0))
+            candidates_count(db, job, outcome) != json_integer(counts, outcome_name(outcome), 0))
             return false;
     return true;
 }

@@ -10,6 +10,11 @@
 
 static const double USE_RESOLUTION_S = 3600;
 
+void job_row_init_unstored(struct job_row *row)
+{
+    *row = (struct job_row){.verdict = cJSON_CreateObject()};
+}
+
 void job_row_clear(struct job_row *row)
 {
     cJSON_Delete(row->about);

@@ -18,12 +18,14 @@ struct job_row {
     int64_t id; /* 0: no such job */
     struct digest key;
     cJSON *about;   /* name, job_hash, problem, device, toolchain, isolation, timing */
-    cJSON *verdict; /* the members of an answer that tuning found, and `final` */
+    cJSON *verdict; /* the members of an answer that tuning found (summary.h), and `final` */
     int64_t tried;
     double seconds, updated;
     bool exhausted;
 };
 
+/* A row for a job that stores nothing. Its id is 0. */
+void job_row_init_unstored(struct job_row *row);
 void job_row_clear(struct job_row *row);
 struct job_id job_row_id(const struct job_row *row);
 /* Takes the winner, and all that a final found with it, out of the verdict. */

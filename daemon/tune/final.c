@@ -1,296 +1,215 @@
 #include "daemon/tune/final.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
-#include "daemon/store/candidates.h"
-#include "daemon/tune/crown.h"
-#include "daemon/tune/health.h"
-#include "daemon/tune/runner.h"
 
-/* Quick timings are good to within this, so a slower config cannot be the best. */
+enum {
+    FINAL_DEVICE = 0
+};
+/* Quick timings are good to within this factor, so a slower config cannot be the best. */
 static const double GPU_REACH = 1.15, HOST_REACH = 1.5;
-
-static void clear_entrants(struct final *final)
-{
-    for (size_t i = 0; i < final->count; i++) {
-        cJSON_Delete(final->entrants[i].record);
-        free(final->entrants[i].samples);
-    }
-    free(final->suspicion);
-    *final = (struct final){.previous = final->previous};
-}
 
 void final_clear(struct final *final)
 {
-    clear_entrants(final);
-    cJSON_Delete(final->previous);
-}
-
-static struct entrant *find_entrant(struct final *final, const cJSON *record)
-{
     for (size_t i = 0; i < final->count; i++) {
-        const cJSON *known = final->entrants[i].record;
-        if (candidates_are_twins(known, record) ||
-            json_equal(json_get(known, "config"), json_get(record, "config")))
-            return &final->entrants[i];
+        record_clear(&final->entrants[i].record);
+        free(final->entrants[i].samples);
     }
-    return NULL;
+    free(final->suspicion);
+    *final = (struct final){0};
 }
 
-/* A twin that is already in gives its place, and its flags, to this record. */
-static struct entrant *enter(struct final *final, const cJSON *record)
+bool entrant_has_failed(const struct entrant *entrant)
 {
-    struct entrant *entrant = find_entrant(final, record);
-    if (!entrant)
-        entrant = &final->entrants[final->count++];
-    cJSON_Delete(entrant->record);
-    entrant->record = json_copy(record);
+    return entrant->record.result.outcome != OUTCOME_OK;
+}
+
+/* The place of that config or of a duplicate; `count` if neither has entered. */
+static size_t place_of(const struct final *final, const struct record *record)
+{
+    size_t place = 0;
+    for (; place < final->count; place++) {
+        const struct record *known = &final->entrants[place].record;
+        if (fingerprints_match(&known->fingerprint, &record->fingerprint) ||
+            config_same(final->study->job, known->config, record->config))
+            break;
+    }
+    return place;
+}
+
+/* Takes what `record` owns. A duplicate that has entered hands it its place and its flags. */
+static struct entrant *enter(struct final *final, struct record *record)
+{
+    size_t place = place_of(final, record);
+    assert(place < FINAL_ENTRANTS);
+    final->count += place == final->count;
+    struct entrant *entrant = &final->entrants[place];
+    record_clear(&entrant->record);
+    entrant->record = *record;
+    *record = (struct record){0};
     return entrant;
 }
 
-static struct entrant *enter_if_ok(struct tuning *tuning, const cJSON *config)
+/* NULL if `config` is NULL, or is not stored as working. */
+static struct entrant *enter_if_ok(struct final *final, const uint32_t *config)
 {
-    cJSON *record = config ? candidates_get(tuning->db, tuning->row.id, config) : NULL;
-    struct entrant *entrant = result_is_ok(record) ? enter(&tuning->final, record) : NULL;
-    cJSON_Delete(record);
+    struct record record = {0};
+    bool is_ok = config && results_get(&final->study->results, config, &record) &&
+                 record.result.outcome == OUTCOME_OK;
+    struct entrant *entrant = is_ok ? enter(final, &record) : NULL;
+    record_clear(&record);
     return entrant;
 }
 
-static cJSON *leaders_of(const struct tuning *tuning)
+static struct record_list find_leaders(struct study *study)
 {
-    cJSON *leaders = candidates_fastest(tuning->db, tuning->row.id, FINAL_LEADERS);
-    double reach_ms = json_number(leaders->child, "time_ms", 0) *
-                      (tuning->job->device.gpu ? GPU_REACH : HOST_REACH);
-    for (int last = cJSON_GetArraySize(leaders) - 1; last >= FINAL_FEWEST_LEADERS; last--)
-        if (json_number(cJSON_GetArrayItem(leaders, last), "time_ms", 0) > reach_ms)
-            cJSON_DeleteItemFromArray(leaders, last);
+    struct record_list leaders = results_fastest(&study->results, FINAL_LEADERS);
+    if (leaders.foreign.code)
+        study_fail(study, leaders.foreign.code,
+                   "a stored config does not belong to this job (--force measures afresh): %s",
+                   leaders.foreign.msg);
+    double reach = study->job->device.gpu ? GPU_REACH : HOST_REACH;
+    while (leaders.count > FINAL_FEWEST_LEADERS && leaders.items[leaders.count - 1].result.time_ms >
+                                                       reach * leaders.items[0].result.time_ms)
+        record_clear(&leaders.items[--leaders.count]);
     return leaders;
 }
 
-static void choose_entrants(struct tuning *tuning)
+static void choose_entrants(struct final *final, const uint32_t *previous)
 {
-    const struct job *job = tuning->job;
-    const uint32_t *own = tuning->order.verify ? tuning->order.verify : job->default_config;
-    cJSON *config = own ? config_to_json(job, own) : NULL, *record;
-    if (tuning->order.verify) {
-        record = cJSON_CreateObject();
-        json_set(record, "config", config);
-        enter(&tuning->final, record);
-        cJSON_Delete(record);
-        return;
-    }
-    cJSON *leaders = leaders_of(tuning);
-    cJSON_ArrayForEach (record, leaders)
-        enter(&tuning->final, record);
-    struct entrant *entrant = enter_if_ok(tuning, config);
+    struct record_list leaders = find_leaders(final->study);
+    for (size_t i = 0; i < leaders.count; i++)
+        enter(final, &leaders.items[i]);
+    record_list_clear(&leaders);
+    struct entrant *entrant = enter_if_ok(final, final->study->job->default_config);
     if (entrant)
         entrant->is_default = true;
-    if ((entrant = enter_if_ok(tuning, tuning->final.previous)))
+    if ((entrant = enter_if_ok(final, previous)))
         entrant->is_previous = true;
-    cJSON_Delete(leaders);
-    cJSON_Delete(config);
 }
 
-/* Its twins have the same code, so they fail with it. */
-static void fail_family(struct tuning *tuning, const cJSON *record, bool in_final)
+void final_begin(struct final *final, struct study *study, const uint32_t *previous)
 {
-    static const char *const SHARED[] = {"outcome", "detail", "log", "limit_s"};
-    cJSON *family = candidates_family(tuning->db, tuning->row.id, record), *member;
-    cJSON_ArrayForEach (member, family) {
-        if (!in_final && !result_is_ok(member))
-            continue;
-        cJSON_DeleteItemFromObjectCaseSensitive(member, "time_ms");
-        cJSON_DeleteItemFromObjectCaseSensitive(member, "samples_ms");
-        cJSON_DeleteItemFromObjectCaseSensitive(member, "final_ms");
-        for (size_t i = 0; i < COUNT_OF(SHARED); i++)
-            json_set(member, SHARED[i], json_copy(json_get(record, SHARED[i])));
-        if (in_final)
-            json_set_flag(member, "failed_in_final", true);
-        else
-            json_set(member, "same_as", json_copy(json_get(record, "config")));
-        candidates_put(tuning->db, tuning->row.id, member);
-    }
-    cJSON_Delete(family);
+    *final = (struct final){.study = study};
+    results_settle_contradictions(&study->results);
+    if (study->order.verify)
+        enter(final, &(struct record){.config = config_copy(study->job, study->order.verify)});
+    else if (study_has_inputs(study, FINAL_DEVICE))
+        choose_entrants(final, previous);
+    study_check_store(study);
+    for (size_t i = 0; i < final->count; i++)
+        final->entrants[i].task = study_add_task_for(study, final->entrants[i].record.config,
+                                                     PURPOSE_FINAL, FINAL_DEVICE);
 }
 
-/* Code that fails only now and then may have passed in one store and failed in another. */
-static void settle_contradictions(struct tuning *tuning)
+static void retire(const struct final *final, struct entrant *entrant)
 {
-    cJSON *failed = candidates_contradicted(tuning->db, tuning->row.id), *record;
-    if (failed->child)
-        db_begin(tuning->db);
-    cJSON_ArrayForEach (record, failed)
-        fail_family(tuning, record, false);
-    cJSON_Delete(failed);
-}
-
-static void begin(struct tuning *tuning)
-{
-    struct final *final = &tuning->final;
-    clear_entrants(final);
-    final->has_begun = true;
-    settle_contradictions(tuning);
-    if (tuning->sites[0].shared)
-        choose_entrants(tuning);
-    tuning_check_store(tuning);
-    for (size_t i = 0; i < final->count && tuning->phase != PHASE_ENDED; i++) {
-        struct entrant *entrant = &final->entrants[i];
-        struct err err;
-        uint32_t *config = config_from_json(tuning->job, json_get(entrant->record, "config"), &err);
-        if (!config) {
-            err_prefix(&err,
-                       "a stored config does not belong to this job (--force measures afresh)");
-            tuning_end(tuning, &err);
-        } else if ((entrant->candidate = candidate_new(tuning, PURPOSE_FINALIST, config))) {
-            entrant->candidate->site = tuning->sites;
-        }
-        free(config);
-    }
+    if (entrant->task)
+        pipeline_drop(final->study->pipeline, entrant->task);
+    entrant->task = NULL;
 }
 
 static bool has_rounds_left(const struct entrant *entrant)
 {
-    return entrant->candidate && entrant->rounds < FINAL_ROUNDS;
+    return entrant->task && entrant->rounds < FINAL_ROUNDS;
 }
 
-bool final_is_lined_up(const struct tuning *tuning)
+/*
+ * NULL while a round is under way, or until all have their workers; on an exclusive device only one
+ * can have. Odd rounds go backwards, so that a drift favours nobody.
+ */
+static const struct entrant *whose_turn(const struct final *final)
 {
-    bool any = false;
-    for (size_t i = 0; i < tuning->final.count; i++) {
-        const struct entrant *entrant = &tuning->final.entrants[i];
-        if (!has_rounds_left(entrant))
-            continue;
-        if (!entrant->candidate->runner)
-            return false;
-        any = true;
-    }
-    return any;
-}
-
-struct candidate *final_next(const struct tuning *tuning)
-{
-    const struct lane *lane = tuning->sites[0].lane;
-    const struct final *final = &tuning->final;
+    bool is_exclusive = study_device(final->study, FINAL_DEVICE)->exclusive;
     const struct entrant *next = NULL;
-    /* An exclusive device has room for one finalist at a time, so they cannot take turns. */
-    if (tuning->phase != PHASE_FINAL || (lane->quiet != tuning && !lane->device.exclusive))
-        return NULL;
     for (size_t i = 0; i < final->count; i++) {
         const struct entrant *entrant = &final->entrants[i];
-        /* Odd rounds go backwards, so that a drift favours nobody. */
-        if (has_rounds_left(entrant) && entrant->candidate->runner &&
-            (!next || entrant->rounds < next->rounds ||
-             (entrant->rounds == next->rounds && entrant->rounds % 2)))
+        if (!has_rounds_left(entrant) || (is_exclusive && !entrant->task->worker))
+            continue;
+        if (entrant->task->is_queued || !entrant->task->worker)
+            return NULL;
+        if (!next || entrant->rounds < next->rounds ||
+            (entrant->rounds == next->rounds && entrant->rounds % 2))
             next = entrant;
     }
-    return next ? next->candidate : NULL;
+    return next;
 }
 
-static void give_workers(struct tuning *tuning)
+bool final_advance(struct final *final)
 {
-    struct runner *runner;
-    for (size_t i = 0; i < tuning->final.count; i++) {
-        struct entrant *entrant = &tuning->final.entrants[i];
-        struct candidate *candidate = entrant->candidate;
-        if (!has_rounds_left(entrant) || candidate->runner ||
-            candidate->state != CANDIDATE_COMPILED || !(runner = site_fresh_runner(tuning->sites)))
-            continue;
-        candidate->runner = runner;
-        runner->candidate = candidate;
-        /* All its launches must share one process, to catch a config that fails late. */
-        entrant->rounds = entrant->sample_count = entrant->suspect_rounds = 0;
-    }
-}
-
-static void retire(struct entrant *entrant)
-{
-    if (entrant->candidate)
-        candidate_drop(entrant->candidate);
-    entrant->candidate = NULL;
-}
-
-static bool failures_let_others_in(struct tuning *tuning)
-{
-    bool any_failed = false, any_new = false;
-    for (size_t i = 0; i < tuning->final.count; i++)
-        any_failed |= tuning->final.entrants[i].failed;
-    if (!any_failed || tuning->order.verify)
-        return false;
-    cJSON *leaders = leaders_of(tuning), *record;
-    cJSON_ArrayForEach (record, leaders)
-        any_new |= !find_entrant(&tuning->final, record);
-    cJSON_Delete(leaders);
-    return tuning_check_store(tuning) && any_new;
-}
-
-void final_advance(struct tuning *tuning)
-{
-    struct final *final = &tuning->final;
-    if (!final->has_begun)
-        begin(tuning);
-    if (tuning->phase == PHASE_ENDED)
-        return;
-    give_workers(tuning);
+    const struct entrant *next = whose_turn(final);
+    if (next)
+        pipeline_queue(final->study->pipeline, next->task);
     for (size_t i = 0; i < final->count; i++)
         if (has_rounds_left(&final->entrants[i]))
-            return;
+            return false;
     for (size_t i = 0; i < final->count; i++)
-        retire(&final->entrants[i]);
-    if (!tuning->order.verify && !health_settle(tuning))
+        retire(final, &final->entrants[i]);
+    return true;
+}
+
+static void add_round(struct final *final, struct entrant *entrant, const struct result *result)
+{
+    if (result->run.is_first_run) /* rounds in a process that was lost do not count */
+        entrant->rounds = entrant->sample_count = entrant->suspect_rounds = 0;
+    assert(entrant->rounds < FINAL_ROUNDS);
+    entrant->samples = xreallocarray(entrant->samples, entrant->sample_count + result->sample_count,
+                                     sizeof *entrant->samples);
+    memcpy(entrant->samples + entrant->sample_count, result->samples_ms,
+           result->sample_count * sizeof *entrant->samples);
+    entrant->sample_count += result->sample_count;
+    entrant->round_medians[entrant->rounds++] = result->time_ms;
+    entrant->suspect_rounds += result->suspect != NULL;
+    if (result->suspect && !final->suspicion)
+        final->suspicion = xstrdup(result->suspect);
+    if (entrant->rounds < FINAL_ROUNDS)
         return;
-    if (failures_let_others_in(tuning))
-        begin(tuning);
-    else if (tuning->phase != PHASE_ENDED)
-        crown(tuning);
+    entrant->timing =
+        timing_of(entrant->samples, entrant->sample_count, entrant->round_medians, FINAL_ROUNDS);
+    /* On other devices it waits for the rest: the end of a context would disturb their timings. */
+    if (study_device(final->study, FINAL_DEVICE)->exclusive)
+        retire(final, entrant);
 }
 
-static void add_round(struct final *final, struct entrant *entrant, const cJSON *result)
+static void fail_entrant(struct final *final, struct entrant *entrant, const struct result *result)
 {
-    const cJSON *samples = json_get(result, "samples_ms"), *sample;
-    entrant->samples =
-        xreallocarray(entrant->samples, entrant->sample_count + (size_t)cJSON_GetArraySize(samples),
-                      sizeof *entrant->samples);
-    cJSON_ArrayForEach (sample, samples)
-        entrant->samples[entrant->sample_count++] = sample->valuedouble;
-    entrant->round_medians[entrant->rounds++] = json_number(result, "time_ms", 0);
-    const char *suspicion = json_string(result, "suspect", NULL);
-    entrant->suspect_rounds += suspicion != NULL;
-    if (suspicion && !final->suspicion)
-        final->suspicion = xstrdup(suspicion);
-    if (entrant->rounds == FINAL_ROUNDS)
-        entrant->timing = timing_of(entrant->samples, entrant->sample_count, entrant->round_medians,
-                                    FINAL_ROUNDS);
-}
-
-static void store_failure(struct tuning *tuning, const cJSON *record)
-{
-    db_begin(tuning->db);
-    fail_family(tuning, record, true);
-    tuning_check_store(tuning);
-}
-
-void final_finish_round(struct candidate *candidate, const cJSON *result, struct site *site)
-{
-    struct tuning *tuning = candidate->tuning;
-    struct entrant *entrant = tuning->final.entrants;
-    while (entrant->candidate != candidate)
-        entrant++;
-    if (result_is_ok(result)) {
-        add_round(&tuning->final, entrant, result);
-        /* Otherwise it waits for the rest: the end of a context would disturb their timings. */
-        if (entrant->rounds == FINAL_ROUNDS && site->lane->device.exclusive)
-            retire(entrant);
+    struct study *study = final->study;
+    result_clear(&entrant->record.result);
+    entrant->record.result = result_of(result->outcome, result->detail);
+    retire(final, entrant);
+    if (study->order.verify)
         return;
-    }
-    const cJSON *member;
-    cJSON_ArrayForEach (member, result)
-        json_set(entrant->record, member->string, json_copy(member));
-    entrant->failed = true;
-    retire(entrant);
-    health_note_fault(site, entrant->record);
-    if (!tuning->order.verify)
-        store_failure(tuning, entrant->record);
+    db_begin(study->results.db);
+    results_fail_family(&study->results, entrant->record.config, result);
+    study_check_store(study);
+}
+
+void final_on_result(struct final *final, const struct task *task, const struct result *result)
+{
+    size_t place = 0;
+    while (place < final->count && final->entrants[place].task != task)
+        place++;
+    assert(place < final->count);
+    if (result->outcome == OUTCOME_OK)
+        add_round(final, &final->entrants[place], result);
+    else
+        fail_entrant(final, &final->entrants[place], result);
+}
+
+bool final_is_outdated(const struct final *final)
+{
+    bool any_failed = false, any_new = false;
+    for (size_t i = 0; i < final->count; i++)
+        any_failed |= entrant_has_failed(&final->entrants[i]);
+    if (!any_failed || final->study->order.verify)
+        return false;
+    struct record_list leaders = find_leaders(final->study);
+    for (size_t i = 0; i < leaders.count; i++)
+        any_new |= place_of(final, &leaders.items[i]) == final->count;
+    record_list_clear(&leaders);
+    return study_check_store(final->study) && any_new;
 }

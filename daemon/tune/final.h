@@ -1,9 +1,12 @@
-/* The final: the leaders, the default and the last winner, timed in turns in fresh processes. */
+/*
+ * The final: the leaders of the search, the default and the previous winner, timed in turns. Each
+ * entrant has one fresh process for all of its rounds, which catches a config that fails late.
+ */
 #ifndef ISOTUNE_DAEMON_TUNE_FINAL_H
 #define ISOTUNE_DAEMON_TUNE_FINAL_H
 
-#include "daemon/tune/candidate.h"
 #include "daemon/tune/ranking.h"
+#include "daemon/tune/study.h"
 
 enum {
     FINAL_FEWEST_LEADERS = 3,
@@ -12,29 +15,31 @@ enum {
 };
 
 struct entrant {
-    cJSON *record;               /* as stored */
-    struct candidate *candidate; /* NULL once it has failed or the final is over */
-    bool is_default, is_previous, failed;
+    struct record record; /* as stored; its result becomes the failure, if it fails here */
+    struct task *task;    /* NULL once it has failed or the final is over */
+    bool is_default, is_previous;
     double *samples, round_medians[FINAL_ROUNDS];
     size_t sample_count, rounds, suspect_rounds;
-    struct timing timing;
+    struct timing timing; /* once it has had all its rounds */
 };
 
 struct final {
-    cJSON *previous; /* the config that builds have now, or NULL */
+    struct study *study;
     struct entrant entrants[FINAL_ENTRANTS];
     size_t count;
-    bool has_begun;
-    char *suspicion;
+    char *suspicion; /* the first that a round reported */
 };
 
+/* Chooses the entrants, of whom there may be none. `previous` is the previous winner, or NULL. */
+void final_begin(struct final *final, struct study *study, const uint32_t *previous);
+/* For when its tasks have been dropped. */
 void final_clear(struct final *final);
-/* Begins a final, repeats it if failures let others in, and ends the job when it is decided. */
-void final_advance(struct tuning *tuning);
-/* True while every finalist is compiled and has its worker, and rounds remain. */
-bool final_is_lined_up(const struct tuning *tuning);
-/* The finalist whose turn it is, or NULL. */
-struct candidate *final_next(const struct tuning *tuning);
-void final_finish_round(struct candidate *candidate, const cJSON *result, struct site *site);
+/* Queues the next round. True, with all tasks dropped, once none is left. */
+bool final_advance(struct final *final);
+void final_on_result(struct final *final, const struct task *task, const struct result *result);
+/* True if entrants have failed, and other configs would now be let in. */
+bool final_is_outdated(const struct final *final);
+
+bool entrant_has_failed(const struct entrant *entrant);
 
 #endif

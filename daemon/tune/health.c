@@ -1,176 +1,193 @@
 #include "daemon/tune/health.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
-#include "daemon/store/candidates.h"
-#include "daemon/tune/tuning.h"
 
 enum {
     FAULTS_IN_A_ROW = 8,
-    CANARY_TRIES = 2
+    CHECKS = 2
 };
 
-static void clear_doubts(struct site *site)
+struct device_health {
+    struct config_list doubted; /* those that have faulted since the last good run */
+    struct task *check;         /* under way, or NULL */
+    int failed_checks;
+    bool check_was_wrong; /* the last one ran to its end, with other outputs */
+};
+
+void health_init(struct health *health, struct study *study, const struct scores *scores,
+                 const struct reference_state *reference)
 {
-    cJSON_Delete(site->doubted);
-    site->doubted = cJSON_CreateArray();
-    site->canary_failures = 0;
+    *health = (struct health){.study = study, .scores = scores, .reference = reference};
+    health->devices = xcalloc(study->order.device_count, sizeof *health->devices);
 }
 
-void health_note_success(struct site *site, const struct candidate *candidate)
+void health_clear(struct health *health)
 {
-    clear_doubts(site);
-    /* The reference is launched only once, so any config that has been timed is a better canary. */
-    bool was_timed = candidate->purpose != PURPOSE_REFERENCE && !candidate->repeats_prepare;
-    if (candidate->config && (was_timed || !site->tuning->trials.first_good))
-        trials_note_good(site->tuning, candidate->config);
+    for (size_t i = 0; health->devices && i < health->study->order.device_count; i++)
+        config_list_clear(&health->devices[i].doubted);
+    free(health->devices);
+    free(health->first_good);
+    free(health->last_good);
 }
 
-/* Until a config has worked, the reference's kernel stands in for one. */
-static bool has_canary(const struct tuning *tuning)
+void health_note_good(struct health *health, const uint32_t *config)
 {
-    const struct job *job = tuning->job;
-    return tuning->trials.first_good ||
-           (job->reference.kind == REFERENCE_KERNEL && job->language != LANGUAGE_PYTHON);
+    if (!health->first_good)
+        health->first_good = config_copy(health->study->job, config);
+    free(health->last_good);
+    health->last_good = config_copy(health->study->job, config);
 }
 
-void health_note_fault(struct site *site, const cJSON *record)
+static void clear_doubts(struct device_health *device)
 {
-    if (site && has_canary(site->tuning))
-        cJSON_AddItemToArray(site->doubted, json_copy(record));
+    config_list_clear(&device->doubted);
+    device->failed_checks = 0;
 }
 
-static void send_canary(struct site *site)
+/* Until a config has worked, a compiled reference kernel can be run in the place of one. */
+static bool can_check(const struct health *health)
 {
-    const struct trials *trials = &site->tuning->trials;
-    struct candidate *canary;
-    TAILQ_FOREACH (canary, &site->tuning->candidates, link)
-        if (canary->purpose == PURPOSE_CANARY && canary->site == site)
-            return;
-    /* The second try takes another config, in case the first is one that fails now and then. */
-    canary = candidate_new(site->tuning, PURPOSE_CANARY,
-                           site->canary_failures ? trials->last_good : trials->first_good);
-    if (!canary)
+    const struct job *job = health->study->job;
+    return health->first_good ||
+           (job->reference.kind == REFERENCE_KERNEL && job->language->has_binary);
+}
+
+void health_observe(struct health *health, const struct task *task, const struct result *result)
+{
+    const uint32_t *config = task->unit.config;
+    bool is_check = task->purpose == PURPOSE_HEALTH || task->purpose == PURPOSE_HEALTH_PREPARE;
+    if (task->ran_on == ANY_DEVICE)
         return;
-    canary->site = site;
-    /* Until a config has passed, all that is known to work is the reference's own step. */
-    canary->repeats_prepare = site->canary_failures && !trials->best && !site->canary_was_wrong;
-}
-
-void health_advance(struct site *site)
-{
-    if (site->shared && site->tuning->phase != PHASE_FINAL &&
-        cJSON_GetArraySize(site->doubted) >= FAULTS_IN_A_ROW)
-        send_canary(site);
-}
-
-bool health_settle(struct tuning *tuning)
-{
-    bool settled = true;
-    for (size_t i = 0; i < tuning->site_count; i++) {
-        struct site *site = &tuning->sites[i];
-        if (!site->shared || !site->doubted->child)
-            continue;
-        send_canary(site);
-        settled = false;
+    struct device_health *device = &health->devices[task->ran_on];
+    if (result->outcome == OUTCOME_OK) {
+        clear_doubts(device);
+        /* The reference is launched only once, so any config that was timed is a better check. */
+        if (config && (!task_prepares(task) || !health->first_good))
+            health_note_good(health, config);
+    } else if (config && !is_check && can_check(health)) {
+        config_list_add(&device->doubted, health->study->job, config);
     }
-    return settled;
 }
 
-static void withdraw(struct tuning *tuning, const cJSON *record)
+static void start_check(struct health *health, size_t index)
 {
-    cJSON *family = candidates_family(tuning->db, tuning->row.id, record), *member;
-    cJSON_ArrayForEach (member, family)
-        candidates_remove(tuning->db, tuning->row.id, json_get(member, "config"));
-    cJSON_Delete(family);
+    struct device_health *device = &health->devices[index];
+    if (device->check)
+        return;
+    /* The second check takes another config, in case the first is one that fails now and then.
+     * And until a config has passed, all that is known to work is the reference's own step. */
+    bool is_second = device->failed_checks > 0;
+    bool prepares = is_second && !health->scores->best && !device->check_was_wrong;
+    device->check =
+        study_add_task_for(health->study, is_second ? health->last_good : health->first_good,
+                           prepares ? PURPOSE_HEALTH_PREPARE : PURPOSE_HEALTH, (int)index);
 }
 
-static int withdraw_doubted(struct tuning *tuning)
+/* True if it needs to check no device. */
+static bool check_devices_with(struct health *health, size_t doubts)
 {
-    int withdrawn = 0;
-    const cJSON *record;
-    for (size_t i = 0; i < tuning->site_count && tuning->row.id; i++)
-        cJSON_ArrayForEach (record, tuning->sites[i].doubted) {
-            if (!withdrawn++)
-                db_begin(tuning->db); /* the end of the job commits it */
-            withdraw(tuning, record);
+    bool all_clear = true;
+    for (size_t i = 0; i < health->study->order.device_count; i++)
+        if (study_has_inputs(health->study, i) && health->devices[i].doubted.count >= doubts) {
+            start_check(health, i);
+            all_clear = false;
         }
+    return all_clear;
+}
+
+void health_advance(struct health *health)
+{
+    check_devices_with(health, FAULTS_IN_A_ROW);
+}
+
+bool health_settle(struct health *health)
+{
+    return check_devices_with(health, 1);
+}
+
+/* Returns how many. The end of the job commits this, together with its new counts. */
+static size_t withdraw_doubted(const struct health *health)
+{
+    const struct study *study = health->study;
+    size_t withdrawn = 0;
+    for (size_t i = 0; study->row.id && health->devices && i < study->order.device_count; i++) {
+        const struct config_list *doubted = &health->devices[i].doubted;
+        for (size_t j = 0; j < doubted->count; j++) {
+            if (!withdrawn++)
+                db_begin(study->results.db);
+            results_remove_family(&study->results, doubted->items[j]);
+        }
+    }
     return withdrawn;
 }
 
-void health_end_job(struct tuning *tuning, const char *why)
+void health_end_job(struct health *health, const char *why)
 {
-    if (tuning->phase == PHASE_ENDED)
-        return;
-    int withdrawn = withdraw_doubted(tuning);
-    struct err err;
+    size_t withdrawn = withdraw_doubted(health);
     if (withdrawn)
-        err_set(&err, ERR_MACHINE,
-                "%s. The faults since the last good run (%d) are withdrawn, and tuning again goes "
-                "on from here",
-                why, withdrawn);
+        study_fail(health->study, ERR_MACHINE,
+                   "%s. The faults since the last good run (%zu) are withdrawn, and tuning again "
+                   "goes on from here",
+                   why, withdrawn);
     else
-        err_set(&err, ERR_MACHINE, "%s. No config is blamed, and tuning again goes on from here",
-                why);
-    tuning_end(tuning, &err);
+        study_fail_blameless(health->study, why);
 }
 
 /* Until a config has passed, nothing shows that the job gives the same outputs twice. */
-static bool contradicts_itself(const struct candidate *canary, const cJSON *result)
+static bool reference_contradicts_itself(const struct health *health, const struct task *check,
+                                         const struct result *result)
 {
-    const struct tuning *tuning = canary->tuning;
-    enum reference_kind kind = tuning->job->reference.kind;
-    return result_has_outcome(result, OUTCOME_WRONG_RESULT) && !tuning->trials.best &&
-           (kind == REFERENCE_FIRST || kind == REFERENCE_CONFIG) && canary->config &&
-           tuning->hunt.config && config_same(tuning->job, canary->config, tuning->hunt.config);
+    const uint32_t *config = check->unit.config, *reference = health->reference->config;
+    return result->outcome == OUTCOME_WRONG_RESULT && !health->scores->best && config &&
+           reference && config_same(health->study->job, config, reference);
 }
 
-static void end_unsteady_job(struct tuning *tuning, const char *name, const cJSON *result)
+static void end_unsteady_job(struct health *health, const char *name, const struct result *result)
 {
-    if (tuning->phase == PHASE_ENDED)
-        return;
+    struct study *study = health->study;
     /* An earlier run that was cut short may have left some that are not in doubt in this one. */
-    if (withdraw_doubted(tuning))
-        candidates_remove_outcome(tuning->db, tuning->row.id, OUTCOME_WRONG_RESULT);
-    struct err err;
-    err_set(&err, ERR_INPUT,
-            "the job's outputs differ from run to run, so no config can be checked: %s. The "
-            "reference (%s) does not match its own earlier outputs: %s",
-            tuning->job->language == LANGUAGE_PYTHON
-                ? "seed the generators that make its inputs"
-                : "look for a race or for memory that is read before it is written, or widen the "
-                  "tolerance",
-            name, json_string(result, "detail", "no detail"));
-    tuning_end(tuning, &err);
+    if (withdraw_doubted(health))
+        results_remove_outcome(&study->results, OUTCOME_WRONG_RESULT);
+    const char *cure = study->job->language->has_server
+                           ? "seed the generators that make its inputs"
+                           : "look for a race or for memory that is read before it is written, or "
+                             "widen the tolerance";
+    study_fail(study, ERR_INPUT,
+               "the job's outputs differ from run to run, so no config can be checked: %s. The "
+               "reference (%s) does not match its own earlier outputs: %s",
+               cure, name, result_detail(result));
 }
 
-static void end_on_sick_device(struct site *site, const char *name, const cJSON *result)
+static void end_after_failed_checks(struct health *health, const struct task *check,
+                                    const struct result *result)
 {
-    char *why =
-        xasprintf("the device %s (%s) seems sick: %s worked before and now gives %s (%s)",
-                  site->lane->device.name, site->lane->device.uuid, name,
-                  json_string(result, "outcome", ""), json_string(result, "detail", "no detail"));
-    health_end_job(site->tuning, why);
+    const struct device *device = study_device(health->study, (size_t)check->device);
+    char *name = task_describe(check);
+    char *why = xasprintf("the device %s (%s) seems sick: %s worked before and now gives %s (%s)",
+                          device->name, device->uuid, name, outcome_name(result->outcome),
+                          result_detail(result));
+    if (reference_contradicts_itself(health, check, result))
+        end_unsteady_job(health, name, result);
+    else
+        health_end_job(health, why);
     free(why);
+    free(name);
 }
 
-void health_finish(struct candidate *canary, const cJSON *result)
+void health_on_result(struct health *health, struct task *check, const struct result *result)
 {
-    struct site *site = canary->site;
-    char *name = candidate_describe(canary);
-    bool is_unsteady = contradicts_itself(canary, result);
-    site->canary_was_wrong = result_has_outcome(result, OUTCOME_WRONG_RESULT);
+    struct device_health *device = &health->devices[check->device];
+    assert(device->check == check);
+    device->check = NULL;
+    device->check_was_wrong = result->outcome == OUTCOME_WRONG_RESULT;
     /* Nobody has promised that the reference's kernel gives the same output twice. */
-    if (!canary->config && site->canary_was_wrong)
-        clear_doubts(site);
-    candidate_drop(canary);
-    if (!result_is_ok(result) && site->doubted->child && ++site->canary_failures >= CANARY_TRIES) {
-        if (is_unsteady)
-            end_unsteady_job(site->tuning, name, result);
-        else
-            end_on_sick_device(site, name, result);
-    }
-    free(name);
+    if (!check->unit.config && device->check_was_wrong)
+        clear_doubts(device);
+    if (result->outcome != OUTCOME_OK && device->doubted.count && ++device->failed_checks >= CHECKS)
+        end_after_failed_checks(health, check, result);
+    pipeline_drop(health->study->pipeline, check);
 }

@@ -1,12 +1,16 @@
-/* What a job takes from the store when it begins: its own results, and earlier winners. */
+/* What a job takes from the store when it begins: its own results, and earlier jobs' winners. */
 #ifndef ISOTUNE_DAEMON_TUNE_HISTORY_H
 #define ISOTUNE_DAEMON_TUNE_HISTORY_H
 
-#include "daemon/tune/tuning.h"
+#include "daemon/tune/health.h"
 
 /* The job's seed, else that of the search which this run continues, else a new one. */
-uint64_t history_seed(struct tuning *tuning);
-/* False, having ended the job, if the store fails. */
-bool history_take_up(struct tuning *tuning);
+uint64_t history_seed(const struct study *study);
+/*
+ * Suggests earlier winners to the strategy, counts the stored results (or under `force` removes
+ * them), and says which configs are owed a trial. Returns the winner that builds have now, or NULL;
+ * the caller frees it. Call it inside a transaction.
+ */
+uint32_t *history_take_up(struct exploration *exploration, struct health *health);
 
 #endif

@@ -1,21 +1,14 @@
 #include "daemon/tune/reference.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-#include "common/base/mem.h"
 #include "common/job/config.h"
-#include "daemon/store/candidates.h"
-#include "daemon/tune/tuning.h"
 
 enum {
     FEWEST_CONTRADICTIONS = 2
 };
 static const double NEARLY_ALL = 0.8;
-
-void hunt_clear(struct hunt *hunt)
-{
-    free(hunt->config);
-}
 
 static bool is_named(const struct job *job)
 {
@@ -23,180 +16,164 @@ static bool is_named(const struct job *job)
            (job->reference.kind != REFERENCE_CONFIG || json_get(job->json, "reference"));
 }
 
-bool reference_is_out(const struct tuning *tuning)
+void reference_init(struct reference_state *reference, struct exploration *exploration)
 {
-    const struct candidate *candidate;
-    TAILQ_FOREACH (candidate, &tuning->candidates, link)
-        if (candidate->purpose == PURPOSE_REFERENCE)
-            return true;
-    return false;
+    struct study *study = exploration->study;
+    const struct job *job = study->job;
+    *reference = (struct reference_state){.study = study, .exploration = exploration};
+    /* If an earlier run of this job checked its results against a config, this run must too. */
+    if (!is_named(job))
+        reference->config = summary_reference(&study->row, job);
+    else if (job->reference.kind == REFERENCE_CONFIG)
+        reference->config = config_copy(job, job->reference.config);
+    reference->is_chosen = reference->config || is_named(job);
 }
 
-/* The config of the hunt's step, or NULL. Past `configs`, it gets half the budget at most. */
-static const uint32_t *listed(const struct tuning *tuning, size_t step)
+void reference_clear(struct reference_state *reference)
 {
-    const struct config_list *firsts = &searcher_survey(tuning->trials.searcher)->firsts;
+    free(reference->config);
+}
+
+/* The candidate of that step, or NULL. Past `configs`, they get half of the budget at most. */
+static const uint32_t *candidate_at(const struct reference_state *reference, size_t step)
+{
+    const struct study *study = reference->study;
+    const struct config_list *firsts = &reference->exploration->survey->firsts;
     if (step == 0)
-        return tuning->job->reference.config;
-    uint64_t most = tuning->budget.candidates / (step > tuning->job->config_count ? 2 : 1);
-    if (step > firsts->count || (step > 1 && step > most))
-        return NULL;
-    return config_list_at(firsts, tuning->job, step - 1);
+        return study->job->reference.config;
+    uint64_t most = study->budget.candidates / (step > study->job->config_count ? 2 : 1);
+    return step > firsts->count || (step > 1 && step > most) ? NULL : firsts->items[step - 1];
 }
 
-static struct candidate *try_config(struct tuning *tuning, const uint32_t *config)
+/* NULL if the config is known to fail. */
+static struct task *task_for(const struct reference_state *reference, const uint32_t *config)
 {
-    cJSON *json = config_to_json(tuning->job, config);
-    cJSON *stored = candidates_get(tuning->db, tuning->row.id, json);
-    struct candidate *candidate = NULL;
-    if (tuning_check_store(tuning) && (tuning->order.verify || result_is_ok(stored)))
-        candidate = candidate_new(tuning, PURPOSE_REFERENCE, config);
-    else if (!stored)
-        candidate = trials_force(tuning, config);
-    cJSON_Delete(stored);
-    cJSON_Delete(json);
-    return candidate;
+    struct study *study = reference->study;
+    struct record stored = {0};
+    bool is_stored = results_get(&study->results, config, &stored);
+    bool has_worked = is_stored && stored.result.outcome == OUTCOME_OK;
+    record_clear(&stored);
+    study_check_store(study);
+    if (study->order.verify || has_worked)
+        return study_add_task(study, config);
+    return is_stored ? NULL : trials_force(&reference->exploration->trials, config);
 }
 
-static struct candidate *hunt_next(struct tuning *tuning)
+static struct task *next_listed_candidate(struct reference_state *reference)
 {
-    struct hunt *hunt = &tuning->hunt;
-    struct candidate *candidate = NULL;
-    while (!candidate && !hunt->in_any_order && tuning->phase != PHASE_ENDED) {
-        size_t step = hunt->step++;
-        const uint32_t *config = listed(tuning, step);
-        hunt->in_any_order = step > 0 && !config;
-        /* The longer the hunt, the further ahead it compiles. */
-        for (size_t ahead = step + 1; !tuning->order.verify && ahead + 1 < 2 * step; ahead++)
-            if (listed(tuning, ahead))
-                trials_force(tuning, listed(tuning, ahead));
-        candidate = config ? try_config(tuning, config) : NULL;
+    struct study *study = reference->study;
+    struct task *task = NULL;
+    reference->list_is_over |= reference->exploration->doubts_job;
+    while (!task && !reference->list_is_over && !study_has_failed(study)) {
+        size_t step = reference->step++;
+        const uint32_t *config = candidate_at(reference, step);
+        reference->list_is_over = step > 0 && !config;
+        /* The more have failed, the further ahead it compiles. */
+        for (size_t ahead = step + 1; !study->order.verify && ahead + 1 < 2 * step; ahead++)
+            if (candidate_at(reference, ahead))
+                trials_force(&reference->exploration->trials, candidate_at(reference, ahead));
+        task = config ? task_for(reference, config) : NULL;
     }
-    if (candidate || tuning->phase == PHASE_ENDED)
-        return candidate;
-    const uint32_t *known = tuning->order.verify ? tuning->order.verify : tuning->trials.first_good;
-    if (known) {
-        hunt->settled = true;
-        return candidate_new(tuning, PURPOSE_REFERENCE, known);
-    }
-    TAILQ_FOREACH (candidate, &tuning->candidates, link)
-        if (candidate->counted)
-            return candidate;
-    return NULL;
+    return task;
 }
 
-/* An earlier run of this job checked its results against a config, so this run must too. */
-static void recall(struct tuning *tuning)
+static struct task *next_candidate(struct reference_state *reference)
 {
-    struct err err;
-    const struct job *job = tuning->job;
-    const cJSON *earlier = json_get(json_get(tuning->row.verdict, "reference"), "config");
-    if (job->reference.kind == REFERENCE_CONFIG && is_named(job))
-        tuning->hunt.config = config_copy(job, job->reference.config);
-    else if (earlier && !is_named(job))
-        tuning->hunt.config = config_from_json(job, earlier, &err);
-    tuning->hunt.settled = tuning->hunt.config || is_named(job);
+    struct study *study = reference->study;
+    const struct trials *trials = &reference->exploration->trials;
+    struct task *task = next_listed_candidate(reference);
+    if (task)
+        return task;
+    const uint32_t *last_resort = study->order.verify ? study->order.verify : trials->scores.best;
+    if (!last_resort)
+        return trials_first(trials);
+    reference->is_chosen = true;
+    return study_add_task(study, last_resort);
 }
 
-void reference_advance(struct tuning *tuning)
+void reference_advance(struct reference_state *reference)
 {
-    size_t index = 0;
-    while (index < tuning->site_count && tuning->sites[index].shared)
-        index++;
-    if (index == tuning->site_count || tuning->phase >= PHASE_FINAL || reference_is_out(tuning) ||
-        (index > 0 && trials_are_over(tuning)))
+    struct study *study = reference->study;
+    size_t device = 0;
+    while (device < study->order.device_count && study_has_inputs(study, device))
+        device++;
+    if (reference->task || device == study->order.device_count ||
+        (device > 0 && exploration_is_over(reference->exploration)))
         return;
-    if (!tuning->hunt.settled && !tuning->hunt.step)
-        recall(tuning);
-    struct candidate *candidate =
-        tuning->hunt.settled ? candidate_new(tuning, PURPOSE_REFERENCE, tuning->hunt.config)
-                             : hunt_next(tuning);
-    if (!candidate || tuning->phase == PHASE_ENDED)
+    reference->task =
+        reference->is_chosen ? study_add_task(study, reference->config) : next_candidate(reference);
+    if (!reference->task)
         return;
-    candidate->purpose = PURPOSE_REFERENCE;
-    candidate->site = &tuning->sites[index];
-    candidate_move_to_front(candidate);
+    pipeline_assign(study->pipeline, reference->task, PURPOSE_REFERENCE, (int)device);
+    pipeline_queue(study->pipeline, reference->task);
 }
 
-static void settle(struct tuning *tuning, const struct candidate *candidate)
+static void settle_on(struct reference_state *reference, const uint32_t *config)
 {
-    static const char *const KINDS[] = {"first", "config", "kernel", "files", "none"};
-    const struct job *job = tuning->job;
+    struct study *study = reference->study;
+    const struct job *job = study->job;
     enum reference_kind kind = job->reference.kind;
-    if (kind == REFERENCE_CONFIG && !config_same(job, candidate->config, job->reference.config)) {
+    if (kind == REFERENCE_CONFIG && !config_same(job, config, job->reference.config)) {
         kind = REFERENCE_FIRST;
-        tuning_warn(tuning, "the default config fails, so outputs were checked against the first "
-                            "config that runs");
+        study_warn(study, "the default config fails, so outputs were checked against the first "
+                          "config that runs");
     }
-    cJSON *reference = json_set(tuning->row.verdict, "reference", cJSON_CreateObject());
-    json_set_string(reference, "kind", KINDS[kind]);
-    json_set(reference, "config", json_copy(json_get(candidate->record, "config")));
-    if (kind == REFERENCE_KERNEL)
-        json_set_string(reference, "kernel", job->reference.launch.kernel);
-    if (candidate->config && !tuning->hunt.config)
-        tuning->hunt.config = config_copy(job, candidate->config);
-    tuning->hunt.settled = true;
-    jobs_save(tuning->db, &tuning->row);
+    if (config && !reference->config)
+        reference->config = config_copy(job, config);
+    reference->is_chosen = true;
+    summary_set_reference(&study->row, job, kind, config);
+    jobs_save(study->results.db, &study->row);
+    study_check_store(study);
 }
 
-static void give_up(struct candidate *candidate, const cJSON *result)
+static void end_job(struct study *study, const struct task *task, const struct result *result)
 {
-    struct tuning *tuning = candidate->tuning;
-    const char *outcome = json_string(result, "outcome", "");
-    const char *detail = json_string(result, "detail", "no detail");
-    char *which = candidate_describe(candidate);
-    struct err err;
-    if (json_get(tuning->row.verdict, "reference") ||
-        (!is_named(tuning->job) && !tuning->order.verify))
-        err_set(
-            &err, ERR_MACHINE,
-            "the reference (%s) worked before and now gives %s (%s), so the device may be sick; "
-            "--force chooses the reference afresh",
-            which, outcome, detail);
+    char *name = task_describe(task);
+    if (summary_has_reference(&study->row) || (!is_named(study->job) && !study->order.verify))
+        study_fail(study, ERR_MACHINE,
+                   "the reference (%s) worked before and now gives %s (%s), so the device may be "
+                   "sick; --force chooses the reference afresh",
+                   name, outcome_name(result->outcome), result_detail(result));
     else
-        err_set(&err, ERR_INPUT, "reference: the reference (%s) fails with %s: %s", which, outcome,
-                detail);
-    free(which);
-    tuning_end(tuning, &err);
+        study_fail(study, ERR_INPUT, "reference: the reference (%s) fails with %s: %s", name,
+                   outcome_name(result->outcome), result_detail(result));
+    free(name);
 }
 
-void reference_finish(struct candidate *candidate, const cJSON *result, struct site *site)
+void reference_on_result(struct reference_state *reference, const struct result *result)
 {
-    struct tuning *tuning = candidate->tuning;
-    if (result_is_ok(result)) {
-        settle(tuning, candidate);
-        candidate->purpose = PURPOSE_TRIAL;
-        candidate->site = NULL;
-        candidate->forced = true;
-        if (!candidate->counted)
-            candidate_drop(candidate);
-        if (tuning_check_store(tuning) && tuning->job->default_config && !tuning->order.verify)
-            trials_force(tuning, tuning->job->default_config);
-    } else if (candidate->counted) {
-        trials_finish(candidate, result, site);
-    } else if (tuning->order.verify && !tuning->hunt.settled) {
-        candidate_drop(candidate);
-    } else {
-        give_up(candidate, result);
-    }
+    struct study *study = reference->study;
+    struct trials *trials = &reference->exploration->trials;
+    struct task *task = reference->task;
+    assert(task && task->purpose == PURPOSE_REFERENCE);
+    bool is_ok = result->outcome == OUTCOME_OK, is_trial = trials_own(trials, task);
+    reference->task = NULL;
+    if (is_ok)
+        settle_on(reference, task->unit.config);
+    else if (!is_trial && (reference->is_chosen || !study->order.verify))
+        end_job(study, task, result);
+
+    if (!is_trial)
+        pipeline_drop(study->pipeline, task);
+    else if (is_ok)
+        trials_take_back(trials, task);
+    else
+        trials_on_result(trials, task, result);
+    /* Only now, as a default that breaks a constraint must not become the reference. */
+    if (is_ok && study->job->default_config && !study->order.verify)
+        trials_force(trials, study->job->default_config);
 }
 
-void reference_review(struct tuning *tuning)
+void reference_review(const struct reference_state *reference)
 {
-    cJSON *summary = cJSON_CreateObject();
-    candidates_summarise(tuning->db, tuning->row.id, summary);
-    const cJSON *counts = json_get(summary, "counts");
-    int64_t wrong = json_integer(counts, outcome_name(OUTCOME_WRONG_RESULT), 0);
-    int64_t right = json_integer(counts, outcome_name(OUTCOME_OK), 0);
-    cJSON_Delete(summary);
-    if (tuning->hunt.config && right)
+    struct study *study = reference->study;
+    int64_t wrong = results_count(&study->results, OUTCOME_WRONG_RESULT);
+    int64_t right = results_count(&study->results, OUTCOME_OK);
+    if (reference->config && right)
         right--; /* it agrees with itself */
-    if (wrong < FEWEST_CONTRADICTIONS || (double)wrong < NEARLY_ALL * (double)(wrong + right))
-        return;
-    char *warning =
-        xasprintf("%lld of %lld configs that ran contradict the reference: the reference "
-                  "may be the one that is wrong, or the tolerance too tight",
-                  (long long)wrong, (long long)wrong + right);
-    tuning_warn(tuning, warning);
-    free(warning);
+    if (wrong >= FEWEST_CONTRADICTIONS && (double)wrong >= NEARLY_ALL * (double)(wrong + right))
+        study_warn(study,
+                   "%lld of %lld configs that ran contradict the reference: the reference may be "
+                   "the one that is wrong, or the tolerance too tight",
+                   (long long)wrong, (long long)wrong + right);
 }

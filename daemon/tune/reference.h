@@ -1,25 +1,29 @@
-/* Choosing the reference, and running it once on each device to make the shared inputs. */
+/*
+ * Choosing the reference, and running it once on each device to make the inputs and the expected
+ * outputs. Where the job names none, it is the default or else the first config that runs. Those
+ * candidates are trials: one that fails is filed like any other, and one that works is timed later.
+ */
 #ifndef ISOTUNE_DAEMON_TUNE_REFERENCE_H
 #define ISOTUNE_DAEMON_TUNE_REFERENCE_H
 
-#include "daemon/tune/candidate.h"
+#include "daemon/tune/exploration.h"
 
-/*
- * Where the job names none, the reference is the default or else the first config that runs. That
- * hunt uses trials: one that fails is recorded like any other, and one that works is timed later.
- */
-struct hunt {
-    uint32_t *config; /* once it is settled, if it is a config */
-    bool settled;
-    size_t step;       /* 0 is the default, then the list of the space */
-    bool in_any_order; /* the list is given up: whichever trial comes first will do */
+struct reference_state {
+    struct study *study;
+    struct exploration *exploration;
+    struct task *task; /* the run that is under way, or NULL */
+    bool is_chosen;
+    uint32_t *config;  /* once it is chosen, if it is a config */
+    size_t step;       /* the next candidate: 0 is the default, then come the survey's firsts */
+    bool list_is_over; /* whichever trial comes first will do */
 };
 
-void hunt_clear(struct hunt *hunt);
-void reference_advance(struct tuning *tuning);
-bool reference_is_out(const struct tuning *tuning);
-void reference_finish(struct candidate *candidate, const cJSON *result, struct site *site);
+/* For when the stored results have been taken up. */
+void reference_init(struct reference_state *reference, struct exploration *exploration);
+void reference_clear(struct reference_state *reference);
+void reference_advance(struct reference_state *reference);
+void reference_on_result(struct reference_state *reference, const struct result *result);
 /* Warns if nearly all configs contradict the reference. */
-void reference_review(struct tuning *tuning);
+void reference_review(const struct reference_state *reference);
 
 #endif

@@ -1,5 +1,6 @@
 #include "daemon/tune/searcher.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@ enum {
     SPREAD = 16
 };
 
+/* A call to the strategy, kept until the other thread next has it. */
 struct note {
     enum note_kind {
         NOTE_CLAIM,
@@ -24,22 +26,23 @@ struct note {
 };
 
 struct searcher {
-    uv_loop_t *loop;
+    struct executor *executor;
     const struct order *order;
-    void (*on_answer)(void *context, const struct searcher_answer *);
-    void *context;
     struct buf waiting_notes;
-    bool busy, surveyed;
+    enum {
+        SEARCHER_IDLE,
+        SEARCHER_BUSY,
+        SEARCHER_ANSWERED
+    } state;
 
-    /* The pool's thread has these while `busy`. */
-    uv_work_t work;
+    /* The other thread has these while it is busy. */
     struct search_settings settings;
     struct space *space;
     struct search *search;
     struct survey survey;
     struct buf notes;
     size_t wanted;
-    struct searcher_answer answer;
+    struct proposal proposal;
     struct err error;
 };
 
@@ -53,38 +56,19 @@ static size_t note_bytes(const struct job *job)
     return sizeof(struct note) + (config_bytes(job) + 7) / 8 * 8;
 }
 
-const uint32_t *config_list_at(const struct config_list *list, const struct job *job, size_t index)
-{
-    return list->cells + index * job->parameter_count;
-}
-
-static struct config_list list_with_room(const struct job *job, size_t count)
-{
-    return (struct config_list){.cells =
-                                    xcalloc(count * job->parameter_count + 1, sizeof(uint32_t))};
-}
-
-static uint32_t *list_end(struct config_list *list, const struct job *job)
-{
-    return list->cells + list->count * job->parameter_count;
-}
-
 static struct config_list list_firsts(const struct job *job, struct space *space)
 {
-    struct config_list firsts = list_with_room(job, job->config_count + FIRSTS);
+    struct config_list firsts = {0};
     if (job->reference.kind > REFERENCE_CONFIG)
         return firsts;
-    for (size_t i = 0; i < job->config_count; i++) {
-        memcpy(list_end(&firsts, job), config_listed(job, i), config_bytes(job));
-        firsts.count += space_contains(space, config_listed(job, i));
-    }
+    for (size_t i = 0; i < job->config_count; i++)
+        if (space_contains(space, config_listed(job, i)))
+            config_list_add(&firsts, job, config_listed(job, i));
     uint32_t config[JOB_MAX_PARAMETERS];
     for (size_t i = 0; !job->configs_are_space && i < FIRSTS &&
                        (i ? space_next(space, config) : space_first(space, config));
-         i++) {
-        memcpy(list_end(&firsts, job), config, config_bytes(job));
-        firsts.count++;
-    }
+         i++)
+        config_list_add(&firsts, job, config);
     return firsts;
 }
 
@@ -102,9 +86,9 @@ static bool open_space(struct searcher *searcher)
     if (order->shard_count)
         space_keep_shard(space, order->shard_index, order->shard_count);
     struct rng rng = {searcher->settings.seed};
-    *spread = list_with_room(job, SPREAD);
-    while (spread->count < SPREAD && space_sample(space, &rng, list_end(spread, job)))
-        spread->count++;
+    uint32_t config[JOB_MAX_PARAMETERS];
+    while (spread->count < SPREAD && space_sample(space, &rng, config))
+        config_list_add(spread, job, config);
     for (size_t i = 0; i < job->config_count; i++)
         searcher->survey.listed_left += space_contains(space, config_listed(job, i));
     searcher->survey.size = space_size(space);
@@ -135,50 +119,39 @@ static void apply_notes(struct searcher *searcher, bool opening)
     }
 }
 
-static void work(uv_work_t *request)
+static void work(void *context)
 {
-    struct searcher *searcher = request->data;
-    struct searcher_answer *answer = &searcher->answer;
-    const struct job *job = searcher->order->job;
-    *answer = (struct searcher_answer){.configs = list_with_room(job, searcher->wanted)};
+    struct searcher *searcher = context;
+    struct proposal *proposal = &searcher->proposal;
     bool opening = !searcher->space;
     if (opening && !open_space(searcher)) {
-        answer->error = &searcher->error;
+        proposal->error = &searcher->error;
         return;
     }
     apply_notes(searcher, opening);
-    while (answer->configs.count < searcher->wanted && !answer->dry) {
-        answer->dry = !search_ask(searcher->search, list_end(&answer->configs, job));
-        answer->configs.count += !answer->dry;
+    uint32_t config[JOB_MAX_PARAMETERS];
+    while (proposal->configs.count < searcher->wanted && !proposal->is_last) {
+        proposal->is_last = !search_ask(searcher->search, config);
+        if (!proposal->is_last)
+            config_list_add(&proposal->configs, searcher->order->job, config);
     }
-    answer->error = space_error(searcher->space);
+    proposal->error = space_error(searcher->space);
 }
 
-static void on_worked(uv_work_t *request, int status)
+static void on_worked(void *context)
 {
-    (void)status;
-    struct searcher *searcher = request->data;
-    struct searcher_answer answer = searcher->answer;
+    struct searcher *searcher = context;
     buf_clear(&searcher->notes);
-    searcher->busy = false;
-    searcher->surveyed = searcher->search != NULL;
-    searcher->on_answer(searcher->context, &answer);
-    free(answer.configs.cells);
+    searcher->state = SEARCHER_ANSWERED;
 }
 
-struct searcher *searcher_new(uv_loop_t *loop, const struct order *order, uint64_t seed,
-                              void (*on_answer)(void *context, const struct searcher_answer *),
-                              void *context)
+struct searcher *searcher_new(struct executor *executor, const struct order *order, uint64_t seed)
 {
     struct searcher *searcher = xcalloc(1, sizeof *searcher);
-    *searcher = (struct searcher){.loop = loop,
-                                  .order = order,
-                                  .on_answer = on_answer,
-                                  .context = context,
-                                  .settings = order->job->search};
+    *searcher =
+        (struct searcher){.executor = executor, .order = order, .settings = order->job->search};
     searcher->settings.seed = seed;
     searcher->settings.has_seed = true;
-    searcher->work.data = searcher;
     return searcher;
 }
 
@@ -186,31 +159,44 @@ void searcher_free(struct searcher *searcher)
 {
     if (!searcher)
         return;
+    assert(!searcher_is_busy(searcher));
     search_free(searcher->search);
     space_free(searcher->space);
-    free(searcher->survey.firsts.cells);
-    free(searcher->survey.spread.cells);
+    config_list_clear(&searcher->survey.firsts);
+    config_list_clear(&searcher->survey.spread);
+    config_list_clear(&searcher->proposal.configs);
     buf_clear(&searcher->waiting_notes);
     free(searcher);
 }
 
 bool searcher_is_busy(const struct searcher *searcher)
 {
-    return searcher && searcher->busy;
-}
-
-const struct survey *searcher_survey(const struct searcher *searcher)
-{
-    return searcher && searcher->surveyed ? &searcher->survey : NULL;
+    return searcher && searcher->state == SEARCHER_BUSY;
 }
 
 void searcher_ask(struct searcher *searcher, size_t count)
 {
-    searcher->busy = true;
+    assert(searcher->state == SEARCHER_IDLE);
+    searcher->state = SEARCHER_BUSY;
     searcher->wanted = count;
     searcher->notes = searcher->waiting_notes;
     searcher->waiting_notes = (struct buf){0};
-    uv_queue_work(searcher->loop, &searcher->work, work, on_worked);
+    executor_offload(searcher->executor, work, on_worked, searcher);
+}
+
+bool searcher_take(struct searcher *searcher, struct proposal *proposal)
+{
+    if (searcher->state != SEARCHER_ANSWERED)
+        return false;
+    searcher->state = SEARCHER_IDLE;
+    *proposal = searcher->proposal;
+    searcher->proposal = (struct proposal){0};
+    return true;
+}
+
+const struct survey *searcher_survey(const struct searcher *searcher)
+{
+    return &searcher->survey;
 }
 
 static void add_note(struct searcher *searcher, enum note_kind kind, const uint32_t *config,

@@ -1,16 +1,10 @@
-/* The space and the strategy of one job, run on the thread pool so that the loop never waits. */
+/* The space and the strategy of one job, run on another thread so that the daemon never waits. */
 #ifndef ISOTUNE_DAEMON_TUNE_SEARCHER_H
 #define ISOTUNE_DAEMON_TUNE_SEARCHER_H
 
-#include <uv.h>
-
 #include "common/search/search.h"
-#include "daemon/tune/order.h"
-
-struct config_list {
-    uint32_t *cells;
-    size_t count;
-};
+#include "daemon/config_list.h"
+#include "daemon/exec/executor.h"
 
 /* What opening the space found. */
 struct survey {
@@ -21,25 +15,27 @@ struct survey {
     size_t listed_left; /* how many of the job's `configs` in this shard have no result yet */
 };
 
-struct searcher_answer {
+struct proposal {
     const struct err *error; /* or NULL */
     struct config_list configs;
-    bool dry; /* nothing is left to ask */
+    bool is_last; /* nothing is left to ask */
 };
 
 struct searcher;
 
-/* Borrows `order`. `on_answer` follows each searcher_ask once. */
-struct searcher *searcher_new(uv_loop_t *loop, const struct order *order, uint64_t seed,
-                              void (*on_answer)(void *context, const struct searcher_answer *),
-                              void *context);
-/* Not while it is busy. */
+/* Borrows `order`. */
+struct searcher *searcher_new(struct executor *executor, const struct order *order, uint64_t seed);
+/* Not while it is busy. Accepts NULL, as the next one does. */
 void searcher_free(struct searcher *searcher);
 bool searcher_is_busy(const struct searcher *searcher);
-/* NULL until the first answer. */
-const struct survey *searcher_survey(const struct searcher *searcher);
-/* Not while it is busy. The first call, which may be for 0 configs, opens the space. */
+
+/* The first call, which may be for 0 configs, opens the space. Take each proposal before the next.
+ */
 void searcher_ask(struct searcher *searcher, size_t count);
+/* True once for each ask, when it has been answered. The caller clears the configs. */
+bool searcher_take(struct searcher *searcher, struct proposal *proposal);
+/* For after the first proposal, if that had no error. */
+const struct survey *searcher_survey(const struct searcher *searcher);
 
 /* As in search.h; they take effect before the next ask. */
 void searcher_claim(struct searcher *searcher, const uint32_t *config);
@@ -47,7 +43,5 @@ void searcher_tell(struct searcher *searcher, const uint32_t *config, double tim
 void searcher_suggest(struct searcher *searcher, const uint32_t *config);
 void searcher_charge(struct searcher *searcher, const uint32_t *config, double seconds,
                      bool finished);
-
-const uint32_t *config_list_at(const struct config_list *list, const struct job *job, size_t index);
 
 #endif

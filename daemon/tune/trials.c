@@ -1,373 +1,274 @@
 #include "daemon/tune/trials.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "common/base/clock.h"
 #include "common/base/mem.h"
 #include "common/job/config.h"
-#include "daemon/store/candidates.h"
-#include "daemon/tune/health.h"
-#include "daemon/tune/history.h"
-#include "daemon/tune/tuning.h"
 
-/* When the first few configs fail alike, some from all over the space decide whether all do. */
-enum {
-    SUSPICIOUS_FAILURES = 4,
-    SUSPICIOUS_LISTED_FAILURES = 16, /* the order of `configs` is not given up so soon */
-    CONVINCING_FAILURES = 20
-};
 static const double STRAGGLER_S = 2, STRAGGLER_TIMES_MEAN = 2.5;
-static const double LEAST_GAIN = 0.01; /* of the best time, to renew the patience */
 
-/* The trials in the pipeline. */
-struct flight {
-    uint64_t all, uncompiled, compiled, forced, stragglers;
+struct trial {
+    TAILQ_ENTRY(trial) link;
+    struct task *task;
+    bool is_forced;   /* no budget drops it */
+    bool is_excluded; /* a default that breaks a constraint: timed for comparison, and cannot win */
+    bool is_charged;  /* the strategy knows what its compile cost */
+    bool is_screened; /* the store has no result of a duplicate */
 };
+
+void trials_init(struct trials *trials, struct study *study, struct searcher *searcher)
+{
+    *trials = (struct trials){.study = study, .searcher = searcher};
+    TAILQ_INIT(&trials->flight);
+}
 
 void trials_clear(struct trials *trials)
 {
-    searcher_free(trials->searcher);
-    cJSON_Delete(trials->owed);
-    cJSON_Delete(trials->best);
-    free(trials->first_good);
-    free(trials->last_good);
-    free(trials->common_failure);
+    for (struct trial *trial = TAILQ_FIRST(&trials->flight), *next; trial; trial = next) {
+        next = TAILQ_NEXT(trial, link);
+        free(trial);
+    }
+    scores_clear(&trials->scores);
 }
 
-void trials_note_compile(struct trials *trials, const uint32_t *config, double seconds,
-                         bool succeeded)
+void trials_count_stored(struct trials *trials, const uint32_t *config, double time_ms,
+                         bool is_duplicate)
 {
+    scores_add(&trials->scores, trials->study->job, config, time_ms, is_duplicate);
+    searcher_tell(trials->searcher, config, time_ms);
+}
+
+static struct trial *trial_of(const struct trials *trials, const struct task *task)
+{
+    struct trial *trial;
+    TAILQ_FOREACH (trial, &trials->flight, link)
+        if (trial->task == task)
+            break;
+    return trial;
+}
+
+bool trials_own(const struct trials *trials, const struct task *task)
+{
+    return trial_of(trials, task) != NULL;
+}
+
+struct task *trials_first(const struct trials *trials)
+{
+    return TAILQ_EMPTY(&trials->flight) ? NULL : TAILQ_FIRST(&trials->flight)->task;
+}
+
+/* NULL if the config has a result, or the job has failed. */
+static struct trial *find_or_add(struct trials *trials, const uint32_t *config)
+{
+    struct study *study = trials->study;
+    struct trial *trial;
+    TAILQ_FOREACH (trial, &trials->flight, link)
+        if (config_same(study->job, trial->task->unit.config, config))
+            return trial;
+    bool is_stored = results_has(&study->results, config);
+    struct task *task =
+        study_check_store(study) && !is_stored ? study_add_task(study, config) : NULL;
+    if (!task)
+        return NULL;
+    trial = xcalloc(1, sizeof *trial);
+    trial->task = task;
+    TAILQ_INSERT_TAIL(&trials->flight, trial, link);
+    return trial;
+}
+
+void trials_add(struct trials *trials, const uint32_t *config)
+{
+    find_or_add(trials, config);
+}
+
+static void put_first(struct trials *trials, struct trial *trial, enum purpose purpose, int device)
+{
+    trial->is_forced = true;
+    TAILQ_REMOVE(&trials->flight, trial, link);
+    TAILQ_INSERT_HEAD(&trials->flight, trial, link);
+    pipeline_assign(trials->study->pipeline, trial->task, purpose, device);
+}
+
+struct task *trials_force(struct trials *trials, const uint32_t *config)
+{
+    struct trial *trial = find_or_add(trials, config);
+    if (trial && !trial->is_forced) {
+        put_first(trials, trial, trial->task->purpose, trial->task->device);
+        searcher_claim(trials->searcher, config);
+        trial->is_excluded = config_broken_constraint(trials->study->job, config) != NULL;
+    }
+    return trial ? trial->task : NULL;
+}
+
+void trials_take_back(struct trials *trials, struct task *task)
+{
+    put_first(trials, trial_of(trials, task), PURPOSE_SEARCH, ANY_DEVICE);
+}
+
+static void drop(struct trials *trials, struct trial *trial)
+{
+    TAILQ_REMOVE(&trials->flight, trial, link);
+    pipeline_drop(trials->study->pipeline, trial->task);
+    free(trial);
+}
+
+static void charge_compile(struct trials *trials, struct trial *trial, bool succeeded)
+{
+    const struct task *task = trial->task;
+    if (trial->is_charged || !task->compile_s)
+        return;
+    trial->is_charged = true;
     /* An error cuts a compile short, which must not make the configs around it look cheap. */
-    searcher_charge(trials->searcher, config, seconds, succeeded);
-    trials->compile_total_s += seconds;
+    searcher_charge(trials->searcher, task->unit.config, task->compile_s, succeeded);
+    trials->compile_total_s += task->compile_s;
     trials->compiles++;
 }
 
-void trials_note_good(struct tuning *tuning, const uint32_t *config)
+/* An excluded config has no duplicates, so that no config that can win depends on its record. */
+static struct fingerprint fingerprint_of(const struct trial *trial)
 {
-    struct trials *trials = &tuning->trials;
-    if (!trials->first_good)
-        trials->first_good = config_copy(tuning->job, config);
-    free(trials->last_good);
-    trials->last_good = config_copy(tuning->job, config);
+    return trial->is_excluded ? (struct fingerprint){0} : trial->task->fingerprint;
 }
 
-/* The trial of that config, new or not; NULL if it has a result or the job has ended. */
-static struct candidate *add_trial(struct tuning *tuning, const uint32_t *config)
+static bool are_duplicates(const struct trial *a, const struct trial *b)
 {
-    struct candidate *candidate;
-    TAILQ_FOREACH (candidate, &tuning->candidates, link)
-        if (candidate->counted && config_same(tuning->job, candidate->config, config))
-            return candidate;
-    cJSON *json = config_to_json(tuning->job, config);
-    bool is_stored = candidates_has(tuning->db, tuning->row.id, json);
-    cJSON_Delete(json);
-    if (!tuning_check_store(tuning) || is_stored)
-        return NULL;
-    candidate = candidate_new(tuning, PURPOSE_TRIAL, config);
-    if (candidate)
-        candidate->counted = true;
-    return candidate;
+    return !a->is_excluded && !b->is_excluded &&
+           fingerprints_match(&a->task->fingerprint, &b->task->fingerprint);
 }
 
-struct candidate *trials_force(struct tuning *tuning, const uint32_t *config)
+/* `same_as` is the duplicate whose result this is, or NULL. */
+static void file(struct trials *trials, struct trial *trial, const struct result *result,
+                 const uint32_t *same_as)
 {
-    struct candidate *candidate = add_trial(tuning, config);
-    if (!candidate || candidate->forced)
-        return candidate;
-    candidate->forced = true;
-    candidate_move_to_front(candidate);
-    searcher_claim(tuning->trials.searcher, config);
-    /* A default that breaks a constraint is timed for comparison, and cannot win. */
-    if (config_broken_constraint(tuning->job, config))
-        json_set_flag(candidate->record, "excluded", true);
-    return candidate;
-}
-
-static void on_answer(void *context, const struct searcher_answer *answer)
-{
-    struct tuning *tuning = context;
-    struct trials *trials = &tuning->trials;
-    scheduler_poke(tuning->scheduler);
-    if (answer->error) {
-        tuning_end(tuning, answer->error);
-        return;
+    struct study *study = trials->study;
+    const struct task *task = trial->task;
+    struct record record = {.config = task->unit.config,
+                            .result = *result,
+                            .fingerprint = fingerprint_of(trial),
+                            .is_excluded = trial->is_excluded,
+                            .same_as = same_as,
+                            .compile_s = task->compile_s,
+                            .at_s = study->row.seconds};
+    db_begin(study->results.db);
+    results_put(&study->results, &record);
+    jobs_save_seconds(study->results.db, study->row.id, study->row.seconds);
+    if (study_check_store(study)) {
+        study->tally->outcomes[result->outcome]++;
+        scores_watch_failures(&trials->scores, result);
+        trials_count_stored(trials, record.config,
+                            result->outcome == OUTCOME_OK ? result->time_ms : INFINITY,
+                            same_as != NULL);
     }
-    if (!trials->is_open)
-        trials->listed_left = searcher_survey(trials->searcher)->listed_left;
-    if (!trials->is_open && tuning->order.shard_count) { /* the store may hold other shards too */
-        trials->tried = trials->tried_before = searcher_survey(trials->searcher)->told;
-        trials->without_gain = 0;
+    drop(trials, trial);
+}
+
+void trials_on_result(struct trials *trials, struct task *task, const struct result *result)
+{
+    struct trial *trial = trial_of(trials, task), *other;
+    assert(trial);
+    if (result->outcome == OUTCOME_COMPILE_TIMEOUT && task->ran_on == ANY_DEVICE)
+        searcher_charge(trials->searcher, task->unit.config, result->limit_s, true);
+    charge_compile(trials, trial, task->unit.binary != NULL);
+    TAILQ_FOREACH (other, &trials->flight, link)
+        other->is_screened &= !are_duplicates(other, trial);
+    file(trials, trial, result, NULL);
+}
+
+/* True if the trial has been filed, with the result of a duplicate that ran before. */
+static bool file_if_duplicate(struct trials *trials, struct trial *trial)
+{
+    struct study *study = trials->study;
+    struct fingerprint fingerprint = fingerprint_of(trial);
+    struct record original = {0};
+    bool found = *fingerprint.binary && results_original(&study->results, &fingerprint, &original);
+    found = study_check_store(study) && found;
+    if (found)
+        file(trials, trial, &original.result, original.config);
+    record_clear(&original);
+    return found;
+}
+
+static bool duplicate_is_queued(const struct trials *trials, const struct trial *trial)
+{
+    const struct trial *other;
+    TAILQ_FOREACH (other, &trials->flight, link)
+        if (other->task->is_queued && are_duplicates(other, trial))
+            return true;
+    return false;
+}
+
+void trials_advance(struct trials *trials)
+{
+    struct study *study = trials->study;
+    for (struct trial *trial = TAILQ_FIRST(&trials->flight), *next;
+         trial && !study_has_failed(study); trial = next) {
+        next = TAILQ_NEXT(trial, link);
+        struct task *task = trial->task;
+        if (task->state != TASK_COMPILED)
+            continue;
+        charge_compile(trials, trial, true);
+        if (task->purpose != PURPOSE_SEARCH || task->is_queued ||
+            (!trial->is_screened && file_if_duplicate(trials, trial)))
+            continue;
+        trial->is_screened = true;
+        /* Until the reference has run, any trial may yet be needed as the reference. */
+        if (study_has_inputs(study, 0) && !duplicate_is_queued(trials, trial))
+            pipeline_queue(study->pipeline, task);
     }
-    trials->is_open = true;
-    trials->dry |= answer->dry;
-    for (size_t i = 0; i < answer->configs.count; i++)
-        add_trial(tuning, config_list_at(&answer->configs, tuning->job, i));
 }
 
-void trials_begin(struct tuning *tuning)
+static bool may_be_dropped(const struct trial *trial)
 {
-    struct trials *trials = &tuning->trials;
-    trials->owed = cJSON_CreateArray();
-    trials->searcher =
-        searcher_new(tuning->scheduler->loop, &tuning->order, trials->seed, on_answer, tuning);
-    if (!tuning->order.verify && !history_take_up(tuning))
-        return;
-    trials->tried_before = trials->tried;
-    trials->seconds_before = tuning->row.seconds;
-    searcher_ask(trials->searcher, 0);
+    return !trial->is_forced && trial->task->purpose == PURPOSE_SEARCH &&
+           trial->task->state != TASK_RUNNING;
 }
 
-static bool may_be_dropped(const struct candidate *candidate)
+static bool is_straggler(const struct trials *trials, const struct trial *trial)
 {
-    return candidate->purpose == PURPOSE_TRIAL && !candidate->forced;
-}
-
-static bool is_straggler(const struct candidate *candidate, double now_s)
-{
-    const struct trials *trials = &candidate->tuning->trials;
-    double seconds = now_s - candidate->compile_started_s;
-    return candidate->state == CANDIDATE_COMPILING && may_be_dropped(candidate) &&
-           trials->compiles && seconds > STRAGGLER_S &&
+    double seconds = trials->study->now_s - trial->task->compile_started_s;
+    return trial->task->state == TASK_COMPILING && may_be_dropped(trial) && trials->compiles &&
+           seconds > STRAGGLER_S &&
            seconds > STRAGGLER_TIMES_MEAN * trials->compile_total_s / (double)trials->compiles;
 }
 
-static struct flight count_flight(const struct tuning *tuning)
+struct flight trials_count(const struct trials *trials)
 {
     struct flight flight = {0};
-    double now = clock_monotonic_s();
-    const struct candidate *candidate;
-    TAILQ_FOREACH (candidate, &tuning->candidates, link) {
-        if (!candidate->counted)
-            continue;
+    const struct trial *trial;
+    TAILQ_FOREACH (trial, &trials->flight, link) {
         flight.all++;
-        flight.uncompiled += candidate->state < CANDIDATE_COMPILED;
-        flight.compiled += candidate->state == CANDIDATE_COMPILED;
-        flight.forced += candidate->forced;
-        flight.stragglers += is_straggler(candidate, now);
+        flight.uncompiled += trial->task->state < TASK_COMPILED;
+        flight.compiled += trial->task->state == TASK_COMPILED;
+        flight.forced += trial->is_forced;
+        flight.stragglers += is_straggler(trials, trial);
     }
     return flight;
 }
 
-static bool time_is_up(const struct tuning *tuning)
+bool trials_trim(struct trials *trials, uint64_t room)
 {
-    return tuning->row.seconds >= tuning->budget.seconds;
-}
-
-static uint64_t budget_left(const struct tuning *tuning)
-{
-    const struct trials *trials = &tuning->trials;
-    uint64_t budget = tuning->budget.candidates;
-    bool is_spent =
-        trials->tried >= budget || trials->out_of_patience || (time_is_up(tuning) && trials->best);
-    return is_spent ? 0 : budget - trials->tried;
-}
-
-static bool wants_more(const struct tuning *tuning)
-{
-    return !tuning->trials.dry && budget_left(tuning) &&
-           !(time_is_up(tuning) && tuning->trials.tried);
-}
-
-bool trials_are_over(const struct tuning *tuning)
-{
-    const struct trials *trials = &tuning->trials;
-    return tuning->order.verify || (!wants_more(tuning) && !count_flight(tuning).all &&
-                                    !trials->owed->child && !searcher_is_busy(trials->searcher));
-}
-
-const char *trials_stopped_by(const struct tuning *tuning)
-{
-    const struct trials *trials = &tuning->trials;
-    if (trials->dry && !trials->cut_short)
-        return "space";
-    if (trials->out_of_patience)
-        return "patience";
-    return trials->tried < tuning->budget.candidates && time_is_up(tuning) ? "seconds"
-                                                                           : "candidates";
-}
-
-static void pay_owed(struct tuning *tuning, uint64_t room)
-{
-    cJSON *owed = tuning->trials.owed;
-    struct err err;
-    while (owed->child && room && tuning->phase != PHASE_ENDED) {
-        uint32_t *config = config_from_json(tuning->job, owed->child, &err);
-        cJSON_DeleteItemFromArray(owed, 0);
-        room -= config && trials_force(tuning, config);
-        free(config);
-    }
-}
-
-/* Drops the newest first. A straggler is passed over as long as any of the budget is left. */
-static void drop_surplus(struct tuning *tuning, uint64_t counted, uint64_t left)
-{
-    double now = clock_monotonic_s();
-    struct candidate *candidate = TAILQ_LAST(&tuning->candidates, candidate_list), *previous;
-    for (; candidate && (counted > left || !left); candidate = previous) {
-        previous = TAILQ_PREV(candidate, candidate_list, link);
-        if (!may_be_dropped(candidate) || candidate->state == CANDIDATE_RUNNING ||
-            (left && is_straggler(candidate, now)))
+    struct flight flight = trials_count(trials);
+    uint64_t count = room ? flight.all - flight.stragglers : flight.all;
+    bool any = false;
+    for (struct trial *trial = TAILQ_LAST(&trials->flight, trial_list), *previous;
+         trial && count > room; trial = previous) {
+        previous = TAILQ_PREV(trial, trial_list, link);
+        if (!may_be_dropped(trial) || (room && is_straggler(trials, trial)))
             continue;
-        candidate_drop(candidate);
-        tuning->trials.cut_short = true;
-        counted -= counted > 0;
+        drop(trials, trial);
+        count--;
+        any = true;
     }
+    return any;
 }
 
-static void end_early(struct tuning *tuning)
+void trials_charge_unfinished(const struct trials *trials)
 {
-    struct err err;
-    err_set(&err, ERR_NO_CONFIG,
-            "no config works: the job ended early, since all %llu that were tried, from all over "
-            "the space, failed in the same way: %s",
-            (unsigned long long)tuning->trials.common_failures, tuning->trials.common_failure);
-    job_row_drop_winner(&tuning->row);
-    tuning_end(tuning, &err);
-}
-
-static void ask(struct tuning *tuning, uint64_t count)
-{
-    double now = clock_monotonic_s();
-    const struct candidate *candidate;
-    TAILQ_FOREACH (candidate, &tuning->candidates, link)
-        if (candidate->counted && candidate->state == CANDIDATE_COMPILING)
-            searcher_charge(tuning->trials.searcher, candidate->config,
-                            now - candidate->compile_started_s, false);
-    searcher_ask(tuning->trials.searcher, count);
-}
-
-bool trials_advance(struct tuning *tuning)
-{
-    struct trials *trials = &tuning->trials;
-    if (tuning->order.verify)
-        return tuning->sites[0].shared != NULL;
-    uint64_t ahead = tuning->site_count * (uint64_t)site_contexts_ahead(tuning->sites);
-    uint64_t cores = (uint64_t)tuning->scheduler->settings->compile_jobs, depth = cores + ahead;
-    struct flight flight = count_flight(tuning);
-    pay_owed(tuning, flight.forced < depth ? depth - flight.forced : 0);
-    flight = count_flight(tuning);
-    if (trials->common_failure && trials->common_failures >= CONVINCING_FAILURES && !flight.forced)
-        end_early(tuning);
-    if (tuning->phase == PHASE_ENDED)
-        return false;
-
-    /* For good: a late gain could not bring back the trials that are dropped now. */
-    trials->out_of_patience |=
-        trials->best && !trials->listed_left && trials->without_gain >= tuning->budget.patience;
-    /* A slow compile gets a stand-in, and the budget goes to whichever finishes first. */
-    uint64_t left = budget_left(tuning), counted = flight.all - flight.stragglers;
-    drop_surplus(tuning, counted, left);
-    /* Only when a core is free and the device has little waiting: asked later, the model knows
-     * more. */
-    if (wants_more(tuning) && !searcher_is_busy(trials->searcher) && !trials->owed->child &&
-        counted < left && flight.uncompiled < cores && flight.compiled < 2 * ahead) {
-        uint64_t room = cores - flight.uncompiled;
-        ask(tuning, room < left - counted ? room : left - counted);
-    }
-    return trials_are_over(tuning);
-}
-
-static void watch_for_common_failure(struct tuning *tuning, const cJSON *record)
-{
-    struct trials *trials = &tuning->trials;
-    const char *detail = json_string(record, "detail", "");
-    uint64_t suspicious =
-        tuning->job->config_count ? SUSPICIOUS_LISTED_FAILURES : SUSPICIOUS_FAILURES;
-    if (!trials->common_failures++ && !trials->best)
-        trials->common_failure = xstrdup(detail);
-    if (!trials->common_failure)
-        return;
-    if (!json_flag(record, "general") || strcmp(trials->common_failure, detail) != 0) {
-        free(trials->common_failure);
-        trials->common_failure = NULL;
-    } else if (trials->common_failures == suspicious && budget_left(tuning) > CONVINCING_FAILURES) {
-        const struct config_list *spread = &searcher_survey(trials->searcher)->spread;
-        for (size_t i = 0; i < spread->count; i++)
-            cJSON_AddItemToArray(
-                trials->owed, config_to_json(tuning->job, config_list_at(spread, tuning->job, i)));
-        tuning->hunt.in_any_order = true;
-    }
-}
-
-void trials_count(struct tuning *tuning, const uint32_t *config, double time_ms, bool is_twin)
-{
-    struct trials *trials = &tuning->trials;
-    double best_ms = json_number(trials->best, "time_ms", INFINITY);
-    bool is_listed = config_is_listed(tuning->job, config);
-    trials->listed_left -= is_listed && trials->listed_left;
-    if (is_listed || time_ms < (1 - LEAST_GAIN) * best_ms)
-        trials->without_gain = 0;
-    else
-        trials->without_gain += !is_twin;
-    trials->tried++;
-    trials->failed += isinf(time_ms) != 0;
-    searcher_tell(trials->searcher, config, time_ms);
-    if (time_ms >= best_ms)
-        return;
-    cJSON_Delete(trials->best);
-    trials->best = cJSON_CreateObject();
-    json_set(trials->best, "config", config_to_json(tuning->job, config));
-    json_set_number(trials->best, "time_ms", time_ms);
-}
-
-static bool store_record(struct candidate *candidate, const cJSON *record)
-{
-    struct tuning *tuning = candidate->tuning;
-    enum outcome outcome = OUTCOME_CRASH;
-    db_begin(tuning->db);
-    candidates_put(tuning->db, tuning->row.id, record);
-    jobs_save_seconds(tuning->db, tuning->row.id, tuning->row.seconds);
-    if (!tuning_check_store(tuning))
-        return false;
-    outcome_from_name(json_string(record, "outcome", NULL), &outcome);
-    tuning->scheduler->outcomes[outcome]++;
-    watch_for_common_failure(tuning, record);
-    trials_count(tuning, candidate->config,
-                 outcome == OUTCOME_OK ? json_number(record, "time_ms", 0) : INFINITY,
-                 json_get(record, "same_as") != NULL);
-    candidate_drop(candidate);
-    return true;
-}
-
-static bool store_twin(struct candidate *candidate, const cJSON *original)
-{
-    static const char *const SHARED[] = {"outcome", "time_ms", "detail", "limit_s"};
-    cJSON *result = cJSON_CreateObject();
-    for (size_t i = 0; i < COUNT_OF(SHARED); i++)
-        json_set(result, SHARED[i], json_copy(json_get(original, SHARED[i])));
-    json_set(result, "same_as", json_copy(json_get(original, "config")));
-    cJSON *record = candidate_record(candidate, result);
-    bool stored = store_record(candidate, record);
-    cJSON_Delete(record);
-    cJSON_Delete(result);
-    return stored;
-}
-
-void trials_reuse_twin(struct candidate *candidate)
-{
-    struct tuning *tuning = candidate->tuning;
-    cJSON *original = candidates_original(tuning->db, tuning->row.id, candidate->record);
-    if (tuning_check_store(tuning) && original)
-        store_twin(candidate, original);
-    cJSON_Delete(original);
-}
-
-void trials_finish(struct candidate *candidate, const cJSON *result, struct site *site)
-{
-    struct tuning *tuning = candidate->tuning;
-    cJSON *record = candidate_record(candidate, result);
-    bool stored = store_record(candidate, record);
-    if (stored && !result_is_ok(record))
-        health_note_fault(site, record);
-    for (struct candidate *other = TAILQ_FIRST(&tuning->candidates), *next; stored && other;
-         other = next) {
-        next = TAILQ_NEXT(other, link);
-        if (other->purpose == PURPOSE_TRIAL && other->state == CANDIDATE_COMPILED &&
-            candidates_are_twins(other->record, record))
-            stored = store_twin(other, record);
-    }
-    cJSON_Delete(record);
+    const struct trial *trial;
+    TAILQ_FOREACH (trial, &trials->flight, link)
+        if (trial->task->state == TASK_COMPILING)
+            searcher_charge(trials->searcher, trial->task->unit.config,
+                            trials->study->now_s - trial->task->compile_started_s, false);
 }

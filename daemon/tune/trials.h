@@ -1,46 +1,51 @@
-/* The search of a job: keeping its pipeline full, within its budget, and recording results. */
+/* The configs of a search that are in the pipeline, from their compile to their stored result. */
 #ifndef ISOTUNE_DAEMON_TUNE_TRIALS_H
 #define ISOTUNE_DAEMON_TUNE_TRIALS_H
 
-#include "daemon/tune/candidate.h"
+#include "daemon/tune/scores.h"
 #include "daemon/tune/searcher.h"
+#include "daemon/tune/study.h"
 
 struct trials {
-    struct searcher *searcher;
-    uint64_t seed;
-    cJSON *owed; /* configs to try before any that the strategy proposes */
-    uint64_t tried, failed, tried_before;
-    double seconds_before;
-    cJSON *best; /* config and quick time */
-    uint32_t *first_good, *last_good;
-    size_t listed_left;    /* of the job's `configs`; patience waits for them */
-    uint64_t without_gain; /* results in a row, not counting twins */
-    bool is_open, dry, cut_short, out_of_patience;
+    struct study *study;
+    struct searcher *searcher;            /* borrowed; it is told of every result and compile */
+    TAILQ_HEAD(trial_list, trial) flight; /* forced ones first, then the oldest */
+    struct scores scores;
     double compile_total_s;
     uint64_t compiles;
-    char *common_failure; /* while every result has been this one */
-    uint64_t common_failures;
 };
 
-void trials_clear(struct trials *trials);
-/* Takes up the stored results and earlier winners, and opens the space. */
-void trials_begin(struct tuning *tuning);
-/* Asks for more or drops what the budget has no room for; true once the search is over. */
-bool trials_advance(struct tuning *tuning);
-bool trials_are_over(const struct tuning *tuning);
-/* What ended a search that is over: an answer's `stopped_by`. */
-const char *trials_stopped_by(const struct tuning *tuning);
-/* The trial of that config, whatever the budget says; NULL if it already has a result. */
-struct candidate *trials_force(struct tuning *tuning, const uint32_t *config);
+/* The trials in flight, counted. A straggler's compile is taking far longer than the usual. */
+struct flight {
+    uint64_t all, uncompiled, compiled, forced, stragglers;
+};
 
-/* `site` is NULL if it never ran. Drops the candidate. */
-void trials_finish(struct candidate *candidate, const cJSON *result, struct site *site);
-/* Finishes a compiled trial without a run if its twin has a result. */
-void trials_reuse_twin(struct candidate *candidate);
-/* Counts a result, new or stored, and tells the strategy. A failure has an infinite time. */
-void trials_count(struct tuning *tuning, const uint32_t *config, double time_ms, bool is_twin);
-void trials_note_compile(struct trials *trials, const uint32_t *config, double seconds,
-                         bool succeeded);
-void trials_note_good(struct tuning *tuning, const uint32_t *config);
+void trials_init(struct trials *trials, struct study *study, struct searcher *searcher);
+/* For when the pipeline has dropped their tasks. */
+void trials_clear(struct trials *trials);
+/* Counts a result of an earlier run. A failure has an infinite time. */
+void trials_count_stored(struct trials *trials, const uint32_t *config, double time_ms,
+                         bool is_duplicate);
+
+/* Adds a trial of that config, unless it has one, or a result. */
+void trials_add(struct trials *trials, const uint32_t *config);
+/* The same, first in line and whatever the budget says. Returns its task, or NULL. */
+struct task *trials_force(struct trials *trials, const uint32_t *config);
+/* The task of the trial that is first in line, or NULL. */
+struct task *trials_first(const struct trials *trials);
+bool trials_own(const struct trials *trials, const struct task *task);
+/* A trial may be given another purpose for a while. This makes it a forced trial again. */
+void trials_take_back(struct trials *trials, struct task *task);
+
+/* Files compiled trials whose duplicate has a result, and queues the others. */
+void trials_advance(struct trials *trials);
+/* Stores the result and drops the task. */
+void trials_on_result(struct trials *trials, struct task *task, const struct result *result);
+
+struct flight trials_count(const struct trials *trials);
+/* Drops the newest until `room` are left, apart from stragglers. True if it dropped any. */
+bool trials_trim(struct trials *trials, uint64_t room);
+/* Tells the strategy what the unfinished compiles have cost so far. */
+void trials_charge_unfinished(const struct trials *trials);
 
 #endif

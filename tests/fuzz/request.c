@@ -11,7 +11,7 @@
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
-#include "daemon/api/call.h"
+#include "daemon/api/methods.h"
 #include "daemon/store/gc.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -26,7 +26,8 @@ static uv_loop_t loop;
 static struct settings settings;
 static struct state state;
 static struct supervisor supervisor;
-static struct scheduler scheduler;
+static struct executor executor;
+static struct tuner tuner;
 static struct server server;
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 
@@ -36,9 +37,9 @@ static void require(bool condition)
         abort();
 }
 
-void probes_init(struct probes *probes, struct scheduler *owner)
+void probes_init(struct probes *probes, struct tuner *owner)
 {
-    probes->scheduler = owner;
+    probes->tuner = owner;
 }
 
 void probes_stop(struct probes *probes)
@@ -75,7 +76,12 @@ static void drain(void *context)
 {
     (void)context;
     struct err why = {ERR_STOPPING, "the input has ended"};
-    scheduler_drain(&scheduler, &why, 0);
+    tuner_drain(&tuner, &why, 0);
+}
+
+static void on_pass(void *context, double now_s)
+{
+    tuner_pass(context, now_s);
 }
 
 static void remove_folder(void)
@@ -96,8 +102,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     require(state_init(&state, folder, 0, &err));
     db_script(state.db, "PRAGMA synchronous = OFF");
     supervisor_init(&supervisor, &loop, 30);
-    scheduler_init(&scheduler, &settings, &state, &supervisor);
-    server_init(&server, &scheduler);
+    executor_init(&executor, &settings, &state, &supervisor, on_pass, &tuner);
+    tuner_init(&tuner, &executor, state.db, &settings);
+    server_init(&server, &tuner);
+    server.on_line = methods_receive;
     server.on_stop = drain;
     snprintf(address.sun_path, sizeof address.sun_path, "%s/socket", folder);
     require(server_listen(&server, address.sun_path, &err));
@@ -112,7 +120,7 @@ static void send_lines(struct connection *connection, const char *text, size_t s
         size_t length = newline ? (size_t)(newline - text) - at : size - at;
         char *line = xcalloc(length + 1, 1);
         memcpy(line, text + at, length);
-        call_receive(connection, line, length);
+        methods_receive(connection, line, length);
         free(line);
         require(db_check(state.db, &err));
         at += length + 1;
@@ -121,7 +129,7 @@ static void send_lines(struct connection *connection, const char *text, size_t s
 
 static void read_replies(int fd, struct buf *replies)
 {
-    for (ssize_t got = -1; got != 0 || !scheduler_is_idle(&scheduler);) {
+    for (ssize_t got = -1; got != 0 || !tuner_is_idle(&tuner);) {
         uv_run(&loop, UV_RUN_NOWAIT);
         got = recv(fd, buf_reserve(replies, 1 << 16), 1 << 16, MSG_DONTWAIT);
         buf_commit(replies, got > 0 ? (size_t)got : 0);
@@ -147,7 +155,7 @@ static void forget_everything(void)
     db_script(state.db, "DELETE FROM jobs; DELETE FROM detached");
     cJSON_Delete(gc_run(&state, &(struct gc_policy){.keep_files_s = -1}));
     require(db_check(state.db, &err) && gc_size(&state) == db_bytes(state.db));
-    scheduler.draining.code = ERR_NONE;
+    tuner.draining.code = ERR_NONE;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,0 +1,49 @@
+#include "daemon/api/progress.h"
+
+#include <math.h>
+
+#include "common/job/config.h"
+
+static void add_forecast(const struct exploration *exploration, cJSON *progress)
+{
+    const struct study *study = exploration->study;
+    uint64_t tried = exploration->trials.scores.tried;
+    double total = fmin(exploration->survey->size.valid, (double)study->budget.candidates);
+    total = fmax(fmin(total, 1e15), (double)tried);
+    json_set_integer(progress, "total", (int64_t)total);
+
+    double left_s = fmax(0, study->budget.seconds - study->row.seconds);
+    if (tried > exploration->tried_before) {
+        double each_s = (study->row.seconds - exploration->seconds_before) /
+                        (double)(tried - exploration->tried_before);
+        left_s = fmin(left_s, each_s * (total - (double)tried));
+    }
+    if (isfinite(left_s))
+        json_set_number(progress, "seconds_left", left_s);
+}
+
+cJSON *progress_new(const struct tuning *tuning)
+{
+    static const char *const PHASES[] = {"queued", "prepare", "search", "final", "final"};
+    const struct study *study = &tuning->study;
+    const struct scores *scores = &tuning->exploration.trials.scores;
+    cJSON *progress = cJSON_CreateObject();
+    json_set_string(progress, "name", study->job->name);
+    json_set_string(progress, "job", job_row_id(&study->row).text);
+    json_set_string(progress, "phase", PHASES[tuning->phase]);
+    json_set_integer(progress, "tried", (int64_t)scores->tried);
+    json_set_integer(progress, "failed", (int64_t)scores->failed);
+    json_set_number(progress, "seconds", study->row.seconds);
+    if (tuning->exploration.survey && !study->order.verify)
+        add_forecast(&tuning->exploration, progress);
+    json_set_string(progress, "strategy", strategy_name(study->job->search.strategy));
+    json_set(progress, "seed", json_copy(json_get(study->row.verdict, "seed")));
+    json_set_string(progress, "device", study->job->device.name);
+    json_set_string(progress, "miss", study->order.miss);
+    if (scores->best) {
+        cJSON *best = json_set(progress, "best", cJSON_CreateObject());
+        json_set(best, "config", config_to_json(study->job, scores->best));
+        json_set_number(best, "time_ms", scores->best_ms);
+    }
+    return progress;
+}

@@ -1,0 +1,85 @@
+#include "daemon/exec/child.h"
+
+#include <stdlib.h>
+
+#include "daemon/exec/message.h"
+
+void child_report_ready(struct child *child)
+{
+    process_set_deadline(child->process, 0);
+    child->events->on_ready(child->context);
+}
+
+void child_report(struct child *child, struct attempt attempt)
+{
+    child->events->on_attempt(child->context, &attempt);
+}
+
+static void on_message(void *context, const cJSON *message, struct fd_list *fds)
+{
+    struct child *child = context;
+    /* A new phase changes nothing that a pass would look at, and there are many of them. */
+    if (!message_is(message, "phase"))
+        executor_wake(child->workspace->setup.executor);
+    if (child->was_told_to_go) {
+        process_reject(child->process, "it is out of turn");
+    } else if (message_is(message, "error")) {
+        child_kill(child);
+        child_report(child, message_read_error(message));
+    } else {
+        child->role->on_message(child, message, fds);
+    }
+}
+
+static void on_end(void *context, const struct process_end *end)
+{
+    struct child *child = context;
+    executor_wake(child->workspace->setup.executor);
+    if (!child->was_told_to_go)
+        child_report(child, child->role->judge_death(child, end));
+    if (child->role->clear)
+        child->role->clear(child);
+    child->events->on_gone(child->context);
+    free(child);
+}
+
+static void on_stuck(void *context)
+{
+    struct child *child = context;
+    executor_wake(child->workspace->setup.executor);
+    child->events->on_stuck(child->context);
+}
+
+void child_start(struct child *child, const struct device *device, struct process *server)
+{
+    static const struct process_events EVENTS = {on_message, on_end, on_stuck};
+    struct process_options options = {
+        .role = child->role->name, .server = server, .events = &EVENTS, .context = child};
+    child->process = setup_start(&child->workspace->setup, device, options);
+}
+
+void child_dismiss(struct child *child)
+{
+    child->was_told_to_go = true;
+    process_dismiss(child->process);
+}
+
+void child_kill(struct child *child)
+{
+    child->was_told_to_go = true;
+    process_kill(child->process);
+}
+
+double child_patience_s(const struct child *child)
+{
+    return (double)child->workspace->setup.executor->settings->worker_wait_seconds;
+}
+
+struct attempt child_lost(const char *name, const struct process_end *end)
+{
+    struct attempt attempt = {.blame = BLAME_MACHINE};
+    char *how = process_end_describe(end);
+    err_set(&attempt.error, ERR_MACHINE, "%s %s", name, how);
+    free(how);
+    return attempt;
+}

@@ -1,0 +1,150 @@
+#include "daemon/exec/message.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/base/stats.h"
+#include "common/base/text.h"
+#include "common/job/config.h"
+
+enum {
+    MAX_SAMPLES = 1000,
+    SUSPECT_BYTES = 500,
+    LOG_BYTES = 4000,
+    ERROR_BYTES = 824 /* leaves room in a struct err for what the daemon adds */
+};
+
+bool message_is(const cJSON *message, const char *type)
+{
+    return !strcmp(json_string(message, "type", ""), type);
+}
+
+static cJSON *request_for(const char *type, const struct unit *unit, const char *folder)
+{
+    static const char *const KINDS[] = {
+        [UNIT_CONFIG] = "candidate", [UNIT_REFERENCE] = "reference", [UNIT_SUPPORT] = "support"};
+    cJSON *request = cJSON_CreateObject();
+    json_set_string(request, "type", type);
+    json_set_string(request, "unit", KINDS[unit->kind]);
+    if (unit->config)
+        json_set(request, "config", config_to_json(unit->problem.job, unit->config));
+    json_set_string(request, "folder", folder);
+    return request;
+}
+
+cJSON *message_for_compile(const struct unit *unit, const char *folder)
+{
+    return request_for("compile", unit, folder);
+}
+
+static void attach(cJSON *message, const char *key, const struct binary *binary, int *fds,
+                   size_t *count)
+{
+    if (!binary)
+        return;
+    cJSON *description = json_set(message, key, json_copy(binary->description));
+    if (binary->fd < 0)
+        return;
+    json_set_integer(description, "fd", (int64_t)*count);
+    fds[(*count)++] = binary->fd;
+}
+
+cJSON *message_for_run(const struct run_request *request, int *fds, size_t *count)
+{
+    const struct inputs *inputs = request->inputs;
+    const struct binary *binary = request->unit->binary;
+    cJSON *message =
+        request_for(inputs ? "run" : "prepare", request->unit, binary ? binary->folder : NULL);
+    *count = 0;
+    if (inputs) {
+        *count = inputs->fds.count;
+        memcpy(fds, inputs->fds.fds, *count * sizeof *fds);
+        json_set(message, "shared", json_copy(inputs->description));
+        json_set_string(message, "mode", request->is_final_round ? "careful" : "quick");
+    }
+    attach(message, "binary", binary, fds, count);
+    attach(message, "support", request->support, fds, count);
+    json_set_flag(message, "diagnose", request->is_diagnosis);
+    if (isfinite(request->best_ms))
+        json_set_number(message, "best_ms", request->best_ms);
+    return message;
+}
+
+static char *read_text(const cJSON *message, const char *key, size_t max_bytes)
+{
+    const char *text = json_string(message, key, "");
+    return *text ? text_clean(text, strlen(text), max_bytes) : NULL;
+}
+
+static bool read_samples(const cJSON *samples, struct result *result)
+{
+    double times[MAX_SAMPLES];
+    size_t count = 0;
+    const cJSON *sample;
+    if (!cJSON_IsArray(samples) || !samples->child)
+        return false;
+    cJSON_ArrayForEach (sample, samples) {
+        if (count == MAX_SAMPLES || !cJSON_IsNumber(sample) || !isfinite(sample->valuedouble) ||
+            sample->valuedouble < 0)
+            return false;
+        times[count++] = sample->valuedouble;
+    }
+    result->samples_ms = xmemdup(times, count * sizeof *times);
+    result->sample_count = count;
+    result->time_ms = stats_median(times, count);
+    return true;
+}
+
+bool message_read_result(const cJSON *message, bool is_timed, struct result *result)
+{
+    enum outcome outcome;
+    if (!message_is(message, "result") ||
+        !outcome_from_name(json_string(message, "outcome", NULL), &outcome))
+        return false;
+    *result = result_of(outcome, json_string(message, "detail", NULL));
+    result->suspect = read_text(message, "suspect", SUSPECT_BYTES);
+    result->log = read_text(message, "log", LOG_BYTES);
+    if (outcome != OUTCOME_OK) {
+        result->is_general = json_flag(message, "general");
+        return true;
+    }
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(message, "warnings"))
+        if (cJSON_IsString(warning))
+            string_list_add(&result->warnings, warning->valuestring);
+    if (!is_timed || read_samples(json_get(message, "samples_ms"), result))
+        return true;
+    result_clear(result);
+    return false;
+}
+
+struct attempt message_read_error(const cJSON *message)
+{
+    bool is_job = !strcmp(json_string(message, "kind", ""), "job");
+    struct attempt attempt = {.blame = is_job ? BLAME_JOB : BLAME_MACHINE};
+    char *text = read_text(message, "message", ERROR_BYTES);
+    err_set(&attempt.error, is_job ? ERR_INPUT : ERR_MACHINE, "%s",
+            text ? text : "a worker failed");
+    free(text);
+    return attempt;
+}
+
+struct inputs *message_read_inputs(const cJSON *message, struct fd_list *fds)
+{
+    const cJSON *shared = json_get(message, "shared");
+    struct inputs *inputs = xcalloc(1, sizeof *inputs);
+    *inputs = (struct inputs){shared ? json_copy(shared) : cJSON_CreateObject(), *fds};
+    fds->count = 0;
+    return inputs;
+}
+
+void inputs_free(struct inputs *inputs)
+{
+    if (!inputs)
+        return;
+    cJSON_Delete(inputs->description);
+    fd_list_clear(&inputs->fds);
+    free(inputs);
+}

@@ -1,0 +1,350 @@
+#include "daemon/exec/pipeline.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/base/mem.h"
+
+static const double CONTEXT_BYTES = 512e6, CONTEXTS_PER_JOB = 3;
+
+/* A compiler's process, which may outlive its task. */
+struct compilation {
+    struct pipeline *pipeline;
+    struct child *child;
+    struct task *task; /* NULL once it has answered, or the task is dropped */
+    bool is_stuck;
+};
+
+/* The buffers, with the reference's copy of those that are written. */
+static double estimate_memory(const struct job *job)
+{
+    static const double COPIES[] = {
+        [ROLE_IN] = 1, [ROLE_OUT] = 2, [ROLE_INOUT] = 3, [ROLE_SCRATCH] = 1};
+    struct err err;
+    uint32_t first[JOB_MAX_PARAMETERS] = {0};
+    struct plan *plan = plan_new(job, job->default_config ? job->default_config : first, &err);
+    double bytes = job->device.gpu ? CONTEXTS_PER_JOB * CONTEXT_BYTES : 0;
+    for (size_t i = 0; plan && i < job->argument_count; i++)
+        bytes += (double)plan->arguments[i].bytes * COPIES[job->arguments[i].role];
+    plan_free(plan);
+    return bytes;
+}
+
+struct pipeline *pipeline_new(struct executor *executor, const struct order *order,
+                              const struct device *const *devices, struct preload *preload,
+                              int contexts_ahead, struct err *err)
+{
+    struct workspace *workspace = workspace_new(executor, order, preload, err);
+    if (!workspace)
+        return NULL;
+    struct pipeline *pipeline = xcalloc(1, sizeof *pipeline);
+    pipeline->work = (struct work){
+        .order = order,
+        .workspace = workspace,
+        .trouble = {.executor = executor, .job_name = order->job->name},
+        .memory_bytes = estimate_memory(order->job),
+        .best_ms = INFINITY,
+        /* A framework's start-up is mostly CPU work, which overlaps better than the driver's. */
+        .contexts_ahead = order->job->language->has_server ? 2 * contexts_ahead : contexts_ahead,
+    };
+    TAILQ_INIT(&pipeline->work.tasks);
+    pipeline->pool_count = order->device_count;
+    pipeline->pools = xcalloc(pipeline->pool_count, sizeof *pipeline->pools);
+    for (size_t i = 0; i < pipeline->pool_count; i++)
+        pool_init(&pipeline->pools[i], &pipeline->work, devices[i], (int)i);
+    return pipeline;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    assert(TAILQ_EMPTY(&pipeline->work.tasks) && !pipeline_has_processes(pipeline));
+    for (size_t i = 0; i < pipeline->pool_count; i++)
+        pool_drop_inputs(&pipeline->pools[i]);
+    workspace_free(pipeline->work.workspace);
+    free(pipeline->pools);
+    free(pipeline);
+}
+
+static void wake(const struct pipeline *pipeline)
+{
+    executor_wake(pipeline->work.trouble.executor);
+}
+
+void pipeline_start(struct pipeline *pipeline)
+{
+    struct work *work = &pipeline->work;
+    assert(pipeline->state == PIPELINE_NEW);
+    pipeline->state = PIPELINE_STARTED;
+    if (!work->order->job->language->has_device_code)
+        return;
+    struct task *support =
+        task_new(&(struct problem){.job = work->order->job}, NULL, PURPOSE_SUPPORT, NULL);
+    TAILQ_INSERT_HEAD(&work->tasks, support, link);
+    work->support = support;
+}
+
+void pipeline_stop(struct pipeline *pipeline)
+{
+    pipeline->state = PIPELINE_STOPPED;
+    for (size_t i = 0; i < pipeline->pool_count; i++)
+        pool_kill_workers(&pipeline->pools[i]);
+    for (struct task *task = TAILQ_FIRST(&pipeline->work.tasks), *next; task; task = next) {
+        next = TAILQ_NEXT(task, link);
+        pipeline_drop(pipeline, task);
+    }
+    pipeline->work.support = NULL;
+    if (pipeline->interpreter)
+        child_kill(pipeline->interpreter);
+    wake(pipeline);
+}
+
+struct task *pipeline_add(struct pipeline *pipeline, const struct problem *problem,
+                          const uint32_t *config, struct err *err)
+{
+    assert(pipeline->state == PIPELINE_STARTED);
+    struct task *task = task_new(problem, config, PURPOSE_SEARCH, err);
+    if (task)
+        TAILQ_INSERT_TAIL(&pipeline->work.tasks, task, link);
+    wake(pipeline);
+    return task;
+}
+
+void pipeline_assign(struct pipeline *pipeline, struct task *task, enum purpose purpose, int device)
+{
+    assert(task->state != TASK_RUNNING || (task->purpose == purpose && task->device == device));
+    task->purpose = purpose;
+    task->device = device;
+    TAILQ_REMOVE(&pipeline->work.tasks, task, link);
+    TAILQ_INSERT_HEAD(&pipeline->work.tasks, task, link);
+}
+
+void pipeline_queue(struct pipeline *pipeline, struct task *task)
+{
+    assert(task->state <= TASK_COMPILED && !task->is_queued);
+    task->is_queued = true;
+    wake(pipeline);
+}
+
+static void part_from_task(struct compilation *compilation)
+{
+    compilation->task->compilation = NULL;
+    compilation->task = NULL;
+}
+
+void pipeline_drop(struct pipeline *pipeline, struct task *task)
+{
+    TAILQ_REMOVE(&pipeline->work.tasks, task, link);
+    if (task->worker)
+        pool_release_worker(task->worker);
+    if (task->compilation) {
+        child_kill(task->compilation->child);
+        part_from_task(task->compilation);
+    }
+    task_free(task);
+    wake(pipeline);
+}
+
+struct task *pipeline_take_result(struct pipeline *pipeline, struct result *result)
+{
+    struct task *task;
+    TAILQ_FOREACH (task, &pipeline->work.tasks, link)
+        if (task->state == TASK_DONE && task != pipeline->work.support) {
+            *result = result_take(&task->result);
+            task->state = result->outcome == OUTCOME_OK ? TASK_COMPILED : TASK_FAILED;
+            return task;
+        }
+    return NULL;
+}
+
+void pipeline_foresee(struct pipeline *pipeline, double best_ms, int tasks)
+{
+    pipeline->work.best_ms = best_ms;
+    pipeline->pools[0].foreseen_tasks = tasks;
+}
+
+static void on_compiled(void *context, struct attempt *attempt)
+{
+    struct compilation *compilation = context;
+    struct work *work = &compilation->pipeline->work;
+    struct task *task = compilation->task;
+    part_from_task(compilation);
+    task_settle_compile(task, attempt, &work->trouble);
+    if (task != work->support || task->state != TASK_DONE)
+        return;
+    char *what = xasprintf("the CUDA back end's own kernels do not compile: %s",
+                           result_detail(&task->result));
+    trouble_give_up(&work->trouble, STAGE_COMPILE, what);
+    free(what);
+}
+
+static void on_compiler_stuck(void *context)
+{
+    struct compilation *compilation = context;
+    struct pipeline *pipeline = compilation->pipeline;
+    compilation->is_stuck = true;
+    pipeline->stuck_compilers++;
+    if (compilation->task)
+        trouble_give_up(&pipeline->work.trouble, STAGE_COMPILE, "a compiler cannot be killed");
+}
+
+static void on_compiler_gone(void *context)
+{
+    struct compilation *compilation = context;
+    assert(!compilation->task);
+    compilation->pipeline->compilers--;
+    compilation->pipeline->stuck_compilers -= compilation->is_stuck;
+    free(compilation);
+}
+
+static void start_compiler(struct pipeline *pipeline, struct task *task)
+{
+    static const struct child_events EVENTS = {NULL, on_compiled, on_compiler_stuck,
+                                               on_compiler_gone};
+    struct work *work = &pipeline->work;
+    struct compilation *compilation = xcalloc(1, sizeof *compilation);
+    struct err err;
+    *compilation = (struct compilation){.pipeline = pipeline, .task = task};
+    compilation->child =
+        child_start_compiler(work->workspace, &task->unit, &EVENTS, compilation, &err);
+    if (!compilation->child) {
+        trouble_note(&work->trouble, STAGE_COMPILE, err.msg);
+        free(compilation);
+        return;
+    }
+    task->compilation = compilation;
+    task->state = TASK_COMPILING;
+    task->compile_started_s = executor_now_s(work->trouble.executor);
+    pipeline->compilers++;
+}
+
+static struct task *next_to_compile(const struct pipeline *pipeline)
+{
+    struct task *task;
+    TAILQ_FOREACH (task, &pipeline->work.tasks, link)
+        if (task->state == TASK_NEW)
+            return task;
+    return NULL;
+}
+
+bool pipeline_wants_compile(const struct pipeline *pipeline)
+{
+    return pipeline_can_start_process(pipeline) && next_to_compile(pipeline);
+}
+
+void pipeline_compile(struct pipeline *pipeline)
+{
+    struct task *task = next_to_compile(pipeline);
+    wake(pipeline);
+    if (task_refuse_if_over_limit(task))
+        return;
+    struct binary *cached = binary_from_cache(pipeline->work.workspace, &task->unit);
+    if (cached)
+        task_set_binary(task, cached);
+    else
+        start_compiler(pipeline, task);
+}
+
+static void on_interpreter_ready(void *context)
+{
+    struct pipeline *pipeline = context;
+    pipeline->interpreter_is_ready = true;
+}
+
+static void on_interpreter_failed(void *context, struct attempt *attempt)
+{
+    struct pipeline *pipeline = context;
+    pipeline->interpreter_is_ready = false;
+    trouble_judge(&pipeline->work.trouble, STAGE_COMPILE, attempt);
+    child_kill(pipeline->interpreter);
+}
+
+static void on_interpreter_stuck(void *context)
+{
+    struct pipeline *pipeline = context;
+    trouble_give_up(&pipeline->work.trouble, STAGE_COMPILE, "the interpreter cannot be killed");
+}
+
+static void on_interpreter_gone(void *context)
+{
+    struct pipeline *pipeline = context;
+    pipeline->interpreter = NULL;
+}
+
+static void assert_invariants(const struct pipeline *pipeline)
+{
+    int compiling = 0;
+    const struct task *task;
+    TAILQ_FOREACH (task, &pipeline->work.tasks, link) {
+        assert(pipeline->state == PIPELINE_STARTED && task->state != TASK_FAILED);
+        assert((task->state == TASK_COMPILING) == (task->compilation != NULL));
+        assert(task->state != TASK_RUNNING || (task->worker && task->is_queued));
+        compiling += task->state == TASK_COMPILING;
+    }
+    assert(compiling <= pipeline->compilers && pipeline->stuck_compilers <= pipeline->compilers);
+    for (size_t i = 0; i < pipeline->pool_count; i++)
+        pool_assert_invariants(&pipeline->pools[i]);
+}
+
+void pipeline_advance(struct pipeline *pipeline)
+{
+    static const struct child_events EVENTS = {on_interpreter_ready, on_interpreter_failed,
+                                               on_interpreter_stuck, on_interpreter_gone};
+    const struct work *work = &pipeline->work;
+    assert_invariants(pipeline);
+    for (size_t i = 0; i < pipeline->pool_count; i++) {
+        if (pipeline_has_left_devices(pipeline))
+            pool_drop_inputs(&pipeline->pools[i]);
+        else
+            pool_advance(&pipeline->pools[i]);
+    }
+    if (work->order->job->language->has_server && !pipeline->interpreter &&
+        pipeline_is_live(pipeline) && !trouble_is_backing_off(&work->trouble, STAGE_COMPILE))
+        pipeline->interpreter = child_start_interpreter(work->workspace, &EVENTS, pipeline);
+}
+
+bool pipeline_is_live(const struct pipeline *pipeline)
+{
+    return pipeline->state == PIPELINE_STARTED && !pipeline->work.trouble.error.code;
+}
+
+bool pipeline_can_start_process(const struct pipeline *pipeline)
+{
+    const struct work *work = &pipeline->work;
+    return pipeline_is_live(pipeline) && !trouble_is_backing_off(&work->trouble, STAGE_COMPILE) &&
+           !trouble_is_backing_off(&work->trouble, STAGE_RUN) &&
+           (!work->order->job->language->has_server || pipeline->interpreter_is_ready);
+}
+
+struct pool *pipeline_pool(const struct pipeline *pipeline, const struct device *device)
+{
+    for (size_t i = 0; i < pipeline->pool_count; i++)
+        if (pipeline->pools[i].device == device)
+            return &pipeline->pools[i];
+    return NULL;
+}
+
+struct census pipeline_census(const struct pipeline *pipeline)
+{
+    struct census census = {0};
+    for (size_t i = 0; i < pipeline->pool_count; i++)
+        pool_count(&pipeline->pools[i], &census);
+    return census;
+}
+
+bool pipeline_is_working(const struct pipeline *pipeline)
+{
+    struct census census = pipeline_census(pipeline);
+    return census.starting || census.holding_slot || pipeline->compilers ||
+           (pipeline->interpreter && !pipeline->interpreter_is_ready);
+}
+
+bool pipeline_has_left_devices(const struct pipeline *pipeline)
+{
+    return pipeline->state == PIPELINE_STOPPED && !pipeline_census(pipeline).all;
+}
+
+bool pipeline_has_processes(const struct pipeline *pipeline)
+{
+    return pipeline->compilers || pipeline->interpreter || pipeline_census(pipeline).all;
+}

@@ -1,0 +1,341 @@
+#include "daemon/exec/pool.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/base/mem.h"
+
+enum {
+    MAX_REUSES = 1000
+};
+/* After a fault, a worker with more of the GPU's memory than this must be gone before the next. */
+static const double SMALL_SHARE = 0.125;
+
+struct worker {
+    TAILQ_ENTRY(worker) link;
+    struct pool *pool;
+    struct child *child;
+    enum {
+        WORKER_STARTING,
+        WORKER_IDLE,
+        WORKER_BUSY,
+        WORKER_LEAVING
+    } state;
+    struct task *task;
+    int runs;
+    bool holds_slot, is_stuck;
+};
+
+struct prepared {
+    struct problem problem;
+    struct inputs *inputs;
+};
+
+void pool_init(struct pool *pool, struct work *work, const struct device *device, int index)
+{
+    *pool = (struct pool){.work = work, .device = device, .index = index};
+    TAILQ_INIT(&pool->workers);
+}
+
+static const struct inputs *inputs_for(const struct pool *pool, const struct problem *problem)
+{
+    for (size_t i = 0; i < pool->prepared_count; i++) {
+        const struct problem *known = &pool->prepared[i].problem;
+        if (known->job == problem->job && known->data_seed == problem->data_seed)
+            return pool->prepared[i].inputs;
+    }
+    return NULL;
+}
+
+bool pool_has_inputs(const struct pool *pool, const struct problem *problem)
+{
+    return inputs_for(pool, problem) != NULL;
+}
+
+static void keep_inputs(struct pool *pool, const struct problem *problem, struct inputs *inputs)
+{
+    assert(!pool_has_inputs(pool, problem));
+    pool->prepared =
+        xreallocarray(pool->prepared, pool->prepared_count + 1, sizeof *pool->prepared);
+    pool->prepared[pool->prepared_count++] = (struct prepared){*problem, inputs};
+}
+
+void pool_drop_inputs(struct pool *pool)
+{
+    while (pool->prepared_count)
+        inputs_free(pool->prepared[--pool->prepared_count].inputs);
+    free(pool->prepared);
+    pool->prepared = NULL;
+}
+
+void pool_count(const struct pool *pool, struct census *census)
+{
+    const struct worker *worker;
+    TAILQ_FOREACH (worker, &pool->workers, link) {
+        census->all++;
+        census->starting += worker->state == WORKER_STARTING;
+        census->spare += worker->state <= WORKER_IDLE && !worker->runs && !worker->task;
+        census->leaving += worker->state == WORKER_LEAVING;
+        census->stuck += worker->is_stuck;
+        census->holding_slot += worker->holds_slot;
+    }
+}
+
+/* An idle worker without a task that has run something, or one that has not; or NULL. */
+static struct worker *idle_worker(const struct pool *pool, bool used)
+{
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &pool->workers, link)
+        if (worker->state == WORKER_IDLE && !worker->task && (worker->runs > 0) == used)
+            return worker;
+    return NULL;
+}
+
+static void bind_worker(struct worker *worker, struct task *task)
+{
+    worker->task = task;
+    task->worker = worker;
+}
+
+static void unbind_worker(struct worker *worker)
+{
+    if (worker->task)
+        worker->task->worker = NULL;
+    worker->task = NULL;
+}
+
+void pool_release_worker(struct worker *worker)
+{
+    unbind_worker(worker);
+    if (worker->state == WORKER_IDLE)
+        child_dismiss(worker->child);
+    else if (worker->state != WORKER_LEAVING)
+        child_kill(worker->child);
+    worker->state = WORKER_LEAVING;
+}
+
+void pool_kill_workers(struct pool *pool)
+{
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &pool->workers, link) {
+        pool_release_worker(worker);
+        child_kill(worker->child);
+    }
+}
+
+static bool reuses_workers(const struct pool *pool)
+{
+    /* An exclusive device has room for one context, which must pass between jobs. */
+    return pool->work->order->reuse && !pool->device->exclusive;
+}
+
+static bool is_worth_keeping(const struct worker *worker, const struct task *task)
+{
+    const struct pool *pool = worker->pool;
+    return task->purpose == PURPOSE_SEARCH && reuses_workers(pool) && !task->is_diagnosing &&
+           worker->runs < MAX_REUSES && !idle_worker(pool, true);
+}
+
+/* Host code may go on running until it is reaped, and a large job's memory is missed till then. */
+static bool is_harmless_after_fault(const struct pool *pool)
+{
+    const struct work *work = pool->work;
+    return !job_runs_host_code(work->order->job) &&
+           work->memory_bytes <= SMALL_SHARE * (double)pool->device->memory_bytes;
+}
+
+static void on_attempt(void *context, struct attempt *attempt)
+{
+    struct worker *worker = context;
+    struct pool *pool = worker->pool;
+    struct task *task = worker->task;
+    if (!task) {
+        assert(attempt->blame == BLAME_MACHINE || attempt->blame == BLAME_JOB);
+        trouble_judge(&pool->work->trouble, STAGE_RUN, attempt);
+        pool_release_worker(worker);
+        return;
+    }
+    bool is_over = attempt->blame == BLAME_CONFIG; /* else it may still be at work */
+    bool is_ok = is_over && attempt->result.outcome == OUTCOME_OK;
+    if (is_ok && task->purpose == PURPOSE_REFERENCE && !task->is_diagnosing)
+        keep_inputs(pool, &task->unit.problem, attempt->inputs);
+    else
+        inputs_free(attempt->inputs);
+    if (is_ok || (is_over && is_harmless_after_fault(pool)))
+        worker->holds_slot = false;
+
+    bool is_reusable = is_ok && is_worth_keeping(worker, task);
+    if (is_over)
+        worker->state = WORKER_IDLE;
+    if (is_reusable)
+        unbind_worker(worker);
+    else if (!is_ok || task->purpose != PURPOSE_FINAL)
+        pool_release_worker(worker);
+    task_settle_run(task, attempt, pool->index, &pool->work->trouble);
+}
+
+static void on_ready(void *context)
+{
+    struct worker *worker = context;
+    assert(worker->state == WORKER_STARTING);
+    worker->state = WORKER_IDLE;
+}
+
+static void on_stuck(void *context)
+{
+    struct worker *worker = context;
+    worker->is_stuck = true;
+}
+
+static void on_gone(void *context)
+{
+    struct worker *worker = context;
+    assert(worker->state == WORKER_LEAVING && !worker->task);
+    TAILQ_REMOVE(&worker->pool->workers, worker, link);
+    free(worker);
+}
+
+void pool_start_worker(struct pool *pool)
+{
+    static const struct child_events EVENTS = {on_ready, on_attempt, on_stuck, on_gone};
+    struct worker *worker = xcalloc(1, sizeof *worker);
+    worker->pool = pool;
+    worker->child = child_start_worker(pool->work->workspace, pool->device, &EVENTS, worker);
+    TAILQ_INSERT_TAIL(&pool->workers, worker, link);
+}
+
+static bool is_finalist_of(const struct pool *pool, const struct task *task)
+{
+    return task->purpose == PURPOSE_FINAL && task->device == pool->index;
+}
+
+/* Now or later, and on this device or another that it may use. */
+static bool will_need_worker(const struct pool *pool, const struct task *task)
+{
+    return task->purpose != PURPOSE_SUPPORT && task->state < TASK_DONE && !task->worker &&
+           (task->device == ANY_DEVICE || task->device == pool->index);
+}
+
+static bool lacks_only_worker(const struct pool *pool, const struct task *task)
+{
+    const struct task *support = pool->work->support;
+    return will_need_worker(pool, task) && task->state == TASK_COMPILED &&
+           (task->is_queued || task->purpose == PURPOSE_FINAL) &&
+           (!support || support->state == TASK_COMPILED) &&
+           (task_prepares(task) || pool_has_inputs(pool, &task->unit.problem));
+}
+
+bool pool_has_finalists(const struct pool *pool)
+{
+    const struct task *task;
+    TAILQ_FOREACH (task, &pool->work->tasks, link)
+        if (is_finalist_of(pool, task))
+            return true;
+    return false;
+}
+
+bool pool_is_lined_up(const struct pool *pool)
+{
+    const struct task *task;
+    TAILQ_FOREACH (task, &pool->work->tasks, link)
+        if (is_finalist_of(pool, task) && !task->worker)
+            return false;
+    return pool_has_finalists(pool);
+}
+
+/* How many spare workers it should have. */
+static int demand(const struct pool *pool)
+{
+    bool is_exclusive = pool->device->exclusive;
+    int tasks = 0;
+    const struct task *task;
+    TAILQ_FOREACH (task, &pool->work->tasks, link)
+        tasks += is_exclusive ? lacks_only_worker(pool, task) : will_need_worker(pool, task);
+    if (is_exclusive)
+        return tasks > 0;
+    if (pool_has_finalists(pool))
+        return tasks;
+    int most = reuses_workers(pool) ? 1 : pool->work->contexts_ahead;
+    return tasks + pool->foreseen_tasks < most ? tasks + pool->foreseen_tasks : most;
+}
+
+bool pool_wants_worker(const struct pool *pool)
+{
+    struct census census = {0};
+    pool_count(pool, &census);
+    return census.spare < demand(pool);
+}
+
+void pool_advance(struct pool *pool)
+{
+    struct worker *worker;
+    struct task *task;
+    TAILQ_FOREACH (task, &pool->work->tasks, link)
+        if (is_finalist_of(pool, task) && lacks_only_worker(pool, task) &&
+            (worker = idle_worker(pool, false))) {
+            bind_worker(worker, task);
+            executor_wake(pool->work->trouble.executor);
+        }
+    if (pool_has_finalists(pool) && (worker = idle_worker(pool, true)))
+        pool_release_worker(worker);
+    if (pool->device->exclusive && !demand(pool) && (worker = idle_worker(pool, false)))
+        pool_release_worker(worker);
+}
+
+static struct worker *worker_for(const struct pool *pool, const struct task *task)
+{
+    if (task->purpose == PURPOSE_FINAL)
+        return task->worker;
+    bool may_reuse = task->purpose == PURPOSE_SEARCH && !task->needs_fresh_worker;
+    struct worker *used = may_reuse ? idle_worker(pool, true) : NULL;
+    return used ? used : idle_worker(pool, false);
+}
+
+struct task *pool_next_run(const struct pool *pool, bool finalists_may_run)
+{
+    struct task *task;
+    TAILQ_FOREACH (task, &pool->work->tasks, link)
+        if (finalists_may_run && is_finalist_of(pool, task) && task->is_queued && task->worker &&
+            task->state == TASK_COMPILED)
+            return task;
+    TAILQ_FOREACH (task, &pool->work->tasks, link)
+        if (lacks_only_worker(pool, task) && worker_for(pool, task))
+            return task;
+    return NULL;
+}
+
+void pool_run(struct pool *pool, struct task *task)
+{
+    const struct work *work = pool->work;
+    struct worker *worker = worker_for(pool, task);
+    assert(worker->state == WORKER_IDLE && task->state == TASK_COMPILED && task->is_queued);
+    bind_worker(worker, task);
+    worker->state = WORKER_BUSY;
+    worker->holds_slot = true;
+    worker->runs++;
+    task->state = TASK_RUNNING;
+    bool is_quick = !task_prepares(task) && task->purpose != PURPOSE_FINAL;
+    struct run_request request = {
+        .unit = &task->unit,
+        .support = work->support ? work->support->unit.binary : NULL,
+        .inputs = task_prepares(task) ? NULL : inputs_for(pool, &task->unit.problem),
+        .is_final_round = task->purpose == PURPOSE_FINAL,
+        .is_diagnosis = task->is_diagnosing,
+        .best_ms = is_quick ? work->best_ms : INFINITY,
+    };
+    child_run(worker->child, &request);
+}
+
+void pool_assert_invariants(const struct pool *pool)
+{
+    const struct worker *worker;
+    TAILQ_FOREACH (worker, &pool->workers, link) {
+        const struct task *task = worker->task;
+        bool is_busy = worker->state == WORKER_BUSY;
+        assert(!task || task->worker == worker);
+        assert(is_busy == (task && task->state == TASK_RUNNING));
+        assert(!task || is_busy || (worker->state == WORKER_IDLE && is_finalist_of(pool, task)));
+        assert(worker->state == WORKER_LEAVING || worker->holds_slot == is_busy);
+    }
+}

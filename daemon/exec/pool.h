@@ -1,0 +1,65 @@
+/*
+ * One job's workers on one device. A worker is a process with a context. It is started ahead of
+ * need, and is bound to a task only when that runs, or is a finalist.
+ *
+ *   STARTING --ready--> IDLE --slot--> BUSY --result--> LEAVING --reaped--> gone
+ *                        ^--------------+ (after a good result: a finalist's, or under reuse)
+ */
+#ifndef ISOTUNE_DAEMON_EXEC_POOL_H
+#define ISOTUNE_DAEMON_EXEC_POOL_H
+
+#include "daemon/exec/task.h"
+
+/* What a job's pools share. The job's pipeline owns it. */
+struct work {
+    const struct order *order;
+    struct workspace *workspace;
+    struct trouble trouble;
+    struct task_list tasks; /* the most urgent first */
+    const struct task *support;
+    double memory_bytes; /* that the job needs on each device */
+    double best_ms;      /* INFINITY until a config has worked */
+    int contexts_ahead;
+};
+
+struct pool {
+    struct work *work;
+    const struct device *device;
+    int index; /* of the device, in the order's */
+    TAILQ_HEAD(, worker) workers;
+    struct prepared *prepared; /* the inputs of each problem whose reference has run here */
+    size_t prepared_count;
+    int foreseen_tasks; /* that are not there yet, but whose contexts may be made already */
+};
+
+/* Workers, counted. A spare one has run nothing and is promised to no task. */
+struct census {
+    int all, starting, spare, leaving, stuck, holding_slot;
+};
+
+void pool_init(struct pool *pool, struct work *work, const struct device *device, int index);
+/* For when its workers have gone. */
+void pool_drop_inputs(struct pool *pool);
+bool pool_has_inputs(const struct pool *pool, const struct problem *problem);
+/* Adds its workers to `census`. */
+void pool_count(const struct pool *pool, struct census *census);
+
+/* Gives finalists their workers, and sends away those that can be of no more use. */
+void pool_advance(struct pool *pool);
+bool pool_has_finalists(const struct pool *pool);
+/* True if it has finalists, and each has its worker. */
+bool pool_is_lined_up(const struct pool *pool);
+
+bool pool_wants_worker(const struct pool *pool);
+void pool_start_worker(struct pool *pool);
+/* The task that would run if the job had the slot now, or NULL. */
+struct task *pool_next_run(const struct pool *pool, bool finalists_may_run);
+/* Its worker holds the slot until the device is idle again. */
+void pool_run(struct pool *pool, struct task *task);
+
+/* Parts a worker from its task and sends it away, killing it if it is at work. */
+void pool_release_worker(struct worker *worker);
+void pool_kill_workers(struct pool *pool);
+void pool_assert_invariants(const struct pool *pool);
+
+#endif

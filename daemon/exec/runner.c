@@ -1,0 +1,140 @@
+/* A `run` process: one context on one device, which takes one request at a time. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/mem.h"
+#include "daemon/exec/blame.h"
+#include "daemon/exec/child.h"
+#include "daemon/exec/message.h"
+
+enum {
+    MAX_PHASE_MESSAGES = 5000
+};
+
+struct runner {
+    struct child child;
+    bool is_ready, is_busy;
+    int runs;
+    struct run_facts facts;
+    /* Of the last request. */
+    bool prepares, is_final_round;
+    enum run_phase phase;
+    bool reached_config; /* the config's own code has begun */
+    int phase_messages;
+};
+
+static double limit_s(const struct runner *runner, enum run_phase phase)
+{
+    const struct job *job = runner->child.workspace->setup.order->job;
+    return phase == RUN_LAUNCH    ? job->run_seconds
+           : phase == RUN_COMPILE ? job->compile_seconds
+                                  : child_patience_s(&runner->child);
+}
+
+static struct run_facts facts_until_now(const struct runner *runner)
+{
+    struct run_facts facts = runner->facts;
+    facts.pid = runner->child.process->pid;
+    facts.is_first_run = runner->runs == 1;
+    facts.context_s = facts.is_first_run ? facts.context_s : 0;
+    facts.slot_end_s = clock_unix_s();
+    return facts;
+}
+
+static void on_phase(struct runner *runner, const char *phase)
+{
+    runner->phase = !strcmp(phase, "launch")    ? RUN_LAUNCH
+                    : !strcmp(phase, "compile") ? RUN_COMPILE
+                                                : RUN_WORK;
+    runner->reached_config |= runner->phase != RUN_WORK;
+    if (++runner->phase_messages > MAX_PHASE_MESSAGES)
+        process_reject(runner->child.process, "it is one of too many");
+    process_set_deadline(runner->child.process, limit_s(runner, runner->phase));
+}
+
+static void on_result(struct runner *runner, const cJSON *message, struct fd_list *fds)
+{
+    struct attempt attempt = {0};
+    if (!message_read_result(message, !runner->prepares, &attempt.result)) {
+        process_reject(runner->child.process, "it is not a valid result");
+        return;
+    }
+    bool is_ok = attempt.result.outcome == OUTCOME_OK;
+    attempt.result.run = facts_until_now(runner);
+    attempt.needs_diagnosis = !is_ok && json_flag(message, "recheck");
+    if (is_ok && runner->prepares)
+        attempt.inputs = message_read_inputs(message, fds);
+    runner->is_busy = false;
+    /* A finalist's process runs nothing else, so a death between its rounds is its own too. */
+    runner->reached_config &= runner->is_final_round;
+    process_set_deadline(runner->child.process, 0);
+    child_report(&runner->child, attempt);
+}
+
+static void on_message(struct child *child, const cJSON *message, struct fd_list *fds)
+{
+    struct runner *runner = (struct runner *)child;
+    if (!runner->is_ready && message_is(message, "ready")) {
+        runner->is_ready = true;
+        runner->facts.context_s = clock_monotonic_s() - child->process->started_s;
+        child_report_ready(child);
+    } else if (!runner->is_busy) {
+        process_reject(child->process, "it is out of turn");
+    } else if (message_is(message, "phase")) {
+        on_phase(runner, json_string(message, "phase", ""));
+    } else {
+        on_result(runner, message, fds);
+    }
+}
+
+static struct attempt judge_death(struct child *child, const struct process_end *end)
+{
+    const struct runner *runner = (struct runner *)child;
+    struct death death = blame_death(end, runner->reached_config, runner->phase);
+    struct attempt attempt = child_lost("the worker", end);
+    if (death.blame == BLAME_MACHINE)
+        return attempt;
+    double limit = limit_s(runner, death.outcome == OUTCOME_TIMEOUT ? RUN_LAUNCH : RUN_COMPILE);
+    char *late = xasprintf("it did not finish within %g s", limit);
+    attempt.blame = death.blame;
+    attempt.result = result_of(death.outcome, end->deadline_hit ? late : attempt.error.msg);
+    attempt.result.limit_s = end->deadline_hit ? limit : 0;
+    attempt.result.log = *end->output ? xstrdup(end->output) : NULL;
+    attempt.result.run = facts_until_now(runner);
+    free(late);
+    return attempt;
+}
+
+struct child *child_start_worker(struct workspace *workspace, const struct device *device,
+                                 const struct child_events *events, void *context)
+{
+    static const struct child_role ROLE = {"run", on_message, judge_death, NULL};
+    struct runner *runner = xcalloc(1, sizeof *runner);
+    struct child *child = &runner->child;
+    *child =
+        (struct child){.role = &ROLE, .workspace = workspace, .events = events, .context = context};
+    snprintf(runner->facts.device, sizeof runner->facts.device, "%s", device->uuid);
+    child_start(child, device, workspace->server);
+    process_set_deadline(child->process, limit_s(runner, RUN_WORK));
+    return child;
+}
+
+void child_run(struct child *worker, const struct run_request *request)
+{
+    struct runner *runner = (struct runner *)worker;
+    runner->is_busy = true;
+    runner->runs++;
+    runner->facts.slot_start_s = clock_unix_s();
+    runner->prepares = !request->inputs;
+    runner->is_final_round = request->is_final_round;
+    runner->phase = RUN_WORK;
+    runner->phase_messages = 0;
+    int fds[CHANNEL_MAX_FDS + 2];
+    size_t count = 0;
+    cJSON *message = message_for_run(request, fds, &count);
+    process_send(worker->process, message, fds, count);
+    process_set_deadline(worker->process, limit_s(runner, RUN_WORK));
+    cJSON_Delete(message);
+}

@@ -1,0 +1,167 @@
+#include "daemon/exec/task.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "common/base/mem.h"
+#include "common/job/config.h"
+
+enum {
+    MAX_MACHINE_FAILURES = 6,
+    /* How often a failure that may be the machine's is tried again before it is the config's. */
+    UNCLEAR_COMPILE_RETRIES = 1,
+    UNCLEAR_RUN_RETRIES = 2
+};
+
+struct task *task_new(const struct problem *problem, const uint32_t *config, enum purpose purpose,
+                      struct err *err)
+{
+    const struct job *job = problem->job;
+    struct unit unit = {.kind = UNIT_NONE, .problem = *problem};
+    if (purpose == PURPOSE_SUPPORT) {
+        unit.kind = UNIT_SUPPORT;
+    } else if (config || job->reference.kind == REFERENCE_KERNEL) {
+        unit.kind = config ? UNIT_CONFIG : UNIT_REFERENCE;
+        unit.plan = config ? plan_new(job, config, err) : plan_new_reference(job, err);
+        if (!unit.plan)
+            return NULL;
+        unit.config = config ? config_copy(job, config) : NULL;
+    }
+    struct task *task = xcalloc(1, sizeof *task);
+    *task = (struct task){.unit = unit,
+                          .purpose = purpose,
+                          .device = ANY_DEVICE,
+                          .state = unit.kind == UNIT_NONE ? TASK_COMPILED : TASK_NEW};
+    return task;
+}
+
+void task_free(struct task *task)
+{
+    assert(!task->compilation && !task->worker);
+    binary_free(task->unit.binary);
+    plan_free(task->unit.plan);
+    free(task->unit.config);
+    result_clear(&task->result);
+    result_clear(&task->undiagnosed);
+    free(task);
+}
+
+char *task_describe(const struct task *task)
+{
+    const struct unit *unit = &task->unit;
+    if (!unit->config)
+        return xstrdup(unit->plan ? unit->problem.job->reference.launch.kernel : "the set-up");
+    cJSON *json = config_to_json(unit->problem.job, unit->config);
+    char *text = config_describe(json);
+    cJSON_Delete(json);
+    return text;
+}
+
+bool task_prepares(const struct task *task)
+{
+    return task->purpose == PURPOSE_REFERENCE || task->purpose == PURPOSE_HEALTH_PREPARE;
+}
+
+/* A finalist's process may die after a good round that nobody has taken yet. The death counts. */
+static void finish(struct task *task, struct result result, int device)
+{
+    result_clear(&task->result);
+    task->result = result;
+    task->ran_on = device;
+    task->state = TASK_DONE;
+    task->is_queued = false;
+}
+
+bool task_refuse_if_over_limit(struct task *task)
+{
+    struct err why;
+    if (!task->unit.plan || binary_fits(task->unit.binary, task->unit.plan, &why))
+        return false;
+    finish(task, result_of(OUTCOME_OVER_LIMIT, why.msg), ANY_DEVICE);
+    return true;
+}
+
+void task_set_binary(struct task *task, struct binary *binary)
+{
+    task->unit.binary = binary;
+    task->state = TASK_COMPILED;
+    task->machine_failures = task->unclear_failures = 0;
+    if (task->unit.plan)
+        task->fingerprint = binary_fingerprint(binary, task->unit.plan);
+    task_refuse_if_over_limit(task);
+}
+
+static void retry(struct task *task)
+{
+    if (task->state == TASK_COMPILING) {
+        task->state = TASK_NEW;
+    } else if (task->state == TASK_RUNNING) {
+        task->state = TASK_COMPILED;
+        task->needs_fresh_worker = true;
+    }
+}
+
+/* Other tasks' successes reset the strikes, so a task that always meets trouble needs a limit. */
+static void retry_after_trouble(struct task *task, const struct attempt *attempt, enum stage stage,
+                                struct trouble *trouble)
+{
+    retry(task);
+    if (++task->machine_failures < MAX_MACHINE_FAILURES)
+        return;
+    char *name = task_describe(task);
+    char *what =
+        xasprintf("%s, on each of %d tries of %s", attempt->error.msg, MAX_MACHINE_FAILURES, name);
+    trouble_give_up(trouble, stage, what);
+    free(what);
+    free(name);
+}
+
+void task_settle_compile(struct task *task, struct attempt *attempt, struct trouble *trouble)
+{
+    assert(task->state == TASK_COMPILING);
+    struct result result = result_take(&attempt->result);
+    task->compile_s = attempt->compile_s;
+    if (!trouble_judge(trouble, STAGE_COMPILE, attempt))
+        retry_after_trouble(task, attempt, STAGE_COMPILE, trouble);
+    else if (result.outcome == OUTCOME_OK)
+        task_set_binary(task, attempt->binary);
+    else if (attempt->blame == BLAME_UNCLEAR && task->unclear_failures++ < UNCLEAR_COMPILE_RETRIES)
+        retry(task);
+    else
+        finish(task, result_take(&result), ANY_DEVICE);
+    result_clear(&result);
+}
+
+/* Whether a failure has to happen again, in a fresh process, before it counts. */
+static bool needs_confirming(struct task *task, enum blame blame, const struct result *failure)
+{
+    if (task->purpose == PURPOSE_SEARCH && !failure->run.is_first_run)
+        return true; /* an earlier config may have damaged the process */
+    return (blame == BLAME_UNCLEAR || failure->outcome == OUTCOME_OUT_OF_MEMORY) &&
+           task->unclear_failures++ < UNCLEAR_RUN_RETRIES;
+}
+
+void task_settle_run(struct task *task, struct attempt *attempt, int device,
+                     struct trouble *trouble)
+{
+    assert(task->state == TASK_RUNNING || task->purpose == PURPOSE_FINAL);
+    struct result result = result_take(&attempt->result);
+    bool is_worth_diagnosing =
+        task->purpose == PURPOSE_SEARCH || task->purpose == PURPOSE_REFERENCE;
+    if (!trouble_judge(trouble, STAGE_RUN, attempt)) {
+        retry_after_trouble(task, attempt, STAGE_RUN, trouble);
+    } else if (task->is_diagnosing) {
+        /* A diagnosis leaves room for the access that faulted, so its `ok` vouches for nothing. */
+        bool found_more = result.outcome == OUTCOME_OUT_OF_BOUNDS;
+        finish(task, result_take(found_more ? &result : &task->undiagnosed), device);
+    } else if (result.outcome != OUTCOME_OK && needs_confirming(task, attempt->blame, &result)) {
+        retry(task);
+    } else if (attempt->needs_diagnosis && is_worth_diagnosing) {
+        task->undiagnosed = result_take(&result);
+        task->is_diagnosing = true;
+        retry(task);
+    } else {
+        finish(task, result_take(&result), device);
+    }
+    result_clear(&result);
+}

@@ -1,0 +1,86 @@
+/*
+ * A task is a config, a problem and a purpose. It is compiled once and run each time that it is
+ * queued. However many attempts a run takes, one result comes of it.
+ *
+ *   NEW --> COMPILING --> COMPILED --queued, and given the slot--> RUNNING --> DONE
+ *    ^-- retry --+          ^  ^---------------- retry ---------------+         |
+ *                           +------------- its good result is taken ------------+
+ *
+ * A failed compile or a launch that cannot fit leads straight to DONE. Once a failure has been
+ * taken the task is FAILED, and can only be dropped.
+ */
+#ifndef ISOTUNE_DAEMON_EXEC_TASK_H
+#define ISOTUNE_DAEMON_EXEC_TASK_H
+
+#include <sys/queue.h>
+
+#include "daemon/exec/trouble.h"
+
+enum purpose {
+    PURPOSE_REFERENCE,      /* makes a device's inputs and expected outputs */
+    PURPOSE_SEARCH,         /* quick timing; may share its process under --isolation reuse */
+    PURPOSE_FINAL,          /* careful timing; all of its rounds share one fresh process */
+    PURPOSE_HEALTH,         /* known to work, so a quick timing of it tests the device */
+    PURPOSE_HEALTH_PREPARE, /* tests the device by doing again what the reference did */
+    PURPOSE_SUPPORT,        /* only compiled */
+};
+
+enum task_state {
+    TASK_NEW,
+    TASK_COMPILING,
+    TASK_COMPILED,
+    TASK_RUNNING,
+    TASK_DONE,
+    TASK_FAILED
+};
+
+enum {
+    ANY_DEVICE = -1
+};
+
+/* Only daemon/exec writes to it. */
+struct task {
+    TAILQ_ENTRY(task) link;
+    struct unit unit;
+    enum purpose purpose;
+    int device; /* where it must run: an index into the order's devices, or ANY_DEVICE */
+    enum task_state state;
+    bool is_queued; /* a run is wanted */
+
+    struct fingerprint fingerprint;
+    double compile_started_s;
+    double compile_s; /* 0 unless a compiler answered */
+    struct result result;
+    int ran_on; /* the device of the result, or ANY_DEVICE if it never ran */
+
+    struct compilation *compilation; /* while COMPILING */
+    struct worker *worker;           /* while RUNNING; a finalist keeps it between rounds */
+    bool needs_fresh_worker;
+    int machine_failures, unclear_failures;
+    bool is_diagnosing;
+    struct result undiagnosed; /* stands, unless the diagnosis finds out more */
+};
+TAILQ_HEAD(task_list, task);
+
+/*
+ * A NULL `config` stands for the job's reference kernel, if it has one. Fails with ERR_INPUT if the
+ * job's expressions cannot be evaluated for the config.
+ */
+struct task *task_new(const struct problem *problem, const uint32_t *config, enum purpose purpose,
+                      struct err *err);
+void task_free(struct task *task);
+/* Its config or kernel, for a message. The caller frees it. */
+char *task_describe(const struct task *task);
+/* Whether a run of it makes inputs and expected outputs, instead of being checked against them. */
+bool task_prepares(const struct task *task);
+
+/* Finishes a NEW task, and returns true, if its launch is sure to be refused. */
+bool task_refuse_if_over_limit(struct task *task);
+/* Takes `binary`. */
+void task_set_binary(struct task *task, struct binary *binary);
+/* These take the attempt's result and binary, and finish the task or set it up for another try. */
+void task_settle_compile(struct task *task, struct attempt *attempt, struct trouble *trouble);
+void task_settle_run(struct task *task, struct attempt *attempt, int device,
+                     struct trouble *trouble);
+
+#endif

@@ -1,0 +1,82 @@
+#include "daemon/exec/workspace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/mem.h"
+#include "daemon/exec/preload.h"
+#include "daemon/exec/unused.h"
+#include "daemon/store/gc.h"
+
+enum {
+    SCANNED_SOURCE_BYTES = 1 << 20
+};
+static const double COLLECT_EVERY_S = 60, KEEP_FILES_S = 600;
+
+struct workspace *workspace_new(struct executor *executor, const struct order *order,
+                                struct preload *preload, struct err *err)
+{
+    preload = preload_hold_for(preload, order);
+    const char *parent = preload ? preload->folder : NULL;
+    char *folder = state_new_work_folder(executor->state, parent, order->owner, order->files, err);
+    if (!folder) {
+        preload_release(preload);
+        return NULL;
+    }
+    struct workspace *workspace = xcalloc(1, sizeof *workspace);
+    *workspace = (struct workspace){
+        .setup = {executor, order, folder, parent}, .folder = folder, .preload = preload};
+    return workspace;
+}
+
+/* Files and binaries are what jobs leave behind, so the end of one is the time to trim them. */
+static void collect_garbage(struct executor *executor)
+{
+    struct err err;
+    double now = clock_monotonic_s();
+    if (now - executor->collected_s < COLLECT_EVERY_S)
+        return;
+    executor->collected_s = now;
+    struct gc_policy policy = {executor->settings->store_size, KEEP_FILES_S, NULL, NULL};
+    cJSON_Delete(gc_run(executor->state, &policy));
+    if (!db_check(executor->state->db, &err))
+        log_warning("%s", err.msg);
+}
+
+void workspace_free(struct workspace *workspace)
+{
+    state_free_work_folder(workspace->folder);
+    preload_release(workspace->preload);
+    collect_garbage(workspace->setup.executor);
+    free(workspace->unused_parameters);
+    free(workspace);
+}
+
+char *workspace_new_build_folder(struct workspace *workspace, struct err *err)
+{
+    char *folder = xasprintf("%s/scratch/%lu", workspace->folder, ++workspace->build_folder_count);
+    if (file_make_folders(folder, 0700, err))
+        return folder;
+    free(folder);
+    return NULL;
+}
+
+const bool *workspace_unused_parameters(struct workspace *workspace)
+{
+    const struct job *job = workspace->setup.order->job;
+    if (workspace->unused_parameters)
+        return workspace->unused_parameters;
+    char *path = xasprintf("%s/files/%s", workspace->folder, job->source);
+    struct buf source = {0};
+    struct err err;
+    bool is_text = file_read(path, SCANNED_SOURCE_BYTES, &source, &err) &&
+                   strlen(buf_text(&source)) == source.len;
+    workspace->unused_parameters = is_text ? unused_parameters(job, buf_text(&source))
+                                           : xcalloc(job->parameter_count + 1, sizeof(bool));
+    buf_clear(&source);
+    free(path);
+    return workspace->unused_parameters;
+}

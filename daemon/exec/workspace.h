@@ -1,0 +1,21 @@
+/* A job's folder on this machine, as the processes that run in it see it. */
+#ifndef ISOTUNE_DAEMON_EXEC_WORKSPACE_H
+#define ISOTUNE_DAEMON_EXEC_WORKSPACE_H
+
+#include "daemon/exec/setup.h"
+
+struct workspace {
+    struct setup setup;
+    char *folder;
+    struct preload *preload; /* forks the interpreter; may be NULL */
+    struct process *server;  /* the interpreter, which forks all other children; may be NULL */
+    bool *unused_parameters; /* NULL until they are needed */
+    unsigned long build_folder_count;
+};
+
+/* Makes a new, empty folder for one compile. The caller frees its name. */
+char *workspace_new_build_folder(struct workspace *workspace, struct err *err);
+/* As unused_parameters, for the job's source. */
+const bool *workspace_unused_parameters(struct workspace *workspace);
+
+#endif

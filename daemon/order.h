@@ -1,0 +1,30 @@
+/* What a client asked for, resolved against the devices and toolchain of this machine. */
+#ifndef ISOTUNE_DAEMON_ORDER_H
+#define ISOTUNE_DAEMON_ORDER_H
+
+#include <sys/types.h>
+
+#include "common/base/channel.h"
+#include "common/job/job.h"
+
+/* Owns all it points to. */
+struct order {
+    uid_t owner;
+    struct job *job;
+    cJSON *files;         /* snapshot name to SHA-256 */
+    cJSON *parts, *about; /* as the store keeps them */
+    cJSON *environment;
+    struct fd_list attachments; /* what the client sent for a Python job to read */
+    struct device *devices;     /* all of one model */
+    size_t device_count;
+    bool reuse, force;
+    uint32_t shard_index, shard_count; /* 0 of 0 for the whole space */
+    uint32_t *verify;                  /* time this config alone, and store nothing */
+    char *miss;                        /* what changed since the last job of this name, or NULL */
+};
+
+void order_clear(struct order *order);
+/* True if a tuning for `running` gives all that `order`, of the same key, asks but its budget. */
+bool order_covers(const struct order *running, const struct order *order);
+
+#endif

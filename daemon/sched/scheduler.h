@@ -1,0 +1,28 @@
+/* Shares cores and devices between jobs. It knows a job only by what its pipeline could start. */
+#ifndef ISOTUNE_DAEMON_SCHED_SCHEDULER_H
+#define ISOTUNE_DAEMON_SCHED_SCHEDULER_H
+
+#include "daemon/sched/device_queue.h"
+
+struct scheduler {
+    struct roster roster;
+    TAILQ_HEAD(, device_queue) devices; /* each that a job has asked for */
+};
+
+void scheduler_init(struct scheduler *scheduler, struct executor *executor,
+                    const struct settings *settings);
+/* For when it has no job. */
+void scheduler_clear(struct scheduler *scheduler);
+
+/* Puts the order in the queue, with a pipeline that is not yet started. Borrows `order`. */
+struct ticket *scheduler_add(struct scheduler *scheduler, const struct order *order,
+                             struct preload *preload, struct err *err);
+/* Frees the ticket and its pipeline, which must have no process. */
+void scheduler_remove(struct scheduler *scheduler, struct ticket *ticket);
+
+/* Marks the waiting jobs that fit on their devices. Their owners then start their pipelines. */
+void scheduler_admit(struct scheduler *scheduler);
+/* Looks after processes and locks, and with `may_start` starts whatever can start. */
+void scheduler_dispatch(struct scheduler *scheduler, bool may_start);
+
+#endif

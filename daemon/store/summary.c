@@ -1,0 +1,146 @@
+#include "daemon/store/summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/job/config.h"
+#include "daemon/store/candidates.h"
+
+enum {
+    MAX_WARNINGS = 32,
+    WARNING_BYTES = 1000
+};
+
+void decision_clear(struct decision *decision)
+{
+    free(decision->winner.config);
+    free(decision->default_config.config);
+    for (size_t i = 0; i < decision->tie_count; i++)
+        free(decision->ties[i].config);
+}
+
+cJSON *timed_config_to_json(const struct job *job, const struct timed_config *timed)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_set(json, "config", config_to_json(job, timed->config));
+    if (timed->is_timed) {
+        json_set_number(json, "time_ms", timed->time_ms);
+        json_set_number(json, "spread_ms", timed->spread_ms);
+    }
+    return json;
+}
+
+bool summary_seed(const struct job_row *row, uint64_t *seed)
+{
+    return json_as_u64(json_get(row->verdict, "seed"), seed);
+}
+
+void summary_set_search(struct job_row *row, enum strategy strategy, uint64_t seed)
+{
+    json_set(row->verdict, "seed", json_new_unsigned(seed));
+    json_set_string(row->verdict, "strategy", strategy_name(strategy));
+}
+
+bool summary_has_reference(const struct job_row *row)
+{
+    return json_get(row->verdict, "reference") != NULL;
+}
+
+static uint32_t *config_of(const struct job_row *row, const char *member, const struct job *job)
+{
+    struct err err;
+    const cJSON *json = json_get(json_get(row->verdict, member), "config");
+    return json ? config_from_json(job, json, &err) : NULL;
+}
+
+uint32_t *summary_reference(const struct job_row *row, const struct job *job)
+{
+    return config_of(row, "reference", job);
+}
+
+uint32_t *summary_winner(const struct job_row *row, const struct job *job)
+{
+    return config_of(row, "best", job);
+}
+
+void summary_set_reference(struct job_row *row, const struct job *job, enum reference_kind kind,
+                           const uint32_t *config)
+{
+    static const char *const KINDS[] = {"first", "config", "kernel", "files", "none"};
+    cJSON *reference = json_set(row->verdict, "reference", cJSON_CreateObject());
+    json_set_string(reference, "kind", KINDS[kind]);
+    if (config)
+        json_set(reference, "config", config_to_json(job, config));
+    if (kind == REFERENCE_KERNEL)
+        json_set_string(reference, "kernel", job->reference.launch.kernel);
+}
+
+void summary_start_afresh(struct job_row *row)
+{
+    row->seconds = 0;
+    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "reference");
+}
+
+void summary_warn(struct job_row *row, const char *warning)
+{
+    cJSON *warnings = json_get(row->verdict, "warnings"), *known;
+    if (!cJSON_IsArray(warnings))
+        warnings = json_set(row->verdict, "warnings", cJSON_CreateArray());
+    char *clean = text_clean(warning, strlen(warning), WARNING_BYTES);
+    bool is_new = cJSON_GetArraySize(warnings) < MAX_WARNINGS;
+    cJSON_ArrayForEach (known, warnings)
+        is_new = is_new && !(cJSON_IsString(known) && !strcmp(known->valuestring, clean));
+    if (is_new)
+        cJSON_AddItemToArray(warnings, cJSON_CreateString(clean));
+    free(clean);
+}
+
+void summary_reopen(struct job_row *row)
+{
+    json_set_flag(row->verdict, "final", false);
+    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "stopped_by");
+    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "patience");
+    json_set(row->verdict, "warnings", cJSON_CreateArray());
+    row->exhausted = false;
+    row->updated = clock_unix_s();
+}
+
+void summary_decide(struct job_row *row, const struct job *job, const struct decision *decision)
+{
+    cJSON *summary = row->verdict;
+    const struct timed_config *winner = &decision->winner, *usual = &decision->default_config;
+    job_row_drop_winner(row);
+    if (winner->config) {
+        json_set(summary, "best", timed_config_to_json(job, winner));
+        cJSON *ties = json_set(summary, "ties", cJSON_CreateArray());
+        for (size_t i = 0; i < decision->tie_count; i++)
+            cJSON_AddItemToArray(ties, timed_config_to_json(job, &decision->ties[i]));
+    }
+    if (usual->config)
+        json_set_string(json_set(summary, "default", timed_config_to_json(job, usual)), "outcome",
+                        outcome_name(decision->default_outcome));
+    if (usual->is_timed && winner->time_ms > 0)
+        json_set_number(summary, "speedup", usual->time_ms / winner->time_ms);
+    json_set_flag(summary, "suspect", decision->is_suspect);
+    json_set_flag(summary, "final", true);
+    json_set_number(summary, "decided", clock_unix_s());
+    json_set_string(summary, "stopped_by", decision->stopped_by);
+    if (decision->spent_patience)
+        json_set_integer(summary, "patience", (int64_t)decision->spent_patience);
+    row->exhausted = decision->covers_space;
+}
+
+void summary_no_config(struct err *err, int64_t tried)
+{
+    err_set(err, ERR_NO_CONFIG, "no config works, of %lld tried", (long long)tried);
+}
+
+void summary_save_with_counts(struct db *db, struct job_row *row)
+{
+    candidates_summarise(db, row->id, row->verdict);
+    row->tried = json_integer(row->verdict, "tried", 0);
+    row->updated = clock_unix_s();
+    jobs_save(db, row);
+}

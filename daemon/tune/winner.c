@@ -1,0 +1,97 @@
+#include "daemon/tune/winner.h"
+
+#include "common/job/config.h"
+
+/* The same code differs by about this share from one process to the next. */
+static const double GPU_TIE = 0.01, HOST_TIE = 0.03;
+static const double SUSPECT_SHARE = 0.25;
+
+bool winner_is_suspect(const struct final *final)
+{
+    size_t rounds = 0, suspect = 0;
+    for (size_t i = 0; i < final->count; i++) {
+        rounds += final->entrants[i].rounds;
+        suspect += final->entrants[i].suspect_rounds;
+    }
+    return suspect > 1 && (double)suspect >= SUSPECT_SHARE * (double)rounds;
+}
+
+static bool can_win(const struct entrant *entrant)
+{
+    return !entrant_has_failed(entrant) && !entrant->record.is_excluded;
+}
+
+static bool ties_with(const struct final *final, const struct entrant *entrant,
+                      const struct entrant *fastest)
+{
+    return can_win(entrant) && timings_tie(&entrant->timing, &fastest->timing,
+                                           final->study->job->device.gpu ? GPU_TIE : HOST_TIE);
+}
+
+/* `entrant` gives the time, and may be NULL. */
+static struct timed_config timed(const struct final *final, const uint32_t *config,
+                                 const struct entrant *entrant)
+{
+    struct timing timing = entrant ? entrant->timing : (struct timing){0};
+    return (struct timed_config){config_copy(final->study->job, config), entrant != NULL,
+                                 timing.time_ms, timing.spread_ms};
+}
+
+/* Lists the entrant and its duplicates, but for the winner itself. */
+static void add_ties(const struct final *final, const struct entrant *entrant,
+                     struct decision *decision)
+{
+    const struct study *study = final->study;
+    struct record_list family = results_family(&study->results, entrant->record.config);
+    for (size_t i = 0; i < family.count && decision->tie_count < DECISION_MAX_TIES; i++)
+        if (!config_same(study->job, family.items[i].config, decision->winner.config))
+            decision->ties[decision->tie_count++] = timed(final, family.items[i].config, entrant);
+    record_list_clear(&family);
+}
+
+static void choose_winner(const struct final *final, struct decision *decision)
+{
+    const struct entrant *fastest = NULL, *end = final->entrants + final->count, *entrant;
+    for (entrant = final->entrants; entrant < end; entrant++)
+        if (can_win(entrant) && (!fastest || entrant->timing.time_ms < fastest->timing.time_ms))
+            fastest = entrant;
+    if (!fastest)
+        return;
+    /* A previous winner that ties stays, so that generated headers do not change for nothing. */
+    const struct entrant *winner = fastest;
+    for (entrant = final->entrants; entrant < end; entrant++)
+        if (entrant->is_previous && ties_with(final, entrant, fastest))
+            winner = entrant;
+    decision->winner = timed(final, winner->record.config, winner);
+    for (entrant = final->entrants; entrant < end; entrant++) {
+        if (!entrant_has_failed(entrant))
+            results_time_family(&final->study->results, entrant->record.config,
+                                entrant->timing.time_ms);
+        if (ties_with(final, entrant, fastest))
+            add_ties(final, entrant, decision);
+    }
+}
+
+static void describe_default(const struct final *final, struct decision *decision)
+{
+    const struct study *study = final->study;
+    const uint32_t *config = study->job->default_config;
+    struct record record;
+    if (!config || !results_get(&study->results, config, &record))
+        return;
+    const struct entrant *entrant = NULL;
+    for (size_t i = 0; i < final->count; i++)
+        if (final->entrants[i].is_default && !entrant_has_failed(&final->entrants[i]))
+            entrant = &final->entrants[i];
+    decision->default_config = timed(final, config, entrant);
+    decision->default_outcome = record.result.outcome;
+    record_clear(&record);
+}
+
+struct decision winner_decide(const struct final *final)
+{
+    struct decision decision = {.is_suspect = winner_is_suspect(final)};
+    choose_winner(final, &decision);
+    describe_default(final, &decision);
+    return decision;
+}
