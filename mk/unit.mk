@@ -7,3 +7,10 @@ $(foreach part,$(UNIT_PARTS),$(eval $(BUILD)/unit/$(part): $(call objects,tests/
 
 $(BUILD)/unit/%:
 	@$(call link,$(DAEMON_LIBS) -lcriterion)
+
+# The daemon's core, with a scripted executor in place of the real one. It is linked without libuv,
+# so it fails to build if tuning or scheduling reaches for the machine.
+$(BUILD)/unit/core: $(BUILD)/obj/tests/unit/job/sample.o $(BUILD)/libdaemon.a
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(BUILD)/libdaemon.a $(BUILD)/libcommon.a \
+		$(COMMON_LIBS) -lsqlite3 -lcriterion

@@ -1,4 +1,4 @@
-"""What a job tries, what it reuses, what it compares with, and whom it crowns."""
+"""What a job tries, what it reuses, what it compares with, and which config wins."""
 
 import base64
 import struct
@@ -10,12 +10,10 @@ from support.scenes import (
     OUT,
     failure,
     host,
-    noted_pids,
     outcomes,
     records,
     settings,
     shell,
-    wait_for_death,
     winner,
     with_job,
 )
@@ -89,17 +87,6 @@ def test_a_shared_job_shrinks_to_the_budget_of_those_who_stay(daemon, tmp_path, 
             assert late.result(large)["tried"] == 6
 
 
-def test_seconds_are_counted_over_all_runs(daemon):
-    job = shell(range(1000), "sleep 0.02", budget={"seconds": 0.5})
-    first = daemon.call("tune", **job)
-    assert first["seconds"] >= 0.5 and first["tried"] < 30
-    assert daemon.call("tune", **job)["cached"]
-    spent = with_job(job, budget={"seconds": first["seconds"] * 0.99})
-    assert daemon.call("tune", **spent)["cached"]
-    second = daemon.call("tune", **with_job(job, budget={"seconds": first["seconds"] + 0.5}))
-    assert first["tried"] < second["tried"] < first["tried"] + 30
-
-
 @pytest.mark.parametrize(
     ("limit", "outcome"), [("run_seconds", "timeout"), ("compile_seconds", "compile_timeout")]
 )
@@ -118,24 +105,15 @@ def test_raising_a_time_limit_retries_only_what_hit_it(daemon, tmp_path, limit, 
     assert records(daemon, job)[2]["pid"] == before[2]["pid"]
 
 
-def test_a_straggling_compile_does_not_hold_up_the_end(make_daemon, tmp_path):
-    daemon = make_daemon(*settings(tmp_path, compile_jobs=2))
-    build = ["sh", "-c", f"if [ {{ID}} = 3 ]; then echo $$ >{tmp_path}/pid; sleep 600; fi"]
-    job = shell(range(20), build=build, budget={"candidates": 6}, timeouts={"compile_seconds": 600})
-    assert daemon.call("tune", **job)["counts"] == {"ok": 6}
-    assert 3 not in records(daemon, job)
-    wait_for_death(noted_pids(tmp_path / "pid"))
-
-
-def test_twins_do_not_run_and_share_their_fate(daemon):
+def test_duplicates_do_not_run_and_share_their_fate(daemon):
     job = host(range(9), "if (ID == 1) FAULT; if (ID == 2 && launches > 20) FAULT;")
     job["files"]["k.c"] = job["files"]["k.c"].replace("ID ==", "ID % 3 ==").replace("= ID;", "= 0;")
     answer = daemon.call("tune", **job)
     found = records(daemon, job)
     assert outcomes(daemon, job) == {n: "crash" if n % 3 else "ok" for n in range(9)}
     assert sum("pid" in each for each in found.values()) == 3
-    twins = {n: each["same_as"]["ID"] for n, each in found.items() if "pid" not in each}
-    assert all(n % 3 == original % 3 for n, original in twins.items())
+    duplicates = {n: each["same_as"]["ID"] for n, each in found.items() if "pid" not in each}
+    assert all(n % 3 == original % 3 for n, original in duplicates.items())
     assert {winner(answer)} | {tie["config"]["ID"] for tie in answer["ties"]} == {0, 3, 6}
 
 
@@ -202,7 +180,7 @@ def test_a_default_that_breaks_a_constraint_is_timed_and_cannot_win(daemon):
     assert (winner(answer), answer["speedup"]) == (1, 0.5)
 
 
-def test_such_a_default_is_not_the_reference_even_after_a_long_hunt(daemon):
+def test_such_a_default_is_not_the_reference_even_after_many_others_fail(daemon):
     body = "if (ID == 0) *out = 8; else if (ID < 4) FAULT;"
     job = host(range(9), body, default={"ID": 0}, constraints=["ID > 0"], budget={"candidates": 6})
     assert winner(daemon.call("tune", **job)) >= 4
@@ -233,17 +211,3 @@ def test_verify_gives_each_outcome_and_stores_nothing(daemon):
     assert [each["outcome"] for each in found] == ["crash", "ok", "wrong_result", "crash"]
     assert ["time_ms" in each for each in found] == [False, True, False, False]
     assert daemon.call("list")["jobs"] == []
-
-
-@pytest.mark.parametrize("failing_from", [2000, 1650], ids=["all build", "the last fail at once"])
-def test_auto_puts_off_configs_that_are_slow_to_build(make_daemon, tmp_path, failing_from):
-    daemon = make_daemon(*settings(tmp_path, compile_jobs=12))
-    begun = tmp_path / "begun"
-    begun.touch()
-    script = f"echo $0 >> {begun}; [ $0 -lt {failing_from} ] && sleep $(($0 < 1300 ? 1 : 5))"
-    build = ["sh", "-c", script, "{ID}"]
-    job = shell(range(1000, 2000), time="5", build=build, search={"seed": 1})
-    daemon.call("tune", **with_job(job, budget={"candidates": 1000}), detach=True)
-    wait_until(lambda: len(begun.read_text().split()) >= 70, "70 builds", 120)
-    slow = [number for number in map(int, begun.read_text().split()[30:70]) if number >= 1300]
-    assert len(slow) < 10, "a search that is blind to the cost takes about 20"

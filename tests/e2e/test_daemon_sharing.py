@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import time
 
 import pytest
 
@@ -86,20 +85,6 @@ def test_eight_builds_on_two_daemons_never_overlap(pair, tmp_path):
     assert_no_overlap(each for daemon, job in work for each in records(daemon, job).values())
 
 
-def test_jobs_take_turns(make_daemon, driver, tmp_path):
-    daemon = make_daemon(env=driver.env)
-    long = on_gpu(range(5000), "sleep 0.01", name="long")
-    daemon.call("tune", **long, detach=True)
-    wait_until(lambda: records(daemon, long), "the long job's first result")
-    short = on_gpu(range(8), name="short")
-    daemon.call("tune", **short)
-    starts = sorted(each["slot"][0] for each in records(daemon, short).values())
-    between = [
-        each for each in records(daemon, long).values() if starts[0] < each["slot"][0] < starts[-1]
-    ]
-    assert 2 <= len(between) <= 40
-
-
 def test_all_gpus_of_one_model_work_at_once(driver, daemon, tmp_path):
     driver.update(devices=[{}, {"name": "Another GPU"}, {}])
     # From the third config on, none ends until both GPUs have begun one.
@@ -153,44 +138,6 @@ def test_jobs_are_admitted_by_memory_and_a_large_one_is_not_passed(driver, daemo
     gate.touch()
     assert daemon.call("tune", **last)["counts"] == {"ok": 1}
     assert outcomes(daemon, large) == {1: "over_limit"}
-
-
-def test_a_job_that_waits_for_a_build_holds_no_contexts_for_its_final(daemon, tmp_path):
-    stall = f"[ $0 != 5 ] || until [ -e {tmp_path}/gate ]; do sleep 0.02; done"
-    job = on_gpu(range(6), build=["sh", "-c", stall, "{ID}"])
-    number = daemon.call("tune", **job, detach=True)["job"]
-
-    def runners():
-        return sum(each["role"] == "run" for each in daemon.call("status")["workers"])
-
-    wait_until(lambda: len(daemon.call("results", job=number)["candidates"]) == 5, "five results")
-    wait_until(lambda: runners() == 1, "a context for the last config alone")
-    for _ in range(20):
-        assert runners() == 1
-        time.sleep(0.05)
-    (tmp_path / "gate").touch()
-    assert daemon.call("tune", **job)["counts"] == {"ok": 6}
-
-
-def test_finals_line_up_one_at_a_time(make_daemon, driver, tmp_path):
-    daemon = make_daemon(*settings(tmp_path, compile_jobs=2, contexts_ahead=1), env=driver.env)
-    # The second build of the first job's config is its final's.
-    stall = f"mkdir {tmp_path}/built || until [ -e {tmp_path}/gate ]; do sleep 0.02; done"
-    first = on_gpu([0], name="first", build=["sh", "-c", stall])
-    second = on_gpu(range(8), name="second", time="5")
-
-    def finals():
-        return sum(job["phase"] == "final" for job in daemon.call("status")["jobs"])
-
-    for count, job in enumerate((first, second), 1):
-        daemon.call("tune", **job, detach=True)
-        wait_until(lambda count=count: finals() == count, "the job's final")
-    for _ in range(20):
-        runners = [each for each in daemon.call("status")["workers"] if each["role"] == "run"]
-        assert finals() == 2 and len(runners) < 8
-        time.sleep(0.05)
-    (tmp_path / "gate").touch()
-    assert daemon.call("tune", **second)["counts"] == {"ok": 8}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,160 @@
+/*
+ * Several jobs at once, with random durations, trouble, deaths and cancels. The daemon's and the
+ * scripted executor's assertions judge each step, and this file judges what comes of it.
+ */
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "tests/unit/core/world.h"
+
+enum {
+    SEEDS = 100,
+    MAX_JOBS = 4
+};
+
+static struct rng rng;
+static uint64_t seed;
+static double trouble_rate;
+
+static bool chance(double probability)
+{
+    return rng_unit(&rng) < probability;
+}
+
+/* Each config's true nature. Neighbours are duplicates now and then, and so share theirs. */
+static int code_of(int id)
+{
+    return id - (id > 0 && rng_mix(seed + (uint64_t)id / 2) % 4 == 0 ? id % 2 : 0);
+}
+
+static enum outcome nature_of(int id)
+{
+    static const enum outcome NATURES[] = {OUTCOME_COMPILE_ERROR, OUTCOME_ILLEGAL_ADDRESS,
+                                           OUTCOME_TIMEOUT, OUTCOME_WRONG_RESULT};
+    uint64_t draw = rng_mix(seed * 1000 + (uint64_t)code_of(id)) % (seed % 5 ? 12 : 5);
+    return draw < COUNT_OF(NATURES) ? NATURES[draw] : OUTCOME_OK;
+}
+
+static double time_of(int id)
+{
+    return 1 + (double)(rng_mix(seed * 7 + (uint64_t)code_of(id)) % 20);
+}
+
+static void script(struct action *action)
+{
+    enum outcome nature = action->id < 0 ? OUTCOME_OK : nature_of(action->id);
+    action->seconds *= chance(0.02) ? 50 : 3 * rng_unit(&rng);
+    action->code = code_of(action->id);
+    action->time_ms = time_of(action->id);
+    /* A wrong result shows only late, so that finalists fail too. */
+    bool shows = nature == OUTCOME_COMPILE_ERROR  ? action->kind == COMPILE
+                 : nature == OUTCOME_WRONG_RESULT ? action->kind == FINAL_ROUND && action->runs > 2
+                                                  : action->kind >= PREPARE;
+    if (chance(trouble_rate)) {
+        action->blame = BLAME_MACHINE;
+        action->dies = chance(0.5);
+    } else if (shows) {
+        action->outcome = nature;
+        action->needs_diagnosis = nature == OUTCOME_ILLEGAL_ADDRESS;
+        action->dies = nature == OUTCOME_TIMEOUT;
+    }
+}
+
+static struct request random_request(const char *name, bool exclusive)
+{
+    static const char *const CHANGES[] = {
+        NULL,
+        "{`default`: {`ID`: 1}}",
+        "{`default`: {`ID`: 0}, `constraints`: [`ID > 0`]}",
+        "{`budget`: {`candidates`: 7}, `search`: {`strategy`: `random`, `seed`: 3}}",
+        "{`budget`: {`seconds`: 1}}",
+        "{`budget`: {`patience`: 3}}",
+        "{`reference`: `none`}",
+        "{`source`: `k.py`, `grid`: null, `block`: null, `arguments`: null}",
+    };
+    return (struct request){.name = name,
+                            .configs = 2 + (int)rng_below(&rng, 20),
+                            .changes = CHANGES[rng_below(&rng, COUNT_OF(CHANGES))],
+                            .owner = (uid_t)rng_below(&rng, 2),
+                            .gpus = 1 + (int)rng_below(&rng, 2),
+                            .exclusive = exclusive,
+                            .reuse = chance(0.3)};
+}
+
+static void judge(const struct client *client, const struct request *request, bool had_deaths)
+{
+    double best_ms = 1e9;
+    bool first_is_excluded = request->changes && strstr(request->changes, "constraints");
+    for (int id = 0; id < request->configs; id++) {
+        const char *filed = outcome(client, id);
+        enum outcome nature = nature_of(id);
+        bool is_ok = !strcmp(filed, "ok"), is_unnoticed = is_ok && nature == OUTCOME_WRONG_RESULT;
+        /* A finalist that is killed three times between its rounds is blamed. */
+        bool is_unlucky = had_deaths && !strcmp(filed, "crash");
+        cr_assert(!strcmp(filed, "none") || !strcmp(filed, outcome_name(nature)) || is_unnoticed ||
+                      is_unlucky,
+                  "seed %llu: %d is filed as %s", (unsigned long long)seed, id, filed);
+        if (is_ok && (id || !first_is_excluded) && time_of(id) < best_ms)
+            best_ms = time_of(id);
+    }
+    if (client->error.code) {
+        cr_assert(client->error.code != ERR_NO_CONFIG || best_ms == 1e9, "seed %llu",
+                  (unsigned long long)seed);
+        return;
+    }
+    int id = winner(client);
+    cr_assert(nature_of(id) == OUTCOME_OK && time_of(id) == best_ms && (id || !first_is_excluded),
+              "seed %llu: %d wins", (unsigned long long)seed, id);
+}
+
+/* Returns how many of its jobs ended with a winner. */
+static int play(void)
+{
+    static const char *const NAMES[MAX_JOBS] = {"a", "b", "c", "d"};
+    static const struct err CANCELLED = {ERR_CANCELLED, "cancelled"};
+    struct request requests[MAX_JOBS];
+    struct client *clients[MAX_JOBS];
+    world.settings.compile_jobs = 1 + (int64_t)rng_below(&rng, 4);
+    world.settings.contexts_ahead = 1 + (int64_t)rng_below(&rng, 4);
+    world.settings.active_jobs = 1 + (int64_t)rng_below(&rng, 4);
+    trouble_rate = chance(0.5) ? 0 : 0.1 * rng_unit(&rng);
+    bool exclusive = chance(0.25), has_deaths = chance(0.3), has_cancels = chance(0.3);
+    size_t count = 1 + rng_below(&rng, MAX_JOBS);
+    for (size_t i = 0; i < count; i++) {
+        requests[i] = random_request(NAMES[i], exclusive);
+        clients[i] = submit(requests[i]);
+        run_for(rng_unit(&rng));
+    }
+    while (!tuner_is_idle(&world.tuner)) {
+        run_for(0.1 * rng_unit(&rng));
+        if (has_deaths && chance(0.2))
+            scripted_kill_idle_worker(&world.executor, (int)rng_below(&rng, 4));
+        struct client *victim = clients[rng_below(&rng, count)];
+        if (has_cancels && victim->tuning && victim->tuning->phase != PHASE_ENDED && chance(0.02))
+            tuner_cancel(&world.tuner, victim->tuning, &CANCELLED);
+    }
+    int winners = 0;
+    for (size_t i = 0; i < count; i++) {
+        enum err_code code = clients[i]->error.code;
+        cr_assert(!code || code == ERR_NO_CONFIG || (code == ERR_CANCELLED && has_cancels) ||
+                      (code == ERR_MACHINE && (trouble_rate || has_deaths)),
+                  "seed %llu: %s", (unsigned long long)seed, clients[i]->error.msg);
+        judge(clients[i], &requests[i], has_deaths);
+        winners += !code;
+    }
+    return winners;
+}
+
+Test(random_orders, no_config_is_misfiled_and_the_fastest_sound_one_wins, .timeout = 300)
+{
+    int winners = 0;
+    for (seed = 1; seed <= SEEDS; seed++) {
+        rng = (struct rng){seed};
+        world_open();
+        world.executor.script = script;
+        world.executor.shuffle = &rng;
+        winners += play();
+        world_close();
+    }
+    cr_expect_gt(winners, SEEDS, "too few jobs ran to their end for this to show much");
+}

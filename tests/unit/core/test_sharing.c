@@ -1,0 +1,128 @@
+/* Jobs and users that share cores and GPUs. */
+#include <string.h>
+
+#include "tests/unit/core/world.h"
+
+WORLD_SUITE(sharing);
+
+/* How many quick runs of `job` lie between the first and the last of `other`. */
+static int runs_within(const char *job, const char *other)
+{
+    int all = 0, at_first = -1, at_last = 0;
+    for (size_t i = 0; i < world.executor.log_count; i++) {
+        const struct action *action = &world.executor.log[i];
+        if (action->kind != QUICK_RUN)
+            continue;
+        all += !strcmp(action->job, job);
+        if (!strcmp(action->job, other)) {
+            at_first = at_first < 0 ? all : at_first;
+            at_last = all;
+        }
+    }
+    return at_last - at_first;
+}
+
+static void the_slot_is_the_bottleneck(struct action *action)
+{
+    if (action->kind == QUICK_RUN)
+        action->seconds = 1;
+}
+
+Test(sharing, jobs_take_turns)
+{
+    world.executor.script = the_slot_is_the_bottleneck;
+    run_until_phase(submit((struct request){.name = "long", .configs = 5000}), PHASE_SEARCH);
+    tune((struct request){.name = "short", .configs = 8});
+    cr_expect_eq(runs_within("long", "short"), 7);
+}
+
+Test(sharing, users_take_turns_before_their_jobs_do)
+{
+    static const char *const NAMES[] = {"a", "b", "c"};
+    world.executor.script = the_slot_is_the_bottleneck;
+    for (int i = 0; i < 3; i++)
+        run_until_phase(submit((struct request){.name = NAMES[i], .configs = 5000, .owner = 1}),
+                        PHASE_SEARCH);
+    tune((struct request){.name = "other", .configs = 13, .owner = 2});
+    for (int i = 0; i < 3; i++)
+        cr_expect_eq(runs_within(NAMES[i], "other"), 4);
+}
+
+Test(sharing, two_gpus_halve_the_time_in_the_slot)
+{
+    world.executor.script = the_slot_is_the_bottleneck;
+    double began_s = world.executor.now_s;
+    cr_expect_eq(tried(tune((struct request){.configs = 40, .gpus = 2})), 40);
+    cr_expect_lt(world.executor.now_s - began_s, 23);
+    cr_expect_eq(count_actions(PREPARE, -1), 2);
+}
+
+Test(sharing, an_exclusive_gpu_passes_between_jobs)
+{
+    const struct client *first = submit((struct request){.configs = 5, .exclusive = true});
+    const struct client *second =
+        tune((struct request){.name = "second", .configs = 5, .exclusive = true, .reuse = true});
+    run_until_answered(first);
+    cr_expect(winner(first) == 0 && winner(second) == 0);
+    cr_expect_gt(runs_within("k", "second"), 0);
+}
+
+Test(sharing, a_user_s_further_jobs_wait_but_another_user_s_first_does_not)
+{
+    world.settings.active_jobs = 1;
+    submit((struct request){.name = "first", .configs = 5000, .owner = 1});
+    const struct client *own = submit((struct request){.name = "own", .configs = 2, .owner = 1});
+    cr_expect_eq(winner(tune((struct request){.name = "other", .configs = 2, .owner = 2})), 0);
+    cr_expect_eq(own->tuning->phase, PHASE_QUEUED);
+    cr_expect_eq(own->tuning->study.row.seconds, 0);
+}
+
+static void five_compiles_for_a_minute(struct action *action)
+{
+    if (action->kind == COMPILE && action->id == 5)
+        action->seconds = 60;
+}
+
+Test(sharing, a_job_that_waits_for_a_compile_holds_no_contexts_for_its_final)
+{
+    world.executor.script = five_compiles_for_a_minute;
+    const struct client *client = submit((struct request){.configs = 6});
+    run_for(5);
+    cr_expect_eq(stored(client, OUTCOME_OK), 5);
+    for (int second = 5; second < 55; second++, run_for(1))
+        cr_expect_eq(scripted_workers(&world.executor), 1);
+    run_until_answered(client);
+    cr_expect_eq(stored(client, OUTCOME_OK), 6);
+}
+
+Test(sharing, the_first_contexts_of_a_final_are_made_during_the_last_runs)
+{
+    world.settings.contexts_ahead = 4;
+    world.executor.script = the_slot_is_the_bottleneck;
+    run_until_phase(submit((struct request){.configs = 6}), PHASE_FINAL);
+    cr_expect_eq(scripted_workers(&world.executor), FINAL_FEWEST_LEADERS);
+    int contexts = count_actions(CONTEXT, -1);
+    run_for(10);
+    cr_expect_eq(count_actions(CONTEXT, -1), contexts);
+}
+
+static void the_first_final_compiles_for_a_minute(struct action *action)
+{
+    action->time_ms = 5;
+    if (action->kind == COMPILE && !strcmp(action->job, "first") && count_actions(QUICK_RUN, 0))
+        action->seconds = 60;
+}
+
+Test(sharing, finals_line_up_one_at_a_time)
+{
+    world.settings.contexts_ahead = 1;
+    world.executor.script = the_first_final_compiles_for_a_minute;
+    const struct client *first = submit((struct request){.name = "first", .configs = 1});
+    run_until_phase(first, PHASE_FINAL);
+    const struct client *second = submit((struct request){.name = "second", .configs = 8});
+    run_until_phase(second, PHASE_FINAL);
+    for (int seconds = 0; seconds < 50; seconds++, run_for(1))
+        cr_assert(first->tuning && second->tuning && scripted_workers(&world.executor) < 8);
+    run_until_answered(second);
+    cr_expect_eq(stored(second, OUTCOME_OK), 8);
+}
