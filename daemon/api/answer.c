@@ -19,10 +19,10 @@ cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, b
     json_set_flag(answer, "complete", settled);
     json_set_string(answer, "match", match);
     json_set_string(answer, "state", running ? "running" : settled ? "done" : "stopped");
-    json_set(answer, "best", json_copy(json_get(row->verdict, "best")));
+    json_set(answer, "best", json_copy(json_get(row->summary, "best")));
     json_set(answer, "ties", cJSON_CreateArray());
     json_set_flag(answer, "suspect", false);
-    cJSON_ArrayForEach (member, row->verdict)
+    cJSON_ArrayForEach (member, row->summary)
         if (strcmp(member->string, "final") != 0 && strcmp(member->string, "decided") != 0)
             json_set(answer, member->string, json_copy(member));
     if (!settled)
@@ -37,7 +37,7 @@ cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, b
 /* The job may list `configs` that the stored search did not. */
 static bool has_spent_patience(struct db *db, const struct job_row *row, const struct job *job)
 {
-    bool spent = (uint64_t)json_integer(row->verdict, "patience", 0) >= job->budget_patience;
+    bool spent = (uint64_t)json_integer(row->summary, "patience", 0) >= job->budget_patience;
     for (size_t i = 0; spent && i < job->config_count; i++)
         spent = results_has(&(struct results){db, row->id, job}, config_listed(job, i));
     return spent;
@@ -74,7 +74,7 @@ bool answer_is_complete(struct db *db, const struct job_row *row, const struct j
         ((uint64_t)row->tried < job->budget_candidates && !has_run_its_course(db, row, job)))
         return false;
     /* An import can change outcomes and leave their number as it was. */
-    if (!candidates_failures_match(db, row->id, json_get(row->verdict, "counts")))
+    if (!candidates_failures_match(db, row->id, json_get(row->summary, "counts")))
         return false;
     cJSON *retries = candidates_to_retry(db, row->id, job);
     bool complete = !retries->child;

@@ -221,7 +221,7 @@ void method_import(struct call *call)
                     (long long)server->settings->store_size);
         return;
     }
-    /* A running job would not see the new results, and would crown without them. */
+    /* A running job would not see the new results, and would choose its winner without them. */
     cJSON_ArrayForEach (record, records) {
         const struct tuning *tuning =
             tuner_find(server->tuner,

@@ -37,7 +37,7 @@ cJSON *progress_new(const struct tuning *tuning)
     if (tuning->exploration.survey && !study->order.verify)
         add_forecast(&tuning->exploration, progress);
     json_set_string(progress, "strategy", strategy_name(study->job->search.strategy));
-    json_set(progress, "seed", json_copy(json_get(study->row.verdict, "seed")));
+    json_set(progress, "seed", json_copy(json_get(study->row.summary, "seed")));
     json_set_string(progress, "device", study->job->device.name);
     json_set_string(progress, "miss", study->order.miss);
     if (scores->best) {

@@ -1,4 +1,5 @@
 /* A `run` process: one context on one device, which takes one request at a time. */
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,6 +125,9 @@ struct child *child_start_worker(struct workspace *workspace, const struct devic
 void child_run(struct child *worker, const struct run_request *request)
 {
     struct runner *runner = (struct runner *)worker;
+    /* A worker takes its problem from its `setup`, and no message has a member for another. */
+    const struct problem *problem = &request->unit->problem;
+    assert(problem->job == worker->workspace->setup.order->job && !problem->data_seed);
     runner->is_busy = true;
     runner->runs++;
     runner->facts.slot_start_s = clock_unix_s();

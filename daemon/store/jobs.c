@@ -12,13 +12,13 @@ static const double USE_RESOLUTION_S = 3600;
 
 void job_row_init_unstored(struct job_row *row)
 {
-    *row = (struct job_row){.verdict = cJSON_CreateObject()};
+    *row = (struct job_row){.summary = cJSON_CreateObject()};
 }
 
 void job_row_clear(struct job_row *row)
 {
     cJSON_Delete(row->about);
-    cJSON_Delete(row->verdict);
+    cJSON_Delete(row->summary);
     *row = (struct job_row){0};
 }
 
@@ -33,14 +33,14 @@ void job_row_drop_winner(struct job_row *row)
 {
     static const char *const FOUND[] = {"best", "ties", "default", "speedup"};
     for (size_t i = 0; i < COUNT_OF(FOUND); i++)
-        cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, FOUND[i]);
-    json_set_flag(row->verdict, "final", false);
+        cJSON_DeleteItemFromObjectCaseSensitive(row->summary, FOUND[i]);
+    json_set_flag(row->summary, "final", false);
 }
 
 bool job_row_is_settled(const struct job_row *row)
 {
-    return json_flag(row->verdict, "final") &&
-           json_integer(row->verdict, "tried", -1) == row->tried;
+    return json_flag(row->summary, "final") &&
+           json_integer(row->summary, "tried", -1) == row->tried;
 }
 
 int64_t jobs_by_key(struct db *db, uid_t owner, const char *key)
@@ -119,7 +119,7 @@ size_t jobs_page(struct db *db, const struct job_filter *filter, int64_t skip, i
 
 static void drop_failed_winner(struct db *db, struct job_row *row)
 {
-    const cJSON *winner = json_get(json_get(row->verdict, "best"), "config");
+    const cJSON *winner = json_get(json_get(row->summary, "best"), "config");
     if (winner && candidates_has_failed(db, row->id, winner))
         job_row_drop_winner(row);
 }
@@ -136,7 +136,7 @@ void jobs_load_as_stored(struct db *db, int64_t id, struct job_row *row)
     row->id = id;
     snprintf(row->key.hex, sizeof row->key.hex, "%s", db_text(query, 0));
     row->about = db_json(db, query, 1);
-    row->verdict = db_json(db, query, 2);
+    row->summary = db_json(db, query, 2);
     row->tried = sqlite3_column_int64(query, 3);
     row->seconds = sqlite3_column_double(query, 4);
     row->updated = sqlite3_column_double(query, 5);
@@ -178,7 +178,7 @@ int64_t jobs_add(struct db *db, uid_t owner, const cJSON *parts, const cJSON *ab
 void jobs_save(struct db *db, const struct job_row *row)
 {
     db_run(db, "UPDATE jobs SET verdict = ?, seconds = ?, exhausted = ?, updated = ? WHERE id = ?",
-           "Jdndi", row->verdict, row->seconds, row->exhausted, row->updated, row->id);
+           "Jdndi", row->summary, row->seconds, row->exhausted, row->updated, row->id);
 }
 
 void jobs_save_description(struct db *db, int64_t id, const cJSON *about, const cJSON *spec)

@@ -18,7 +18,7 @@ struct job_row {
     int64_t id; /* 0: no such job */
     struct digest key;
     cJSON *about;   /* name, job_hash, problem, device, toolchain, isolation, timing */
-    cJSON *verdict; /* the members of an answer that tuning found (summary.h), and `final` */
+    cJSON *summary; /* see summary.h; the store and exports call it `verdict` */
     int64_t tried;
     double seconds, updated;
     bool exhausted;
@@ -28,7 +28,7 @@ struct job_row {
 void job_row_init_unstored(struct job_row *row);
 void job_row_clear(struct job_row *row);
 struct job_id job_row_id(const struct job_row *row);
-/* Takes the winner, and all that a final found with it, out of the verdict. */
+/* Takes the winner, and all that a final found with it, out of the summary. */
 void job_row_drop_winner(struct job_row *row);
 /* True if a final has ranked exactly the candidates that are stored now. */
 bool job_row_is_settled(const struct job_row *row);
@@ -53,7 +53,7 @@ size_t jobs_newest(struct db *db, const struct job_filter *filter, int64_t *ids,
 size_t jobs_page(struct db *db, const struct job_filter *filter, int64_t skip, int64_t *ids,
                  size_t max);
 
-/* A winner that has failed since its final is left out of the verdict. */
+/* A winner that has failed since its final is left out of the summary. */
 void jobs_load(struct db *db, int64_t id, struct job_row *row);
 void jobs_load_as_stored(struct db *db, int64_t id, struct job_row *row);
 cJSON *jobs_parts(struct db *db, int64_t id);
@@ -62,7 +62,7 @@ cJSON *jobs_spec(struct db *db, int64_t id);
 /* Returns the id, also of a job that was there already. */
 int64_t jobs_add(struct db *db, uid_t owner, const cJSON *parts, const cJSON *about,
                  const cJSON *spec);
-/* Writes verdict, seconds, exhausted and updated. */
+/* Writes summary, seconds, exhausted and updated. */
 void jobs_save(struct db *db, const struct job_row *row);
 void jobs_save_description(struct db *db, int64_t id, const cJSON *about, const cJSON *spec);
 void jobs_save_seconds(struct db *db, int64_t id, double seconds);

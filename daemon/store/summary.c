@@ -34,24 +34,24 @@ cJSON *timed_config_to_json(const struct job *job, const struct timed_config *ti
 
 bool summary_seed(const struct job_row *row, uint64_t *seed)
 {
-    return json_as_u64(json_get(row->verdict, "seed"), seed);
+    return json_as_u64(json_get(row->summary, "seed"), seed);
 }
 
 void summary_set_search(struct job_row *row, enum strategy strategy, uint64_t seed)
 {
-    json_set(row->verdict, "seed", json_new_unsigned(seed));
-    json_set_string(row->verdict, "strategy", strategy_name(strategy));
+    json_set(row->summary, "seed", json_new_unsigned(seed));
+    json_set_string(row->summary, "strategy", strategy_name(strategy));
 }
 
 bool summary_has_reference(const struct job_row *row)
 {
-    return json_get(row->verdict, "reference") != NULL;
+    return json_get(row->summary, "reference") != NULL;
 }
 
 static uint32_t *config_of(const struct job_row *row, const char *member, const struct job *job)
 {
     struct err err;
-    const cJSON *json = json_get(json_get(row->verdict, member), "config");
+    const cJSON *json = json_get(json_get(row->summary, member), "config");
     return json ? config_from_json(job, json, &err) : NULL;
 }
 
@@ -69,7 +69,7 @@ void summary_set_reference(struct job_row *row, const struct job *job, enum refe
                            const uint32_t *config)
 {
     static const char *const KINDS[] = {"first", "config", "kernel", "files", "none"};
-    cJSON *reference = json_set(row->verdict, "reference", cJSON_CreateObject());
+    cJSON *reference = json_set(row->summary, "reference", cJSON_CreateObject());
     json_set_string(reference, "kind", KINDS[kind]);
     if (config)
         json_set(reference, "config", config_to_json(job, config));
@@ -80,14 +80,14 @@ void summary_set_reference(struct job_row *row, const struct job *job, enum refe
 void summary_start_afresh(struct job_row *row)
 {
     row->seconds = 0;
-    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "reference");
+    cJSON_DeleteItemFromObjectCaseSensitive(row->summary, "reference");
 }
 
 void summary_warn(struct job_row *row, const char *warning)
 {
-    cJSON *warnings = json_get(row->verdict, "warnings"), *known;
+    cJSON *warnings = json_get(row->summary, "warnings"), *known;
     if (!cJSON_IsArray(warnings))
-        warnings = json_set(row->verdict, "warnings", cJSON_CreateArray());
+        warnings = json_set(row->summary, "warnings", cJSON_CreateArray());
     char *clean = text_clean(warning, strlen(warning), WARNING_BYTES);
     bool is_new = cJSON_GetArraySize(warnings) < MAX_WARNINGS;
     cJSON_ArrayForEach (known, warnings)
@@ -99,17 +99,17 @@ void summary_warn(struct job_row *row, const char *warning)
 
 void summary_reopen(struct job_row *row)
 {
-    json_set_flag(row->verdict, "final", false);
-    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "stopped_by");
-    cJSON_DeleteItemFromObjectCaseSensitive(row->verdict, "patience");
-    json_set(row->verdict, "warnings", cJSON_CreateArray());
+    json_set_flag(row->summary, "final", false);
+    cJSON_DeleteItemFromObjectCaseSensitive(row->summary, "stopped_by");
+    cJSON_DeleteItemFromObjectCaseSensitive(row->summary, "patience");
+    json_set(row->summary, "warnings", cJSON_CreateArray());
     row->exhausted = false;
     row->updated = clock_unix_s();
 }
 
 void summary_decide(struct job_row *row, const struct job *job, const struct decision *decision)
 {
-    cJSON *summary = row->verdict;
+    cJSON *summary = row->summary;
     const struct timed_config *winner = &decision->winner, *usual = &decision->default_config;
     job_row_drop_winner(row);
     if (winner->config) {
@@ -139,8 +139,8 @@ void summary_no_config(struct err *err, int64_t tried)
 
 void summary_save_with_counts(struct db *db, struct job_row *row)
 {
-    candidates_summarise(db, row->id, row->verdict);
-    row->tried = json_integer(row->verdict, "tried", 0);
+    candidates_summarise(db, row->id, row->summary);
+    row->tried = json_integer(row->summary, "tried", 0);
     row->updated = clock_unix_s();
     jobs_save(db, row);
 }

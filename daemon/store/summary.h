@@ -1,6 +1,6 @@
 /*
  * What tuning has found out about a job as a whole: its seed, reference, warnings and winner. These
- * calls change a loaded row, in its member `verdict`; only the last one writes to the store.
+ * calls change a loaded row; only the last one writes to the store.
  */
 #ifndef ISOTUNE_DAEMON_STORE_SUMMARY_H
 #define ISOTUNE_DAEMON_STORE_SUMMARY_H

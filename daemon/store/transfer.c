@@ -31,7 +31,7 @@ static void export_job(struct db *db, const struct job_row *row, cJSON *records)
 {
     cJSON *record = add_record(records, "job", row);
     json_set(record, "about", json_copy(row->about));
-    json_set(record, "verdict", json_copy(row->verdict));
+    json_set(record, "verdict", json_copy(row->summary));
     json_set(record, "parts", jobs_parts(db, row->id));
     json_set(record, "spec", jobs_spec(db, row->id));
     json_set_number(record, "seconds", row->seconds);
@@ -80,19 +80,19 @@ static bool sorts_later(const cJSON *a, const cJSON *b)
     return later;
 }
 
-static bool verdict_is_better(const cJSON *verdict, const cJSON *held)
+static bool summary_is_better(const cJSON *summary, const cJSON *held)
 {
     static const char *const IN_ORDER[] = {"tried", "decided"};
-    bool ranked = json_get(verdict, "decided"), held_ranked = json_get(held, "decided");
+    bool ranked = json_get(summary, "decided"), held_ranked = json_get(held, "decided");
     if (ranked != held_ranked)
         return ranked;
     for (size_t i = 0; i < COUNT_OF(IN_ORDER); i++) {
         double ours = json_number(held, IN_ORDER[i], -1);
-        double theirs = json_number(verdict, IN_ORDER[i], -1);
+        double theirs = json_number(summary, IN_ORDER[i], -1);
         if (ours != theirs)
             return theirs > ours;
     }
-    return sorts_later(verdict, held);
+    return sorts_later(summary, held);
 }
 
 static bool is_job(const cJSON *record)
@@ -137,10 +137,10 @@ static const char *import_job(struct db *db, uid_t owner, const cJSON *record, i
         db, jobs_add(db, owner, json_get(record, "parts"), about, json_get(record, "spec")), &row);
     if (!is_new)
         merge_description(db, &row, record);
-    const cJSON *verdict = json_get(record, "verdict");
-    if (row.id && (is_new || verdict_is_better(verdict, row.verdict))) {
-        cJSON_Delete(row.verdict);
-        row.verdict = json_copy(verdict);
+    const cJSON *summary = json_get(record, "verdict");
+    if (row.id && (is_new || summary_is_better(summary, row.summary))) {
+        cJSON_Delete(row.summary);
+        row.summary = json_copy(summary);
     }
     row.seconds = fmax(row.seconds, json_number(record, "seconds", 0));
     row.updated = fmax(row.updated, json_number(record, "updated", 0));

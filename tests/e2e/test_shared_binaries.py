@@ -18,7 +18,7 @@ BODY = "void f(int *out, int a) {{ out[0] = {} >= 0; }}\n"
         (BODY.format("a + USED"), {"options": ["-DUSED=AB"]}, 6),
         (BODY.format("a + USED"), {"defines": {"USED": "'AB'"}}, 6),
     ],
-    ids=["unread", "read", "pasted", "spliced", "header", "option", "define"],
+    ids=["unused", "used", "pasted", "spliced", "header", "option", "define"],
 )
 def test_binaries_made(daemon, tmp_path, source, changes, binaries_made):
     job = {

@@ -230,3 +230,34 @@ Test(job, auto_is_not_drawn_to_configs_whose_compile_fails_at_once)
     failing_from = 650;
     expect_few_slow_compiles();
 }
+
+/* The job's own stages stand still while a test drives its pipeline. */
+static void schedule_only(double now_s)
+{
+    (void)now_s;
+    scheduler_dispatch(&world.tuner.scheduler, true);
+}
+
+Test(job, a_task_runs_only_on_the_inputs_of_its_own_problem_and_seed)
+{
+    struct err err;
+    const struct client *client = submit((struct request){.configs = 3});
+    run_until_phase(client, PHASE_SEARCH);
+    void (*usual_pass)(double) = world.executor.on_pass;
+    world.executor.on_pass = schedule_only;
+    struct pipeline *pipeline = client->tuning->study.pipeline;
+    struct problem reseeded = {client->tuning->study.job, .data_seed = 1};
+    struct task *timing = pipeline_add(pipeline, &reseeded, (uint32_t[]){1}, &err);
+    pipeline_queue(pipeline, timing);
+    run_for(10);
+    cr_expect_eq(timing->state, TASK_COMPILED);
+
+    struct task *reference = pipeline_add(pipeline, &reseeded, (uint32_t[]){0}, &err);
+    pipeline_assign(pipeline, reference, PURPOSE_REFERENCE, 0);
+    pipeline_queue(pipeline, reference);
+    run_for(10);
+    cr_expect(timing->state == TASK_DONE && timing->result.time_ms == 2);
+    pipeline_drop(pipeline, timing);
+    pipeline_drop(pipeline, reference);
+    world.executor.on_pass = usual_pass;
+}
