@@ -20,6 +20,7 @@ from support.worker_link import Workplace
 
 DIAGRAMS = {
     "architecture.md#architecture",
+    "architecture.md#the-daemons-layers",
     "architecture.md#the-pipeline",
     "checking.md#guards",
     "checking.md#comparing",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.programs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = r"^ *```[^\n]*\n(?P<block>.*?)^ *```$"
 HEADING = r"^#+ (?P<heading>[^\n]*)"
 
