@@ -112,8 +112,10 @@ static void answer_status(void *context, const cJSON *probed, const struct err *
     json_set_string(status, "state", server->state->folder);
     json_set_integer(status, "connections", (int64_t)server->connection_count);
     cJSON *jobs = json_set(status, "jobs", cJSON_CreateArray());
-    for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));)
-        cJSON_AddItemToArray(jobs, job_status(call, tuning));
+    for (int queued = 0; queued <= 1; queued++) /* running jobs come first */
+        for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));)
+            if ((tuning->phase == PHASE_QUEUED) == queued)
+                cJSON_AddItemToArray(jobs, job_status(call, tuning));
     json_set(status, "devices", devices_status(server));
     json_set(status, "workers", workers_status(call));
     json_set(status, "store", store_status(server));

@@ -42,7 +42,7 @@ struct preload;
 /* Borrows `order`. `preload` may be NULL, and is used only if it suits the order. */
 struct workspace *workspace_new(struct executor *executor, const struct order *order,
                                 struct preload *preload, struct err *err);
-/* For when its processes have gone. */
+/* For when its processes have gone. Now and then it also trims the files that jobs have left. */
 void workspace_free(struct workspace *workspace);
 
 /* The data that a config runs on. */

@@ -1,9 +1,9 @@
 /* A GPU's machine-wide lock, and the `hold` process that keeps its driver loaded. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/mem.h"
 #include "common/gpu_lock.h"
+#include "daemon/exec/message.h"
 #include "daemon/exec/setup.h"
 
 struct gpu {
@@ -45,7 +45,7 @@ static void on_message(void *context, const cJSON *message, struct fd_list *fds)
 {
     (void)fds;
     struct gpu *gpu = context;
-    if (strcmp(json_string(message, "type", ""), "ready") != 0 || gpu->hold_is_ready)
+    if (!message_is(message, "ready") || gpu->hold_is_ready)
         process_kill(gpu->hold);
     gpu->hold_is_ready = true;
 }

@@ -40,6 +40,7 @@ struct pipeline *pipeline_new(struct executor *executor, const struct order *ord
         return NULL;
     struct pipeline *pipeline = xcalloc(1, sizeof *pipeline);
     pipeline->work = (struct work){
+        .executor = executor,
         .order = order,
         .workspace = workspace,
         .trouble = {.executor = executor, .job_name = order->job->name},
@@ -68,7 +69,7 @@ void pipeline_free(struct pipeline *pipeline)
 
 static void wake(const struct pipeline *pipeline)
 {
-    executor_wake(pipeline->work.trouble.executor);
+    executor_wake(pipeline->work.executor);
 }
 
 void pipeline_start(struct pipeline *pipeline)
@@ -157,7 +158,7 @@ struct task *pipeline_take_result(struct pipeline *pipeline, struct result *resu
     return NULL;
 }
 
-void pipeline_foresee(struct pipeline *pipeline, double best_ms, int tasks)
+void pipeline_hint(struct pipeline *pipeline, double best_ms, int tasks)
 {
     pipeline->work.best_ms = best_ms;
     pipeline->pools[0].foreseen_tasks = tasks;
@@ -174,7 +175,7 @@ static void on_compiled(void *context, struct attempt *attempt)
         return;
     char *what = xasprintf("the CUDA back end's own kernels do not compile: %s",
                            result_detail(&task->result));
-    trouble_give_up(&work->trouble, STAGE_COMPILE, what);
+    trouble_end_job(&work->trouble, ERR_MACHINE, what);
     free(what);
 }
 
@@ -214,7 +215,7 @@ static void start_compiler(struct pipeline *pipeline, struct task *task)
     }
     task->compilation = compilation;
     task->state = TASK_COMPILING;
-    task->compile_started_s = executor_now_s(work->trouble.executor);
+    task->compile_started_s = executor_now_s(work->executor);
     pipeline->compilers++;
 }
 

@@ -47,7 +47,7 @@ void pipeline_drop(struct pipeline *pipeline, struct task *task);
 /* A task that is done, or NULL. The caller owns `result`, and must drop the task if that failed. */
 struct task *pipeline_take_result(struct pipeline *pipeline, struct result *result);
 /* Hints: the time to beat, and how many tasks are about to come for the first device. */
-void pipeline_foresee(struct pipeline *pipeline, double best_ms, int tasks);
+void pipeline_hint(struct pipeline *pipeline, double best_ms, int tasks);
 
 /* Started, and neither stopped nor failed. */
 bool pipeline_is_live(const struct pipeline *pipeline);

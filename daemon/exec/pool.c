@@ -156,7 +156,8 @@ static void on_attempt(void *context, struct attempt *attempt)
         pool_release_worker(worker);
         return;
     }
-    bool is_over = attempt->blame == BLAME_CONFIG; /* else it may still be at work */
+    /* Without a result that stands, good or bad, the process may still be at work. */
+    bool is_over = attempt->blame == BLAME_CONFIG;
     bool is_ok = is_over && attempt->result.outcome == OUTCOME_OK;
     if (is_ok && task->purpose == PURPOSE_REFERENCE && !task->is_diagnosing)
         keep_inputs(pool, &task->unit.problem, attempt->inputs);
@@ -271,14 +272,17 @@ void pool_advance(struct pool *pool)
 {
     struct worker *worker;
     struct task *task;
-    TAILQ_FOREACH (task, &pool->work->tasks, link)
-        if (is_finalist_of(pool, task) && lacks_only_worker(pool, task) &&
-            (worker = idle_worker(pool, false))) {
+    TAILQ_FOREACH (task, &pool->work->tasks, link) {
+        if (task->purpose != PURPOSE_FINAL)
+            continue;
+        /* The search is over, on every device, and nothing else runs in a used worker. */
+        if ((worker = idle_worker(pool, true)))
+            pool_release_worker(worker);
+        if (lacks_only_worker(pool, task) && (worker = idle_worker(pool, false))) {
             bind_worker(worker, task);
-            executor_wake(pool->work->trouble.executor);
+            executor_wake(pool->work->executor);
         }
-    if (pool_has_finalists(pool) && (worker = idle_worker(pool, true)))
-        pool_release_worker(worker);
+    }
     if (pool->device->exclusive && !demand(pool) && (worker = idle_worker(pool, false)))
         pool_release_worker(worker);
 }

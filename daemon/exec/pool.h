@@ -10,8 +10,9 @@
 
 #include "daemon/exec/task.h"
 
-/* What a job's pools share. The job's pipeline owns it. */
+/* A job's tasks, and what it takes to run them. Its pipeline owns this, and its pools share it. */
 struct work {
+    struct executor *executor;
     const struct order *order;
     struct workspace *workspace;
     struct trouble trouble;

@@ -5,6 +5,7 @@
 
 #include "common/base/log.h"
 #include "common/base/mem.h"
+#include "daemon/exec/message.h"
 #include "daemon/exec/setup.h"
 
 static void free_if_unused(struct preload *preload)
@@ -21,7 +22,7 @@ static void on_message(void *context, const cJSON *message, struct fd_list *fds)
 {
     (void)fds;
     struct preload *preload = context;
-    if (!strcmp(json_string(message, "type", ""), "ready")) {
+    if (message_is(message, "ready")) {
         preload->ready = true;
         process_set_deadline(preload->process, 0);
     } else {

@@ -7,19 +7,21 @@ enum {
 };
 static const double FIRST_BACKOFF_S = 0.2;
 
-static void set_error(struct trouble *trouble, enum stage stage, enum err_code code,
-                      const char *what)
+void trouble_end_job(struct trouble *trouble, enum err_code code, const char *what)
 {
     if (trouble->error.code)
         return;
     err_set(&trouble->error, code, "%s", what);
-    trouble->error_stage = stage;
     executor_wake(trouble->executor);
 }
 
 void trouble_give_up(struct trouble *trouble, enum stage stage, const char *what)
 {
-    set_error(trouble, stage, ERR_MACHINE, what);
+    if (trouble->error.code)
+        return;
+    trouble_end_job(trouble, ERR_MACHINE, what);
+    trouble->may_pass = true;
+    trouble->error_stage = stage;
 }
 
 bool trouble_is_backing_off(const struct trouble *trouble, enum stage stage)
@@ -43,7 +45,7 @@ void trouble_note(struct trouble *trouble, enum stage stage, const char *what)
 bool trouble_judge(struct trouble *trouble, enum stage stage, const struct attempt *attempt)
 {
     if (attempt->blame == BLAME_JOB)
-        set_error(trouble, stage, ERR_INPUT, attempt->error.msg);
+        trouble_end_job(trouble, ERR_INPUT, attempt->error.msg);
     else if (attempt->blame == BLAME_MACHINE)
         trouble_note(trouble, stage, attempt->error.msg);
     else

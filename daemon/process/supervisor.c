@@ -204,15 +204,6 @@ bool supervisor_is_idle(const struct supervisor *supervisor)
            !uv_is_active((const uv_handle_t *)&supervisor->sweep_timer);
 }
 
-int supervisor_count_stuck(const struct supervisor *supervisor, const char *role)
-{
-    int count = 0;
-    const struct process *process;
-    TAILQ_FOREACH (process, &supervisor->processes, link)
-        count += process->stuck && !strcmp(process->role, role);
-    return count;
-}
-
 void supervisor_add(struct supervisor *supervisor, struct process *process)
 {
     process->id = ++supervisor->last_id;

@@ -27,7 +27,6 @@ void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop, double reap
 /* For when no process is left; the loop finishes the closing. */
 void supervisor_close(struct supervisor *supervisor);
 bool supervisor_is_idle(const struct supervisor *supervisor);
-int supervisor_count_stuck(const struct supervisor *supervisor, const char *role);
 
 void supervisor_add(struct supervisor *supervisor, struct process *process);
 /* Once its pid is known. */

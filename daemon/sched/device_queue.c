@@ -107,27 +107,28 @@ static void drop_lock(struct device_queue *queue)
     queue->lock_wanted_since_s = 0;
 }
 
-void device_queue_tend(struct device_queue *queue)
+void device_queue_begin_pass(struct device_queue *queue)
 {
     struct census census = take_census(queue);
     assert(census.holding_slot <= 1 && (!census.holding_slot || queue->has_lock));
     if (census.stuck)
         fail_jobs(queue, "a worker cannot be killed, so the device is probably hung");
+    queue->memory_is_awaited = false;
     /* The lock is given up after each run, so that other daemons get their turns. But on an
      * exclusive device any context shuts them out, so it lives under the lock. */
     bool needs_lock = census.holding_slot || (queue->device.exclusive && census.all);
     if (queue->has_lock && !needs_lock)
         drop_lock(queue);
+}
 
+static void keep_driver_loaded(const struct device_queue *queue)
+{
     bool is_in_use = false;
     const struct ticket *ticket;
     TAILQ_FOREACH (ticket, &queue->roster->admitted, link)
         is_in_use |= pool_of(queue, ticket) && pipeline_is_live(ticket->pipeline);
     if (queue->gpu)
         gpu_keep_driver_loaded(queue->gpu, is_in_use);
-    if (!is_in_use && queue->lock_wanted_since_s)
-        drop_lock(queue);
-    queue->memory_is_awaited = false;
 }
 
 /* A final that has lost a worker lets go of the device, but not in the middle of a round. */
@@ -215,12 +216,15 @@ static void make_contexts(struct device_queue *queue)
     }
 }
 
-void device_queue_dispatch(struct device_queue *queue)
+void device_queue_dispatch(struct device_queue *queue, bool may_start)
 {
     queue->wants_lock = false;
+    keep_driver_loaded(queue);
     choose_reservation(queue);
-    give_slot(queue);
-    make_contexts(queue);
+    if (may_start) {
+        give_slot(queue);
+        make_contexts(queue);
+    }
     if (queue->lock_wanted_since_s && !queue->wants_lock)
         drop_lock(queue); /* which gives up its place among those who wait for it */
 }

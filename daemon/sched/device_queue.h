@@ -24,12 +24,12 @@ struct device_queue *device_queue_new(struct roster *roster, const struct device
                                       struct err *err);
 void device_queue_free(struct device_queue *queue);
 
+/* Gives up a lock that is no longer needed, and fails the jobs of a hung device. */
+void device_queue_begin_pass(struct device_queue *queue);
 /* Whether a waiting job fits beside the admitted ones. Ask in the order of arrival. */
 bool device_queue_has_room(struct device_queue *queue, const struct ticket *ticket);
-/* Gives up the lock and the driver when they are not needed, and watches for a hung device. */
-void device_queue_tend(struct device_queue *queue);
-/* Gives the slot to the job whose turn it is, and has contexts made ahead. */
-void device_queue_dispatch(struct device_queue *queue);
+/* With `may_start`, gives the slot to the job whose turn it is, and has contexts made ahead. */
+void device_queue_dispatch(struct device_queue *queue, bool may_start);
 bool device_queue_is_busy(const struct device_queue *queue);
 
 #endif

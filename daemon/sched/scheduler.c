@@ -81,8 +81,11 @@ static bool fits(const struct scheduler *scheduler, const struct ticket *ticket)
     return true;
 }
 
-void scheduler_admit(struct scheduler *scheduler)
+void scheduler_begin_pass(struct scheduler *scheduler)
 {
+    struct device_queue *queue;
+    TAILQ_FOREACH (queue, &scheduler->devices, link)
+        device_queue_begin_pass(queue);
     struct roster *roster = &scheduler->roster;
     for (struct ticket *ticket = TAILQ_FIRST(&roster->waiting), *next; ticket; ticket = next) {
         next = TAILQ_NEXT(ticket, link);
@@ -128,11 +131,8 @@ void scheduler_dispatch(struct scheduler *scheduler, bool may_start)
     TAILQ_FOREACH (ticket, &scheduler->roster.admitted, link)
         pipeline_advance(ticket->pipeline);
     struct device_queue *queue;
-    TAILQ_FOREACH (queue, &scheduler->devices, link) {
-        device_queue_tend(queue);
-        if (may_start)
-            device_queue_dispatch(queue);
-    }
+    TAILQ_FOREACH (queue, &scheduler->devices, link)
+        device_queue_dispatch(queue, may_start);
     if (may_start)
         start_compiles(&scheduler->roster);
 }

@@ -20,8 +20,11 @@ struct ticket *scheduler_add(struct scheduler *scheduler, const struct order *or
 /* Frees the ticket and its pipeline, which must have no process. */
 void scheduler_remove(struct scheduler *scheduler, struct ticket *ticket);
 
-/* Marks the waiting jobs that fit on their devices. Their owners then start their pipelines. */
-void scheduler_admit(struct scheduler *scheduler);
+/*
+ * Frees the GPUs that are idle for other daemons, and admits the waiting jobs that fit on their
+ * devices. Their owners then start their pipelines.
+ */
+void scheduler_begin_pass(struct scheduler *scheduler);
 /* Looks after processes and locks, and with `may_start` starts whatever can start. */
 void scheduler_dispatch(struct scheduler *scheduler, bool may_start);
 

@@ -26,6 +26,7 @@ void record_list_clear(struct record_list *list)
     for (size_t i = 0; i < list->count; i++)
         record_clear(&list->items[i]);
     free(list->items);
+    *list = (struct record_list){0};
 }
 
 static void write_outcome(cJSON *json, const struct result *result)
@@ -92,10 +93,6 @@ static struct record_list read_records(const struct results *results, cJSON *row
     cJSON_ArrayForEach (json, rows) {
         struct err err;
         uint32_t *config = config_from_json(results->job, json_get(json, "config"), &err);
-        if (!config) {
-            list.foreign = err;
-            continue;
-        }
         enum outcome outcome = OUTCOME_CRASH;
         outcome_from_name(json_string(json, "outcome", NULL), &outcome);
         struct record *record = &list.items[list.count++];
@@ -114,10 +111,11 @@ static struct record_list read_records(const struct results *results, cJSON *row
 static bool read_record(const struct results *results, cJSON *rows, struct record *record)
 {
     struct record_list list = read_records(results, rows);
-    if (list.count)
-        *record = list.items[0];
-    free(list.items);
-    return list.count;
+    bool found = list.items[0].config != NULL;
+    if (found)
+        *record = list.items[--list.count];
+    record_list_clear(&list);
+    return found;
 }
 
 /* For a statement with the job as ?1 and a config as ?2. */

@@ -15,7 +15,7 @@ struct results {
 
 /* A config with its result. Reading gives the outcome, detail, time and limit of the result. */
 struct record {
-    uint32_t *config;
+    uint32_t *config; /* in a list, NULL if the stored one is not a config of the job */
     struct result result;
     struct fingerprint fingerprint;
     bool is_excluded; /* it breaks a constraint, and cannot win */
@@ -28,7 +28,6 @@ struct record {
 struct record_list {
     struct record *items;
     size_t count;
-    struct err foreign; /* set if one was left out because its config is not one of the job's */
 };
 
 void record_clear(struct record *record);

@@ -68,14 +68,18 @@ static struct entrant *enter_if_ok(struct final *final, const uint32_t *config)
 static struct record_list find_leaders(struct study *study)
 {
     struct record_list leaders = results_fastest(&study->results, FINAL_LEADERS);
-    if (leaders.foreign.code)
-        study_fail(study, leaders.foreign.code,
-                   "a stored config does not belong to this job (--force measures afresh): %s",
-                   leaders.foreign.msg);
     double reach = study->job->device.gpu ? GPU_REACH : HOST_REACH;
     while (leaders.count > FINAL_FEWEST_LEADERS && leaders.items[leaders.count - 1].result.time_ms >
                                                        reach * leaders.items[0].result.time_ms)
         record_clear(&leaders.items[--leaders.count]);
+    for (size_t i = 0; i < leaders.count; i++)
+        if (!leaders.items[i].config) {
+            study_fail(study, ERR_INPUT,
+                       "the stored config that took %g ms does not belong to this job "
+                       "(--force measures afresh)",
+                       leaders.items[i].result.time_ms);
+            record_list_clear(&leaders);
+        }
     return leaders;
 }
 
@@ -141,6 +145,12 @@ static const struct entrant *whose_turn(const struct final *final)
 
 bool final_advance(struct final *final)
 {
+    /* One that has finished needs no new worker if it loses its own. */
+    for (size_t i = 0; i < final->count; i++) {
+        struct entrant *entrant = &final->entrants[i];
+        if (entrant->task && !has_rounds_left(entrant) && !entrant->task->worker)
+            retire(final, entrant);
+    }
     const struct entrant *next = whose_turn(final);
     if (next)
         pipeline_queue(final->study->pipeline, next->task);

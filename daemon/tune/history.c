@@ -65,7 +65,8 @@ static void suggest_earlier_leaders(const struct study *study, struct searcher *
         struct record_list fastest =
             results_fastest(&earlier, (SEARCH_MAX_SUGGESTIONS - 1) / (int)count);
         for (size_t j = 0; j < fastest.count; j++)
-            searcher_suggest(searcher, fastest.items[j].config);
+            if (fastest.items[j].config)
+                searcher_suggest(searcher, fastest.items[j].config);
         record_list_clear(&fastest);
     }
 }

@@ -84,7 +84,8 @@ static struct task *next_candidate(struct reference_state *reference)
     struct task *task = next_listed_candidate(reference);
     if (task)
         return task;
-    const uint32_t *last_resort = study->order.verify ? study->order.verify : trials->scores.best;
+    const uint32_t *last_resort =
+        study->order.verify ? study->order.verify : trials->scores.first_good;
     if (!last_resort)
         return trials_first(trials);
     reference->is_chosen = true;
@@ -150,15 +151,16 @@ void reference_on_result(struct reference_state *reference, const struct result 
     reference->task = NULL;
     if (is_ok)
         settle_on(reference, task->unit.config);
-    else if (!is_trial && (reference->is_chosen || !study->order.verify))
-        end_job(study, task, result);
-
-    if (!is_trial)
-        pipeline_drop(study->pipeline, task);
-    else if (is_ok)
+    if (is_trial && is_ok) {
         trials_take_back(trials, task);
-    else
+    } else if (is_trial) {
         trials_on_result(trials, task, result);
+    } else {
+        /* A verify has no trials, and goes on to its next candidate. */
+        if (!is_ok && (reference->is_chosen || !study->order.verify))
+            end_job(study, task, result);
+        pipeline_drop(study->pipeline, task);
+    }
     /* Only now, as a default that breaks a constraint must not become the reference. */
     if (is_ok && study->job->default_config && !study->order.verify)
         trials_force(trials, study->job->default_config);

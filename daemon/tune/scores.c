@@ -12,6 +12,7 @@ static const double LEAST_GAIN = 0.01; /* of the best time, to renew the patienc
 void scores_clear(struct scores *scores)
 {
     free(scores->best);
+    free(scores->first_good);
     free(scores->common_failure);
 }
 
@@ -29,6 +30,8 @@ void scores_add(struct scores *scores, const struct job *job, const uint32_t *co
     scores->failed += isinf(time_ms) != 0;
     if (time_ms >= best_ms)
         return;
+    if (!scores->first_good)
+        scores->first_good = config_copy(job, config);
     free(scores->best);
     scores->best = config_copy(job, config);
     scores->best_ms = time_ms;

@@ -9,6 +9,7 @@ struct scores {
     uint64_t tried, failed;
     uint32_t *best; /* by quick timing; NULL until a config has worked */
     double best_ms;
+    uint32_t *first_good;  /* the oldest that has worked, or NULL */
     size_t listed_left;    /* of the job's `configs`; patience waits for them */
     uint64_t without_gain; /* results in a row, not counting duplicates */
 

@@ -81,7 +81,7 @@ static void see_off_ended_jobs(struct tuner *tuner)
 void tuner_pass(struct tuner *tuner, double now_s)
 {
     bool is_draining = tuner->draining.code != ERR_NONE;
-    scheduler_admit(&tuner->scheduler);
+    scheduler_begin_pass(&tuner->scheduler);
     for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));) {
         if (is_draining)
             tuning_stop(tuning, now_s, &tuner->draining, now_s < tuner->drain_until_s);

@@ -140,7 +140,7 @@ static void take_news(struct tuning *tuning, double now_s)
     const struct trouble *trouble = &study->pipeline->work.trouble;
     if (!trouble->error.code || study_has_failed(study))
         return;
-    if (trouble->error.code != ERR_MACHINE)
+    if (!trouble->may_pass)
         study->error = trouble->error;
     else if (trouble->error_stage == STAGE_RUN)
         health_end_job(&tuning->health, trouble->error.msg);
@@ -209,15 +209,15 @@ static bool advance_final(struct tuning *tuning)
  * A GPU's driver would be idle while the last trials run, so it makes the first contexts of the
  * final then. But not during a compile, which can take minutes: other jobs could make fewer ahead.
  */
-static void foresee(const struct tuning *tuning)
+static void give_hints(const struct tuning *tuning)
 {
     const struct trials *trials = &tuning->exploration.trials;
     const struct scores *scores = &trials->scores;
-    bool is_near = tuning->phase == PHASE_SEARCH && tuning->study.job->device.gpu &&
-                   !trials_count(trials).uncompiled;
+    bool is_near = tuning->phase < PHASE_FINAL && tuning->exploration.survey &&
+                   tuning->study.job->device.gpu && !trials_count(trials).uncompiled;
     uint64_t good = is_near ? scores->tried - scores->failed : 0;
-    pipeline_foresee(tuning->study.pipeline, scores->best ? scores->best_ms : INFINITY,
-                     good < FINAL_FEWEST_LEADERS ? (int)good : FINAL_FEWEST_LEADERS);
+    pipeline_hint(tuning->study.pipeline, scores->best ? scores->best_ms : INFINITY,
+                  good < FINAL_FEWEST_LEADERS ? (int)good : FINAL_FEWEST_LEADERS);
 }
 
 /* The one place where a job is torn down. Its memory stays until its processes have gone. */
@@ -274,7 +274,7 @@ void tuning_advance(struct tuning *tuning, double now_s)
     if (has_answer || study_has_failed(study))
         end(tuning);
     else
-        foresee(tuning);
+        give_hints(tuning);
 }
 
 void tuning_stop(struct tuning *tuning, double now_s, const struct err *why, bool may_wait)

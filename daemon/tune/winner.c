@@ -44,7 +44,8 @@ static void add_ties(const struct final *final, const struct entrant *entrant,
     const struct study *study = final->study;
     struct record_list family = results_family(&study->results, entrant->record.config);
     for (size_t i = 0; i < family.count && decision->tie_count < DECISION_MAX_TIES; i++)
-        if (!config_same(study->job, family.items[i].config, decision->winner.config))
+        if (family.items[i].config &&
+            !config_same(study->job, family.items[i].config, decision->winner.config))
             decision->ties[decision->tie_count++] = timed(final, family.items[i].config, entrant);
     record_list_clear(&family);
 }

@@ -1,5 +1,7 @@
 /* One job from its reference to its winner. */
+#include "daemon/store/candidates.h"
 #include "tests/unit/core/world.h"
+#include "tests/unit/job/sample.h"
 
 WORLD_SUITE(job);
 
@@ -75,6 +77,54 @@ Test(job, a_finalist_that_loses_its_process_starts_its_rounds_again)
     cr_expect_eq(stored(client, OUTCOME_OK), 3);
     cr_expect_eq(count_actions(FINAL_ROUND, 1), 3 + FINAL_ROUNDS);
     cr_expect_eq(count_actions(FINAL_ROUND, 0), FINAL_ROUNDS);
+}
+
+static void slow_rounds(struct action *action)
+{
+    if (action->kind == FINAL_ROUND)
+        action->seconds = 1;
+}
+
+Test(job, a_finalist_that_has_finished_needs_no_new_process)
+{
+    world.executor.script = slow_rounds;
+    const struct client *client = submit((struct request){.configs = 3});
+    while (count_actions(FINAL_ROUND, -1) < 3 * FINAL_ROUNDS - 1)
+        run_for(0.01);
+    int contexts = count_actions(CONTEXT, -1);
+    scripted_kill_idle_worker(&world.executor, 0); /* the last entrant's, which went first */
+    cr_assert_null(client->tuning->final.entrants[2].task->worker);
+    run_until_answered(client);
+    cr_expect_eq(winner(client), 0);
+    cr_expect_eq(count_actions(CONTEXT, -1), contexts);
+}
+
+Test(job, a_final_keeps_no_reused_worker_on_another_gpu)
+{
+    world.executor.script = slow_rounds;
+    const struct client *client = submit((struct request){.configs = 60, .gpus = 2, .reuse = true});
+    run_until_phase(client, PHASE_FINAL);
+    run_for(3);
+    struct census census = {0};
+    pool_count(&client->tuning->study.pipeline->pools[1], &census);
+    cr_expect_eq(census.all, census.spare);
+}
+
+static const struct client *tune_again_with(const char *record)
+{
+    cJSON *json = sample_json(record);
+    candidates_put(world.db, tune((struct request){.configs = 4})->row, json);
+    cJSON_Delete(json);
+    return tune((struct request){.configs = 4});
+}
+
+Test(job, a_stored_config_of_another_job_matters_only_if_it_could_win)
+{
+    cr_expect_eq(winner(tune_again_with("{`config`: {`ID`: 99}, `outcome`: `ok`, `time_ms`: 500}")),
+                 0);
+    cr_expect_eq(
+        tune_again_with("{`config`: {`ID`: 99}, `outcome`: `ok`, `time_ms`: 0.5}")->error.code,
+        ERR_INPUT);
 }
 
 static void three_kinds_of_code(struct action *action)

@@ -106,6 +106,23 @@ Test(sharing, the_first_contexts_of_a_final_are_made_during_the_last_runs)
     cr_expect_eq(count_actions(CONTEXT, -1), contexts);
 }
 
+static void a_slow_reference(struct action *action)
+{
+    if (action->kind == PREPARE)
+        action->seconds = 10;
+}
+
+Test(sharing, a_job_that_needs_only_its_final_makes_those_contexts_during_the_reference)
+{
+    world.settings.contexts_ahead = 4;
+    tune((struct request){.configs = 3});
+    world.executor.script = a_slow_reference;
+    const struct client *again = submit((struct request){.configs = 3});
+    run_for(5);
+    cr_expect_eq(again->tuning->phase, PHASE_PREPARE);
+    cr_expect_eq(scripted_workers(&world.executor), 1 + FINAL_FEWEST_LEADERS);
+}
+
 static void the_first_final_compiles_for_a_minute(struct action *action)
 {
     action->time_ms = 5;
