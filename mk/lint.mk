@@ -21,9 +21,12 @@ $(LINT)/%.checked: % .clang-tidy $(BUILD)/flags
 	@mkdir -p $(@D)
 	@echo "lint $<"
 	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) -O2 -Werror -MMD -MP -MT $@ -MF $@.d -S -o /dev/null $<
-	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(CPPFLAGS) -fno-caret-diagnostics
+	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(CPPFLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
 -include $(wildcard $(LINT_STAMPS:=.d))
+
+$(filter $(LINT)/tests/unit/%,$(LINT_STAMPS)): tests/support/criterion_model.h
+$(LINT)/tests/unit/%: TIDY_FLAGS := -include tests/support/criterion_model.h
 
 # Debian 12 has no ruff, so these two come from PyPI unless they are on the PATH.
 lint-python: export PATH := $(abspath $(LINT))/venv/bin:$(PATH)

@@ -1,8 +1,10 @@
 # Each of these runs one script, which also works by itself on the programs in $ISOTUNE_BUILD.
 export ISOTUNE_BUILD := $(BUILD)
+# Tests start Python hundreds of times, and each would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: demo test test-programs test-sanitize test-adapters test-gpu test-gpu-quick bench
+.PHONY: demo test test-programs test-sanitize test-gpu test-gpu-quick bench
 ## make demo            tune a kernel that has real faults, on the GPU or else on the host
 demo: all
 	@scripts/demo
@@ -20,18 +22,6 @@ test-sanitize: | packages
 	@ISOTUNE_BUILD=$(BUILD)/sanitize UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 \
 		ASAN_OPTIONS=abort_on_error=1:handle_segv=0:handle_sigbus=0:handle_sigfpe=0 \
 		scripts/python xdist scripts/test.py tests/e2e
-
-# The versions that client/python/isotune/_internals was tried with. Torch is a download of gigabytes.
-FRAMEWORKS := torch==2.11.0 triton==3.6.0 helion==1.5.0 pytest
-## make test-adapters   test against the real torch, Triton and Helion, with or without a GPU
-test-adapters: all $(if $(FRAMEWORKS_PYTHON),,$(BUILD)/frameworks/installed)
-	@$(or $(FRAMEWORKS_PYTHON),$(BUILD)/frameworks/bin/python) -m pytest -q tests/adapters \
-		tests/e2e/test_python_checking.py
-
-$(BUILD)/frameworks/installed: mk/test.mk
-	python3 -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet --no-cache-dir $(FRAMEWORKS)
-	@touch $@
 
 ## make test-gpu        run the tests that need a GPU
 test-gpu: all

@@ -25,6 +25,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "no_gpu: needs a machine without one")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Each worker has a daemon of its own, and those would spoil one another's times on a GPU."""
+    return min(len(os.sched_getaffinity(0)), 8) if DEVICE == "cpu" else 0
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu" if DEVICE == "cpu" else "no_gpu"):
         pytest.skip(f"not for the device {DEVICE}")
