@@ -1,6 +1,6 @@
-"""The same search with triton.autotune: `python3 autotune.py JOB [RIVAL_CONFIG_AS_JSON]`.
+"""The same search with triton.autotune: `python3 autotune.py JOB [OTHER_CONFIG_AS_JSON]`.
 
-It prints a JSON line with the winner. With a rival, it then times the two in turns.
+It prints a JSON line with the winner. Given another config, it then times the two in turns.
 """
 
 import itertools
@@ -47,7 +47,7 @@ def main():
     winner = {name: tuner.best_config.all_kwargs()[name] for name in job["parameters"]}
     print(json.dumps({"config": winner, "tried": len(space)}), flush=True)
     if len(sys.argv) > 2:
-        contenders = {"winner_ms": winner, "rival_ms": json.loads(sys.argv[2])}
+        contenders = {"winner_ms": winner, "other_ms": json.loads(sys.argv[2])}
         print(json.dumps(time_in_turns(tensors, contenders)))
 
 

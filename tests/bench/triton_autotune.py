@@ -59,9 +59,9 @@ def print_costs(candidates: list[dict[str, Any]]) -> None:
         print(f"the first candidate, each quarter and the last had ended after {quartiles} s")
 
 
-def run_autotune(folder: Path, rival: dict[str, Any]) -> tuple[float, dict[str, Any]]:
+def run_autotune(folder: Path, other: dict[str, Any]) -> tuple[float, dict[str, Any]]:
     """The clock stops at the winner's line: the comparison of winners and the exit are free."""
-    command = [sys.executable, str(JOB.with_name("autotune.py")), str(JOB), json.dumps(rival)]
+    command = [sys.executable, str(JOB.with_name("autotune.py")), str(JOB), json.dumps(other)]
     environment = {**os.environ, "TRITON_CACHE_DIR": str(folder / "triton")}
     began = time.monotonic()
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
@@ -80,10 +80,10 @@ def main() -> int:
         our_seconds, ours = run_isotune(Path(folder))
         their_seconds, theirs = run_autotune(Path(folder), ours["best"]["config"])
     wall_ratio = our_seconds / their_seconds
-    winner_ratio = theirs["rival_ms"] / theirs["winner_ms"]
+    winner_ratio = theirs["other_ms"] / theirs["winner_ms"]
     print(f"{ours['device']['name']}, {os.cpu_count()} cores, outcomes {ours['counts']}")
     for name, seconds, config, time_ms in (
-        ("isotune", our_seconds, ours["best"]["config"], theirs["rival_ms"]),
+        ("isotune", our_seconds, ours["best"]["config"], theirs["other_ms"]),
         ("triton.autotune", their_seconds, theirs["config"], theirs["winner_ms"]),
     ):
         print(f"{name:>15}: {seconds:5.1f} s, winner {time_ms:.4f} ms, {config}")

@@ -1,4 +1,4 @@
-"""Damaged state, rival daemons, bad settings, and writes that fail."""
+"""Damaged state, a second daemon, bad settings, and writes that fail."""
 
 import itertools
 import shutil
