@@ -82,6 +82,8 @@ def test_arrays(tmp_path: Path, library: str) -> None:
 def can_hold(module: str, vector: Vector) -> bool:
     if module == "math":  # Python's floats count as f32, but have neither its bits nor its poison.
         return vector.type == "f32" and "poison" not in vector.line and "| 0x0" not in vector.line
+    if vector.type == "bf16" and "poison" in vector.line:  # On the CPU it is torch's own NaN.
+        return False
     return module == "torch" or vector.type not in ("bf16", "f8e4m3", "f8e5m2")
 
 
@@ -134,11 +136,55 @@ def test_the_poison_is_the_same_wherever_an_output_is_made(tmp_path: Path, libra
                 return out
             return run
     """
+    unwritten = "result[1] is nan, expected nan (not written)"
     with serving(tmp_path, source) as server:
         for kept in (False, True):
             server.prepare(kept=kept, written=2)
             assert server.run(kept=not kept, written=2)["outcome"] == "ok"
-            assert server.run(kept=not kept, written=1)["detail"].startswith("result[1] is nan")
+            assert server.run(kept=not kept, written=1)["detail"] == unwritten
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_nan_that_the_user_filled_in_is_not_poison(tmp_path: Path, library: str) -> None:
+    source = f"""
+        import {library} as lib
+        def make(config):
+            out = lib.full((64,), float("nan"))
+            def run():
+                out[:32] = 1
+                out[32 : config["written"]] = float("nan")
+                return out
+            return run
+    """
+    with serving(tmp_path, source) as server:
+        server.prepare(written=64)
+        assert server.run(written=32)["outcome"] == "ok"
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
+def test_a_nan_that_torch_rounds_to_bfloat16_is_not_poison(tmp_path: Path) -> None:
+    filled = "lib.full((256,), nan, dtype=lib.bfloat16)"
+    cases = [(filled, "lib.full((256,), nan).bfloat16()", None)]
+    assert verdicts(tmp_path, "torch", cases) == cases
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
+def test_poisoning_leaves_torchs_tracers_and_odd_tensors_alone(tmp_path: Path) -> None:
+    source = """
+        import torch
+        def make(config):
+            torch.empty(4, requires_grad=True), torch.empty(3, device="meta"), torch.empty(())
+            torch.empty(3, 3, layout=torch.sparse_coo), torch.empty_strided((3, 3), (0, 1))
+            x = torch.randn(8)
+            @torch.compile(backend="eager", fullgraph=True)
+            def copy():
+                return torch.empty_like(x).copy_(x)
+            copy()
+            return copy
+    """
+    with serving(tmp_path, source) as server:
+        assert server.prepare(A=1)["outcome"] == "ok"
+        assert server.run(A=2)["outcome"] == "ok"
 
 
 def test_the_jobs_tolerance_replaces_the_default(tmp_path: Path) -> None:

@@ -12,6 +12,7 @@ from isotune._arrays import is_numpy, is_tensor, type_name
 from .failures import WrongResult
 from .job import Job
 from .outputs import CHUNK_ELEMENTS, HOST_ELEMENTS, SCALARS, Block, Reference
+from .poison import is_poison, shows_poison
 from .tolerance import (
     Tolerance,
     differing,
@@ -93,18 +94,21 @@ class _Checker:
         got = _as_array(got, block)
         if got is None or tuple(got.shape) != block.shape:
             raise _difference(place, got, block)
-        allowed = self._array_tolerance(got, block)
+        policy, allowed = self._job.policy, self._array_tolerance(got, block)
         got, expected = got.reshape(-1), self._reference.elements(block)
         starts = range(0, len(expected), CHUNK_ELEMENTS)
         # Every chunk is queued before the first answer is read, so that a GPU never waits for us.
         passed = [plainly_close(*_chunks(got, expected, start), allowed).all() for start in starts]
         for start in (start for start, passes in zip(starts, passed) if not passes):
             left, right = _chunks(got, expected, start)
-            wrong = differing(self._job.policy, left, right, allowed)
+            unwritten = is_poison(policy, left) & ~is_poison(policy, right) & shows_poison(got)
+            wrong = differing(left, right, allowed, unwritten)
             if wrong.any():
                 index = int((wrong * 1).argmax())
                 where = place + _subscript(start + index, block.shape)
-                raise _difference(where, left[index].item(), right[index].item())
+                value, wanted = left[index].item(), right[index].item()
+                remark = " (not written)" if value != value and wanted != wanted else ""
+                raise _difference(where, value, wanted, remark)
 
     def _array_tolerance(self, got: Any, block: Block) -> Tolerance | None:
         if not is_inexact(block.type):
@@ -164,5 +168,5 @@ def _describe(value: Any) -> str:
     return f"{value:.9g}" if isinstance(value, float) else repr(value)
 
 
-def _difference(place: str, got: Any, expected: Any) -> WrongResult:
-    return WrongResult(f"{place} is {_describe(got)}, expected {_describe(expected)}")
+def _difference(place: str, got: Any, expected: Any, remark: str = "") -> WrongResult:
+    return WrongResult(f"{place} is {_describe(got)}, expected {_describe(expected)}{remark}")

@@ -6,7 +6,6 @@ import array
 import contextlib
 import functools
 import operator
-import os
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -14,8 +13,6 @@ from typing import Any, Protocol
 
 from isotune._arrays import is_cupy, is_numpy, is_on_gpu, is_tensor, storage_bytes
 
-from . import poison
-from .job import Job
 from .outputs import SCALARS
 
 _FRAMEWORKS = {"builtins", "cupy", "helion", "jax", "numba", "numpy", "torch", "triton"}
@@ -48,12 +45,12 @@ class Inputs:
             saved.restore()
 
 
-def reachable_from(function: Callable[[], Any], job: Job) -> tuple[list[Saved], bool]:
+def reachable_from(function: Callable[[], Any], user_folder: str) -> tuple[list[Saved], bool]:
     """Copies of all that `function` can reach, and whether any of it is on the GPU."""
     saved: list[Saved] = []
     on_gpu = False
     storages = set()
-    for value in _Walk(function, os.path.join(job.files, "")):
+    for value in _Walk(function, user_folder):
         on_gpu = on_gpu or is_on_gpu(value)
         if is_tensor(value):
             if value.requires_grad and (value.is_leaf or value.retains_grad):
@@ -62,7 +59,6 @@ def reachable_from(function: Callable[[], Any], job: Job) -> tuple[list[Saved], 
                 continue
             if (address := value.untyped_storage().data_ptr()) not in storages:
                 storages.add(address)
-                poison.replace_torchs_fill(job.policy, value)
                 saved.append(_copy_storage(value))
         elif is_cupy(value) or (is_numpy(value) and value.flags.writeable):
             saved.append(_SavedArray(value))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import math
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from isotune._arrays import is_tensor, storage_bytes
+from isotune._arrays import is_on_gpu, is_tensor, type_name
 
 from . import cuda
 from .policy import Policy
@@ -40,20 +39,35 @@ def host_allocations(policy: Policy, wanted: bool) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def torch_allocations() -> Iterator[None]:
+def torch_allocations(policy: Policy) -> Iterator[None]:
     """Torch's deterministic mode fills `torch.empty`. It also makes equal seeds give equal inputs.
 
     It selects other algorithms, so it is for building the inputs and not for the candidate itself.
     """
     torch = sys.modules.get("torch")
-    if not torch or torch.get_deterministic_debug_mode():
+    with contextlib.ExitStack() as undo:
+        if torch and torch.__version__ >= (2, 6):  # Before, modes upset `torch.compile`.
+            undo.enter_context(_poisoning_mode(policy, torch))
+        if torch and not torch.get_deterministic_debug_mode():
+            torch.set_deterministic_debug_mode("warn")
+            undo.callback(torch.set_deterministic_debug_mode, "default")
         yield
-        return
-    torch.set_deterministic_debug_mode("warn")
-    try:
-        yield
-    finally:
-        torch.set_deterministic_debug_mode("default")
+
+
+def _poisoning_mode(policy: Policy, torch: Any) -> Any:
+    """Torch fills floats with an ordinary NaN, which a check would take for a written value."""
+    allocators = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
+
+    class Poisoning(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(self, call: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            made = call(*args, **(kwargs or {}))
+            if torch.compiler.is_compiling() or type(made) is not torch.Tensor:
+                return made
+            if call in allocators and made.is_floating_point() and made.layout == torch.strided:
+                fill(policy, made.detach())
+            return made
+
+    return Poisoning()
 
 
 def fill(policy: Policy, tensor: Any) -> Any:
@@ -70,6 +84,11 @@ def is_poison(policy: Policy, values: Any) -> Any:
     return _bits(values) == _pattern(policy, values)
 
 
+def shows_poison(values: Any) -> bool:
+    """Torch's CPU kernels round a NaN to the bfloat16 that has the poison's bits."""
+    return type_name(values) != "bfloat16" or is_on_gpu(values)
+
+
 def _bits(values: Any) -> Any:
     library = sys.modules["torch" if is_tensor(values) else "numpy"]
     return values.view(getattr(library, f"int{8 * values.itemsize}"))
@@ -77,18 +96,6 @@ def _bits(values: Any) -> Any:
 
 def _pattern(policy: Policy, values: Any) -> int:
     return int.from_bytes(bytes([policy.poison_byte] * values.itemsize), "little", signed=True)
-
-
-def replace_torchs_fill(policy: Policy, tensor: Any) -> None:
-    """Poisons a storage that is all NaN, as `torch_allocations` leaves one.
-
-    Torch's NaN is an ordinary one, which a check would take for a value that was written.
-    """
-    content = storage_bytes(tensor)
-    if tensor.is_floating_point() and len(content) and len(content) % tensor.itemsize == 0:
-        values = content.view(tensor.dtype)
-        if tensor.itemsize > 1 and math.isnan(values[0].item()) and values.isnan().all():
-            fill(policy, values)
 
 
 def free_device_blocks(policy: Policy, context: cuda.Context) -> None:

@@ -113,7 +113,7 @@ class FunctionProgram(Program):
 
     def make(self, request: Message) -> Subject:
         made = self._callable(request)
-        return Subject(made, Inputs(*reachable_from(made, self.job)))
+        return Subject(made, Inputs(*reachable_from(made, os.path.join(self.job.files, ""))))
 
     def _callable(self, request: Message) -> Callable[[], Any]:
         self._functions = self._functions or _functions(self.job, import_source(self.job))

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 
 from isotune._arrays import is_tensor, type_name
 
-from .poison import is_poison
 from .policy import Policy
 
 # The float type of a compiled job whose default tolerance each of these has.
@@ -85,10 +84,9 @@ def plainly_close(got: Any, expected: Any, allowed: Tolerance | None) -> Any:
     return excess <= 0
 
 
-def differing(policy: Policy, got: Any, expected: Any, allowed: Tolerance | None) -> Any:
+def differing(got: Any, expected: Any, allowed: Tolerance | None, unwritten: Any) -> Any:
     """Which elements fail. This takes more passes over the data than `plainly_close`."""
     close = plainly_close(got, expected, allowed)
-    unwritten = is_poison(policy, got) & ~is_poison(policy, expected)
     got, expected = _widened(got), _widened(expected)
     return ~(close | (got == expected) | ((got != got) & (expected != expected) & ~unwritten))
 

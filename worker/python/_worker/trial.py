@@ -40,7 +40,7 @@ class Trial:
         job, phases = state.program.job, state.phases
         self._policy = job.policy
         phases.enter("compile")
-        with poison.host_allocations(job.policy, not job.gpu), poison.torch_allocations():
+        with poison.host_allocations(job.policy, not job.gpu), poison.torch_allocations(job.policy):
             self.subject = state.program.make(request)
         self._finish()
         phases.mark("make")
