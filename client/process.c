@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/string_list.h"
 
 static void add_descriptors(posix_spawn_file_actions_t *actions, const int fds[4])
 {
@@ -35,6 +36,16 @@ static void set_attributes(posix_spawnattr_t *attributes, bool own_session)
                                              (own_session ? POSIX_SPAWN_SETSID : 0));
 }
 
+/* Unlike posix_spawn, a shell runs a script that has no #! line. */
+static struct string_list through_shell(char *const *argv)
+{
+    struct string_list words = {0};
+    string_list_split(&words, "sh|-c|exec \"$@\"|sh", "|");
+    for (; *argv; argv++)
+        string_list_add(&words, *argv);
+    return words;
+}
+
 pid_t process_start(const struct process_spec *spec, struct err *err)
 {
     (void)signal(SIGCHLD, SIG_DFL); /* ignoring it is inherited, and would lose the exit status */
@@ -49,11 +60,15 @@ pid_t process_start(const struct process_spec *spec, struct err *err)
     pid_t pid;
     int cause =
         posix_spawnp(&pid, spec->argv[0], &actions, &attributes, spec->argv, spec->environment);
+    if (cause == ENOEXEC) {
+        struct string_list argv = through_shell(spec->argv);
+        cause = posix_spawn(&pid, "/bin/sh", &actions, &attributes, argv.items, spec->environment);
+        string_list_clear(&argv);
+    }
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if (cause)
-        err_set(err, ERR_MACHINE, "cannot run %s: %s%s", spec->argv[0], strerror(cause),
-                cause == ENOEXEC ? " (a script needs a #! line)" : "");
+        err_set(err, ERR_MACHINE, "cannot run %s: %s", spec->argv[0], strerror(cause));
     return cause ? -1 : pid;
 }
 
