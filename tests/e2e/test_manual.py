@@ -112,7 +112,8 @@ def test_links_resolve_and_the_readme_lists_every_page():
                 broken.append(f"{page.name}: {link}")
     assert not broken, "\n".join(broken)
     readme, *pages = PAGES
-    assert [page.name for page in pages if f"](docs/{page.name}) |" not in prose(readme)] == []
+    paths = [page.relative_to(readme.parent) for page in pages]
+    assert [path for path in paths if f"]({path}) |" not in prose(readme)] == []
 
 
 def test_the_options_targets_and_paths_that_are_named_exist(cli):

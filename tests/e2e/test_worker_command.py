@@ -186,7 +186,8 @@ def python_workplace(folder, interpreter):
     return Workplace(folder, job | {"tolerance": {"rtol": 0.5}}, {"k.py": ""})
 
 
-def test_python_gets_the_setup_and_the_unread_stream(tmp_path):
+@pytest.mark.parametrize(("cache", "flush_bytes"), [("cold", 2048), ("warm", 0)])
+def test_python_gets_the_setup_and_the_unread_stream(tmp_path, cache, flush_bytes):
     interpreter = tmp_path / "interpreter"
     interpreter.write_text(f"""#!{sys.executable}
 import json, os, sys
@@ -196,6 +197,8 @@ os.write(3, json.dumps(dict(seen, type="seen")).encode() + b"\\n")
 """)
     interpreter.chmod(0o755)
     place = python_workplace(tmp_path, str(interpreter))
+    place.setup["job"]["timing"] = {"cache": cache}
+    place.setup["device"] = {**place.setup["device"], "l2_bytes": 1024}
     with Worker("serve", None, place.env) as worker:
         worker.socket.sendall(json.dumps({"type": "setup", **place.setup}).encode() + b"\nmore\n")
         seen = worker.answer()
@@ -203,7 +206,8 @@ os.write(3, json.dumps(dict(seen, type="seen")).encode() + b"\\n")
     assert seen["argv"][0].endswith("/isotune/_boot.py") and seen["argv"][1] == "serve"
     assert seen["next"] == "more\n"
     added = {"problem": {"N": 16}, "source": "k.py", "function": "make", "rtol": 0.5}
-    assert seen["setup"].pop("policy")["tolerances"]["f32"][0] == 2e-4
+    policy = seen["setup"].pop("policy")
+    assert (policy["tolerances"]["f32"][0], policy["flush_bytes"]) == (2e-4, flush_bytes)
     assert seen["setup"] == {"type": "setup", **place.setup, **added}
 
 

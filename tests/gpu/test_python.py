@@ -1,4 +1,4 @@
-"""Python jobs on a GPU. Each pays for importing torch, so they all start together.
+"""Python jobs on a GPU.
 
 tests/bench/triton_autotune.py has the comparison of speed.
 """
@@ -84,19 +84,24 @@ def write_jobs(folder: Path) -> dict[str, Path]:
 
 @pytest.fixture(scope="module")
 def finished(shared_daemon: Daemon, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Finished]:
-    """finished(NAME) waits for that job, or for "autotune" on the space of "jsd"."""
+    """finished(NAME) runs that job, or "autotune" on the space of "jsd"."""
     folder = tmp_path_factory.mktemp("python")
     jobs = write_jobs(folder)
-    started = {name: shared_daemon.cli.start("tune", job, "--json") for name, job in jobs.items()}
-    started["autotune"] = subprocess.Popen(
-        [sys.executable, jobs["jsd"].with_name("autotune.py"), jobs["jsd"]],
-        env={**os.environ, "TRITON_CACHE_DIR": str(folder / "triton")},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
+    started: dict[str, subprocess.Popen[str]] = {}
+
+    def start(name: str) -> "subprocess.Popen[str]":
+        if name in jobs:
+            return shared_daemon.cli.start("tune", jobs[name], "--json")
+        return subprocess.Popen(
+            [sys.executable, jobs["jsd"].with_name("autotune.py"), jobs["jsd"]],
+            env={**os.environ, "TRITON_CACHE_DIR": str(folder / "triton")},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
 
     def wait(name: str) -> "subprocess.CompletedProcess[str]":
+        started[name] = start(name)
         out, err = started[name].communicate(timeout=90)
         print(f"{name} ended with status {started[name].returncode}:\n{err[-3000:]}")
         if name in jobs:
@@ -107,6 +112,7 @@ def finished(shared_daemon: Daemon, tmp_path_factory: pytest.TempPathFactory) ->
     yield wait
     for process in started.values():
         process.kill()
+        process.wait()
     print(shared_daemon.log[-3000:])
     shutil.rmtree(folder)
 
