@@ -77,8 +77,3 @@ const struct language *language_of_job(const cJSON *job, const char *source)
                 return &LANGUAGES[i];
     return NULL;
 }
-
-const char *language_name(const struct language *language)
-{
-    return language->name;
-}

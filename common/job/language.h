@@ -70,6 +70,5 @@ extern const struct language LANGUAGES[LANGUAGE_COUNT];
 const struct language *language_find(const char *name);
 /* The one that a job file names, or else implies by a command or by `source`. NULL if none. */
 const struct language *language_of_job(const cJSON *job, const char *source);
-const char *language_name(const struct language *language);
 
 #endif
