@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from support.programs import ISOTUNE, assert_no_sanitizer_report
+from support.programs import ISOTUNE, PATIENCE_S, assert_no_sanitizer_report
 
 
 class Cli:
@@ -36,7 +36,7 @@ class Cli:
         return process
 
     def run(
-        self, *words: object, status: int | None = 0, timeout: float = 180, **settings: Any
+        self, *words: object, status: int | None = 0, timeout: float = PATIENCE_S, **settings: Any
     ) -> "subprocess.CompletedProcess[str]":
         """Asserts the exit status, unless `status` is None. Takes the settings of `start`."""
         process = self.start(*words, **settings)

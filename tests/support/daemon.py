@@ -11,6 +11,7 @@ from typing import Any
 from support.cli import Cli
 from support.programs import (
     ISOTUNED,
+    PATIENCE_S,
     assert_no_sanitizer_report,
     private_environment,
     wait_until,
@@ -81,7 +82,7 @@ class Daemon:
         self.kill(signal_number)
         self.start()
 
-    def connect(self, timeout: float = 120) -> Rpc:
+    def connect(self, timeout: float = PATIENCE_S) -> Rpc:
         return Rpc(self.socket, timeout)
 
     def call(self, method: str, /, **params: Any) -> Any:

@@ -13,6 +13,9 @@ ISOTUNE = BUILD / "bin" / "isotune"
 ISOTUNED = BUILD / "bin" / "isotuned"
 WORKER = BUILD / "bin" / "isotune-worker"
 
+# Only tells a hang from an answer: under the sanitizers and load, a job can take minutes.
+PATIENCE_S = 600
+
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 
 T = TypeVar("T")

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from support.worker_link import PATIENCE_S, Message, Worker, Workplace
+from support.programs import PATIENCE_S
+from support.worker_link import Message, Worker, Workplace
 
 GPU = {
     "name": "NVIDIA H100",

@@ -5,6 +5,8 @@ import socket
 from pathlib import Path
 from typing import Any
 
+from support.programs import PATIENCE_S
+
 
 class RpcError(Exception):
     def __init__(self, error: dict[str, Any]) -> None:
@@ -17,7 +19,7 @@ class RpcError(Exception):
 class Rpc:
     """One connection. Notifications that `call` passes over collect in `notifications`."""
 
-    def __init__(self, path: Path, timeout: float = 120) -> None:
+    def __init__(self, path: Path, timeout: float = PATIENCE_S) -> None:
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(timeout)
         try:

@@ -14,12 +14,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .programs import WORKER
+from .programs import PATIENCE_S, WORKER
 
 Message = dict[str, Any]
 
 HOST: Message = {"name": "host", "uuid": "host", "arch": os.uname().machine, "gpu": False}
-PATIENCE_S = 300
 
 
 class Worker:

@@ -17,12 +17,12 @@ extern struct world {
 /* A job with one parameter, ID. It is searched in order, and its fastest config is ID 0. */
 struct request {
     const char *name;    /* "k" if NULL */
-    int configs;         /* the IDs run from 0 */
     const char *changes; /* to the job, as for sample_job; may be NULL */
+    const uint32_t *verify;
+    int configs; /* the IDs run from 0 */
     uid_t owner;
     int gpus; /* 1 if 0 */
     bool exclusive, reuse, force;
-    const uint32_t *verify;
 };
 
 struct client {
