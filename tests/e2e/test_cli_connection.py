@@ -184,7 +184,7 @@ def test_via_runs_with_the_far_side_s_environment(cli, daemon, tmp_path):
     assert daemon.cli.json("best", "far")["best"]["config"] == {"A": 1}
 
 
-def test_via_may_be_a_script_without_a_first_line(daemon, tmp_path):
+def test_via_may_be_a_script_without_a_shebang(daemon, tmp_path):
     script = tmp_path / "far side"
     script.write_text('exec "$@"\n')
     script.chmod(0o755)

@@ -46,7 +46,7 @@ def torch_allocations(policy: Policy) -> Iterator[None]:
     """
     torch = sys.modules.get("torch")
     with contextlib.ExitStack() as undo:
-        if torch and torch.__version__ >= (2, 6):  # Before, modes upset `torch.compile`.
+        if torch and torch.__version__ >= (2, 6):  # the oldest that the drop-ins support
             undo.enter_context(_poisoning_mode(policy, torch))
         if torch and not torch.get_deterministic_debug_mode():
             torch.set_deterministic_debug_mode("warn")
