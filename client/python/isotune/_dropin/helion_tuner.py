@@ -19,7 +19,7 @@ from .settings import settings_for
 from .tuning import Call, find_winner
 
 # By effort: the most configs, and for each parameter how many in a row may bring no gain.
-_EFFORTS = {"quick": (150, 1), "full": (1500, 3)}
+_EFFORTS = {"quick": (150, 1), "full": (1500, 5)}
 _LEAST_PARAMETERS = 15
 # Past this, a thread's share of a tile spills far out of its registers and compiles for minutes.
 _ELEMENTS_PER_WARP = 32 * 256
