@@ -82,6 +82,7 @@ static bool gather_named(struct taker *taker)
     if (!gather_nodes(taker, json_get(json, "include_dirs"), USE_INCLUDE_DIR) ||
         !gather_nodes(taker, json_get(json, "source"), USE_SOURCE) ||
         !gather_nodes(taker, json_get(reference, "source"), USE_SOURCE) ||
+        !gather_nodes(taker, json_get(json_get(json, "checker"), "source"), USE_SOURCE) ||
         !gather_nodes(taker, json_get(reference, "files"), USE_DATA) ||
         !gather_nodes(taker, json_get(json, "files"), USE_TREE))
         return false;

@@ -101,8 +101,8 @@ static bool write_buffer(struct writer *writer, size_t index)
                format.mantissa_bits, dtype_name(argument->type),
                argument->offset * dtype_size(argument->type) % BUFFER_ALIGNMENT);
     if (argument->role == ROLE_OUT || argument->role == ROLE_INOUT)
-        buf_printf(&writer->out, ",\n     .tolerance = {.rtol = %.15g, .atol = %.15g}", job->rtol,
-                   job->atol);
+        buf_printf(&writer->out, ",\n     .tolerance = {.rtol = %.15g, .atol = %.15g}",
+                   job->rules.rtol, job->rules.atol);
     if (!write_fill(writer, index))
         return false;
     if (argument->expected.kind == FILL_NONE)

@@ -14,7 +14,18 @@ static const char *const COMMON_KEYS[] = {
 
 bool job_runs_host_code(const struct job *job)
 {
-    return job->language->has_host_code;
+    return job->language->has_host_code || job->checker.function;
+}
+
+bool job_checks_outputs(const struct job *job)
+{
+    return job->reference.kind != REFERENCE_NONE || job->checker.function;
+}
+
+bool argument_is_output(const struct argument *argument)
+{
+    return argument->kind == ARGUMENT_BUFFER &&
+           (argument->role == ROLE_OUT || argument->role == ROLE_INOUT);
 }
 
 static int compare_with_parameter(const void *name, const void *parameter)
@@ -164,6 +175,8 @@ static bool read_paths(struct reader *reader, const char *key, struct string_lis
     return ok;
 }
 
+static bool read_validations(struct reader *reader);
+
 static bool read_whole(struct reader *reader)
 {
     struct job *job = reader->job;
@@ -172,7 +185,8 @@ static bool read_whole(struct reader *reader)
            read_paths(reader, "files", &job->files) && read_problem(reader) && read_space(reader) &&
            read_defines(reader) && read_options(reader) && read_commands(reader) &&
            read_environment(reader) && read_arguments(reader) && read_launches(reader) &&
-           read_reference(reader) && read_settings(reader);
+           read_reference(reader) && read_settings(reader) && read_checking(reader) &&
+           read_validations(reader);
 }
 
 static bool read_space_alone(struct reader *reader)
@@ -184,35 +198,68 @@ static bool read_space_alone(struct reader *reader)
            read_space(reader) && read_settings(reader);
 }
 
-static struct job *parse_with(bool (*read)(struct reader *), const cJSON *json,
-                              const struct device *device, struct err *err)
+/* `reader` comes with its root, its error and any base, and keeps the counts of its work. */
+static struct job *parse_with(bool (*read)(struct reader *), struct reader *reader,
+                              const struct device *device)
 {
-    struct job *job = xcalloc(1, sizeof *job);
-    struct reader reader = {.root = json, .job = job, .scope = scope_new(), .err = err};
+    struct job *job = reader->job = xcalloc(1, sizeof *job);
+    reader->scope = scope_new();
     if (device)
         job->device = *device;
     else
         device_nominal(&job->device);
-    device_add_to_scope(&job->device, reader.scope);
+    device_add_to_scope(&job->device, reader->scope);
     job->problem = cJSON_CreateObject();
-    bool ok = read(&reader);
-    scope_free(reader.scope);
+    bool ok = read(reader);
+    scope_free(reader->scope);
     if (!ok) {
         job_free(job);
         return NULL;
     }
-    job->json = json_copy(json);
+    job->json = json_copy(reader->root);
     return job;
+}
+
+static struct job *parse_validation(struct reader *reader, const cJSON *entry)
+{
+    cJSON *json = read_other_problem(reader, entry);
+    if (!json)
+        return NULL;
+    struct reader inner = *reader;
+    inner.root = json;
+    inner.base = reader->job;
+    struct job *job = parse_with(read_whole, &inner, &reader->job->device);
+    reader->value_count = inner.value_count;
+    reader->work = inner.work;
+    cJSON_Delete(json);
+    if (!job)
+        reader_locate(reader, entry);
+    return job;
+}
+
+static bool read_validations(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const cJSON *entry;
+    size_t count;
+    if (!reader_items(reader, json_get(reader->root, "validate"), JOB_MAX_VALIDATIONS, &entry,
+                      &count))
+        return false;
+    job->validations = xcalloc(count + 1, sizeof *job->validations);
+    for (size_t i = 0; i < count; i++, entry = entry->next)
+        if (!(job->validations[job->validation_count++] = parse_validation(reader, entry)))
+            return false;
+    return true;
 }
 
 struct job *job_parse(const cJSON *json, const struct device *device, struct err *err)
 {
-    return parse_with(read_whole, json, device, err);
+    return parse_with(read_whole, &(struct reader){.root = json, .err = err}, device);
 }
 
 struct job *job_parse_space(const cJSON *json, const struct device *device, struct err *err)
 {
-    return parse_with(read_space_alone, json, device, err);
+    return parse_with(read_space_alone, &(struct reader){.root = json, .err = err}, device);
 }
 
 static void free_exprs(struct expr **exprs, size_t count)
@@ -287,6 +334,14 @@ void job_free(struct job *job)
     clear_launch(&job->reference.launch);
     free(job->reference.config);
     free(job->reference.source);
+    for (size_t i = 0; i < job->output_count; i++)
+        free(job->outputs[i].name);
+    free(job->outputs);
+    free(job->checker.function);
+    free(job->checker.source);
+    for (size_t i = 0; i < job->validation_count; i++)
+        job_free(job->validations[i]);
+    free(job->validations);
     string_list_clear(&job->include_dirs);
     string_list_clear(&job->files);
     string_list_clear(&job->options);

@@ -16,6 +16,7 @@ enum {
     JOB_MAX_PARAMETERS = 256,
     JOB_MAX_ARGUMENTS = 100,
     JOB_MAX_LAUNCHES = 16,
+    JOB_MAX_VALIDATIONS = 64,
     JOB_MAX_VALUES = 1000000, /* of all parameters and problem constants together */
     JOB_MAX_CONSTANTS = 1024,
     JOB_MAX_VARIABLES = 256,
@@ -84,6 +85,20 @@ struct field {
     size_t buffer;      /* the argument that a pointer names */
 };
 
+/* How an output is compared. A negative number is one that the job does not give. */
+struct output_rules {
+    double rtol, atol;
+    double mismatch; /* the share of elements that may be outside the tolerance */
+    bool any_order;
+};
+#define OUTPUT_RULES_UNSET ((struct output_rules){-1, -1, -1, false})
+
+/* An output of a job that has no `arguments`, under the name that its worker gives it. */
+struct named_output {
+    char *name;
+    struct output_rules rules; /* its own, without the job's */
+};
+
 struct argument {
     char *name;
     enum argument_kind kind;
@@ -97,6 +112,7 @@ struct argument {
     enum role role;
     struct fill fill;
     struct fill expected; /* with REFERENCE_FILES: a file or an expression, or else unchecked */
+    struct output_rules rules; /* its own over the job's */
     /* struct */
     struct field *fields;
     size_t field_count, struct_bytes;
@@ -126,6 +142,11 @@ struct reference {
     uint32_t *config;
     char *source; /* KERNEL; the job's own if it named none */
     struct launch launch;
+};
+
+struct checker {
+    char *function; /* NULL if the job has none */
+    char *source;   /* the job's own if it named none */
 };
 
 struct define {
@@ -165,7 +186,14 @@ struct job {
     size_t launch_count;
     uint32_t *default_config; /* or NULL */
     struct reference reference;
-    double rtol, atol; /* negative where the type's default applies */
+    struct output_rules rules; /* for all outputs */
+    struct named_output *outputs;
+    size_t output_count;
+    bool is_deterministic;
+    struct checker checker;
+    /* This job at each problem of `validate`. A config of this job means the same in those. */
+    struct job **validations;
+    size_t validation_count;
     struct search_settings search;
     bool warm_cache;
     uint64_t budget_candidates; /* with the strategy's default filled in; UINT64_MAX for all */
@@ -184,6 +212,9 @@ struct job *job_parse_space(const cJSON *json, const struct device *device, stru
 void job_free(struct job *job);
 /* Whether a candidate runs the user's code on the CPU, with all the rights of its worker. */
 bool job_runs_host_code(const struct job *job);
+/* Whether any output is compared or handed to a checker. */
+bool job_checks_outputs(const struct job *job);
+bool argument_is_output(const struct argument *argument);
 const char *strategy_name(enum strategy strategy);
 bool strategy_from_name(const char *name, enum strategy *out);
 /* What a job gets that says nothing of its search, or of its budget in candidates. */

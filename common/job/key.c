@@ -9,20 +9,20 @@
 #include "common/job/config.h"
 
 enum {
-    KEY_VERSION = 1, /* raise it when the parts, or the way of checking or timing, change */
+    JOB_HASH_VERSION = 1, /* lock files hold these hashes, so it stays */
 };
 
 /* The members of a job that go into the key as they are written, but for their spelling. */
 static const char *const WRITTEN_MEMBERS[] = {
-    "kernel",    "args",        "grid",    "block",     "cluster", "shared_bytes",
-    "launches",  "constraints", "defines", "arguments", "default", "reference",
-    "tolerance", "command",     "build",   "gpu",
+    "kernel",      "args",    "grid",      "block",         "cluster",   "shared_bytes", "launches",
+    "constraints", "defines", "arguments", "default",       "reference", "tolerance",    "command",
+    "build",       "gpu",     "validate",  "deterministic", "checker",   "outputs",
 };
 static const char *const EXPRESSION_LISTS[] = {"grid", "block",   "cluster", "constraints",
                                                "dims", "strides", "box",     "uniform"};
 static const char *const EXPRESSIONS[] = {"shared_bytes", "when", "count",   "value",    "offset",
                                           "swizzle",      "expr", "defines", "tolerance"};
-static const char *const LITERALS[] = {"default", "config", "files"};
+static const char *const LITERALS[] = {"default", "config", "files", "validate", "outputs"};
 
 static bool is_among(const char *word, const char *const *words, size_t count)
 {
@@ -157,7 +157,7 @@ static void set_strings(cJSON *parts, const char *key, const struct string_list 
 static cJSON *job_parts(const struct job *job, const cJSON *files)
 {
     cJSON *parts = cJSON_CreateObject();
-    json_set_integer(parts, "method", KEY_VERSION);
+    json_set_integer(parts, "method", JOB_HASH_VERSION);
     json_set_string(parts, "name", job->name);
     json_set_string(parts, "language", job->language->name);
     json_set_string(parts, "source", job->source);
@@ -191,6 +191,7 @@ cJSON *key_parts(const struct job *job, const cJSON *files, const char *isolatio
 {
     cJSON *parts = job_parts(job, files);
     device = device ? device : &job->device;
+    json_set_integer(parts, "method", KEY_METHOD);
     json_set(parts, "problem", json_copy(job->problem));
     json_set_string(parts, "isolation", isolation ? isolation : "process");
     json_set_string(parts, "device", device->name);
@@ -279,7 +280,7 @@ struct digest key_of_binary(const struct job *job, const struct plan *plan, cons
         drop_data_file(code, plan, job->arguments[i].fill.file);
         drop_data_file(code, plan, job->arguments[i].expected.file);
     }
-    json_set_integer(parts, "method", KEY_VERSION);
+    json_set_integer(parts, "method", KEY_METHOD);
     json_set_string(parts, "language", job->language->name);
     json_set_string(parts, "source", plan->source);
     json_set_string(parts, "macros", plan->macros);

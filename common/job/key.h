@@ -5,6 +5,11 @@
 #include "common/base/hash.h"
 #include "common/job/plan.h"
 
+enum {
+    /* Raise it when the parts change, or when checking or timing becomes stricter. */
+    KEY_METHOD = 1
+};
+
 /*
  * The readable input of a key, an object with one member for each thing that can change the answer.
  * `toolchain` is a probe's. Strategy, seed, budget, timeouts and key order are not in it.

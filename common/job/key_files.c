@@ -111,6 +111,8 @@ static bool check_all(const struct job *job, const struct names *names, struct e
         return err_prefix(err, "source");
     if (!check_file(names, job->reference.source, err))
         return err_prefix(err, "reference.source");
+    if (!check_file(names, job->checker.source, err))
+        return err_prefix(err, "checker.source");
     for (size_t i = 0; i < job->argument_count; i++) {
         const struct argument *argument = &job->arguments[i];
         if (!check_file(names, argument->fill.file, err))

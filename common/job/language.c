@@ -2,8 +2,9 @@
 
 #include <string.h>
 
+#define CHECKING_KEYS "tolerance", "deterministic", "checker", "validate"
 #define BINARY_KEYS                                                                                \
-    "include_dirs", "options", "kernel", "defines", "args", "launches", "arguments", "tolerance"
+    "include_dirs", "options", "kernel", "defines", "args", "launches", "arguments", CHECKING_KEYS
 
 const struct language LANGUAGES[] = {
     {
@@ -44,7 +45,7 @@ const struct language LANGUAGES[] = {
     {
         .name = "python",
         .suffixes = {".py"},
-        .keys = {"kernel", "tolerance", "gpu", "environment", "interpreter"},
+        .keys = {CHECKING_KEYS, "outputs", "kernel", "gpu", "environment", "interpreter"},
         .syntax = SYNTAX_PYTHON,
         .gpu = GPU_IF_PRESENT,
         .run_seconds = 10,

@@ -24,7 +24,7 @@ enum syntax {
 struct language {
     const char *name;
     const char *suffixes[3]; /* of a source that implies this language */
-    const char *keys[16];    /* of a job file, beyond those that every job has */
+    const char *keys[20];    /* of a job file, beyond those that every job has */
     enum syntax syntax;      /* of the source; with a command, each file's suffix decides */
     enum gpu_need gpu;       /* unless the job's `gpu` says otherwise */
     double run_seconds;      /* the default timeout */

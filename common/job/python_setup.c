@@ -2,6 +2,16 @@
 
 #include "common/policy/policy_json.h"
 
+static void add_tolerance(cJSON *object, const struct output_rules *rules)
+{
+    if (rules->rtol >= 0)
+        json_set_number(object, "rtol", rules->rtol);
+    if (rules->atol >= 0)
+        json_set_number(object, "atol", rules->atol);
+    if (rules->mismatch >= 0)
+        json_set_number(object, "mismatch", rules->mismatch);
+}
+
 void python_setup_add(cJSON *setup, const struct job *job)
 {
     json_set(setup, "problem", json_copy(job->problem));
@@ -9,9 +19,14 @@ void python_setup_add(cJSON *setup, const struct job *job)
     json_set_string(setup, "function", job->launch_count ? job->launches[0].kernel : NULL);
     if (job->reference.kind == REFERENCE_KERNEL)
         json_set_string(setup, "reference_function", job->reference.launch.kernel);
-    if (job->rtol >= 0)
-        json_set_number(setup, "rtol", job->rtol);
-    if (job->atol >= 0)
-        json_set_number(setup, "atol", job->atol);
+    add_tolerance(setup, &job->rules);
+    cJSON *outputs = json_set(setup, "outputs", cJSON_CreateObject());
+    for (size_t i = 0; i < job->output_count; i++) {
+        cJSON *output = json_set(outputs, job->outputs[i].name, cJSON_CreateObject());
+        add_tolerance(output, &job->outputs[i].rules);
+        json_set_flag(output, "any_order", job->outputs[i].rules.any_order);
+    }
+    json_set_flag(setup, "deterministic", job->is_deterministic);
+    json_set_string(setup, "checker", job->checker.function);
     json_set(setup, "policy", policy_to_json(job));
 }

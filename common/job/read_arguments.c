@@ -158,12 +158,12 @@ static bool read_kind(struct reader *reader, const cJSON *node, struct argument 
 /* What other arguments may refer to: the name, the kind and the type. */
 static bool read_declaration(struct reader *reader, const cJSON *node, struct argument *argument)
 {
-    static const char *const ANY_KEYS[] = {COMMON_KEYS, "value",   "count", "role", "fill",
-                                           "offset",    "fields",  "of",    "dims", "strides",
-                                           "box",       "swizzle", NULL};
-    static const char *const KEYS[][10] = {
+    static const char *const ANY_KEYS[] = {COMMON_KEYS, "value",   "count",     "role",  "fill",
+                                           "offset",    "fields",  "of",        "dims",  "strides",
+                                           "box",       "swizzle", "tolerance", "order", NULL};
+    static const char *const KEYS[][11] = {
         [ARGUMENT_SCALAR] = {COMMON_KEYS, "value"},
-        [ARGUMENT_BUFFER] = {COMMON_KEYS, "count", "role", "fill", "offset"},
+        [ARGUMENT_BUFFER] = {COMMON_KEYS, "count", "role", "fill", "offset", "tolerance", "order"},
         [ARGUMENT_STRUCT] = {COMMON_KEYS, "fields"},
         [ARGUMENT_TENSOR_MAP] = {COMMON_KEYS, "of", "dims", "strides", "box", "swizzle"},
     };

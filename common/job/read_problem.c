@@ -133,3 +133,29 @@ bool read_problem(struct reader *reader)
     free(problem.constants);
     return ok;
 }
+
+/* An expression of the job's own constants, such as "N - 1", becomes its value. */
+static cJSON *other_value(struct reader *reader, const cJSON *node)
+{
+    struct value value = {0};
+    bool is_number = cJSON_IsString(node) && reader_value(reader, node, &value) &&
+                     (value.kind == VALUE_INT || value.kind == VALUE_FLOAT);
+    cJSON *json = is_number ? value_to_json(&value) : json_copy(node);
+    value_clear(&value);
+    return json;
+}
+
+cJSON *read_other_problem(struct reader *reader, const cJSON *entry)
+{
+    const char *names[JOB_MAX_CONSTANTS + 1] = {0}, **name = names;
+    const cJSON *member;
+    cJSON_ArrayForEach (member, reader->job->problem)
+        *name++ = member->string;
+    if (!reader_check_keys(reader, entry, names))
+        return NULL;
+    cJSON *json = json_copy(reader->root);
+    cJSON_DeleteItemFromObjectCaseSensitive(json, "validate");
+    cJSON_ArrayForEach (member, entry)
+        json_set(json_get(json, "problem"), member->string, other_value(reader, member));
+    return json;
+}

@@ -1,7 +1,6 @@
-/* How a job is searched, checked and timed. */
+/* How a job is searched and timed. */
 #include "common/job/reader.h"
 
-#include <float.h>
 #include <string.h>
 
 #include "common/base/mem.h"
@@ -101,15 +100,6 @@ static bool read_timeouts(struct reader *reader, const cJSON *node, struct job *
                          &job->run_seconds);
 }
 
-static bool read_tolerance(struct reader *reader, const cJSON *node, struct job *job)
-{
-    static const char *const KEYS[] = {"rtol", "atol", NULL};
-    job->rtol = job->atol = -1;
-    return reader_check_keys(reader, node, KEYS) &&
-           reader_number(reader, json_get(node, "rtol"), 0, DBL_MAX, &job->rtol) &&
-           reader_number(reader, json_get(node, "atol"), 0, DBL_MAX, &job->atol);
-}
-
 static bool read_timing(struct reader *reader, const cJSON *node, struct job *job)
 {
     static const char *const KEYS[] = {"cache", NULL};
@@ -129,6 +119,5 @@ bool read_settings(struct reader *reader)
     return read_search(reader, json_get(root, "search"), &job->search) &&
            read_budget(reader, json_get(root, "budget"), job) &&
            read_timeouts(reader, json_get(root, "timeouts"), job) &&
-           read_tolerance(reader, json_get(root, "tolerance"), job) &&
            read_timing(reader, json_get(root, "timing"), job);
 }

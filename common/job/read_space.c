@@ -292,8 +292,30 @@ static bool find_entry(struct reader *reader, const cJSON *entry, uint32_t *conf
            reader_fail(reader, entry, "breaks the constraint \"%.200s\"", expr_text(broken));
 }
 
+/* The base's parameters, whatever values their expressions would give at this problem. */
+static bool inherit_parameters(struct reader *reader)
+{
+    struct job *job = reader->job;
+    const struct job *base = reader->base;
+    job->parameters = xcalloc(base->parameter_count + 1, sizeof *job->parameters);
+    for (size_t i = 0; i < base->parameter_count; i++) {
+        struct parameter *parameter = &job->parameters[job->parameter_count++];
+        *parameter = base->parameters[i];
+        struct value list = {
+            .kind = VALUE_LIST, .items = parameter->values, .count = parameter->total};
+        parameter->name = xstrdup(parameter->name);
+        parameter->values = value_copy(&list).items;
+        scope_add_variable(reader->scope, parameter->name, i);
+        if (!reader_count_value(reader, reader->root, &list))
+            return false;
+    }
+    return true;
+}
+
 bool read_space(struct reader *reader)
 {
+    if (reader->base)
+        return inherit_parameters(reader) && read_constraints(reader);
     struct job *job = reader->job;
     const cJSON *parameters = json_get(reader->root, "parameters");
     const cJSON *list = json_get(reader->root, "configs"), *first, *entry;

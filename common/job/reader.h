@@ -7,9 +7,10 @@
 struct reader {
     const cJSON *root;
     struct job *job;
-    struct scope *scope; /* the device, the problem and, once they are read, the parameters */
-    size_t value_count;  /* so far, against JOB_MAX_VALUES */
-    size_t work;         /* of all expressions so far, against EXPR_MAX_WORK */
+    const struct job *base; /* whose `validate` this job is an entry of, or NULL */
+    struct scope *scope;    /* the device, the problem and, once they are read, the parameters */
+    size_t value_count;     /* so far, against JOB_MAX_VALUES */
+    size_t work;            /* of all expressions so far, against EXPR_MAX_WORK */
     struct err *err;
 };
 
@@ -79,6 +80,10 @@ bool read_arguments(struct reader *reader);
 bool read_launches(struct reader *reader);
 bool read_reference(struct reader *reader);
 bool read_settings(struct reader *reader);
+bool read_checking(struct reader *reader);
+
+/* The job's JSON at the problem that an entry of `validate` gives, or NULL. */
+cJSON *read_other_problem(struct reader *reader, const cJSON *entry);
 
 /* Values that the lists lack are added behind them. What is left out comes from `base`, if any. */
 bool read_config(struct reader *reader, const cJSON *node, const uint32_t *base, uint32_t **out);

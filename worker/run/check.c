@@ -44,7 +44,7 @@ static bool submit_comparison(struct run_state *run, size_t index, size_t start,
 {
     const struct buffer *buffer = &run->buffers[index];
     const struct kept *kept = &run->store.kept[index];
-    struct tolerance given = {run->job->rtol, run->job->atol};
+    struct tolerance given = {run->job->rules.rtol, run->job->rules.atol};
     struct task task = buffer_task(buffer, TASK_COMPARE);
     task.finding = finding;
     task.target += start;

@@ -123,7 +123,7 @@ Test(load_t1, a_reference_file_is_used_if_it_is_there)
     struct loaded_job *with = load_text(TEXT);
     cr_expect(without->job->reference.kind == REFERENCE_FIRST &&
               with->job->reference.kind == REFERENCE_FILES);
-    cr_expect(with->job->rtol == 0.5 && with->job->atol == 0 &&
+    cr_expect(with->job->rules.rtol == 0.5 && with->job->rules.atol == 0 &&
               snapshot_find(&with->snapshot, "a.bin"));
     load_expect_warning(without, "a.bin is missing");
     loaded_job_free(with);

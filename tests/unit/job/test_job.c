@@ -29,7 +29,7 @@ Test(job, fills_in_the_defaults)
     cr_expect_str_eq(job->source, "src/scale.cu");
     cr_expect_str_eq(job->parameters[0].name, "BLOCK");
     cr_expect(job->language == LANGUAGE_CUDA && job->gpu == GPU_NEEDED);
-    cr_expect(job->reference.kind == REFERENCE_FIRST && job->rtol < 0 && !job->warm_cache);
+    cr_expect(job->reference.kind == REFERENCE_FIRST && job->rules.rtol < 0 && !job->warm_cache);
     cr_expect(job->budget_candidates == 200 && job->run_seconds == 10 &&
               job->compile_seconds == 120);
     cr_expect(job->arguments[0].fill.kind == FILL_NONE &&
