@@ -11,6 +11,14 @@ void config_list_add(struct config_list *list, const struct job *job, const uint
     list->items[list->count++] = config_copy(job, config);
 }
 
+bool config_list_has(const struct config_list *list, const struct job *job, const uint32_t *config)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (config_same(job, list->items[i], config))
+            return true;
+    return false;
+}
+
 void config_list_clear(struct config_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

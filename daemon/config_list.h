@@ -12,6 +12,7 @@ struct config_list {
 
 /* Appends a copy. */
 void config_list_add(struct config_list *list, const struct job *job, const uint32_t *config);
+bool config_list_has(const struct config_list *list, const struct job *job, const uint32_t *config);
 void config_list_clear(struct config_list *list);
 
 #endif

@@ -20,7 +20,8 @@ struct order {
     bool reuse, force;
     uint32_t shard_index, shard_count; /* 0 of 0 for the whole space */
     uint32_t *verify;                  /* time this config alone, and store nothing */
-    char *miss;                        /* what changed since the last job of this name, or NULL */
+    bool only_validates; /* with `verify`: run it at the job's `validate`, and nowhere else */
+    char *miss;          /* what changed since the last job of this name, or NULL */
 };
 
 void order_clear(struct order *order);

@@ -25,7 +25,13 @@ struct result {
     double time_ms;  /* the median of the samples */
     double *samples_ms;
     size_t sample_count;
-    char *suspect; /* why the samples may be off */
+    char *suspect;   /* why the samples may be off */
+    char *varies;    /* an output that differs from launch to launch */
+    bool fills_gaps; /* it is wrong only in writing what the reference leaves unwritten */
+    /* Of a run that makes inputs and expected outputs. */
+    bool has_gaps;    /* it leaves part of an output unwritten */
+    bool is_poisoned; /* its failure is that an output depends on unwritten memory */
+    char *unvaried;   /* why it has no other inputs for this data seed */
     struct string_list warnings;
     struct run_facts run;
 };
@@ -37,6 +43,8 @@ struct fingerprint {
 
 /* A result that the daemon itself finds. `detail` may be NULL. */
 struct result result_of(enum outcome outcome, const char *detail);
+/* Without its samples and warnings. */
+struct result result_copy(const struct result *result);
 /* Returns the result and leaves an empty one in its place. */
 struct result result_take(struct result *result);
 void result_clear(struct result *result);

@@ -1,4 +1,4 @@
 # The assembler embeds these files, so the compiler's dependency lists lack them.
 $(BUILD)/obj/client/repro/fixed_files.o: $(wildcard client/repro/kit/*) common/job/element.h \
-	common/policy/comparison.h common/policy/guards.h worker/run/task.h
+	common/policy/comparison.h common/policy/guards.h worker/run/task.h worker/run/multiset.h
 $(BUILD)/obj/client/report/html.o: $(wildcard client/report/page/*)

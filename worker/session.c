@@ -64,7 +64,7 @@ bool session_open(struct session *session, int fd, struct err *err)
     const cJSON *job = json_get(session->setup, "job");
     if (!cJSON_IsObject(job))
         return true;
-    session->job = job_parse(job, &session->device, err);
+    session->job = session->own_job = job_parse(job, &session->device, err);
     return session->job != NULL;
 }
 
@@ -77,7 +77,12 @@ cJSON *session_receive(struct session *session, struct fd_list *fds)
         err.code = ERR_MACHINE;
         session_send_error(session, &err);
     }
-    return status == CHANNEL_MESSAGE ? message : NULL;
+    if (status != CHANNEL_MESSAGE)
+        return NULL;
+    const struct job *own = session->own_job;
+    uint64_t index = (uint64_t)json_integer(message, "validation", -1);
+    session->job = own && index < own->validation_count ? own->validations[index] : own;
+    return message;
 }
 
 struct plan *session_plan(const struct session *session, const cJSON *request, struct err *err)
@@ -145,26 +150,21 @@ static void set_clean_text(cJSON *object, const char *key, const char *text, siz
     free(clean);
 }
 
-static cJSON *failure_members(const char *detail, const char *log)
+bool session_send_marked_failure(struct session *session, enum outcome outcome, const char *detail,
+                                 const char *log, const char *mark)
 {
     cJSON *members = cJSON_CreateObject();
     set_clean_text(members, "detail", detail, MAX_DETAIL_BYTES);
     set_clean_text(members, "log", log, SESSION_LOG_BYTES);
-    return members;
+    if (mark)
+        json_set_flag(members, mark, true);
+    return send_outcome(session, outcome, members, NULL, 0);
 }
 
 bool session_send_failure(struct session *session, enum outcome outcome, const char *detail,
                           const char *log)
 {
-    return send_outcome(session, outcome, failure_members(detail, log), NULL, 0);
-}
-
-bool session_send_general_failure(struct session *session, enum outcome outcome, const char *detail,
-                                  const char *log)
-{
-    cJSON *members = failure_members(detail, log);
-    json_set_flag(members, "general", true);
-    return send_outcome(session, outcome, members, NULL, 0);
+    return session_send_marked_failure(session, outcome, detail, log, NULL);
 }
 
 int session_send_error(struct session *session, const struct err *err)

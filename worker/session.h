@@ -23,8 +23,9 @@ struct session {
     const struct language *language;
     const char *role; /* main sets this and the toolchain */
     const struct toolchain *toolchain;
-    struct job *job;      /* NULL when the setup has none */
-    struct device device; /* nominal when the setup has none */
+    struct job *own_job;   /* NULL when the setup has none */
+    const struct job *job; /* that one, at the problem of the last request */
+    struct device device;  /* nominal when the setup has none */
     /* Borrowed from `setup`; NULL where absent. */
     const char *files, *scratch, *state;
     enum phase phase;
@@ -52,9 +53,9 @@ bool session_send_result(struct session *session, cJSON *members, const int *fds
 /* Any other outcome. `detail` and `log` (or NULL) are cleaned and cut to fit a line. */
 bool session_send_failure(struct session *session, enum outcome outcome, const char *detail,
                           const char *log);
-/* The same, for a failure that says nothing of the config. */
-bool session_send_general_failure(struct session *session, enum outcome outcome, const char *detail,
-                                  const char *log);
+/* The same, with a flag of that name set unless it is NULL. */
+bool session_send_marked_failure(struct session *session, enum outcome outcome, const char *detail,
+                                 const char *log, const char *mark);
 /* ERR_INPUT is of kind `job`, all else of kind `machine`. Returns the exit status to use, 1. */
 int session_send_error(struct session *session, const struct err *err);
 

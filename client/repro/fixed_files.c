@@ -13,6 +13,7 @@ EMBED(kit_element_h, "common/job/element.h");
 EMBED(kit_comparison_h, "common/policy/comparison.h");
 EMBED(kit_guards_h, "common/policy/guards.h");
 EMBED(kit_task_h, "worker/run/task.h");
+EMBED(kit_multiset_h, "worker/run/multiset.h");
 EMBED(kit_cuda_c, "client/repro/kit/cuda.c");
 EMBED(kit_cubin_c, "client/repro/kit/cubin.c");
 EMBED(kit_prelude_cuh, "client/repro/kit/prelude.cuh");
@@ -35,6 +36,7 @@ bool write_fixed_files(const struct folder *folder, struct err *err)
         {"kit/common/policy/comparison.h", kit_comparison_h, NULL},
         {"kit/common/policy/guards.h", kit_guards_h, NULL},
         {"kit/worker/run/task.h", kit_task_h, NULL},
+        {"kit/worker/run/multiset.h", kit_multiset_h, NULL},
         {"kit/cuda.c", kit_cuda_c, "cuda"},
         {"kit/cubin.c", kit_cubin_c, "cuda"},
         {"kit/prelude.cuh", kit_prelude_cuh, "cuda"},

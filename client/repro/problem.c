@@ -100,9 +100,12 @@ static bool write_buffer(struct writer *writer, size_t index)
                kinds[argument->role], format.kind, format.bytes, format.exponent_bits,
                format.mantissa_bits, dtype_name(argument->type),
                argument->offset * dtype_size(argument->type) % BUFFER_ALIGNMENT);
-    if (argument->role == ROLE_OUT || argument->role == ROLE_INOUT)
-        buf_printf(&writer->out, ",\n     .tolerance = {.rtol = %.15g, .atol = %.15g}",
-                   job->rules.rtol, job->rules.atol);
+    const struct output_rules *rules = &argument->rules;
+    if (argument_is_output(argument))
+        buf_printf(&writer->out,
+                   ",\n     .tolerance = {.rtol = %.15g, .atol = %.15g}, .mismatch = %.15g, "
+                   ".any_order = %d",
+                   rules->rtol, rules->atol, rules->mismatch, rules->any_order);
     if (!write_fill(writer, index))
         return false;
     if (argument->expected.kind == FILL_NONE)

@@ -173,6 +173,14 @@ char *config_describe(const cJSON *json)
     return buf_take(&out);
 }
 
+char *config_name(const struct job *job, const uint32_t *config)
+{
+    cJSON *json = config_to_json(job, config);
+    char *text = config_describe(json);
+    cJSON_Delete(json);
+    return text;
+}
+
 /* The length up to the first comma that is outside brackets and quotes. */
 static size_t value_length(const char *text)
 {

@@ -14,6 +14,8 @@ cJSON *config_to_json(const struct job *job, const uint32_t *config);
 uint32_t *config_from_json(const struct job *job, const cJSON *json, struct err *err);
 /* "A=1,B=half", from a config's JSON. The caller frees it. */
 char *config_describe(const cJSON *json);
+/* The same, from the config itself. */
+char *config_name(const struct job *job, const uint32_t *config);
 /* Reads what config_describe writes. Parameters left out take the default's values. */
 uint32_t *config_from_text(const struct job *job, const char *text, struct err *err);
 /* The variables for expr_eval. They borrow from the job: free the array alone. */

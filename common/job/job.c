@@ -22,6 +22,11 @@ bool job_checks_outputs(const struct job *job)
     return job->reference.kind != REFERENCE_NONE || job->checker.function;
 }
 
+bool job_compiles_checker(const struct job *job)
+{
+    return job->checker.function && job->language->has_binary;
+}
+
 bool argument_is_output(const struct argument *argument)
 {
     return argument->kind == ARGUMENT_BUFFER &&
@@ -203,6 +208,7 @@ static struct job *parse_with(bool (*read)(struct reader *), struct reader *read
                               const struct device *device)
 {
     struct job *job = reader->job = xcalloc(1, sizeof *job);
+    job->base = reader->base;
     reader->scope = scope_new();
     if (device)
         job->device = *device;

@@ -194,6 +194,7 @@ struct job {
     /* This job at each problem of `validate`. A config of this job means the same in those. */
     struct job **validations;
     size_t validation_count;
+    const struct job *base; /* whose validation this is, or NULL */
     struct search_settings search;
     bool warm_cache;
     uint64_t budget_candidates; /* with the strategy's default filled in; UINT64_MAX for all */
@@ -214,6 +215,7 @@ void job_free(struct job *job);
 bool job_runs_host_code(const struct job *job);
 /* Whether any output is compared or handed to a checker. */
 bool job_checks_outputs(const struct job *job);
+bool job_compiles_checker(const struct job *job);
 bool argument_is_output(const struct argument *argument);
 const char *strategy_name(enum strategy strategy);
 bool strategy_from_name(const char *name, enum strategy *out);

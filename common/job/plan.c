@@ -213,11 +213,9 @@ static bool plan_macros(struct planner *planner)
 static void name_config(const struct job *job, const uint32_t *config, struct err *err)
 {
     struct err cause = *err;
-    cJSON *json = config_to_json(job, config);
-    char *text = config_describe(json);
+    char *text = config_name(job, config);
     err_set(err, cause.code, "%s (with %s)", cause.msg, text);
     free(text);
-    cJSON_Delete(json);
 }
 
 static struct plan *plan_with(bool (*plan_launches)(struct planner *), const struct job *job,

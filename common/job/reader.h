@@ -7,7 +7,7 @@
 struct reader {
     const cJSON *root;
     struct job *job;
-    const struct job *base; /* whose `validate` this job is an entry of, or NULL */
+    const struct job *base; /* as the job's */
     struct scope *scope;    /* the device, the problem and, once they are read, the parameters */
     size_t value_count;     /* so far, against JOB_MAX_VALUES */
     size_t work;            /* of all expressions so far, against EXPR_MAX_WORK */

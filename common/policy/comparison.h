@@ -14,6 +14,9 @@
 /* All ones is a NaN in every float type, but as an integer it is a likely answer. */
 #define FLOAT_POISON (~0ULL)
 #define INTEGER_POISON 0xa5a5a5a5a5a5a5a5ULL
+/* An ordinary number in every type. What changes when it replaces the poison has read the poison.
+ */
+#define OTHER_POISON 0x3c3c3c3c3c3c3c3cULL
 
 /* Values of at least this size may be masks, which say nothing of the size of the others. */
 #define MASK_SIZE 1e20
@@ -24,26 +27,55 @@
 /* Fewer values than this, among more zeros, are averaged over the zeros too. */
 #define FEW_VALUES 16
 
-/* A float passes if |got - expected| <= atol + rtol * |expected|. */
+/* A number passes if |got - expected| <= atol + rtol * |expected|. */
 struct tolerance {
     double rtol, atol;
 };
 
-PORTABLE bool element_is_close(struct element_format format, struct tolerance tolerance,
-                               word got_bits, word expected_bits, word poison)
+/* An integer's bits, changed so that they have its order and its distances. */
+PORTABLE word integer_rank(struct element_format format, word bits)
+{
+    return format.kind == ELEMENT_SIGNED ? bits ^ 1ULL << (8 * format.bytes - 1) : bits;
+}
+
+/* The least atol at which an element passes with that rtol, or -1 if there is none. */
+PORTABLE double element_needed_atol(struct element_format format, double rtol, word got_bits,
+                                    word expected_bits, word poison)
 {
     if (got_bits == expected_bits)
-        return true;
-    if (format.kind != ELEMENT_FLOAT)
-        return false;
+        return 0;
+    if (format.kind == ELEMENT_BOOL)
+        return -1;
+    if (format.kind != ELEMENT_FLOAT) {
+        word got = integer_rank(format, got_bits), expected = integer_rank(format, expected_bits);
+        return (double)(got > expected ? got - expected : expected - got);
+    }
     double got = element_decode_float(format, got_bits);
     double expected = element_decode_float(format, expected_bits);
     /* The poison is a NaN too, but only a NaN that was written stands for the reference's. */
     if (isnan(expected))
-        return isnan(got) && got_bits != poison;
-    if (isinf(expected) || isinf(got))
-        return false;
-    return fabs(got - expected) <= tolerance.atol + tolerance.rtol * fabs(expected);
+        return isnan(got) && got_bits != poison ? 0 : -1;
+    if (isinf(expected) || isinf(got) || isnan(got))
+        return -1;
+    return fmax(fabs(got - expected) - rtol * fabs(expected), 0.0);
+}
+
+PORTABLE bool element_is_close(struct element_format format, struct tolerance tolerance,
+                               word got_bits, word expected_bits, word poison)
+{
+    double atol = element_needed_atol(format, tolerance.rtol, got_bits, expected_bits, poison);
+    return atol >= 0 && atol <= tolerance.atol;
+}
+
+/* Whether an element that is not close is one that `mismatch` may let pass. */
+PORTABLE bool element_is_excusable(struct element_format format, word got_bits, word expected_bits,
+                                   word poison)
+{
+    if (format.kind == ELEMENT_FLOAT)
+        return !isnan(element_decode_float(format, got_bits)) &&
+               !isnan(element_decode_float(format, expected_bits));
+    /* A single byte equals the poison by chance too often to be called unwritten. */
+    return format.bytes == 1 || (got_bits != poison && expected_bits != poison);
 }
 
 /* The base 2 logarithm of a number's size to within 0.09, read off its bits. */
@@ -111,7 +143,7 @@ PORTABLE struct tolerance tolerance_for(struct element_format format, double mag
                                         struct tolerance given)
 {
     if (format.kind != ELEMENT_FLOAT)
-        return (struct tolerance){0, 0};
+        return (struct tolerance){0, fmax(given.atol, 0)};
     struct default_tolerance usual = default_tolerance(format);
     /* The default atol must not undo a tight rtol. */
     double share = given.rtol < 0 ? usual.atol_share : fmin(given.rtol, usual.atol_share);
@@ -120,10 +152,11 @@ PORTABLE struct tolerance tolerance_for(struct element_format format, double mag
                               given.atol < 0 ? atol : given.atol};
 }
 
-/* Whether an output passes, given how many of its elements are not close. */
-PORTABLE bool output_passes(word differing)
+/* How many of an output's elements may be outside the tolerance. A negative share is none. */
+PORTABLE word mismatches_allowed(double share, word elements)
 {
-    return differing == 0;
+    /* So that 0.29 of 100 is 29, though the product rounds to less. */
+    return (word)(fmax(share, 0) * (double)elements * (1 + 1e-12));
 }
 #endif
 

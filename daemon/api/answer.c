@@ -85,13 +85,15 @@ bool answer_is_complete(struct db *db, const struct job_row *row, const struct j
 static cJSON *answer_of_verify(const struct tuning *tuning)
 {
     const struct study *study = &tuning->study;
-    const struct entrant *entrant = tuning->final.entrants;
-    struct timed_config timed = {study->order.verify, !entrant_has_failed(entrant),
+    const struct entrant *entrant = tuning->closing.final.entrants;
+    struct timed_config timed = {study->order.verify,
+                                 !entrant_has_failed(entrant) && entrant->rounds,
                                  entrant->timing.time_ms, entrant->timing.spread_ms};
     cJSON *answer = timed_config_to_json(study->job, &timed);
     json_set_string(answer, "outcome", outcome_name(entrant->record.result.outcome));
     json_set_string(answer, "detail", entrant->record.result.detail);
-    json_set_flag(answer, "suspect", winner_is_suspect(&tuning->final));
+    json_set_flag(answer, "suspect", winner_is_suspect(&tuning->closing.final));
+    json_set(answer, "warnings", json_copy(json_get(study->row.summary, "warnings")));
     json_set(answer, "device", json_copy(json_get(study->order.about, "device")));
     json_set(answer, "toolchain", json_copy(json_get(study->order.about, "toolchain")));
     return answer;

@@ -108,7 +108,7 @@ static void report_no_winner(struct call *call, cJSON *answer)
     struct err err;
     int64_t tried = json_integer(answer, "tried", 0);
     if (json_flag(answer, "complete")) {
-        summary_no_config(&err, tried);
+        summary_no_config(&err, answer, tried);
         call_fail(call, &err, answer);
         return;
     }

@@ -162,7 +162,7 @@ static bool answer_from_store(struct call *call, int64_t id)
     if (complete)
         answer_warn_of_default_budget(answer, db, &row, call->order.job);
     if (complete && jobs_mark_used(db, id, &err)) {
-        summary_no_config(&err, row.tried);
+        summary_no_config(&err, row.summary, row.tried);
     } else {
         cJSON_Delete(answer);
         answer = NULL;
@@ -252,6 +252,15 @@ static void submit_verify(struct call *call)
 
 void method_verify(struct call *call)
 {
+    cJSON *job = json_get(call->params, "job");
+    const cJSON *at = json_get(call->params, "at");
+    if (at && !cJSON_IsObject(at)) {
+        call_refuse(call, ERR_INPUT, "params.at: must be an object of problem constants");
+        return;
+    }
+    call->order.only_validates = at != NULL;
+    if (at && cJSON_IsObject(job))
+        json_set(job, "validate", json_copy(at));
     resolve_order(call, true, submit_verify);
 }
 

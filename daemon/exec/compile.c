@@ -39,10 +39,16 @@ static struct digest cache_key(struct workspace *workspace, const struct unit *u
     return hasher_finish(&hasher);
 }
 
+/* A checker is compiled once for each job, by a compiler that the key may not cover. */
+static bool is_cached(const struct unit *unit)
+{
+    return unit->problem.job->language->has_binary && unit->kind != UNIT_CHECKER;
+}
+
 struct binary *binary_from_cache(struct workspace *workspace, const struct unit *unit)
 {
     const struct setup *setup = &workspace->setup;
-    if (!unit->problem.job->language->has_binary)
+    if (!is_cached(unit))
         return NULL;
     struct digest key = cache_key(workspace, unit);
     struct binary binary = {.fd = -1};
@@ -84,9 +90,10 @@ static struct binary *take_binary(struct compiler *compiler, const cJSON *messag
     struct workspace *workspace = compiler->child.workspace;
     struct binary binary = {json_copy(message), -1, compiler->folder};
     compiler->folder = NULL;
-    if (fds->count) {
-        struct digest key = cache_key(workspace, compiler->unit);
+    if (fds->count)
         binary.fd = fds->fds[--fds->count];
+    if (is_cached(compiler->unit)) {
+        struct digest key = cache_key(workspace, compiler->unit);
         cache_put(workspace->setup.executor->state->cache, workspace->setup.order->owner, &key,
                   message, binary.fd);
     }
@@ -148,7 +155,8 @@ struct child *child_start_compiler(struct workspace *workspace, const struct uni
     static const struct child_role ROLE = {"compile", on_message, judge_death, clear};
     const struct job *job = unit->problem.job;
     char *folder = NULL;
-    if (job->language->builds_in_folder && !(folder = workspace_new_build_folder(workspace, err)))
+    if ((job->language->builds_in_folder || unit->kind == UNIT_CHECKER) &&
+        !(folder = workspace_new_build_folder(workspace, err)))
         return NULL;
     struct compiler *compiler = xcalloc(1, sizeof *compiler);
     *compiler = (struct compiler){

@@ -49,6 +49,7 @@ void workspace_free(struct workspace *workspace);
 struct problem {
     const struct job *job; /* as evaluated at one set of sizes */
     uint64_t data_seed;    /* picks the values of random inputs */
+    uint64_t id;           /* stands for those two and the reference; 0 for the job's own */
 };
 
 /* One thing to compile and launch. */
@@ -57,11 +58,12 @@ struct unit {
         UNIT_NONE,      /* nothing: the expected outputs come from files, or there are none */
         UNIT_CONFIG,    /* the job's kernels, with `config` */
         UNIT_REFERENCE, /* the job's reference kernel */
-        UNIT_SUPPORT    /* the back end's own kernels, which fill and compare buffers */
+        UNIT_SUPPORT,   /* the back end's own kernels, which fill and compare buffers */
+        UNIT_CHECKER    /* the job's checker, with the macros of `config` */
     } kind;
     struct problem problem;
-    uint32_t *config;      /* NULL for all kinds but one */
-    struct plan *plan;     /* NULL for the first and last kind */
+    uint32_t *config;      /* NULL for the kinds that do not name it */
+    struct plan *plan;     /* NULL for NONE and SUPPORT */
     struct binary *binary; /* once it is compiled */
 };
 
@@ -121,11 +123,18 @@ struct child *child_start_compiler(struct workspace *workspace, const struct uni
 struct child *child_start_worker(struct workspace *workspace, const struct device *device,
                                  const struct child_events *events, void *context);
 
+enum run_mode {
+    MODE_PREPARE, /* make inputs and expected outputs, with the unit as the reference */
+    MODE_QUICK,
+    MODE_CAREFUL,
+    MODE_CHECK /* untimed */
+};
+
 struct run_request {
+    enum run_mode mode;
     const struct unit *unit;
-    const struct binary *support;
-    const struct inputs *inputs; /* NULL asks it to make them, with the unit as the reference */
-    bool is_final_round;         /* careful timing, in a process that runs nothing else */
+    const struct binary *support, *checker;
+    const struct inputs *inputs; /* NULL for MODE_PREPARE */
     bool is_diagnosis;
     double best_ms; /* a clearly slower config is cut short; INFINITY for none */
 };

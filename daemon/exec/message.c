@@ -11,7 +11,7 @@
 
 enum {
     MAX_SAMPLES = 1000,
-    SUSPECT_BYTES = 500,
+    REMARK_BYTES = 500,
     LOG_BYTES = 4000,
     ERROR_BYTES = 824 /* leaves room in a struct err for what the daemon adds */
 };
@@ -23,14 +23,24 @@ bool message_is(const cJSON *message, const char *type)
 
 static cJSON *request_for(const char *type, const struct unit *unit, const char *folder)
 {
-    static const char *const KINDS[] = {
-        [UNIT_CONFIG] = "candidate", [UNIT_REFERENCE] = "reference", [UNIT_SUPPORT] = "support"};
+    static const char *const KINDS[] = {[UNIT_CONFIG] = "candidate",
+                                        [UNIT_REFERENCE] = "reference",
+                                        [UNIT_SUPPORT] = "support",
+                                        [UNIT_CHECKER] = "checker"};
     cJSON *request = cJSON_CreateObject();
     json_set_string(request, "type", type);
     json_set_string(request, "unit", KINDS[unit->kind]);
     if (unit->config)
         json_set(request, "config", config_to_json(unit->problem.job, unit->config));
     json_set_string(request, "folder", folder);
+    const struct job *job = unit->problem.job;
+    for (size_t i = 0; job->base && i < job->base->validation_count; i++)
+        if (job->base->validations[i] == job)
+            json_set_integer(request, "validation", (int64_t)i);
+    if (job->base)
+        json_set(request, "problem", json_copy(job->problem));
+    if (unit->problem.data_seed)
+        json_set_integer(request, "data_seed", (int64_t)unit->problem.data_seed);
     return request;
 }
 
@@ -53,6 +63,8 @@ static void attach(cJSON *message, const char *key, const struct binary *binary,
 
 cJSON *message_for_run(const struct run_request *request, int *fds, size_t *count)
 {
+    static const char *const MODES[] = {
+        [MODE_QUICK] = "quick", [MODE_CAREFUL] = "careful", [MODE_CHECK] = "check"};
     const struct inputs *inputs = request->inputs;
     const struct binary *binary = request->unit->binary;
     cJSON *message =
@@ -62,10 +74,11 @@ cJSON *message_for_run(const struct run_request *request, int *fds, size_t *coun
         *count = inputs->fds.count;
         memcpy(fds, inputs->fds.fds, *count * sizeof *fds);
         json_set(message, "shared", json_copy(inputs->description));
-        json_set_string(message, "mode", request->is_final_round ? "careful" : "quick");
+        json_set_string(message, "mode", MODES[request->mode]);
     }
     attach(message, "binary", binary, fds, count);
     attach(message, "support", request->support, fds, count);
+    attach(message, "checker", request->checker, fds, count);
     json_set_flag(message, "diagnose", request->is_diagnosis);
     if (isfinite(request->best_ms))
         json_set_number(message, "best_ms", request->best_ms);
@@ -104,12 +117,17 @@ bool message_read_result(const cJSON *message, bool is_timed, struct result *res
         !outcome_from_name(json_string(message, "outcome", NULL), &outcome))
         return false;
     *result = result_of(outcome, json_string(message, "detail", NULL));
-    result->suspect = read_text(message, "suspect", SUSPECT_BYTES);
+    result->suspect = read_text(message, "suspect", REMARK_BYTES);
     result->log = read_text(message, "log", LOG_BYTES);
     if (outcome != OUTCOME_OK) {
         result->is_general = json_flag(message, "general");
+        result->fills_gaps = json_flag(message, "fills_gaps");
+        result->is_poisoned = json_flag(message, "poisoned");
         return true;
     }
+    result->has_gaps = json_flag(message, "gaps");
+    result->varies = read_text(message, "varies", REMARK_BYTES);
+    result->unvaried = read_text(message, "unvaried", REMARK_BYTES);
     const cJSON *warning;
     cJSON_ArrayForEach (warning, json_get(message, "warnings"))
         if (cJSON_IsString(warning))

@@ -19,7 +19,7 @@ bool message_is(const cJSON *message, const char *type);
 
 /* `folder` may be NULL. */
 cJSON *message_for_compile(const struct unit *unit, const char *folder);
-/* Lists the descriptors that go with it in `fds`, which has room for CHANNEL_MAX_FDS + 2. */
+/* Lists the descriptors that go with it in `fds`, which has room for CHANNEL_MAX_FDS + 3. */
 cJSON *message_for_run(const struct run_request *request, int *fds, size_t *count);
 
 /* False, with nothing to clear, unless it is a result with an outcome and any samples it needs. */

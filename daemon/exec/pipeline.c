@@ -6,7 +6,7 @@
 
 #include "common/base/mem.h"
 
-static const double CONTEXT_BYTES = 512e6, CONTEXTS_PER_JOB = 3;
+static const double CONTEXT_BYTES = 512e6, CONTEXTS_PER_JOB = 3, ROOMY_SHARE = 0.7;
 
 /* A compiler's process, which may outlive its task. */
 struct compilation {
@@ -17,18 +17,31 @@ struct compilation {
 };
 
 /* The buffers, with the reference's copy of those that are written. */
-static double estimate_memory(const struct job *job)
+static double buffer_bytes(const struct job *job)
 {
     static const double COPIES[] = {
         [ROLE_IN] = 1, [ROLE_OUT] = 2, [ROLE_INOUT] = 3, [ROLE_SCRATCH] = 1};
     struct err err;
     uint32_t first[JOB_MAX_PARAMETERS] = {0};
     struct plan *plan = plan_new(job, job->default_config ? job->default_config : first, &err);
-    double bytes = job->device.gpu ? CONTEXTS_PER_JOB * CONTEXT_BYTES : 0;
+    double bytes = 0;
     for (size_t i = 0; plan && i < job->argument_count; i++)
         bytes += (double)plan->arguments[i].bytes * COPIES[job->arguments[i].role];
     plan_free(plan);
     return bytes;
+}
+
+/* The inputs of one other problem at a time are held beside the job's own and their second set. */
+static void estimate_memory(struct work *work)
+{
+    const struct job *job = work->order->job;
+    double own = buffer_bytes(job), other = 0;
+    for (size_t i = 0; i < job->validation_count; i++)
+        other = fmax(other, buffer_bytes(job->validations[i]));
+    work->memory_bytes = own + other + (job->device.gpu ? CONTEXTS_PER_JOB * CONTEXT_BYTES : 0);
+    work->has_room_for_more = 2 * own + other <= ROOMY_SHARE * (double)job->device.memory_bytes;
+    if (work->has_room_for_more && job_checks_outputs(job))
+        work->memory_bytes += own;
 }
 
 struct pipeline *pipeline_new(struct executor *executor, const struct order *order,
@@ -44,11 +57,11 @@ struct pipeline *pipeline_new(struct executor *executor, const struct order *ord
         .order = order,
         .workspace = workspace,
         .trouble = {.executor = executor, .job_name = order->job->name},
-        .memory_bytes = estimate_memory(order->job),
         .best_ms = INFINITY,
         /* A framework's start-up is mostly CPU work, which overlaps better than the driver's. */
         .contexts_ahead = order->job->language->has_server ? 2 * contexts_ahead : contexts_ahead,
     };
+    estimate_memory(&pipeline->work);
     TAILQ_INIT(&pipeline->work.tasks);
     pipeline->pool_count = order->device_count;
     pipeline->pools = xcalloc(pipeline->pool_count, sizeof *pipeline->pools);
@@ -72,17 +85,22 @@ static void wake(const struct pipeline *pipeline)
     executor_wake(pipeline->work.executor);
 }
 
+static bool add_support(struct work *work, const struct job *job, enum unit_kind kind,
+                        struct err *err)
+{
+    struct task *task = task_new_support(job, kind, err);
+    if (task)
+        TAILQ_INSERT_HEAD(&work->tasks, task, link);
+    return task != NULL;
+}
+
 void pipeline_start(struct pipeline *pipeline)
 {
-    struct work *work = &pipeline->work;
+    const struct job *job = pipeline->work.order->job;
     assert(pipeline->state == PIPELINE_NEW);
     pipeline->state = PIPELINE_STARTED;
-    if (!work->order->job->language->has_device_code)
-        return;
-    struct task *support =
-        task_new(&(struct problem){.job = work->order->job}, NULL, PURPOSE_SUPPORT, NULL);
-    TAILQ_INSERT_HEAD(&work->tasks, support, link);
-    work->support = support;
+    if (job->language->has_device_code)
+        add_support(&pipeline->work, job, UNIT_SUPPORT, NULL);
 }
 
 void pipeline_stop(struct pipeline *pipeline)
@@ -94,7 +112,6 @@ void pipeline_stop(struct pipeline *pipeline)
         next = TAILQ_NEXT(task, link);
         pipeline_drop(pipeline, task);
     }
-    pipeline->work.support = NULL;
     if (pipeline->interpreter)
         child_kill(pipeline->interpreter);
     wake(pipeline);
@@ -104,7 +121,11 @@ struct task *pipeline_add(struct pipeline *pipeline, const struct problem *probl
                           const uint32_t *config, struct err *err)
 {
     assert(pipeline->state == PIPELINE_STARTED);
-    struct task *task = task_new(problem, config, PURPOSE_SEARCH, err);
+    struct work *work = &pipeline->work;
+    if (job_compiles_checker(problem->job) && !work_support(work, UNIT_CHECKER, problem->job) &&
+        !add_support(work, problem->job, UNIT_CHECKER, err))
+        return NULL;
+    struct task *task = task_new(problem, config, err);
     if (task)
         TAILQ_INSERT_TAIL(&pipeline->work.tasks, task, link);
     wake(pipeline);
@@ -118,6 +139,12 @@ void pipeline_assign(struct pipeline *pipeline, struct task *task, enum purpose 
     task->device = device;
     TAILQ_REMOVE(&pipeline->work.tasks, task, link);
     TAILQ_INSERT_HEAD(&pipeline->work.tasks, task, link);
+}
+
+void pipeline_move(struct task *task, const struct problem *problem)
+{
+    assert(!task->is_queued && problem->job == task->unit.problem.job);
+    task->unit.problem = *problem;
 }
 
 void pipeline_queue(struct pipeline *pipeline, struct task *task)
@@ -150,7 +177,7 @@ struct task *pipeline_take_result(struct pipeline *pipeline, struct result *resu
 {
     struct task *task;
     TAILQ_FOREACH (task, &pipeline->work.tasks, link)
-        if (task->state == TASK_DONE && task != pipeline->work.support) {
+        if (task->state == TASK_DONE && task->purpose != PURPOSE_SUPPORT) {
             *result = result_take(&task->result);
             task->state = result->outcome == OUTCOME_OK ? TASK_COMPILED : TASK_FAILED;
             return task;
@@ -171,11 +198,13 @@ static void on_compiled(void *context, struct attempt *attempt)
     struct task *task = compilation->task;
     part_from_task(compilation);
     task_settle_compile(task, attempt, &work->trouble);
-    if (task != work->support || task->state != TASK_DONE)
+    if (task->purpose != PURPOSE_SUPPORT || task->state != TASK_DONE)
         return;
-    char *what = xasprintf("the CUDA back end's own kernels do not compile: %s",
+    bool is_checker = task->unit.kind == UNIT_CHECKER;
+    char *what = xasprintf(is_checker ? "checker: it does not compile: %s"
+                                      : "the CUDA back end's own kernels do not compile: %s",
                            result_detail(&task->result));
-    trouble_end_job(&work->trouble, ERR_MACHINE, what);
+    trouble_end_job(&work->trouble, is_checker ? ERR_INPUT : ERR_MACHINE, what);
     free(what);
 }
 

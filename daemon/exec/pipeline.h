@@ -40,6 +40,8 @@ struct task *pipeline_add(struct pipeline *pipeline, const struct problem *probl
 /* Gives it another purpose than the search, or a device, and puts it before all others. */
 void pipeline_assign(struct pipeline *pipeline, struct task *task, enum purpose purpose,
                      int device);
+/* Its next runs are on other data of the same sizes, in the process that it may have. */
+void pipeline_move(struct task *task, const struct problem *problem);
 /* Asks for one run. */
 void pipeline_queue(struct pipeline *pipeline, struct task *task);
 /* Frees it, and kills whatever is working on it. */

@@ -38,14 +38,44 @@ void pool_init(struct pool *pool, struct work *work, const struct device *device
     TAILQ_INIT(&pool->workers);
 }
 
+const struct task *work_support(const struct work *work, enum unit_kind kind, const struct job *job)
+{
+    const struct task *task;
+    TAILQ_FOREACH (task, &work->tasks, link)
+        if (task->unit.kind == kind && (kind == UNIT_SUPPORT || task->unit.problem.job == job))
+            return task;
+    return NULL;
+}
+
+static const struct binary *support_binary(const struct pool *pool, enum unit_kind kind,
+                                           const struct task *task)
+{
+    const struct task *support = work_support(pool->work, kind, task->unit.problem.job);
+    return support ? support->unit.binary : NULL;
+}
+
+static bool awaits_support(const struct pool *pool, const struct task *task)
+{
+    const struct job *job = task->unit.problem.job;
+    return (job->language->has_device_code && !support_binary(pool, UNIT_SUPPORT, task)) ||
+           (job_compiles_checker(job) && !support_binary(pool, UNIT_CHECKER, task));
+}
+
 static const struct inputs *inputs_for(const struct pool *pool, const struct problem *problem)
 {
-    for (size_t i = 0; i < pool->prepared_count; i++) {
-        const struct problem *known = &pool->prepared[i].problem;
-        if (known->job == problem->job && known->data_seed == problem->data_seed)
+    for (size_t i = 0; i < pool->prepared_count; i++)
+        if (pool->prepared[i].problem.id == problem->id)
             return pool->prepared[i].inputs;
-    }
     return NULL;
+}
+
+void pool_drop_problem(struct pool *pool, const struct problem *problem)
+{
+    for (size_t i = 0; i < pool->prepared_count; i++)
+        if (pool->prepared[i].problem.id == problem->id) {
+            inputs_free(pool->prepared[i].inputs);
+            pool->prepared[i] = pool->prepared[--pool->prepared_count];
+        }
 }
 
 bool pool_has_inputs(const struct pool *pool, const struct problem *problem)
@@ -133,8 +163,14 @@ static bool reuses_workers(const struct pool *pool)
 static bool is_worth_keeping(const struct worker *worker, const struct task *task)
 {
     const struct pool *pool = worker->pool;
-    return task->purpose == PURPOSE_SEARCH && reuses_workers(pool) && !task->is_diagnosing &&
+    return task_may_share_worker(task) && reuses_workers(pool) && !task->is_diagnosing &&
            worker->runs < MAX_REUSES && !idle_worker(pool, true);
+}
+
+static bool keeps_worker(const struct pool *pool, const struct task *task)
+{
+    return task->purpose == PURPOSE_FINAL ||
+           (task->purpose == PURPOSE_SENTINEL && !pool->device->exclusive);
 }
 
 /* Host code may go on running until it is reaped, and a large job's memory is missed till then. */
@@ -159,7 +195,8 @@ static void on_attempt(void *context, struct attempt *attempt)
     /* Without a result that stands, good or bad, the process may still be at work. */
     bool is_over = attempt->blame == BLAME_CONFIG;
     bool is_ok = is_over && attempt->result.outcome == OUTCOME_OK;
-    if (is_ok && task->purpose == PURPOSE_REFERENCE && !task->is_diagnosing)
+    if (is_ok && task_prepares(task) && task->purpose != PURPOSE_HEALTH_PREPARE &&
+        !task->is_diagnosing)
         keep_inputs(pool, &task->unit.problem, attempt->inputs);
     else
         inputs_free(attempt->inputs);
@@ -171,7 +208,7 @@ static void on_attempt(void *context, struct attempt *attempt)
         worker->state = WORKER_IDLE;
     if (is_reusable)
         unbind_worker(worker);
-    else if (!is_ok || task->purpose != PURPOSE_FINAL)
+    else if (!is_ok || !keeps_worker(pool, task))
         pool_release_worker(worker);
     task_settle_run(task, attempt, pool->index, &pool->work->trouble);
 }
@@ -220,10 +257,8 @@ static bool will_need_worker(const struct pool *pool, const struct task *task)
 
 static bool lacks_only_worker(const struct pool *pool, const struct task *task)
 {
-    const struct task *support = pool->work->support;
     return will_need_worker(pool, task) && task->state == TASK_COMPILED &&
-           (task->is_queued || task->purpose == PURPOSE_FINAL) &&
-           (!support || support->state == TASK_COMPILED) &&
+           (task->is_queued || task->purpose == PURPOSE_FINAL) && !awaits_support(pool, task) &&
            (task_prepares(task) || pool_has_inputs(pool, &task->unit.problem));
 }
 
@@ -289,9 +324,9 @@ void pool_advance(struct pool *pool)
 
 static struct worker *worker_for(const struct pool *pool, const struct task *task)
 {
-    if (task->purpose == PURPOSE_FINAL)
+    if (task->worker || task->purpose == PURPOSE_FINAL)
         return task->worker;
-    bool may_reuse = task->purpose == PURPOSE_SEARCH && !task->needs_fresh_worker;
+    bool may_reuse = task_may_share_worker(task) && !task->needs_fresh_worker;
     struct worker *used = may_reuse ? idle_worker(pool, true) : NULL;
     return used ? used : idle_worker(pool, false);
 }
@@ -300,8 +335,8 @@ struct task *pool_next_run(const struct pool *pool, bool finalists_may_run)
 {
     struct task *task;
     TAILQ_FOREACH (task, &pool->work->tasks, link)
-        if (finalists_may_run && is_finalist_of(pool, task) && task->is_queued && task->worker &&
-            task->state == TASK_COMPILED)
+        if (task->worker && task->worker->pool == pool && task->is_queued &&
+            task->state == TASK_COMPILED && (finalists_may_run || task->purpose != PURPOSE_FINAL))
             return task;
     TAILQ_FOREACH (task, &pool->work->tasks, link)
         if (lacks_only_worker(pool, task) && worker_for(pool, task))
@@ -319,14 +354,15 @@ void pool_run(struct pool *pool, struct task *task)
     worker->holds_slot = true;
     worker->runs++;
     task->state = TASK_RUNNING;
-    bool is_quick = !task_prepares(task) && task->purpose != PURPOSE_FINAL;
+    bool may_be_cut_short = task_mode(task) == MODE_QUICK && task->purpose != PURPOSE_SENTINEL;
     struct run_request request = {
         .unit = &task->unit,
-        .support = work->support ? work->support->unit.binary : NULL,
+        .mode = task_mode(task),
+        .support = support_binary(pool, UNIT_SUPPORT, task),
+        .checker = support_binary(pool, UNIT_CHECKER, task),
         .inputs = task_prepares(task) ? NULL : inputs_for(pool, &task->unit.problem),
-        .is_final_round = task->purpose == PURPOSE_FINAL,
         .is_diagnosis = task->is_diagnosing,
-        .best_ms = is_quick ? work->best_ms : INFINITY,
+        .best_ms = may_be_cut_short ? work->best_ms : INFINITY,
     };
     child_run(worker->child, &request);
 }
@@ -339,7 +375,7 @@ void pool_assert_invariants(const struct pool *pool)
         bool is_busy = worker->state == WORKER_BUSY;
         assert(!task || task->worker == worker);
         assert(is_busy == (task && task->state == TASK_RUNNING));
-        assert(!task || is_busy || (worker->state == WORKER_IDLE && is_finalist_of(pool, task)));
+        assert(!task || is_busy || (worker->state == WORKER_IDLE && keeps_worker(pool, task)));
         assert(worker->state == WORKER_LEAVING || worker->holds_slot == is_busy);
     }
 }

@@ -1,9 +1,9 @@
 /*
  * One job's workers on one device. A worker is a process with a context. It is started ahead of
- * need, and is bound to a task only when that runs, or is a finalist.
+ * need, and is bound to a task only when that runs, or is a finalist or a sentinel.
  *
  *   STARTING --ready--> IDLE --slot--> BUSY --result--> LEAVING --reaped--> gone
- *                        ^--------------+ (after a good result: a finalist's, or under reuse)
+ *                        ^--------------+ (after a good result: of those two, or under reuse)
  */
 #ifndef ISOTUNE_DAEMON_EXEC_POOL_H
 #define ISOTUNE_DAEMON_EXEC_POOL_H
@@ -17,9 +17,9 @@ struct work {
     struct workspace *workspace;
     struct trouble trouble;
     struct task_list tasks; /* the most urgent first */
-    const struct task *support;
-    double memory_bytes; /* that the job needs on each device */
-    double best_ms;      /* INFINITY until a config has worked */
+    double memory_bytes;    /* that the job needs on each device */
+    bool has_room_for_more; /* and so `memory_bytes` covers a second set of inputs */
+    double best_ms;         /* INFINITY until a config has worked */
     int contexts_ahead;
 };
 
@@ -38,9 +38,15 @@ struct census {
     int all, starting, spare, leaving, stuck, holding_slot;
 };
 
+/* The task that compiles that for the runs at `job`'s problem, or NULL. */
+const struct task *work_support(const struct work *work, enum unit_kind kind,
+                                const struct job *job);
+
 void pool_init(struct pool *pool, struct work *work, const struct device *device, int index);
 /* For when its workers have gone. */
 void pool_drop_inputs(struct pool *pool);
+/* Workers that have them mapped keep their memory. */
+void pool_drop_problem(struct pool *pool, const struct problem *problem);
 bool pool_has_inputs(const struct pool *pool, const struct problem *problem);
 /* Adds its workers to `census`. */
 void pool_count(const struct pool *pool, struct census *census);

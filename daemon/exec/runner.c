@@ -1,5 +1,4 @@
 /* A `run` process: one context on one device, which takes one request at a time. */
-#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +19,7 @@ struct runner {
     int runs;
     struct run_facts facts;
     /* Of the last request. */
-    bool prepares, is_final_round;
+    enum run_mode mode;
     enum run_phase phase;
     bool reached_config; /* the config's own code has begun */
     int phase_messages;
@@ -58,18 +57,19 @@ static void on_phase(struct runner *runner, const char *phase)
 static void on_result(struct runner *runner, const cJSON *message, struct fd_list *fds)
 {
     struct attempt attempt = {0};
-    if (!message_read_result(message, !runner->prepares, &attempt.result)) {
+    if (!message_read_result(message, runner->mode == MODE_QUICK || runner->mode == MODE_CAREFUL,
+                             &attempt.result)) {
         process_reject(runner->child.process, "it is not a valid result");
         return;
     }
     bool is_ok = attempt.result.outcome == OUTCOME_OK;
     attempt.result.run = facts_until_now(runner);
     attempt.needs_diagnosis = !is_ok && json_flag(message, "recheck");
-    if (is_ok && runner->prepares)
+    if (is_ok && runner->mode == MODE_PREPARE)
         attempt.inputs = message_read_inputs(message, fds);
     runner->is_busy = false;
     /* A finalist's process runs nothing else, so a death between its rounds is its own too. */
-    runner->reached_config &= runner->is_final_round;
+    runner->reached_config &= runner->mode == MODE_CAREFUL;
     process_set_deadline(runner->child.process, 0);
     child_report(&runner->child, attempt);
 }
@@ -125,17 +125,13 @@ struct child *child_start_worker(struct workspace *workspace, const struct devic
 void child_run(struct child *worker, const struct run_request *request)
 {
     struct runner *runner = (struct runner *)worker;
-    /* A worker takes its problem from its `setup`, and no message has a member for another. */
-    const struct problem *problem = &request->unit->problem;
-    assert(problem->job == worker->workspace->setup.order->job && !problem->data_seed);
     runner->is_busy = true;
     runner->runs++;
     runner->facts.slot_start_s = clock_unix_s();
-    runner->prepares = !request->inputs;
-    runner->is_final_round = request->is_final_round;
+    runner->mode = request->mode;
     runner->phase = RUN_WORK;
     runner->phase_messages = 0;
-    int fds[CHANNEL_MAX_FDS + 2];
+    int fds[CHANNEL_MAX_FDS + 3];
     size_t count = 0;
     cJSON *message = message_for_run(request, fds, &count);
     process_send(worker->process, message, fds, count);

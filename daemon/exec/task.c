@@ -13,26 +13,39 @@ enum {
     UNCLEAR_RUN_RETRIES = 2
 };
 
-struct task *task_new(const struct problem *problem, const uint32_t *config, enum purpose purpose,
-                      struct err *err)
+static struct task *new_with(struct unit unit, enum purpose purpose)
 {
-    const struct job *job = problem->job;
-    struct unit unit = {.kind = UNIT_NONE, .problem = *problem};
-    if (purpose == PURPOSE_SUPPORT) {
-        unit.kind = UNIT_SUPPORT;
-    } else if (config || job->reference.kind == REFERENCE_KERNEL) {
-        unit.kind = config ? UNIT_CONFIG : UNIT_REFERENCE;
-        unit.plan = config ? plan_new(job, config, err) : plan_new_reference(job, err);
-        if (!unit.plan)
-            return NULL;
-        unit.config = config ? config_copy(job, config) : NULL;
-    }
     struct task *task = xcalloc(1, sizeof *task);
     *task = (struct task){.unit = unit,
                           .purpose = purpose,
                           .device = ANY_DEVICE,
                           .state = unit.kind == UNIT_NONE ? TASK_COMPILED : TASK_NEW};
     return task;
+}
+
+struct task *task_new(const struct problem *problem, const uint32_t *config, struct err *err)
+{
+    const struct job *job = problem->job;
+    struct unit unit = {.kind = UNIT_NONE, .problem = *problem};
+    if (config || job->reference.kind == REFERENCE_KERNEL) {
+        unit.kind = config ? UNIT_CONFIG : UNIT_REFERENCE;
+        unit.plan = config ? plan_new(job, config, err) : plan_new_reference(job, err);
+        if (!unit.plan)
+            return NULL;
+        unit.config = config ? config_copy(job, config) : NULL;
+    }
+    return new_with(unit, PURPOSE_SEARCH);
+}
+
+struct task *task_new_support(const struct job *job, enum unit_kind kind, struct err *err)
+{
+    static const uint32_t FIRST[JOB_MAX_PARAMETERS];
+    struct unit unit = {.kind = kind, .problem = {.job = job}};
+    const uint32_t *config = job->default_config ? job->default_config : FIRST;
+    if (kind == UNIT_CHECKER && !(unit.plan = plan_new(job, config, err)))
+        return NULL;
+    unit.config = unit.plan ? config_copy(job, config) : NULL;
+    return new_with(unit, PURPOSE_SUPPORT);
 }
 
 void task_free(struct task *task)
@@ -51,15 +64,27 @@ char *task_describe(const struct task *task)
     const struct unit *unit = &task->unit;
     if (!unit->config)
         return xstrdup(unit->plan ? unit->problem.job->reference.launch.kernel : "the set-up");
-    cJSON *json = config_to_json(unit->problem.job, unit->config);
-    char *text = config_describe(json);
-    cJSON_Delete(json);
-    return text;
+    return config_name(unit->problem.job, unit->config);
 }
 
 bool task_prepares(const struct task *task)
 {
-    return task->purpose == PURPOSE_REFERENCE || task->purpose == PURPOSE_HEALTH_PREPARE;
+    return task->purpose == PURPOSE_REFERENCE || task->purpose == PURPOSE_HEALTH_PREPARE ||
+           task->purpose == PURPOSE_PANEL_PREPARE;
+}
+
+enum run_mode task_mode(const struct task *task)
+{
+    if (task_prepares(task))
+        return MODE_PREPARE;
+    if (task->unit.problem.id)
+        return MODE_CHECK;
+    return task->purpose == PURPOSE_FINAL ? MODE_CAREFUL : MODE_QUICK;
+}
+
+bool task_may_share_worker(const struct task *task)
+{
+    return task->purpose == PURPOSE_SEARCH || task->purpose == PURPOSE_RETAKE;
 }
 
 /* A finalist's process may die after a good round that nobody has taken yet. The death counts. */
@@ -75,7 +100,8 @@ static void finish(struct task *task, struct result result, int device)
 bool task_refuse_if_over_limit(struct task *task)
 {
     struct err why;
-    if (!task->unit.plan || binary_fits(task->unit.binary, task->unit.plan, &why))
+    if (task->purpose == PURPOSE_SUPPORT || !task->unit.plan ||
+        binary_fits(task->unit.binary, task->unit.plan, &why))
         return false;
     finish(task, result_of(OUTCOME_OVER_LIMIT, why.msg), ANY_DEVICE);
     return true;
@@ -135,7 +161,7 @@ void task_settle_compile(struct task *task, struct attempt *attempt, struct trou
 /* Whether a failure has to happen again, in a fresh process, before it counts. */
 static bool needs_confirming(struct task *task, enum blame blame, const struct result *failure)
 {
-    if (task->purpose == PURPOSE_SEARCH && !failure->run.is_first_run)
+    if (task_may_share_worker(task) && !failure->run.is_first_run)
         return true; /* an earlier config may have damaged the process */
     return (blame == BLAME_UNCLEAR || failure->outcome == OUTCOME_OUT_OF_MEMORY) &&
            task->unclear_failures++ < UNCLEAR_RUN_RETRIES;
@@ -144,10 +170,11 @@ static bool needs_confirming(struct task *task, enum blame blame, const struct r
 void task_settle_run(struct task *task, struct attempt *attempt, int device,
                      struct trouble *trouble)
 {
-    assert(task->state == TASK_RUNNING || task->purpose == PURPOSE_FINAL);
+    assert(task->state == TASK_RUNNING || task->purpose == PURPOSE_FINAL ||
+           task->purpose == PURPOSE_SENTINEL);
     struct result result = result_take(&attempt->result);
-    bool is_worth_diagnosing =
-        task->purpose == PURPOSE_SEARCH || task->purpose == PURPOSE_REFERENCE;
+    bool is_worth_diagnosing = task->purpose == PURPOSE_SEARCH ||
+                               task->purpose == PURPOSE_REFERENCE || task->purpose == PURPOSE_PANEL;
     if (!trouble_judge(trouble, STAGE_RUN, attempt)) {
         retry_after_trouble(task, attempt, STAGE_RUN, trouble);
     } else if (task->is_diagnosing) {

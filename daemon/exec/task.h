@@ -22,7 +22,11 @@ enum purpose {
     PURPOSE_FINAL,          /* careful timing; all of its rounds share one fresh process */
     PURPOSE_HEALTH,         /* known to work, so a quick timing of it tests the device */
     PURPOSE_HEALTH_PREPARE, /* tests the device by doing again what the reference did */
-    PURPOSE_SUPPORT,        /* only compiled */
+    PURPOSE_SENTINEL,       /* timed again and again in one process, to show a drift */
+    PURPOSE_RETAKE,         /* as in the search, for a result from a disturbed stretch */
+    PURPOSE_PANEL_PREPARE,  /* makes other inputs, or other expected outputs */
+    PURPOSE_PANEL,          /* checked against those, untimed */
+    PURPOSE_SUPPORT,        /* only compiled; runs at its problem need the binary */
 };
 
 enum task_state {
@@ -38,12 +42,13 @@ enum {
     ANY_DEVICE = -1
 };
 
-/* Only daemon/exec writes to it. */
+/* Only daemon/exec writes to it, but for its owner. */
 struct task {
     TAILQ_ENTRY(task) link;
     struct unit unit;
     enum purpose purpose;
-    int device; /* where it must run: an index into the order's devices, or ANY_DEVICE */
+    int device;  /* where it must run: an index into the order's devices, or ANY_DEVICE */
+    void *owner; /* for the tuner, which may have several stages with one purpose */
     enum task_state state;
     bool is_queued; /* a run is wanted */
 
@@ -66,13 +71,17 @@ TAILQ_HEAD(task_list, task);
  * A NULL `config` stands for the job's reference kernel, if it has one. Fails with ERR_INPUT if the
  * job's expressions cannot be evaluated for the config.
  */
-struct task *task_new(const struct problem *problem, const uint32_t *config, enum purpose purpose,
-                      struct err *err);
+struct task *task_new(const struct problem *problem, const uint32_t *config, struct err *err);
+/* For UNIT_SUPPORT and UNIT_CHECKER. Only the latter can fail. */
+struct task *task_new_support(const struct job *job, enum unit_kind kind, struct err *err);
 void task_free(struct task *task);
 /* Its config or kernel, for a message. The caller frees it. */
 char *task_describe(const struct task *task);
 /* Whether a run of it makes inputs and expected outputs, instead of being checked against them. */
 bool task_prepares(const struct task *task);
+enum run_mode task_mode(const struct task *task);
+/* Whether it may share a process with other configs, under --isolation reuse. */
+bool task_may_share_worker(const struct task *task);
 
 /* Finishes a NEW task, and returns true, if its launch is sure to be refused. */
 bool task_refuse_if_over_limit(struct task *task);

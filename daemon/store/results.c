@@ -99,7 +99,8 @@ static struct record_list read_records(const struct results *results, cJSON *row
         *record = (struct record){.config = config,
                                   .result = result_of(outcome, json_string(json, "detail", NULL)),
                                   .fingerprint = candidates_fingerprint(json),
-                                  .is_excluded = json_get(json, "excluded") != NULL};
+                                  .is_excluded = json_get(json, "excluded") != NULL,
+                                  .failed_late = json_flag(json, "failed_in_final")};
         record->result.time_ms = json_number(json, "time_ms", 0);
         record->result.limit_s = json_number(json, "limit_s", 0);
     }
@@ -159,6 +160,14 @@ struct record_list results_fastest(const struct results *results, int count)
     return read_records(results, db_json_rows(results->db, sql, "in", results->id, count));
 }
 
+struct record_list results_with(const struct results *results, enum outcome outcome, int count)
+{
+    const char *sql = "SELECT record FROM candidates WHERE job = ? AND outcome = ? AND NOT twin"
+                      " ORDER BY id LIMIT ?";
+    return read_records(
+        results, db_json_rows(results->db, sql, "itn", results->id, outcome_name(outcome), count));
+}
+
 int64_t results_count(const struct results *results, enum outcome outcome)
 {
     return candidates_count(results->db, results->id, outcome);
@@ -203,6 +212,19 @@ void results_time_family(const struct results *results, const uint32_t *config, 
     cJSON_Delete(family);
 }
 
+void results_retime_family(const struct results *results, const uint32_t *config,
+                           const struct result *result)
+{
+    cJSON *family = query_config(results, SELECT_FAMILY, config), *member;
+    cJSON_ArrayForEach (member, family) {
+        json_set_number(member, "time_ms", result->time_ms);
+        write_numbers(member, "samples_ms", result->samples_ms, result->sample_count);
+        json_set_flag(member, "retaken", true);
+        candidates_put(results->db, results->id, member);
+    }
+    cJSON_Delete(family);
+}
+
 /* Stores `member` again, with the members of `failure` in place of its times. */
 static void put_as_failed(const struct results *results, cJSON *member, const cJSON *failure)
 {
@@ -214,12 +236,13 @@ static void put_as_failed(const struct results *results, cJSON *member, const cJ
 }
 
 void results_fail_family(const struct results *results, const uint32_t *config,
-                         const struct result *failure)
+                         const struct result *failure, const cJSON *problem)
 {
     cJSON *family = query_config(results, SELECT_FAMILY, config), *member;
     cJSON *changes = cJSON_CreateObject();
     write_outcome(changes, failure);
     json_set_flag(changes, "failed_in_final", true);
+    json_set(changes, "problem", json_copy(problem));
     cJSON_ArrayForEach (member, family)
         put_as_failed(results, member, changes);
     cJSON_Delete(changes);

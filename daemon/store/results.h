@@ -19,6 +19,7 @@ struct record {
     struct result result;
     struct fingerprint fingerprint;
     bool is_excluded; /* it breaks a constraint, and cannot win */
+    bool failed_late; /* after it had passed in the search */
     /* Only written. */
     const uint32_t *same_as; /* the duplicate that ran in its place, or NULL */
     double compile_s;        /* 0 if no compiler ran */
@@ -43,6 +44,8 @@ bool results_original(const struct results *results, const struct fingerprint *f
                       struct record *record);
 /* The fastest that work and may win, without duplicates. */
 struct record_list results_fastest(const struct results *results, int count);
+/* The oldest with that outcome, without duplicates. */
+struct record_list results_with(const struct results *results, enum outcome outcome, int count);
 int64_t results_count(const struct results *results, enum outcome outcome);
 /* Calls back with each config, oldest first, and its time, which is INFINITY for a failure. */
 void results_each(const struct results *results,
@@ -53,9 +56,12 @@ void results_each(const struct results *results,
 /* A family is a stored config with its duplicates. They share their code, and so their fate. */
 struct record_list results_family(const struct results *results, const uint32_t *config);
 void results_time_family(const struct results *results, const uint32_t *config, double final_ms);
-/* For a failure that showed only in the final. */
+/* Replaces the time from the search. */
+void results_retime_family(const struct results *results, const uint32_t *config,
+                           const struct result *result);
+/* For a failure that showed only after the search, at `problem` if that is not NULL. */
 void results_fail_family(const struct results *results, const uint32_t *config,
-                         const struct result *failure);
+                         const struct result *failure, const cJSON *problem);
 void results_remove_family(const struct results *results, const uint32_t *config);
 /*
  * Code that fails only now and then may have passed in one store and failed in another, and an

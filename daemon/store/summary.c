@@ -122,7 +122,15 @@ void summary_decide(struct job_row *row, const struct job *job, const struct dec
         json_set_string(json_set(summary, "default", timed_config_to_json(job, usual)), "outcome",
                         outcome_name(decision->default_outcome));
     if (usual->is_timed && winner->time_ms > 0)
-        json_set_number(summary, "speedup", usual->time_ms / winner->time_ms);
+        json_set_number(summary, "speedup",
+                        decision->default_ties ? 1 : usual->time_ms / winner->time_ms);
+    json_set_string(summary, "varies", decision->varies);
+    if (decision->majority) {
+        cJSON *outvoted = json_set(summary, "outvoted", cJSON_CreateObject());
+        json_set(outvoted, "config", config_to_json(job, decision->majority->config));
+        json_set_integer(outvoted, "votes", decision->majority->votes);
+        json_set_integer(outvoted, "against", decision->majority->against);
+    }
     json_set_flag(summary, "suspect", decision->is_suspect);
     json_set_flag(summary, "final", true);
     json_set_number(summary, "decided", clock_unix_s());
@@ -132,9 +140,23 @@ void summary_decide(struct job_row *row, const struct job *job, const struct dec
     row->exhausted = decision->covers_space;
 }
 
-void summary_no_config(struct err *err, int64_t tried)
+void summary_no_config(struct err *err, const cJSON *summary, int64_t tried)
 {
-    err_set(err, ERR_NO_CONFIG, "no config works, of %lld tried", (long long)tried);
+    const cJSON *outvoted = json_get(summary, "outvoted");
+    if (!outvoted) {
+        err_set(err, ERR_NO_CONFIG, "no config works, of %lld tried", (long long)tried);
+        return;
+    }
+    char *reference = config_describe(json_get(json_get(summary, "reference"), "config"));
+    char *other = config_describe(json_get(outvoted, "config"));
+    err_set(err, ERR_NO_CONFIG,
+            "no config wins, since the reference is outvoted: %lld configs, such as %.250s, agree "
+            "on other outputs than the %lld that pass. Nobody chose that reference (%.250s), so "
+            "name a config that is right as the job's \"default\" or \"reference\"",
+            (long long)json_integer(outvoted, "votes", 0), other,
+            (long long)json_integer(outvoted, "against", 0), reference);
+    free(reference);
+    free(other);
 }
 
 void summary_save_with_counts(struct db *db, struct job_row *row)

@@ -20,16 +20,25 @@ struct timed_config {
     double time_ms, spread_ms;
 };
 
+/* A group of configs that agree with one another, and not with the reference. */
+struct majority {
+    uint32_t *config; /* one of them; NULL if there is no such group */
+    int64_t votes, against;
+};
+
 /* What a final has decided. Owns its configs. */
 struct decision {
     struct timed_config winner, ties[DECISION_MAX_TIES];
     size_t tie_count;
     struct timed_config default_config;
     enum outcome default_outcome;
+    bool default_ties; /* with the winner, or is it */
     bool is_suspect;
-    const char *stopped_by;  /* what ended the search */
-    uint64_t spent_patience; /* 0 unless the patience ran out */
-    bool covers_space;       /* no larger budget would try more */
+    const char *varies; /* an output of the winner that differs from launch to launch, or NULL */
+    const struct majority *majority; /* that has outvoted the reference, or NULL */
+    const char *stopped_by;          /* what ended the search */
+    uint64_t spent_patience;         /* 0 unless the patience ran out */
+    bool covers_space;               /* no larger budget would try more */
 };
 
 void decision_clear(struct decision *decision);
@@ -54,8 +63,8 @@ void summary_start_afresh(struct job_row *row);
 /* For a search that goes on: the old winner stays, but is no longer the last word. */
 void summary_reopen(struct job_row *row);
 void summary_decide(struct job_row *row, const struct job *job, const struct decision *decision);
-/* The error of a job that was decided without a winner. */
-void summary_no_config(struct err *err, int64_t tried);
+/* The error of a job that was decided without a winner. `summary` may also be an answer. */
+void summary_no_config(struct err *err, const cJSON *summary, int64_t tried);
 /* Counts the job's outcomes into the row and saves it. */
 void summary_save_with_counts(struct db *db, struct job_row *row);
 

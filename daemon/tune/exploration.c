@@ -59,6 +59,12 @@ static bool owes_any(const struct exploration *exploration)
     return exploration->owed_done < exploration->owed.count;
 }
 
+bool exploration_is_ending(const struct exploration *exploration)
+{
+    return !wants_more(exploration) ||
+           trials_count(&exploration->trials).all >= budget_left(exploration);
+}
+
 bool exploration_is_over(const struct exploration *exploration)
 {
     return exploration->study->order.verify ||

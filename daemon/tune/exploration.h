@@ -30,6 +30,8 @@ void exploration_begin(struct exploration *exploration);
 bool exploration_take_news(struct exploration *exploration);
 /* Asks for more trials, or drops those that the budget has no room for. */
 void exploration_advance(struct exploration *exploration);
+/* Whether it has stopped asking for more trials. */
+bool exploration_is_ending(const struct exploration *exploration);
 bool exploration_is_over(const struct exploration *exploration);
 /* These are for when it is over. The second is an answer's `stopped_by`. */
 bool exploration_covered_space(const struct exploration *exploration);

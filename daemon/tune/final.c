@@ -10,14 +10,13 @@
 enum {
     FINAL_DEVICE = 0
 };
-/* Quick timings are good to within this factor, so a slower config cannot be the best. */
-static const double GPU_REACH = 1.15, HOST_REACH = 1.5;
 
 void final_clear(struct final *final)
 {
     for (size_t i = 0; i < final->count; i++) {
         record_clear(&final->entrants[i].record);
         free(final->entrants[i].samples);
+        free(final->entrants[i].varies);
     }
     free(final->suspicion);
     *final = (struct final){0};
@@ -68,7 +67,7 @@ static struct entrant *enter_if_ok(struct final *final, const uint32_t *config)
 static struct record_list find_leaders(struct study *study)
 {
     struct record_list leaders = results_fastest(&study->results, FINAL_LEADERS);
-    double reach = study->job->device.gpu ? GPU_REACH : HOST_REACH;
+    double reach = ranking_reach(study->job->device.gpu);
     while (leaders.count > FINAL_FEWEST_LEADERS && leaders.items[leaders.count - 1].result.time_ms >
                                                        reach * leaders.items[0].result.time_ms)
         record_clear(&leaders.items[--leaders.count]);
@@ -96,7 +95,7 @@ static void choose_entrants(struct final *final, const uint32_t *previous)
         entrant->is_previous = true;
 }
 
-void final_begin(struct final *final, struct study *study, const uint32_t *previous)
+void final_choose(struct final *final, struct study *study, const uint32_t *previous)
 {
     *final = (struct final){.study = study};
     results_settle_contradictions(&study->results);
@@ -105,9 +104,16 @@ void final_begin(struct final *final, struct study *study, const uint32_t *previ
     else if (study_has_inputs(study, FINAL_DEVICE))
         choose_entrants(final, previous);
     study_check_store(study);
-    for (size_t i = 0; i < final->count; i++)
-        final->entrants[i].task = study_add_task_for(study, final->entrants[i].record.config,
-                                                     PURPOSE_FINAL, FINAL_DEVICE);
+}
+
+void final_start(struct final *final, const struct problem *second)
+{
+    final->second = second;
+    for (struct entrant *entrant = final->entrants; entrant < final->entrants + final->count;
+         entrant++)
+        if (!entrant_has_failed(entrant))
+            entrant->task = study_add_task_for(final->study, entrant->record.config, PURPOSE_FINAL,
+                                               FINAL_DEVICE);
 }
 
 static void retire(const struct final *final, struct entrant *entrant)
@@ -117,9 +123,10 @@ static void retire(const struct final *final, struct entrant *entrant)
     entrant->task = NULL;
 }
 
+/* The check on the second set counts as a last round. */
 static bool has_rounds_left(const struct entrant *entrant)
 {
-    return entrant->task && entrant->rounds < FINAL_ROUNDS;
+    return entrant->task && (entrant->rounds < FINAL_ROUNDS || !entrant->is_checked);
 }
 
 /*
@@ -164,8 +171,6 @@ bool final_advance(struct final *final)
 
 static void add_round(struct final *final, struct entrant *entrant, const struct result *result)
 {
-    if (result->run.is_first_run) /* rounds in a process that was lost do not count */
-        entrant->rounds = entrant->sample_count = entrant->suspect_rounds = 0;
     assert(entrant->rounds < FINAL_ROUNDS);
     entrant->samples = xreallocarray(entrant->samples, entrant->sample_count + result->sample_count,
                                      sizeof *entrant->samples);
@@ -176,26 +181,57 @@ static void add_round(struct final *final, struct entrant *entrant, const struct
     entrant->suspect_rounds += result->suspect != NULL;
     if (result->suspect && !final->suspicion)
         final->suspicion = xstrdup(result->suspect);
+    if (result->varies && !entrant->varies)
+        entrant->varies = xstrdup(result->varies);
     if (entrant->rounds < FINAL_ROUNDS)
         return;
     entrant->timing =
         timing_of(entrant->samples, entrant->sample_count, entrant->round_medians, FINAL_ROUNDS);
+    entrant->is_checked = !final->second;
+    if (final->second)
+        pipeline_move(entrant->task, final->second);
+}
+
+static void take_good_result(struct final *final, struct entrant *entrant,
+                             const struct result *result)
+{
+    bool was_check = entrant->rounds == FINAL_ROUNDS;
+    if (result->run.is_first_run) { /* rounds in a process that was lost do not count */
+        entrant->rounds = entrant->sample_count = entrant->suspect_rounds = 0;
+        pipeline_move(entrant->task, &(struct problem){.job = final->study->job});
+    }
+    if (was_check)
+        entrant->is_checked = entrant->rounds > 0;
+    else
+        add_round(final, entrant, result);
     /* On other devices it waits for the rest: the end of a context would disturb their timings. */
-    if (study_device(final->study, FINAL_DEVICE)->exclusive)
+    if (!has_rounds_left(entrant) && study_device(final->study, FINAL_DEVICE)->exclusive)
         retire(final, entrant);
 }
 
-static void fail_entrant(struct final *final, struct entrant *entrant, const struct result *result)
+void final_fail(struct final *final, struct entrant *entrant, const struct result *failure,
+                const struct job *other)
 {
     struct study *study = final->study;
+    char *problem = other ? config_describe(other->problem) : NULL;
+    bool is_second = entrant->task && entrant->task->unit.problem.id;
+    char *detail = xasprintf(other       ? "at %2$.150s: %1$s"
+                             : is_second ? "on a second set of inputs: %s"
+                                         : "%s",
+                             result_detail(failure), problem);
     result_clear(&entrant->record.result);
-    entrant->record.result = result_of(result->outcome, result->detail);
+    entrant->record.result = result_of(failure->outcome, detail);
+    struct result located = *failure;
+    located.detail = entrant->record.result.detail;
     retire(final, entrant);
-    if (study->order.verify)
-        return;
-    db_begin(study->results.db);
-    results_fail_family(&study->results, entrant->record.config, result);
-    study_check_store(study);
+    if (!study->order.verify) {
+        db_begin(study->results.db);
+        results_fail_family(&study->results, entrant->record.config, &located,
+                            other ? other->problem : NULL);
+        study_check_store(study);
+    }
+    free(detail);
+    free(problem);
 }
 
 void final_on_result(struct final *final, const struct task *task, const struct result *result)
@@ -205,9 +241,9 @@ void final_on_result(struct final *final, const struct task *task, const struct 
         place++;
     assert(place < final->count);
     if (result->outcome == OUTCOME_OK)
-        add_round(final, &final->entrants[place], result);
+        take_good_result(final, &final->entrants[place], result);
     else
-        fail_entrant(final, &final->entrants[place], result);
+        final_fail(final, &final->entrants[place], result, NULL);
 }
 
 bool final_is_outdated(const struct final *final)

@@ -1,6 +1,7 @@
 /*
  * The final: the leaders of the search, the default and the previous winner, timed in turns. Each
- * entrant has one fresh process for all of its rounds, which catches a config that fails late.
+ * entrant has one fresh process for all of its rounds, which catches a config that fails late. That
+ * process then gets the second set of inputs, which catches one that remembers its answer.
  */
 #ifndef ISOTUNE_DAEMON_TUNE_FINAL_H
 #define ISOTUNE_DAEMON_TUNE_FINAL_H
@@ -21,17 +22,25 @@ struct entrant {
     double *samples, round_medians[FINAL_ROUNDS];
     size_t sample_count, rounds, suspect_rounds;
     struct timing timing; /* once it has had all its rounds */
+    bool is_checked;      /* on the second set of inputs */
+    char *varies;         /* as a result's */
 };
 
 struct final {
     struct study *study;
     struct entrant entrants[FINAL_ENTRANTS];
     size_t count;
-    char *suspicion; /* the first that a round reported */
+    const struct problem *second; /* borrowed; NULL if there is no second set */
+    char *suspicion;              /* the first that a round reported */
 };
 
 /* Chooses the entrants, of whom there may be none. `previous` is the previous winner, or NULL. */
-void final_begin(struct final *final, struct study *study, const uint32_t *previous);
+void final_choose(struct final *final, struct study *study, const uint32_t *previous);
+/* Stores the failure, with the other problem that it showed at, which may be NULL. */
+void final_fail(struct final *final, struct entrant *entrant, const struct result *failure,
+                const struct job *other);
+/* Adds a task for each entrant that has not failed. */
+void final_start(struct final *final, const struct problem *second);
 /* For when its tasks have been dropped. */
 void final_clear(struct final *final);
 /* Queues the next round. True, with all tasks dropped, once none is left. */

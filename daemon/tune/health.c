@@ -60,13 +60,13 @@ void health_observe(struct health *health, const struct task *task, const struct
 {
     const uint32_t *config = task->unit.config;
     bool is_check = task->purpose == PURPOSE_HEALTH || task->purpose == PURPOSE_HEALTH_PREPARE;
-    if (task->ran_on == ANY_DEVICE)
+    if (task->ran_on == ANY_DEVICE || task->purpose == PURPOSE_SENTINEL)
         return;
     struct device_health *device = &health->devices[task->ran_on];
     if (result->outcome == OUTCOME_OK) {
         clear_doubts(device);
         /* The reference is launched only once, so any config that was timed is a better check. */
-        if (config && (!task_prepares(task) || !health->first_good))
+        if (config && !task->unit.problem.id && (!task_prepares(task) || !health->first_good))
             health_note_good(health, config);
     } else if (config && !is_check && can_check(health)) {
         config_list_add(&device->doubted, health->study->job, config);

@@ -19,8 +19,27 @@ struct timing timing_of(double *samples, size_t count, double *round_medians, si
     return timing;
 }
 
-bool timings_tie(const struct timing *a, const struct timing *b, double least_share)
+static bool is_within_noise(const struct timing *a, const struct timing *b)
 {
-    double noise = 2 * hypot(a->error_ms, b->error_ms);
-    return fabs(a->time_ms - b->time_ms) <= fmax(noise, least_share * fmin(a->time_ms, b->time_ms));
+    return fabs(a->time_ms - b->time_ms) <= 2 * hypot(a->error_ms, b->error_ms);
+}
+
+static bool is_within_share(const struct timing *a, const struct timing *b, double share)
+{
+    return fabs(a->time_ms - b->time_ms) <= share * fmin(a->time_ms, b->time_ms);
+}
+
+bool timings_tie(const struct timing *a, const struct timing *b, struct tie_width width)
+{
+    return is_within_share(a, b, is_within_noise(a, b) ? width.most : width.least);
+}
+
+bool timings_are_unclear(const struct timing *a, const struct timing *b, struct tie_width width)
+{
+    return is_within_noise(a, b) && !is_within_share(a, b, width.most);
+}
+
+double ranking_reach(bool is_gpu)
+{
+    return is_gpu ? 1.15 : 1.5;
 }

@@ -17,7 +17,18 @@ struct timing {
 
 /* Sorts both arrays. Neither may be empty. */
 struct timing timing_of(double *samples, size_t count, double *round_medians, size_t rounds);
-/* `least_share` of the faster time always counts as a tie. */
-bool timings_tie(const struct timing *a, const struct timing *b, double least_share);
+
+/* Shares of the faster time. */
+struct tie_width {
+    double least; /* any difference up to this is a tie */
+    double most;  /* and none above this, however noisy the times */
+};
+
+bool timings_tie(const struct timing *a, const struct timing *b, struct tie_width width);
+/* Whether they are too far apart to tie, and yet the noise could explain it. */
+bool timings_are_unclear(const struct timing *a, const struct timing *b, struct tie_width width);
+
+/* Quick timings are good to within this factor, so a config that is slower cannot be the best. */
+double ranking_reach(bool is_gpu);
 
 #endif

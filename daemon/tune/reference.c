@@ -10,7 +10,7 @@ enum {
 };
 static const double NEARLY_ALL = 0.8;
 
-static bool is_named(const struct job *job)
+bool reference_is_named(const struct job *job)
 {
     return job->reference.kind != REFERENCE_FIRST &&
            (job->reference.kind != REFERENCE_CONFIG || json_get(job->json, "reference"));
@@ -22,11 +22,11 @@ void reference_init(struct reference_state *reference, struct exploration *explo
     const struct job *job = study->job;
     *reference = (struct reference_state){.study = study, .exploration = exploration};
     /* If an earlier run of this job checked its results against a config, this run must too. */
-    if (!is_named(job))
+    if (!reference_is_named(job))
         reference->config = summary_reference(&study->row, job);
     else if (job->reference.kind == REFERENCE_CONFIG)
         reference->config = config_copy(job, job->reference.config);
-    reference->is_chosen = reference->config || is_named(job);
+    reference->is_chosen = reference->config || reference_is_named(job);
 }
 
 void reference_clear(struct reference_state *reference)
@@ -130,7 +130,8 @@ static void settle_on(struct reference_state *reference, const uint32_t *config)
 static void end_job(struct study *study, const struct task *task, const struct result *result)
 {
     char *name = task_describe(task);
-    if (summary_has_reference(&study->row) || (!is_named(study->job) && !study->order.verify))
+    if (summary_has_reference(&study->row) ||
+        (!reference_is_named(study->job) && !study->order.verify))
         study_fail(study, ERR_MACHINE,
                    "the reference (%s) worked before and now gives %s (%s), so the device may be "
                    "sick; --force chooses the reference afresh",
@@ -138,6 +139,15 @@ static void end_job(struct study *study, const struct task *task, const struct r
     else
         study_fail(study, ERR_INPUT, "reference: the reference (%s) fails with %s: %s", name,
                    outcome_name(result->outcome), result_detail(result));
+    free(name);
+}
+
+static void refuse_poisoned(struct study *study, const struct task *task,
+                            const struct result *result)
+{
+    char *name = task_describe(task);
+    study_fail(study, ERR_INPUT, "no config can be checked against the reference (%.200s): %s",
+               name, result_detail(result));
     free(name);
 }
 
@@ -149,8 +159,14 @@ void reference_on_result(struct reference_state *reference, const struct result 
     assert(task && task->purpose == PURPOSE_REFERENCE);
     bool is_ok = result->outcome == OUTCOME_OK, is_trial = trials_own(trials, task);
     reference->task = NULL;
+    reference->has_gaps = result->has_gaps;
+    /* The next candidate might pass only because it writes less. */
+    if (result->is_poisoned)
+        refuse_poisoned(study, task, result);
     if (is_ok)
         settle_on(reference, task->unit.config);
+    if (study_has_failed(study))
+        return;
     if (is_trial && is_ok) {
         trials_take_back(trials, task);
     } else if (is_trial) {
@@ -166,6 +182,13 @@ void reference_on_result(struct reference_state *reference, const struct result 
         trials_force(trials, study->job->default_config);
 }
 
+bool reference_is_arbitrary(const struct reference_state *reference)
+{
+    const struct job *job = reference->study->job;
+    return reference->config && (job->reference.kind == REFERENCE_FIRST ||
+                                 !config_same(job, reference->config, job->reference.config));
+}
+
 void reference_review(const struct reference_state *reference)
 {
     struct study *study = reference->study;
@@ -178,4 +201,7 @@ void reference_review(const struct reference_state *reference)
                    "%lld of %lld configs that ran contradict the reference: the reference may be "
                    "the one that is wrong, or the tolerance too tight",
                    (long long)wrong, (long long)wrong + right);
+    else if (wrong && !right && reference_is_arbitrary(reference) && !study->job->checker.function)
+        study_warn(study, "the reference is only the first config that ran, and no other agrees "
+                          "with it: name a config that is right as the job's \"default\"");
 }

@@ -13,6 +13,7 @@ struct reference_state {
     struct exploration *exploration;
     struct task *task; /* the run that is under way, or NULL */
     bool is_chosen;
+    bool has_gaps;     /* it leaves part of an output unwritten */
     uint32_t *config;  /* once it is chosen, if it is a config */
     size_t step;       /* the next candidate: 0 is the default, then come the survey's firsts */
     bool list_is_over; /* whichever trial comes first will do */
@@ -23,6 +24,10 @@ void reference_init(struct reference_state *reference, struct exploration *explo
 void reference_clear(struct reference_state *reference);
 void reference_advance(struct reference_state *reference);
 void reference_on_result(struct reference_state *reference, const struct result *result);
+/* By the job's `reference`, so that no config may stand in for it. */
+bool reference_is_named(const struct job *job);
+/* Whether it is the reference only because it ran first. */
+bool reference_is_arbitrary(const struct reference_state *reference);
 /* Warns if nearly all configs contradict the reference. */
 void reference_review(const struct reference_state *reference);
 

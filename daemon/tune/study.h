@@ -22,6 +22,7 @@ struct study {
     struct results results;
     struct pipeline *pipeline;
     struct tally *tally;
+    uint64_t last_problem_id;
     double now_s;     /* of this pass */
     struct err error; /* once set, the job is ending */
 };

@@ -7,7 +7,6 @@
 #include "common/base/log.h"
 #include "common/base/mem.h"
 #include "daemon/tune/history.h"
-#include "daemon/tune/winner.h"
 
 static const double REPORT_EVERY_S = 0.1, REPORT_QUEUED_EVERY_S = 1;
 
@@ -50,12 +49,14 @@ struct tuning *tuning_new(struct scheduler *scheduler, struct db *db, struct tal
     exploration_init(&tuning->exploration, study, scheduler->roster.executor, seed,
                      (uint64_t)scheduler->roster.settings->compile_jobs);
     health_init(&tuning->health, study, &tuning->exploration.trials.scores, &tuning->reference);
+    drift_init(&tuning->drift, study);
     return tuning;
 }
 
 void tuning_free(struct tuning *tuning)
 {
-    final_clear(&tuning->final);
+    closing_clear(&tuning->closing);
+    drift_clear(&tuning->drift);
     health_clear(&tuning->health);
     reference_clear(&tuning->reference);
     exploration_clear(&tuning->exploration);
@@ -100,7 +101,7 @@ static void begin(struct tuning *tuning)
 
 static void on_result(struct tuning *tuning, struct task *task, const struct result *result)
 {
-    for (size_t i = 0; i < result->warnings.count; i++)
+    for (size_t i = 0; !task->unit.problem.id && i < result->warnings.count; i++)
         study_warn(&tuning->study, "%s", result->warnings.items[i]);
     health_observe(&tuning->health, task, result);
     switch (task->purpose) {
@@ -108,14 +109,23 @@ static void on_result(struct tuning *tuning, struct task *task, const struct res
         reference_on_result(&tuning->reference, result);
         break;
     case PURPOSE_SEARCH:
+        drift_observe(&tuning->drift, task, result);
         trials_on_result(&tuning->exploration.trials, task, result);
         break;
     case PURPOSE_FINAL:
-        final_on_result(&tuning->final, task, result);
+        final_on_result(&tuning->closing.final, task, result);
         break;
     case PURPOSE_HEALTH:
     case PURPOSE_HEALTH_PREPARE:
         health_on_result(&tuning->health, task, result);
+        break;
+    case PURPOSE_SENTINEL:
+    case PURPOSE_RETAKE:
+        drift_on_result(&tuning->drift, task, result);
+        break;
+    case PURPOSE_PANEL_PREPARE:
+    case PURPOSE_PANEL:
+        panel_on_result(task, result);
         break;
     case PURPOSE_SUPPORT:
         assert(!"the pipeline keeps this task to itself");
@@ -146,6 +156,7 @@ static void take_news(struct tuning *tuning, double now_s)
         health_end_job(&tuning->health, trouble->error.msg);
     else
         study_fail_blameless(study, trouble->error.msg);
+    validation_locate(&tuning->closing.validation, &study->error);
 }
 
 static void advance_search(struct tuning *tuning)
@@ -157,13 +168,18 @@ static void advance_search(struct tuning *tuning)
     exploration_advance(&tuning->exploration);
     if (study_has_inputs(study, 0))
         tuning->phase = PHASE_SEARCH;
+    /* The second set is made while the last trials run. */
+    if (tuning->phase == PHASE_SEARCH && tuning->exploration.trials.scores.best &&
+        exploration_is_ending(&tuning->exploration))
+        second_set_advance(&tuning->closing.second, &tuning->reference);
     if (study_has_failed(study) || tuning->reference.task ||
-        !exploration_is_over(&tuning->exploration)) {
+        !exploration_is_over(&tuning->exploration) || !drift_settle(&tuning->drift)) {
         health_advance(&tuning->health);
+        drift_advance(&tuning->drift);
         return;
     }
     tuning->phase = PHASE_FINAL;
-    final_begin(&tuning->final, study, tuning->previous_winner);
+    closing_begin(&tuning->closing, &tuning->reference, &tuning->health, tuning->previous_winner);
 }
 
 /* The end of the job commits this, so that a decision is stored whole or not at all. */
@@ -172,35 +188,23 @@ static void decide(struct tuning *tuning)
     struct study *study = &tuning->study;
     const struct exploration *exploration = &tuning->exploration;
     db_begin(study->results.db);
-    struct decision decision = winner_decide(&tuning->final);
+    struct decision decision = closing_decide(&tuning->closing, tuning->drift.is_suspect);
     decision.stopped_by = exploration_stopped_by(exploration);
     decision.spent_patience = exploration->is_out_of_patience ? study->budget.patience : 0;
     decision.covers_space = exploration_covered_space(exploration) && !study->order.shard_count;
     summary_decide(&study->row, study->job, &decision);
-    if (decision.is_suspect)
-        study_warn(study, "the timings are suspect: %s", tuning->final.suspicion);
-    reference_review(&tuning->reference);
     if (!decision.winner.config)
-        summary_no_config(&study->error, (int64_t)exploration->trials.scores.tried);
+        summary_no_config(&study->error, study->row.summary,
+                          (int64_t)exploration->trials.scores.tried);
     decision_clear(&decision);
 }
 
 /* True once the job has its answer. */
 static bool advance_final(struct tuning *tuning)
 {
-    struct study *study = &tuning->study;
-    if (!final_advance(&tuning->final))
+    if (!closing_advance(&tuning->closing))
         return false;
-    if (study->order.verify)
-        return true;
-    if (!health_settle(&tuning->health))
-        return false;
-    if (final_is_outdated(&tuning->final)) {
-        final_clear(&tuning->final);
-        final_begin(&tuning->final, study, tuning->previous_winner);
-        return false;
-    }
-    if (!study_has_failed(study))
+    if (!tuning->study.order.verify)
         decide(tuning);
     return true;
 }
@@ -247,10 +251,10 @@ static void assert_invariants(const struct tuning *tuning)
     assert((phase == PHASE_QUEUED) == (study->pipeline->state == PIPELINE_NEW));
     assert(phase == PHASE_QUEUED || tuning->ticket->is_admitted);
     assert(phase != PHASE_SEARCH || (study_has_inputs(study, 0) && tuning->reference.is_chosen));
-    assert(phase == PHASE_FINAL || !tuning->final.count);
+    assert(phase == PHASE_FINAL || !tuning->closing.final.count);
     assert(phase != PHASE_FINAL ||
            (!tuning->reference.task && !trials_first(&tuning->exploration.trials)));
-    assert(!tuning->final.count || study_has_inputs(study, 0));
+    assert(!tuning->closing.final.count || study_has_inputs(study, 0));
 }
 
 void tuning_advance(struct tuning *tuning, double now_s)

@@ -13,8 +13,8 @@
 #define ISOTUNE_DAEMON_TUNE_TUNING_H
 
 #include "daemon/sched/scheduler.h"
-#include "daemon/tune/final.h"
-#include "daemon/tune/health.h"
+#include "daemon/tune/closing.h"
+#include "daemon/tune/drift.h"
 #include "daemon/tune/waiters.h"
 
 enum phase {
@@ -37,7 +37,8 @@ struct tuning {
     struct exploration exploration;
     struct reference_state reference;
     struct health health;
-    struct final final;
+    struct drift drift;
+    struct closing closing;
     uint32_t *previous_winner; /* or NULL */
 };
 

@@ -2,8 +2,8 @@
 
 #include "common/job/config.h"
 
-/* The same code differs by about this share from one process to the next. */
-static const double GPU_TIE = 0.01, HOST_TIE = 0.03;
+/* The same code differs by about the least share from one process to the next. */
+static const struct tie_width GPU_TIE = {0.01, 0.03}, HOST_TIE = {0.03, 0.04};
 static const double SUSPECT_SHARE = 0.25;
 
 bool winner_is_suspect(const struct final *final)
@@ -21,11 +21,40 @@ static bool can_win(const struct entrant *entrant)
     return !entrant_has_failed(entrant) && !entrant->record.is_excluded;
 }
 
-static bool ties_with(const struct final *final, const struct entrant *entrant,
-                      const struct entrant *fastest)
+static struct tie_width tie_width(const struct final *final)
 {
-    return can_win(entrant) && timings_tie(&entrant->timing, &fastest->timing,
-                                           final->study->job->device.gpu ? GPU_TIE : HOST_TIE);
+    return final->study->job->device.gpu ? GPU_TIE : HOST_TIE;
+}
+
+static bool ties_with(const struct final *final, const struct entrant *entrant,
+                      const struct entrant *other)
+{
+    return can_win(entrant) && timings_tie(&entrant->timing, &other->timing, tie_width(final));
+}
+
+static const struct entrant *find_fastest(const struct final *final)
+{
+    const struct entrant *fastest = NULL, *end = final->entrants + final->count;
+    for (const struct entrant *entrant = final->entrants; entrant < end; entrant++)
+        if (can_win(entrant) && (!fastest || entrant->timing.time_ms < fastest->timing.time_ms))
+            fastest = entrant;
+    return fastest;
+}
+
+const uint32_t *winner_expected(const struct final *final)
+{
+    const struct entrant *fastest = find_fastest(final);
+    return fastest ? fastest->record.config : NULL;
+}
+
+bool winner_is_unclear(const struct final *final)
+{
+    const struct entrant *fastest = find_fastest(final), *end = final->entrants + final->count;
+    for (const struct entrant *entrant = final->entrants; entrant < end; entrant++)
+        if (can_win(entrant) &&
+            timings_are_unclear(&entrant->timing, &fastest->timing, tie_width(final)))
+            return true;
+    return false;
 }
 
 /* `entrant` gives the time, and may be NULL. */
@@ -52,10 +81,8 @@ static void add_ties(const struct final *final, const struct entrant *entrant,
 
 static void choose_winner(const struct final *final, struct decision *decision)
 {
-    const struct entrant *fastest = NULL, *end = final->entrants + final->count, *entrant;
-    for (entrant = final->entrants; entrant < end; entrant++)
-        if (can_win(entrant) && (!fastest || entrant->timing.time_ms < fastest->timing.time_ms))
-            fastest = entrant;
+    const struct entrant *fastest = find_fastest(final), *end = final->entrants + final->count,
+                         *entrant;
     if (!fastest)
         return;
     /* A previous winner that ties stays, so that generated headers do not change for nothing. */
@@ -64,12 +91,15 @@ static void choose_winner(const struct final *final, struct decision *decision)
         if (entrant->is_previous && ties_with(final, entrant, fastest))
             winner = entrant;
     decision->winner = timed(final, winner->record.config, winner);
+    decision->varies = winner->varies;
     for (entrant = final->entrants; entrant < end; entrant++) {
         if (!entrant_has_failed(entrant))
             results_time_family(&final->study->results, entrant->record.config,
                                 entrant->timing.time_ms);
-        if (ties_with(final, entrant, fastest))
-            add_ties(final, entrant, decision);
+        if (!ties_with(final, entrant, fastest) || !ties_with(final, entrant, winner))
+            continue;
+        add_ties(final, entrant, decision);
+        decision->default_ties |= entrant->is_default;
     }
 }
 
@@ -91,7 +121,7 @@ static void describe_default(const struct final *final, struct decision *decisio
 
 struct decision winner_decide(const struct final *final)
 {
-    struct decision decision = {.is_suspect = winner_is_suspect(final)};
+    struct decision decision = {0};
     choose_winner(final, &decision);
     describe_default(final, &decision);
     return decision;

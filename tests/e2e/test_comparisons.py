@@ -14,6 +14,7 @@ COPIES = "void copy(void *out, void *got, int bytes) { __builtin_memcpy(out, got
 
 def in_the_worker(folder: Path, vector: Vector) -> str:
     buffer = {"type": vector.type, "count": len(vector.got) // TYPES[vector.type].size}
+    order = "any" if vector.any_order else "same"
     job = {
         "name": "copy",
         "language": "c",
@@ -21,7 +22,7 @@ def in_the_worker(folder: Path, vector: Vector) -> str:
         "kernel": "copy",
         "parameters": {"ONLY": [0]},
         "arguments": [
-            {"name": "out", "role": "out", **buffer},
+            {"name": "out", "role": "out", "order": order, **buffer},
             {"name": "got", "fill": {"file": "got.raw"}, **buffer},
             {"name": "bytes", "type": "i32", "value": len(vector.got)},
         ],
@@ -48,7 +49,9 @@ def test_the_repro_kit(tmp_path: Path) -> None:
     subprocess.run(["cc", "-I.", "-o", program, *sources, "-lm"], cwd=ROOT, check=True)
     for vector in read_vectors():
         kind, given = TYPES[vector.type], vector.tolerance
-        words = (kind.size, kind.exponent_bits, given.get("rtol", -1), given.get("atol", -1))
+        exponent_bits = kind.exponent_bits or {"u": 0, "i": -1, "b": -2}[vector.type[0]]
+        rules = (given.get(name, -1) for name in ("rtol", "atol", "mismatch"))
+        words = (kind.size, exponent_bits, *rules, int(vector.any_order))
         done = subprocess.run(
             [program, *map(str, words)], input=vector.expected + vector.got, capture_output=True
         )

@@ -235,7 +235,7 @@ def test_launches_go_up_to_the_devices_limits(make, driver, members, outcome):
     assert make(**members).prepare(GOOD)["outcome"] == outcome
     launches = [(event["shared_bytes"], event["cluster"]) for event in driver.events("launch")]
     wanted = (members.get("shared_bytes", 0), members.get("cluster", [1])[0])
-    assert launches == ([wanted] if outcome == "ok" else [])
+    assert launches == ([wanted] * 2 if outcome == "ok" else [])
 
 
 def test_several_launches_are_timed_as_one(make):
@@ -286,7 +286,7 @@ def test_buffers_that_take_most_of_the_memory_still_tune(make, driver, fill):
     misbehave(driver, {"offset": 4 * (count - 2), "bytes": 8, "byte": 0x7E})
     detail = trials.run(BAD)["detail"]
     assert detail.startswith(f"out[{count - 2}] is 8.4")
-    assert detail.endswith(f"; 2 of {count} elements differ")
+    assert f"; 2 of {count} elements differ;" in detail
 
 
 def test_expected_values_in_host_memory_are_fetched_only_for_new_contents(make, driver):

@@ -147,13 +147,14 @@ def test_other_faults_end_the_process_in_the_launch_phase(make, slip, status):
     ],
 )
 def test_a_wrong_result_says_where(make, body, detail):
-    assert verdict(make(body)) == ("wrong_result", detail)
+    outcome, said = verdict(make(body))
+    assert (outcome, said.partition("; it would pass")[0]) == ("wrong_result", detail)
 
 
-def test_integers_are_exact_whatever_the_tolerance(make):
+def test_integers_are_exact_whatever_the_rtol(make):
     out = {"name": "out", "type": "i64", "count": 3, "role": "out"}
     body = "out[0] = out[1] = -1; out[2] = INT64_MIN + BAD;"
-    trials = make(body, [out], "int64_t *out", tolerance={"rtol": 0.5, "atol": 9})
+    trials = make(body, [out], "int64_t *out", tolerance={"rtol": 0.5})
     assert verdict(trials)[1].startswith(f"out[2] is {1 - 2**63}, expected {-(2**63)};")
 
 

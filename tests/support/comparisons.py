@@ -39,6 +39,7 @@ class Vector(NamedTuple):
     got: bytes
     tolerance: dict[str, float]
     verdict: str
+    any_order: bool
 
 
 def read_vectors() -> list[Vector]:
@@ -57,7 +58,8 @@ def verdict_of(detail: str | None) -> str:
 def _vector(line: str) -> Vector:
     name, expected, got, tolerance, verdict = (field.strip() for field in line.split("|"))
     given = {key: float(value) for key, value in re.findall(r"(\w+)=(\S+)", tolerance)}
-    return Vector(line, name, *(_pack(TYPES[name], it) for it in (expected, got)), given, verdict)
+    packed = (_pack(TYPES[name], it) for it in (expected, got))
+    return Vector(line, name, *packed, given, verdict, "any_order" in tolerance)
 
 
 def _pack(kind: Type, elements: str) -> bytes:

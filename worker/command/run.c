@@ -22,7 +22,7 @@ static void send_result(struct session *session, const struct command_result *re
     }
     const char *tail = buf_text(log) + (log->len > LOG_TAIL_BYTES ? log->len - LOG_TAIL_BYTES : 0);
     if (result->general)
-        session_send_general_failure(session, result->outcome, result->detail, tail);
+        session_send_marked_failure(session, result->outcome, result->detail, tail, "general");
     else
         session_send_failure(session, result->outcome, result->detail, tail);
 }

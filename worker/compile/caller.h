@@ -9,6 +9,7 @@
 #include "common/job/plan.h"
 
 #define CALLER_NAME_FORMAT "isotune_call_%zu"
+#define CALLER_CHECKER_NAME "isotune_checker"
 /* For an argument with a `symbol`, by its index. The user's variable itself may be static. */
 #define CALLER_SYMBOL_FORMAT "isotune_symbol_%zu"
 struct caller_symbol {

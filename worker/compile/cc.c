@@ -167,3 +167,36 @@ bool compile_c(const struct compilation *compilation, struct product *product, s
     buf_clear(&source);
     return done;
 }
+
+bool compile_checker(const struct compilation *compilation, struct product *product,
+                     struct err *err)
+{
+    struct job job = *compilation->job;
+    const struct checker *checker = &job.checker;
+    if (strpbrk(checker->source, "\"\n\r"))
+        return err_set(err, ERR_INPUT, "checker.source: cannot hold a quote or a newline");
+    if (job.language->has_device_code) /* its options are for another compiler */
+        job.options = (struct string_list){0};
+    char *object = xasprintf("%s/checker.so", compilation->folder);
+    char *text = xasprintf(
+        "%1$s\n#include \"%2$s\"\n"
+        "_Static_assert(_Generic(%3$s(0, 0, 0, 0), char *: 1, const char *: 1, default: 0),\n"
+        "    \"a checker returns NULL if the outputs are right, and otherwise a text\");\n"
+        "const char *" CALLER_CHECKER_NAME
+        "(void *got, void *expected, void *initial, void *counts)\n"
+        "{ return %3$s(got, expected, initial, counts); }\n",
+        compilation->plan->macros, checker->source, checker->function);
+    struct string_list command = {0};
+    struct child compiler = {0};
+    make_command(&job, object, &command);
+    bool done =
+        run_compiler(&command, text, &compiler, err) &&
+        (child_succeeded(&compiler) ? file_read(object, MAX_OBJECT_BYTES, &product->code, err)
+                                    : take_log(compilation->plan, &compiler, product));
+    unlink(object);
+    child_clear(&compiler);
+    string_list_clear(&command);
+    free(text);
+    free(object);
+    return done;
+}

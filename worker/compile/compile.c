@@ -101,14 +101,16 @@ static bool compile(struct session *session, const cJSON *request, struct produc
                                       NULL};
     if (language->has_device_code && strcmp(json_string(request, "unit", ""), "support") == 0)
         return session->toolchain->compile(&compilation, product, err);
-    if (!session->files || (language->builds_in_folder && !compilation.folder))
+    bool is_checker = strcmp(json_string(request, "unit", ""), "checker") == 0;
+    if (!session->files || ((language->builds_in_folder || is_checker) && !compilation.folder))
         return err_set(err, ERR_MACHINE, "a compile needs 'files' and a 'folder'");
     /* From there a compiler names files as the user does, in its messages and in __FILE__. */
     if (chdir(session->files) != 0)
         return err_errno(err, ERR_MACHINE, "cannot enter %s", session->files);
     if (language->has_binary && !(compilation.plan = session_plan(session, request, err)))
         return false;
-    bool done = session->toolchain->compile(&compilation, product, err);
+    bool done =
+        (is_checker ? compile_checker : session->toolchain->compile)(&compilation, product, err);
     plan_free(compilation.plan);
     return done;
 }

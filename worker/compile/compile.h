@@ -29,6 +29,9 @@ bool compile_read_source(const struct plan *plan, struct buf *out, struct err *e
 
 /* A compile error is a product, not a failure. */
 bool compile_c(const struct compilation *compilation, struct product *product, struct err *err);
+/* The job's checker, for any language with a binary. It sees the macros of the plan. */
+bool compile_checker(const struct compilation *compilation, struct product *product,
+                     struct err *err);
 bool compile_cuda(const struct compilation *compilation, struct product *product, struct err *err);
 
 /* Answers one request, and returns the exit status. */

@@ -92,10 +92,13 @@ bool confine(const struct session *session, enum duty duty, struct err *err)
         landlock_allow(&rules, "/", REACH_WRITE);
     if (compiler || (driver && duty == DUTY_PROBE))
         allow_compiler(&rules, session->toolchain);
+    bool builds_checker = compiler && session->job && session->job->checker.function;
+    if (builds_checker)
+        allow_compiler(&rules, toolchain_of(LANGUAGE_C));
     if (driver)
         allow_driver(&rules);
     landlock_reveal(&rules, session->files, REACH_READ);
-    if (!compiler || language->builds_in_folder)
+    if (!compiler || language->builds_in_folder || builds_checker)
         landlock_reveal(&rules, session->scratch, REACH_WRITE);
     return landlock_enforce(&rules, err);
 }

@@ -13,7 +13,8 @@ enum {
     TASK_BLOCKS_PER_SM = 8,
     GATE_US = 40,
     GATE_US_PER_LAUNCH = 10,
-    MAX_GATE_US = 5000
+    MAX_GATE_US = 5000,
+    SET_SHARED_CYCLES = 4000
 };
 
 static bool load_module(struct gpu *gpu, const struct binary *binary, CUmodule *out,
@@ -42,7 +43,10 @@ static bool start(struct backend *backend, const struct binary *support, struct 
     return DRIVER_CALL(&gpu->driver, failure, cuModuleGetGlobal, &gpu->findings, &bytes, module,
                        "isotune_findings") &&
            DRIVER_CALL(&gpu->driver, failure, cuModuleGetFunction, &gpu->task_kernel, module,
-                       "isotune_task");
+                       "isotune_task") &&
+           DRIVER_CALL(&gpu->driver, failure, cuFuncSetAttribute, gpu->task_kernel,
+                       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                       (int)gpu->device->max_shared_bytes);
 }
 
 static void close_backend(struct backend *backend)
@@ -63,6 +67,13 @@ static bool submit(struct backend *backend, const struct task *task, struct fail
                              .blockDimX = spins ? 1 : TASK_GPU_THREADS,
                              .blockDimY = 1,
                              .blockDimZ = 1};
+    if (task->kind == TASK_SET_SHARED) {
+        config.gridDimX = (unsigned)gpu->device->sm_count;
+        config.sharedMemBytes = (unsigned)task->bytes;
+    }
+    /* Lines loaded with evict_last outlast any flush. A GPU that refuses this has no such lines. */
+    if (task->kind == TASK_READ)
+        gpu->driver.cuCtxResetPersistingL2Cache();
     void *values[] = {(void *)task};
     return DRIVER_CALL(&gpu->driver, failure, cuLaunchKernelEx, &config, gpu->task_kernel, values,
                        NULL);
@@ -123,15 +134,27 @@ static bool test_gate(struct gpu *gpu, struct sample *sample, struct failure *fa
     return driver_check(&gpu->driver, code, "cuEventQuery", failure);
 }
 
+/* A kernel that reads shared memory before writing it would otherwise find its own last values. */
+static bool poison_shared(struct gpu *gpu, struct failure *failure)
+{
+    struct task task = {.kind = TASK_SET_SHARED,
+                        .bytes = (word)gpu->device->max_shared_bytes,
+                        .pattern = gpu->backend.shared_poison,
+                        .duration = SET_SHARED_CYCLES};
+    return submit(&gpu->backend, &task, failure);
+}
+
 static bool launch(struct backend *backend, bool gated, struct sample *out, struct failure *failure)
 {
     struct gpu *gpu = gpu_of(backend);
     const struct driver *driver = &gpu->driver;
-    if ((gated && !close_gate(gpu, failure)) ||
+    if (!poison_shared(gpu, failure) || (gated && !close_gate(gpu, failure)) ||
         !DRIVER_CALL(driver, failure, cuEventRecord, gpu->started, NULL))
         return false;
     for (size_t i = 0; i < gpu->launch_count; i++) {
         const struct gpu_launch *next = &gpu->launches[i];
+        if (i > 0 && !gated && !poison_shared(gpu, failure))
+            return false;
         CUresult code = driver->cuLaunchKernelEx(&next->config, next->function, next->values, NULL);
         if (code != CUDA_SUCCESS) {
             char what[256];

@@ -23,6 +23,7 @@
     X(cuDeviceTotalMem)                                                                            \
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuCtxSetCurrent)                                                                             \
+    X(cuCtxResetPersistingL2Cache)                                                                 \
     X(cuStreamSynchronize)                                                                         \
     X(cuMemGetInfo)                                                                                \
     X(cuMemGetAllocationGranularity)                                                               \

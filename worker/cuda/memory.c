@@ -95,14 +95,28 @@ bool gpu_share(struct backend *backend, struct region *region, int *fd, struct f
                        CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
 }
 
+/* Gives up the memory, and keeps the addresses. */
+static void unmap(struct gpu *gpu, const struct region *region)
+{
+    /* Unmapping does not wait for tasks that still use the memory. */
+    gpu->driver.cuStreamSynchronize(NULL);
+    gpu->driver.cuMemUnmap(region->address, region->bytes);
+    gpu->driver.cuMemRelease(region->handle);
+}
+
 bool gpu_import(struct backend *backend, int fd, size_t bytes, struct region *out,
                 struct failure *failure)
 {
     struct gpu *gpu = gpu_of(backend);
     CUmemGenericAllocationHandle handle;
-    return DRIVER_CALL(&gpu->driver, failure, cuMemImportFromShareableHandle, &handle,
-                       (void *)(intptr_t)fd, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) &&
-           place(gpu, handle, bytes, CU_MEM_ACCESS_FLAGS_PROT_READ, out, failure);
+    if (!DRIVER_CALL(&gpu->driver, failure, cuMemImportFromShareableHandle, &handle,
+                     (void *)(intptr_t)fd, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR))
+        return false;
+    if (!out->bytes)
+        return place(gpu, handle, bytes, CU_MEM_ACCESS_FLAGS_PROT_READ, out, failure);
+    unmap(gpu, out);
+    out->handle = handle;
+    return map(gpu, out, CU_MEM_ACCESS_FLAGS_PROT_READ, failure);
 }
 
 void gpu_release(struct backend *backend, struct region *region)
@@ -111,10 +125,7 @@ void gpu_release(struct backend *backend, struct region *region)
     if (!region->bytes)
         return;
     size_t guard = guard_bytes(gpu);
-    /* Unmapping does not wait for tasks that still use the memory. */
-    gpu->driver.cuStreamSynchronize(NULL);
-    gpu->driver.cuMemUnmap(region->address, region->bytes);
-    gpu->driver.cuMemRelease(region->handle);
+    unmap(gpu, region);
     gpu->driver.cuMemAddressFree(region->address - guard, region->bytes + 2 * guard);
     *region = (struct region){0};
 }

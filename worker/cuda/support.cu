@@ -40,6 +40,15 @@ PORTABLE void watch(word duration_ns, struct finding *found)
     }
 }
 
+/* It asks for all of an SM's shared memory, and stays long enough for every SM to get a block. */
+PORTABLE void set_shared(const struct task *task)
+{
+    extern __shared__ word shared[];
+    for (word i = threadIdx.x; i < task->bytes / sizeof(word); i += blockDim.x)
+        ((volatile word *)shared)[i] = task->pattern;
+    spin(task->duration);
+}
+
 template <typename Number> PORTABLE void add(Number *total, Number part)
 {
     if (part != 0)
@@ -54,6 +63,10 @@ extern "C" __global__ void __launch_bounds__(TASK_GPU_THREADS) isotune_task(cons
         spin(task.duration);
         return;
     }
+    if (task.kind == TASK_SET_SHARED) {
+        set_shared(&task);
+        return;
+    }
     if (task.kind == TASK_WATCH) {
         watch(task.duration, &found);
         *total = found;
@@ -63,7 +76,11 @@ extern "C" __global__ void __launch_bounds__(TASK_GPU_THREADS) isotune_task(cons
                  &found);
     if (found.first_inverted != 0)
         atomicMax(&total->first_inverted, found.first_inverted);
+    if (found.atol_bits != 0)
+        atomicMax(&total->atol_bits, found.atol_bits);
     add(&total->count, found.count);
+    add(&total->inexcusable, found.inexcusable);
+    add(&total->filled, found.filled);
     add(&total->zeros, found.zeros);
     add(&total->poisoned, found.poisoned);
     add(&total->nans, found.nans);

@@ -73,7 +73,8 @@ bool host_region_share(struct region *region, int *fd, struct failure *failure)
 
 bool host_region_import(int fd, size_t bytes, struct region *out, struct failure *failure)
 {
-    return (reserve(bytes, out) && map_read_only(out, fd)) || refuse("map shared", out, failure);
+    return ((out->bytes || reserve(bytes, out)) && map_read_only(out, fd)) ||
+           refuse("map shared", out, failure);
 }
 
 void host_region_release(struct region *region)

@@ -57,7 +57,7 @@ struct backend_calls {
                      struct failure *failure);
     /* Makes a shareable region read-only, and gives a descriptor that outlives this process. */
     bool (*share)(struct backend *backend, struct region *region, int *fd, struct failure *failure);
-    /* Maps a shared region read-only. `fd` stays the caller's. */
+    /* Maps a shared region read-only, in the place of `out` if that is present. Borrows `fd`. */
     bool (*import)(struct backend *backend, int fd, size_t bytes, struct region *out,
                    struct failure *failure);
     /* Does nothing for an absent region. */
@@ -85,7 +85,8 @@ struct backend_calls {
 
 struct backend {
     const struct backend_calls *calls;
-    size_t granule; /* known after `start` */
+    size_t granule;     /* known after `start` */
+    word shared_poison; /* what a GPU's shared memory holds when a launch begins */
     /* The host tells the address of a fault, and runs a binary's constructors as it loads it. */
     bool is_host;
 };

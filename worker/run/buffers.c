@@ -26,6 +26,24 @@ struct task buffer_task(const struct buffer *buffer, enum task_kind kind)
                          .pattern = poison_for(fill_format(buffer->argument->type))};
 }
 
+bool buffer_submit(struct run_state *run, const struct buffer *buffer, enum task_kind kind,
+                   int finding)
+{
+    struct task task = buffer_task(buffer, kind);
+    task.finding = finding;
+    return run_submit(run, &task);
+}
+
+void *buffer_download(struct run_state *run, const struct buffer *buffer)
+{
+    void *data = xreallocarray(NULL, buffer->bytes + 1, 1);
+    if (run->backend->calls->download(run->backend, data, buffer->address, buffer->bytes,
+                                      &run->failure))
+        return data;
+    free(data);
+    return NULL;
+}
+
 bool buffer_copy(struct run_state *run, word target, word source, size_t bytes)
 {
     struct task task = {.kind = TASK_COPY,
@@ -59,6 +77,9 @@ static bool upload_fill(struct run_state *run, const struct buffer *buffer, cons
 bool buffer_fill(struct run_state *run, const struct buffer *buffer, const struct fill *fill)
 {
     struct task task = buffer_task(buffer, TASK_SET);
+    /* In another order, an element that stays unwritten cannot be told from one that differs. */
+    if (run->has_other_poison && !buffer->argument->rules.any_order)
+        task.pattern = OTHER_POISON;
     if (fill->kind == FILL_EXPR || fill->kind == FILL_FILE)
         return upload_fill(run, buffer, fill);
     if (fill->kind == FILL_CONSTANT &&
@@ -67,6 +88,8 @@ bool buffer_fill(struct run_state *run, const struct buffer *buffer, const struc
     if (fill->kind == FILL_NORMAL || fill->kind == FILL_UNIFORM) {
         task.kind = TASK_GENERATE;
         task.random = fill_random(buffer->argument);
+        if (run->data_seed)
+            task.random.seed = element_draw(task.random.seed, run->data_seed);
     }
     return run_submit(run, &task);
 }
@@ -224,9 +247,19 @@ bool buffers_place(struct run_state *run, const struct fd_list *fds)
                       : allocate(run, buffer, slack, false, canary_for(i))))
                 return false;
         }
-    for (size_t i = 0; run->diagnose && i < count; i++)
+    for (size_t i = 0; run->copies_inputs && i < count; i++)
         if (run->buffers[i].argument && !buffer_is_writable(run, i) && !copy_input(run, i))
             return false;
+    return true;
+}
+
+bool buffers_swap_inputs(struct run_state *run, const struct fd_list *fds)
+{
+    for (size_t i = 0; i < run->job->argument_count; i++) {
+        const struct buffer *buffer = &run->buffers[i];
+        if (buffer->region.bytes && buffer->argument->role == ROLE_IN && !import_input(run, i, fds))
+            return false;
+    }
     return true;
 }
 

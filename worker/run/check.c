@@ -2,8 +2,9 @@
 
 #include <stdio.h>
 
-#include "common/job/fill.h"
 #include "worker/run/buffers.h"
+#include "worker/run/checker.h"
+#include "worker/run/compare.h"
 
 /* Each argument has these findings, so that one copy from the device brings all of them. */
 enum {
@@ -11,6 +12,7 @@ enum {
     SLACK_AFTER,
     INPUT_COPY,
     OUTPUT,
+    CHECKSUM,
     FINDINGS_EACH
 };
 _Static_assert(FINDINGS_EACH *JOB_MAX_ARGUMENTS <= TASK_FINDINGS, "too few findings");
@@ -39,100 +41,6 @@ static struct task guard_task(const struct run_state *run, size_t index, int par
     return task;
 }
 
-static bool submit_comparison(struct run_state *run, size_t index, size_t start, size_t bytes,
-                              int finding)
-{
-    const struct buffer *buffer = &run->buffers[index];
-    const struct kept *kept = &run->store.kept[index];
-    struct tolerance given = {run->job->rules.rtol, run->job->rules.atol};
-    struct task task = buffer_task(buffer, TASK_COMPARE);
-    task.finding = finding;
-    task.target += start;
-    task.bytes = bytes;
-    task.tolerance = tolerance_for(task.format, kept->magnitude, given);
-    return store_stage(run, (size_t)kept->expected + start, bytes, &task.source) &&
-           run_submit(run, &task);
-}
-
-static bool compare_in_pieces(struct run_state *run, size_t index, struct finding *total)
-{
-    size_t bytes = run->buffers[index].bytes;
-    for (size_t start = 0; start < bytes; start += STORE_PIECE_BYTES) {
-        struct finding found;
-        if (!run_phase(run, PHASE_WORK) ||
-            !submit_comparison(run, index, start, piece_bytes(bytes - start, STORE_PIECE_BYTES),
-                               0) ||
-            !run_collect(run, &found, 1))
-            return false;
-        if (found.count && !total->count)
-            total->first_inverted = ~(start + ~found.first_inverted);
-        total->count += found.count;
-    }
-    return true;
-}
-
-/* Uploading the expected values is slow, so an output whose checksum has passed skips that. */
-static bool compare_with_spilled(struct run_state *run, size_t index, struct finding *total)
-{
-    struct kept *kept = &run->store.kept[index];
-    struct task task = buffer_task(&run->buffers[index], TASK_SURVEY);
-    struct finding survey;
-    if (!run_submit(run, &task) || !run_collect(run, &survey, 1))
-        return false;
-    if (kept->passed && survey.checksum == kept->passed)
-        return true;
-    if (!compare_in_pieces(run, index, total))
-        return false;
-    if (output_passes(total->count))
-        kept->passed = survey.checksum;
-    return true;
-}
-
-static void print_element(char *out, size_t size, enum dtype type, word bits)
-{
-    struct element_format format = fill_format(type);
-    int unused_bits = 64 - 8 * format.bytes;
-    double number = dtype_load(type, &bits);
-    if (isnan(number))
-        (void)snprintf(out, size, "nan");
-    else if (format.kind == ELEMENT_FLOAT)
-        (void)snprintf(out, size, "%.*g",
-                       format.bytes == 8   ? 16
-                       : format.bytes == 4 ? 8
-                                           : 5,
-                       number);
-    else if (format.kind == ELEMENT_SIGNED)
-        (void)snprintf(out, size, "%lld", (long long)(bits << unused_bits) >> unused_bits);
-    else
-        (void)snprintf(out, size, "%llu", bits);
-}
-
-static bool report_difference(struct run_state *run, size_t index, const struct finding *found)
-{
-    struct backend *backend = run->backend;
-    const struct buffer *buffer = &run->buffers[index];
-    enum dtype type = buffer->argument->type;
-    size_t size = dtype_size(type), offset = ~found->first_inverted;
-    word got = 0, expected = 0, source;
-    if (!store_stage(run, (size_t)run->store.kept[index].expected + offset, size, &source) ||
-        !backend->calls->download(backend, &expected, source, size, &run->failure) ||
-        !backend->calls->download(backend, &got, buffer->address + offset, size, &run->failure))
-        return false;
-    char got_text[32], expected_text[32];
-    print_element(got_text, sizeof got_text, type, got);
-    print_element(expected_text, sizeof expected_text, type, expected);
-    /* A single byte equals the poison by chance too often to be called unwritten. */
-    word poison = poison_for(fill_format(type)) >> (64 - 8 * size);
-    bool poisoned = buffer->argument->fill.kind == FILL_NONE && size > 1;
-    const char *remark = poisoned && got == poison        ? " (not written)"
-                         : poisoned && expected == poison ? " (the reference does not write it)"
-                                                          : "";
-    return failure_set(&run->failure, OUTCOME_WRONG_RESULT,
-                       "%s[%zu] is %s, expected %s%s; %llu of %zu elements differ",
-                       buffer->argument->name, offset / size, got_text, expected_text, remark,
-                       found->count, buffer->bytes / size);
-}
-
 static bool judge_guards(struct run_state *run, const struct finding *findings)
 {
     for (size_t i = 0; i < run->job->argument_count; i++)
@@ -149,11 +57,59 @@ static bool judge_guards(struct run_state *run, const struct finding *findings)
     return true;
 }
 
+/* `deterministic` asks for the same bits even where any order will do. */
+static bool judge_variation(struct run_state *run, size_t index, word checksum)
+{
+    word *first = &run->checksums[index];
+    *first = *first ? *first : checksum;
+    if (checksum == *first)
+        return true;
+    run->varying = run->job->arguments[index].name;
+    return !run->job->is_deterministic ||
+           failure_set(&run->failure, OUTCOME_WRONG_RESULT,
+                       "%s differs from launch to launch; it would pass without \"deterministic\"",
+                       run->varying);
+}
+
+static bool is_compared(const struct run_state *run, size_t index)
+{
+    return run->store.kept[index].expected >= 0 && !run->job->checker.function;
+}
+
+static bool is_watched(const struct run_state *run, size_t index)
+{
+    return run->watches_variation && argument_is_output(&run->job->arguments[index]);
+}
+
+static bool submit_output_tasks(struct run_state *run, size_t index)
+{
+    int first = (int)index * FINDINGS_EACH;
+    return (!is_compared(run, index) || compare_begin(run, index, first + OUTPUT)) &&
+           (!is_watched(run, index) ||
+            buffer_submit(run, &run->buffers[index], TASK_CHECKSUM, first + CHECKSUM));
+}
+
+static bool judge_outputs(struct run_state *run, struct finding *findings)
+{
+    size_t count = run->job->argument_count;
+    for (size_t i = 0; i < count; i++) {
+        struct finding *found = &findings[i * FINDINGS_EACH + OUTPUT];
+        if (is_compared(run, i) && !(compare_finish(run, i, found) && compare_judge(run, i, found)))
+            return false;
+    }
+    if (run->job->checker.function && !checker_judge(run))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (is_watched(run, i) &&
+            !judge_variation(run, i, findings[i * FINDINGS_EACH + CHECKSUM].checksum))
+            return false;
+    return true;
+}
+
 static bool check(struct run_state *run, bool outputs)
 {
     struct finding findings[TASK_FINDINGS];
     size_t count = run->job->argument_count;
-    bool spilled = run->store.spilled.bytes > 0;
     for (size_t i = 0; i < count; i++) {
         if (!run_phase(run, PHASE_WORK))
             return false;
@@ -162,20 +118,11 @@ static bool check(struct run_state *run, bool outputs)
             if (!run_submit(run, &task))
                 return false;
         }
-        if (outputs && !spilled && run->store.kept[i].expected >= 0 &&
-            !submit_comparison(run, i, 0, run->buffers[i].bytes, (int)i * FINDINGS_EACH + OUTPUT))
+        if (outputs && !submit_output_tasks(run, i))
             return false;
     }
-    if (!run_collect(run, findings, count * FINDINGS_EACH) || !judge_guards(run, findings))
-        return false;
-    for (size_t i = 0; outputs && i < count; i++) {
-        struct finding *found = &findings[i * FINDINGS_EACH + OUTPUT];
-        if (spilled && run->store.kept[i].expected >= 0 && !compare_with_spilled(run, i, found))
-            return false;
-        if (!output_passes(found->count))
-            return report_difference(run, i, found);
-    }
-    return true;
+    return run_collect(run, findings, count * FINDINGS_EACH) && judge_guards(run, findings) &&
+           (!outputs || judge_outputs(run, findings));
 }
 
 bool check_guards(struct run_state *run)

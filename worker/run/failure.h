@@ -11,7 +11,8 @@
  */
 struct failure {
     enum outcome outcome;
-    bool fault; /* the device reported it; the config is to blame only if it was launched */
+    bool fault;       /* the device reported it; the config is to blame only if it was launched */
+    const char *mark; /* a flag to set in the result (docs/workers.md), or NULL */
     struct err err;
 };
 

@@ -4,6 +4,7 @@
 
 #include "common/base/mem.h"
 #include "worker/run/buffers.h"
+#include "worker/run/checker.h"
 #include "worker/run/roles.h"
 #include "worker/run/trial.h"
 #include "worker/toolchain.h"
@@ -19,7 +20,7 @@ static bool answer(struct run_state *run, struct request *request, cJSON *result
                    struct fd_list *result_fds)
 {
     struct backend *backend = run->backend;
-    struct binary support = {0};
+    struct binary support = {0}, checker;
     const char *type = json_string(request->json, "type", "");
     bool prepare = strcmp(type, "prepare") == 0;
     if (!prepare && (strcmp(type, "run") != 0 || !request->plan))
@@ -35,6 +36,9 @@ static bool answer(struct run_state *run, struct request *request, cJSON *result
     }
     if ((!backend->is_host && !find_binary(run, request, "support", &support)) ||
         !backend->calls->start(backend, &support, &run->failure))
+        return false;
+    if (run->job->checker.function && !run->checker &&
+        !(find_binary(run, request, "checker", &checker) && checker_load(run, &checker)))
         return false;
     return prepare ? trial_prepare(run, request, result, result_fds)
                    : trial_run(run, request, result);
@@ -78,13 +82,19 @@ static int report_failure(struct run_state *run)
         buffers_release(run);
     if (failure->outcome == OUTCOME_OK)
         return session_send_error(run->session, &failure->err);
-    if (failure->outcome != OUTCOME_ILLEGAL_ADDRESS || run->diagnose)
-        return !session_send_failure(run->session, failure->outcome, failure->err.msg, NULL);
-    cJSON *result = cJSON_CreateObject();
-    json_set_string(result, "outcome", outcome_name(failure->outcome));
-    json_set_string(result, "detail", failure->err.msg);
-    json_set_flag(result, "recheck", true);
-    return !session_send(run->session, "result", result, NULL, 0);
+    bool is_vague = failure->outcome == OUTCOME_ILLEGAL_ADDRESS && !run->diagnose;
+    return !session_send_marked_failure(run->session, failure->outcome, failure->err.msg, NULL,
+                                        is_vague ? "recheck" : failure->mark);
+}
+
+static void begin_request(struct run_state *run, const cJSON *json)
+{
+    run->job = run->session->job;
+    run->data_seed = (uint64_t)json_integer(json, "data_seed", 0);
+    run->diagnose = run->copies_inputs = json_flag(json, "diagnose") && !run->backend->is_host;
+    run->launched = run->watches_variation = false;
+    run->varying = NULL;
+    memset(run->checksums, 0, sizeof run->checksums);
 }
 
 static bool serve(struct run_state *run, const cJSON *json, const struct fd_list *fds)
@@ -93,10 +103,10 @@ static bool serve(struct run_state *run, const cJSON *json, const struct fd_list
     struct fd_list result_fds = {0};
     struct plan *plan = NULL;
     cJSON *result = cJSON_CreateObject();
-    run->diagnose = json_flag(json, "diagnose") && !run->backend->is_host;
-    run->launched = false;
+    begin_request(run, json);
     bool ok = !json_get(json, "unit") ||
               (request.plan = plan = session_plan(run->session, json, &run->failure.err)) != NULL;
+    run->plan = plan;
     ok = ok && answer(run, &request, result, &result_fds);
     if (ok)
         session_send_result(run->session, result, result_fds.fds, result_fds.count);

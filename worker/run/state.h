@@ -17,9 +17,18 @@ struct run_state {
     struct buffer originals[JOB_MAX_ARGUMENTS]; /* the shared inputs, where `buffers` has copies */
     struct region staging;                      /* where spilled outputs pass through */
     struct digest loaded;                       /* of code kept loaded between careful rounds */
+    /* The job's, once it is loaded. */
+    const char *(*checker)(void **got, void **expected, void **initial, size_t *counts);
     /* Of the current request. */
+    const struct plan *plan;
+    uint64_t data_seed;
     bool diagnose, launched;
-    size_t wanted_bytes; /* the allocation that found no room */
+    bool copies_inputs;    /* the launch gets writable copies, whose slack is no poison */
+    bool has_other_poison; /* buffers and shared memory begin as OTHER_POISON */
+    bool watches_variation;
+    word checksums[JOB_MAX_ARGUMENTS]; /* of the outputs of the first launch, if it does; or 0 */
+    const char *varying;               /* an output that has had another since, or NULL */
+    size_t wanted_bytes;               /* the allocation that found no room */
     struct failure failure;
 };
 

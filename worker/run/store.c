@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
@@ -33,8 +34,7 @@ static bool needs_expected(const struct job *job, const struct argument *argumen
 {
     if (job->reference.kind == REFERENCE_FILES)
         return argument->expected.kind != FILL_NONE;
-    return job->reference.kind != REFERENCE_NONE &&
-           (argument->role == ROLE_OUT || argument->role == ROLE_INOUT);
+    return job->reference.kind != REFERENCE_NONE && argument_is_output(argument);
 }
 
 /* Returns the size of the packed region. */
@@ -208,6 +208,16 @@ bool store_flush_cache(struct run_state *run)
                         .target = run->store.on_device.address,
                         .bytes = run->store.flush_bytes};
     return run_submit(run, &task);
+}
+
+bool store_download(struct run_state *run, size_t offset, size_t bytes, void *out)
+{
+    struct backend *backend = run->backend;
+    if (!run->store.spilled.bytes)
+        return backend->calls->download(backend, out, run->store.on_device.address + offset, bytes,
+                                        &run->failure);
+    memcpy(out, (const void *)(run->store.spilled.address + offset), bytes);
+    return true;
 }
 
 void store_release(struct run_state *run)

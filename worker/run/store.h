@@ -41,6 +41,7 @@ cJSON *store_share(struct run_state *run, struct fd_list *fds);
 bool store_attach(struct run_state *run, const cJSON *shared, const struct fd_list *fds);
 /* Makes `bytes` (at most STORE_PIECE_BYTES, if spilled) readable by a task, at `*address`. */
 bool store_stage(struct run_state *run, size_t offset, size_t bytes, word *address);
+bool store_download(struct run_state *run, size_t offset, size_t bytes, void *out);
 bool store_flush_cache(struct run_state *run);
 void store_release(struct run_state *run);
 

@@ -11,7 +11,7 @@
 
 enum {
     TASK_CHUNK_BYTES = 16,
-    TASK_FINDINGS = 400,
+    TASK_FINDINGS = 500,
     TASK_GPU_THREADS = 256,
     TASK_GAP_NS = 100000
 };
@@ -23,9 +23,11 @@ enum task_kind {
     TASK_MATCH,    /* finds the elements that are not `pattern` */
     TASK_COMPARE,  /* finds those that are not close to `source`; `pattern` is the poison */
     TASK_SURVEY,   /* describes the contents; `pattern` is the poison */
-    TASK_READ,     /* pushes all else out of the cache */
-    TASK_WAIT,     /* GPU only: spins for `duration` cycles */
-    TASK_WATCH     /* GPU only: spins for `duration` nanoseconds and reports on the clocks */
+    TASK_CHECKSUM,
+    TASK_READ,      /* pushes all else out of the cache */
+    TASK_WAIT,      /* GPU only: spins for `duration` cycles */
+    TASK_WATCH,     /* GPU only: spins for `duration` nanoseconds and reports on the clocks */
+    TASK_SET_SHARED /* GPU only: repeats `pattern` over `bytes` of each block's shared memory */
 };
 
 struct task {
@@ -34,6 +36,7 @@ struct task {
     struct element_format format;
     word target, source, bytes; /* the two addresses are equal modulo TASK_CHUNK_BYTES */
     word pattern, duration;
+    bool has_other_poison; /* COMPARE: the target began as OTHER_POISON, the source as `pattern` */
     struct element_random random;
     struct tolerance tolerance;
 };
@@ -42,7 +45,11 @@ struct task {
 struct finding {
     word count;          /* MATCH, COMPARE: the elements found. SURVEY: those of ordinary size */
     word first_inverted; /* the complement of the byte offset of the first one found */
-    word zeros, poisoned, nans, checksum;
+    word inexcusable;    /* COMPARE: those found that no `mismatch` lets pass */
+    word filled;         /* COMPARE: those found where the source is unwritten */
+    word atol_bits;      /* COMPARE: of the double that would let all pass; all ones if none */
+    word zeros, nans, checksum;
+    word poisoned; /* SURVEY. COMPARE, with the other poison: those that neither side has written */
     double squares, exponents; /* sums over the elements that a survey counts */
     word huge;                 /* SURVEY: the finite elements from MASK_SIZE up */
     double huge_exponents;
@@ -63,7 +70,6 @@ PORTABLE void task_survey(const struct task *task, word address, struct finding 
     word bits = element_read(task->format.bytes, address);
     bool is_float = task->format.kind == ELEMENT_FLOAT;
     double number = is_float ? element_decode_float(task->format, bits) : (double)(bits != 0);
-    found->checksum += element_draw(element_mix(bits), address - task->target);
     if (bits == task_pattern_at(task, address)) {
         found->poisoned++;
     } else if (isnan(number)) {
@@ -93,15 +99,43 @@ PORTABLE double task_magnitude(const struct finding *found)
 }
 #endif
 
+/* Notes all of a difference but its place and its count. */
+PORTABLE void task_note_difference(const struct task *task, word got, word expected, word poison,
+                                   struct finding *found)
+{
+    double atol = element_needed_atol(task->format, task->tolerance.rtol, got, expected, poison);
+    bool is_excusable = element_is_excusable(task->format, got, expected, poison);
+    /* Doubles that are not negative have the order of their bits. */
+    word bits = atol >= 0 && is_excusable ? element_bits_of(atol) : ~0ULL;
+    found->atol_bits = bits > found->atol_bits ? bits : found->atol_bits;
+    found->inexcusable += !is_excusable;
+    found->filled += expected == poison;
+}
+
+PORTABLE bool task_compare(const struct task *task, word address, struct finding *found)
+{
+    int bytes = task->format.bytes;
+    word got = element_read(bytes, address), poison = task_pattern_at(task, address);
+    word expected = element_read(bytes, task->source + (address - task->target));
+    if (task->has_other_poison && expected == poison && got == OTHER_POISON >> (64 - 8 * bytes)) {
+        found->poisoned++;
+        return true;
+    }
+    if (element_is_close(task->format, task->tolerance, got, expected, poison))
+        return true;
+    task_note_difference(task, got, expected, poison, found);
+    return false;
+}
+
 PORTABLE void task_element(const struct task *task, word address, struct finding *found)
 {
     int bytes = task->format.bytes;
     word offset = address - task->target;
     bool good = true;
     if (task->kind == TASK_COMPARE)
-        good = element_is_close(task->format, task->tolerance, element_read(bytes, address),
-                                element_read(bytes, task->source + offset),
-                                task_pattern_at(task, address));
+        good = task_compare(task, address, found);
+    else if (task->kind == TASK_CHECKSUM)
+        found->checksum += element_draw(element_mix(element_read(bytes, address)), offset);
     else if (task->kind == TASK_MATCH)
         good = element_read(bytes, address) == task_pattern_at(task, address);
     else if (task->kind == TASK_SET)
@@ -130,6 +164,11 @@ PORTABLE bool task_chunk(const struct task *task, word address, struct finding *
         return true;
     }
     struct task_chunk own = *(const struct task_chunk *)address;
+    if (task->kind == TASK_CHECKSUM) {
+        word place = element_draw(element_mix(own.low), address - task->target);
+        found->checksum += element_mix(place ^ own.high);
+        return true;
+    }
     if (task->kind != TASK_READ)
         return own.low == other.low && own.high == other.high;
     /* A use of the value, so that the compiler cannot drop the read. */
@@ -154,5 +193,13 @@ PORTABLE void task_perform(const struct task *task, word thread, word threads,
             task_element(task, address, found);
     }
 }
+
+#ifndef __CUDACC__
+/* Whether an output passes, after a TASK_COMPARE of all of it. */
+PORTABLE bool task_passes(const struct finding *found, double mismatch, word elements)
+{
+    return !found->inexcusable && found->count <= mismatches_allowed(mismatch, elements);
+}
+#endif
 
 #endif

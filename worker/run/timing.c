@@ -19,6 +19,7 @@ static bool launch(struct run_state *run, bool gated, struct sample *sample)
     if (!run_phase(run, PHASE_LAUNCH))
         return false;
     run->launched = true;
+    run->backend->shared_poison = run->has_other_poison ? OTHER_POISON : FLOAT_POISON;
     return run->backend->calls->launch(run->backend, gated, sample, &run->failure);
 }
 

@@ -27,39 +27,47 @@ bool trial_bind(struct run_state *run, const struct request *request)
                                 &run->failure);
 }
 
-static bool set_up(struct run_state *run, const struct request *request)
+/* Other data goes to the same addresses, where a config that remembers its answer will show. */
+static bool attach_store(struct run_state *run, const struct request *request)
 {
     const cJSON *shared = json_get(request->json, "shared");
-    if (run->diagnose || !run->store.id[0] ||
-        strcmp(run->store.id, json_string(shared, "id", "")) != 0) {
+    if (run->diagnose)
         buffers_release(run);
-        store_release(run);
-        if (!store_attach(run, shared, request->fds))
-            return false;
-    }
-    return buffers_measure(run, request->plan) && buffers_place(run, request->fds) &&
-           buffers_reset(run) && trial_bind(run, request);
+    else if (run->store.id[0] && strcmp(run->store.id, json_string(shared, "id", "")) == 0)
+        return true;
+    store_release(run);
+    return store_attach(run, shared, request->fds) && buffers_swap_inputs(run, request->fds);
 }
 
-static bool check_and_time(struct run_state *run, struct timing *timing)
+static bool set_up(struct run_state *run, const struct request *request)
+{
+    return attach_store(run, request) && buffers_measure(run, request->plan) &&
+           buffers_place(run, request->fds) && buffers_reset(run) && trial_bind(run, request);
+}
+
+static bool check_and_time(struct run_state *run, struct timing *timing, bool is_timed)
 {
     double rough_ms;
     if (!timing_first_launch(run, &rough_ms) || !check_all(run))
         return false;
-    return timing_settle_early(timing, rough_ms) || timing_measure(run, timing);
+    return !is_timed || timing_settle_early(timing, rough_ms) || timing_measure(run, timing);
 }
 
 bool trial_run(struct run_state *run, const struct request *request, cJSON *result)
 {
+    const char *mode = json_string(request->json, "mode", "");
+    bool is_timed = strcmp(mode, "check") != 0;
     struct timing timing = {
-        .careful = strcmp(json_string(request->json, "mode", ""), "careful") == 0,
+        .careful = strcmp(mode, "careful") == 0,
         .best_ms = json_number(request->json, "best_ms", 0),
     };
     /* Code stays loaded between a final's rounds, so that state that builds up in it is caught. */
-    const char *digest = timing.careful ? json_string(request->binary.json, "digest", "") : "";
+    bool keeps_code = timing.careful || !is_timed;
+    const char *digest = keeps_code ? json_string(request->binary.json, "digest", "") : "";
+    run->watches_variation = timing.careful || run->job->is_deterministic;
     if (strcmp(digest, run->loaded.hex) != 0)
         trial_unload(run);
-    bool ok = set_up(run, request) && check_and_time(run, &timing);
+    bool ok = set_up(run, request) && check_and_time(run, &timing, is_timed);
     (void)snprintf(run->loaded.hex, sizeof run->loaded.hex, "%s", digest);
     if (!ok)
         return false;
@@ -69,5 +77,6 @@ bool trial_run(struct run_state *run, const struct request *request, cJSON *resu
     for (size_t i = 0; i < timing.count; i++)
         cJSON_AddItemToArray(samples, json_new_number(timing.samples_ms[i]));
     json_set_string(result, "suspect", timing.suspect);
+    json_set_string(result, "varies", run->varying);
     return true;
 }

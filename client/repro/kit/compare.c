@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "repro.h"
+#include "worker/run/multiset.h"
 
 struct number_text {
     char text[40];
@@ -35,13 +36,18 @@ void compare_output(const struct argument *argument, const char *got, const char
     task.kind = TASK_COMPARE;
     task.target = (word)got;
     task.tolerance = tolerance_for(task.format, task_magnitude(&survey), argument->tolerance);
-    task_perform(&task, 0, 1, &found);
-    if (output_passes(found.count))
+    if (argument->any_order)
+        multiset_compare(&task, &found);
+    else
+        task_perform(&task, 0, 1, &found);
+    if (task_passes(&found, argument->mismatch, task.bytes / (word)task.format.bytes))
         return;
     size_t offset = ~found.first_inverted, size = (size_t)task.format.bytes;
     bool unwritten = element_read(task.format.bytes, task.target + offset) ==
                      task_pattern_at(&task, task.target + offset);
     fail("wrong_result", "%s[%zu] is %s, not %s; %llu of %zu elements differ", argument->name,
          offset / size, unwritten ? "unwritten" : element_text(task.format, got + offset).text,
-         element_text(task.format, expected + offset).text, found.count, argument->bytes / size);
+         argument->any_order ? "one of the reference's"
+                             : element_text(task.format, expected + offset).text,
+         found.count, argument->bytes / size);
 }

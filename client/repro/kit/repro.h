@@ -50,6 +50,8 @@ struct argument {
     size_t skew; /* bytes past a multiple of BUFFER_ALIGNMENT */
     struct data fill, expected;
     struct tolerance tolerance; /* as the job gives it: a negative member takes the default */
+    double mismatch;
+    bool any_order;
     /* value */
     const char *image;
     const struct pointer *pointers;

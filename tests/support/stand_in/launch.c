@@ -34,7 +34,11 @@ static void add_finding(struct finding *total, const struct finding *part)
 {
     if (part->first_inverted > total->first_inverted)
         total->first_inverted = part->first_inverted;
+    if (part->atol_bits > total->atol_bits)
+        total->atol_bits = part->atol_bits;
     total->count += part->count;
+    total->inexcusable += part->inexcusable;
+    total->filled += part->filled;
     total->zeros += part->zeros;
     total->poisoned += part->poisoned;
     total->nans += part->nans;
@@ -54,6 +58,8 @@ static void do_task(CUmodule module, const struct task *task)
     total += task->finding;
     if (task->kind == TASK_WAIT) {
         process.gated = (double)++gate_count > script_number(process.script, "late_gates", 0);
+    } else if (task->kind == TASK_SET_SHARED) {
+        script_log("poison_shared", ",\"bytes\":%llu", task->bytes);
     } else if (task->kind == TASK_WATCH) {
         double share = script_device_number(process.device, "clock_share", 1);
         total->gaps = cJSON_IsTrue(script_for_device(process.device, "stranger_busy")) ? 2 : 0;
@@ -220,6 +226,13 @@ CUresult cuStreamSynchronize(CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);
     return stream ? CUDA_ERROR_INVALID_HANDLE : launches_finish();
+}
+
+CUresult cuCtxResetPersistingL2Cache(void)
+{
+    ENTER(NEEDS_CONTEXT);
+    script_log("reset_l2", "%s", "");
+    return CUDA_SUCCESS;
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags)

@@ -2,14 +2,17 @@
 
 #include <criterion/criterion.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "daemon/exec/task.h"
 
-static const double USUAL_S[] = {[IMPORT] = 1,     [COMPILE] = 0.1,    [CONTEXT] = 0.1,
-                                 [PREPARE] = 0.01, [QUICK_RUN] = 0.01, [FINAL_ROUND] = 0.01};
+static const double USUAL_S[] = {[IMPORT] = 1,     [COMPILE] = 0.1,        [CONTEXT] = 0.1,
+                                 [PREPARE] = 0.01, [QUICK_RUN] = 0.01,     [FINAL_ROUND] = 0.01,
+                                 [READING] = 0.01, [OTHER_PREPARE] = 0.01, [CHECK] = 0.01};
 static const double EXIT_S = 0.005, STUCK_S = 30, THINK_S = 0.001;
 
 struct gpu {
@@ -30,7 +33,7 @@ struct binary {
 
 struct inputs {
     struct executor *executor;
-    int gpu;
+    int gpu, reference;
 };
 
 struct child {
@@ -202,6 +205,8 @@ static void act(struct child *child, const struct unit *unit)
     struct action *action = &child->action;
     snprintf(action->job, sizeof action->job, "%s", child->workspace->order->job->name);
     action->id = action->code = unit && unit->config ? (int)unit->config[0] : -1;
+    action->size = unit ? (int)json_integer(unit->problem.job->problem, "N", 0) : 0;
+    action->data_seed = unit ? (int)unit->problem.data_seed : 0;
     action->at_s = executor->now_s;
     action->seconds = USUAL_S[action->kind];
     action->time_ms = 1 + fmax(action->id, 0);
@@ -265,9 +270,16 @@ void child_run(struct child *worker, const struct run_request *request)
 {
     const struct executor *executor = worker->workspace->executor;
     const struct action last = worker->action;
-    enum action_kind kind = !request->inputs          ? PREPARE
-                            : request->is_final_round ? FINAL_ROUND
-                                                      : QUICK_RUN;
+    static const enum action_kind KINDS[] = {[MODE_PREPARE] = PREPARE,
+                                             [MODE_QUICK] = QUICK_RUN,
+                                             [MODE_CAREFUL] = FINAL_ROUND,
+                                             [MODE_CHECK] = CHECK};
+    enum action_kind kind = KINDS[request->mode];
+    kind = kind == PREPARE && request->unit->problem.id ? OTHER_PREPARE : kind;
+    const struct task *task =
+        (const void *)((const char *)request->unit - offsetof(struct task, unit));
+    kind = task->purpose == PURPOSE_SENTINEL ? READING : kind;
+    cr_assert((request->mode == MODE_PREPARE) == !request->inputs);
     cr_assert(worker->next == NOTHING && !worker->is_spoilt && executor->gpus[last.gpu]->is_locked);
     cr_assert(!request->inputs || request->inputs->gpu == last.gpu);
     cr_assert(request->unit->kind == UNIT_NONE || request->unit->binary);
@@ -282,9 +294,13 @@ void child_run(struct child *worker, const struct run_request *request)
                                      .gpu = last.gpu,
                                      .worker = last.worker,
                                      .runs = last.runs + 1,
+                                     .reference = request->inputs ? request->inputs->reference : -1,
                                      .is_diagnosis = request->is_diagnosis};
     act(worker, request->unit);
-    bool is_next_round = kind == FINAL_ROUND && last.kind == kind && last.id == worker->action.id;
+    bool is_next_round =
+        last.id == worker->action.id &&
+        (kind == READING ? last.kind == kind
+                         : kind >= FINAL_ROUND && (last.kind == FINAL_ROUND || last.kind == CHECK));
     bool is_reuse = kind == QUICK_RUN && last.kind == kind && worker->workspace->order->reuse;
     cr_assert(!last.runs || is_next_round || is_reuse, "a process runs a second config");
 }
@@ -328,15 +344,22 @@ static struct attempt attempt_of(const struct child *child)
         attempt.binary = is_ok ? allocate(executor, &binary, sizeof binary) : NULL;
         return attempt;
     }
-    result->run = (struct run_facts){
-        .pid = action->worker, .device = "GPU", .is_first_run = action->runs == 1};
-    if (is_ok && action->kind == PREPARE) {
-        struct inputs inputs = {executor, action->gpu};
+    result->run = (struct run_facts){.pid = action->worker,
+                                     .device = "GPU",
+                                     .is_first_run = action->runs == 1,
+                                     .slot_start_s = action->at_s,
+                                     .slot_end_s = executor->now_s};
+    result->has_gaps = action->has_gaps;
+    result->fills_gaps = action->fills_gaps;
+    if (is_ok && (action->kind == PREPARE || action->kind == OTHER_PREPARE)) {
+        struct inputs inputs = {executor, action->gpu, action->id};
         attempt.inputs = allocate(executor, &inputs, sizeof inputs);
-    } else if (is_ok) {
-        result->time_ms = action->time_ms;
-        result->samples_ms = xmemdup(&action->time_ms, sizeof action->time_ms);
-        result->sample_count = 1;
+    } else if (is_ok && action->kind != CHECK) {
+        double ms = action->time_ms,
+               samples[] = {ms - action->spread_ms, ms, ms + action->spread_ms};
+        result->time_ms = ms;
+        result->samples_ms = xmemdup(samples, sizeof samples);
+        result->sample_count = COUNT_OF(samples);
         result->suspect = action->is_suspect ? xstrdup("a scripted stranger") : NULL;
     }
     return attempt;

@@ -23,13 +23,19 @@ struct action {
         CONTEXT,
         PREPARE,
         QUICK_RUN,
-        FINAL_ROUND
+        FINAL_ROUND,
+        READING,       /* a quick run of a sentinel */
+        OTHER_PREPARE, /* these two are on other inputs than the search's */
+        CHECK
     } kind;
     char job[16];
     int id;     /* the config's first parameter, or -1 */
     int gpu;    /* or -1 */
     int worker; /* a number for each process */
     int runs;   /* of that worker, with this one */
+    int size;   /* the problem's N */
+    int data_seed;
+    int reference; /* the ID of the config that made the expected outputs, or -1 */
     bool is_diagnosis;
     double at_s;
 
@@ -37,9 +43,10 @@ struct action {
     double seconds;
     enum blame blame;
     enum outcome outcome;
-    double time_ms; /* 1 + id */
-    int code;       /* configs with the same are duplicates; `id` */
-    bool needs_diagnosis, is_general, is_suspect;
+    double time_ms;   /* 1 + id */
+    int code;         /* configs with the same are duplicates; `id` */
+    double spread_ms; /* its samples lie this far to each side too */
+    bool needs_diagnosis, is_general, is_suspect, has_gaps, fills_gaps;
     bool dies;        /* after its attempt, without being told to */
     bool is_immortal; /* it cannot be killed */
 };

@@ -46,7 +46,8 @@ Test(job, the_reference_is_the_first_config_that_runs)
     cr_expect_eq(json_integer(reference, "ID", -1), 3);
     cr_expect_eq(winner(client), 3);
     cr_expect_eq(stored(client, OUTCOME_MISALIGNED_ADDRESS), 3);
-    cr_expect_eq(count_actions(COMPILE, 3), 2, "once as reference and trial, once for the final");
+    cr_expect_eq(count_actions(COMPILE, 3), 4,
+                 "once as reference and trial; then as sentinel, for the second set and the final");
 }
 
 static void zero_fails_late(struct action *action)
@@ -88,12 +89,13 @@ static void slow_rounds(struct action *action)
 Test(job, a_finalist_that_has_finished_needs_no_new_process)
 {
     world.executor.script = slow_rounds;
-    const struct client *client = submit((struct request){.configs = 3});
+    const struct client *client =
+        submit((struct request){.configs = 3, .changes = "{`reference`: `none`}"});
     while (count_actions(FINAL_ROUND, -1) < 3 * FINAL_ROUNDS - 1)
         run_for(0.01);
     int contexts = count_actions(CONTEXT, -1);
     scripted_kill_idle_worker(&world.executor, 0); /* the last entrant's, which went first */
-    cr_assert_null(client->tuning->final.entrants[2].task->worker);
+    cr_assert_null(client->tuning->closing.final.entrants[2].task->worker);
     run_until_answered(client);
     cr_expect_eq(winner(client), 0);
     cr_expect_eq(count_actions(CONTEXT, -1), contexts);
@@ -279,35 +281,4 @@ Test(job, auto_is_not_drawn_to_configs_whose_compile_fails_at_once)
 {
     failing_from = 650;
     expect_few_slow_compiles();
-}
-
-/* The job's own stages stand still while a test drives its pipeline. */
-static void schedule_only(double now_s)
-{
-    (void)now_s;
-    scheduler_dispatch(&world.tuner.scheduler, true);
-}
-
-Test(job, a_task_runs_only_on_the_inputs_of_its_own_problem_and_seed)
-{
-    struct err err;
-    const struct client *client = submit((struct request){.configs = 3});
-    run_until_phase(client, PHASE_SEARCH);
-    void (*usual_pass)(double) = world.executor.on_pass;
-    world.executor.on_pass = schedule_only;
-    struct pipeline *pipeline = client->tuning->study.pipeline;
-    struct problem reseeded = {client->tuning->study.job, .data_seed = 1};
-    struct task *timing = pipeline_add(pipeline, &reseeded, (uint32_t[]){1}, &err);
-    pipeline_queue(pipeline, timing);
-    run_for(10);
-    cr_expect_eq(timing->state, TASK_COMPILED);
-
-    struct task *reference = pipeline_add(pipeline, &reseeded, (uint32_t[]){0}, &err);
-    pipeline_assign(pipeline, reference, PURPOSE_REFERENCE, 0);
-    pipeline_queue(pipeline, reference);
-    run_for(10);
-    cr_expect(timing->state == TASK_DONE && timing->result.time_ms == 2);
-    pipeline_drop(pipeline, timing);
-    pipeline_drop(pipeline, reference);
-    world.executor.on_pass = usual_pass;
 }

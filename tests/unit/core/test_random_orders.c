@@ -47,8 +47,9 @@ static void script(struct action *action)
     action->code = code_of(action->id);
     action->time_ms = time_of(action->id);
     /* A wrong result shows only late, so that finalists fail too. */
+    bool is_late = (action->kind == FINAL_ROUND && action->runs > 2) || action->size == 7;
     bool shows = nature == OUTCOME_COMPILE_ERROR  ? action->kind == COMPILE
-                 : nature == OUTCOME_WRONG_RESULT ? action->kind == FINAL_ROUND && action->runs > 2
+                 : nature == OUTCOME_WRONG_RESULT ? is_late && action->kind >= PREPARE
                                                   : action->kind >= PREPARE;
     if (chance(trouble_rate)) {
         action->blame = BLAME_MACHINE;
@@ -70,6 +71,8 @@ static struct request random_request(const char *name, bool exclusive)
         "{`budget`: {`seconds`: 1}}",
         "{`budget`: {`patience`: 3}}",
         "{`reference`: `none`}",
+        "{`validate`: [{`N`: 7}, {`N`: 8}]}",
+        "{`validate`: [{`N`: 7}], `default`: {`ID`: 1}}",
         "{`source`: `k.py`, `grid`: null, `block`: null, `arguments`: null}",
     };
     return (struct request){.name = name,

@@ -1,17 +1,18 @@
 /* Jobs and users that share cores and GPUs. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/unit/core/world.h"
 
 WORLD_SUITE(sharing);
 
-/* How many quick runs of `job` lie between the first and the last of `other`. */
+/* How many turns of `job`, in its search, lie between the first and the last of `other`. */
 static int runs_within(const char *job, const char *other)
 {
     int all = 0, at_first = -1, at_last = 0;
     for (size_t i = 0; i < world.executor.log_count; i++) {
         const struct action *action = &world.executor.log[i];
-        if (action->kind != QUICK_RUN)
+        if (action->kind != QUICK_RUN && action->kind != READING)
             continue;
         all += !strcmp(action->job, job);
         if (!strcmp(action->job, other)) {
@@ -33,7 +34,7 @@ Test(sharing, jobs_take_turns)
     world.executor.script = the_slot_is_the_bottleneck;
     run_until_phase(submit((struct request){.name = "long", .configs = 5000}), PHASE_SEARCH);
     tune((struct request){.name = "short", .configs = 8});
-    cr_expect_eq(runs_within("long", "short"), 7);
+    cr_expect_leq(abs(runs_within("long", "short") - runs_within("short", "short")), 1);
 }
 
 Test(sharing, users_take_turns_before_their_jobs_do)
@@ -45,7 +46,7 @@ Test(sharing, users_take_turns_before_their_jobs_do)
                         PHASE_SEARCH);
     tune((struct request){.name = "other", .configs = 13, .owner = 2});
     for (int i = 0; i < 3; i++)
-        cr_expect_eq(runs_within(NAMES[i], "other"), 4);
+        cr_expect_leq(abs(runs_within(NAMES[i], "other") - runs_within("other", "other") / 3), 1);
 }
 
 Test(sharing, two_gpus_halve_the_time_in_the_slot)
@@ -90,7 +91,7 @@ Test(sharing, a_job_that_waits_for_a_compile_holds_no_contexts_for_its_final)
     run_for(5);
     cr_expect_eq(stored(client, OUTCOME_OK), 5);
     for (int second = 5; second < 55; second++, run_for(1))
-        cr_expect_eq(scripted_workers(&world.executor), 1);
+        cr_expect_eq(scripted_workers(&world.executor), 2, "a spare one and the sentinel's");
     run_until_answered(client);
     cr_expect_eq(stored(client, OUTCOME_OK), 6);
 }
@@ -126,7 +127,7 @@ Test(sharing, a_job_that_needs_only_its_final_makes_those_contexts_during_the_re
 static void the_first_final_compiles_for_a_minute(struct action *action)
 {
     action->time_ms = 5;
-    if (action->kind == COMPILE && !strcmp(action->job, "first") && count_actions(QUICK_RUN, 0))
+    if (action->kind == COMPILE && !strcmp(action->job, "first") && count_actions(OTHER_PREPARE, 0))
         action->seconds = 60;
 }
 

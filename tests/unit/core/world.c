@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/log.h"
 #include "common/base/mem.h"
@@ -187,6 +188,15 @@ bool is_answered_by_store(const struct client *client, struct request request)
 int winner(const struct client *client)
 {
     return (int)json_integer(json_get(json_get(client->answer, "best"), "config"), "ID", -1);
+}
+
+bool has_warning(const struct client *client, const char *part)
+{
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(client->answer, "warnings"))
+        if (strstr(warning->valuestring, part))
+            return true;
+    return false;
 }
 
 int64_t tried(const struct client *client)

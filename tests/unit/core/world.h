@@ -50,6 +50,7 @@ bool is_answered_by_store(const struct client *client, struct request request);
 
 /* The winner's ID, or -1. */
 int winner(const struct client *client);
+bool has_warning(const struct client *client, const char *part);
 int64_t tried(const struct client *client);
 /* What is stored for that ID: an outcome's name, or "none". */
 const char *outcome(const struct client *client, int id);

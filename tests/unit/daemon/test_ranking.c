@@ -10,6 +10,8 @@ enum {
     SAMPLES = FINAL_ROUNDS * PER_ROUND
 };
 
+static const struct tie_width WIDE = {0.01, 0.5};
+
 /* Each sample is off by up to `noise` either way, and each round is `drift` slower than the last.
  */
 static struct timing measure(struct rng *rng, double ms, double noise, double drift)
@@ -36,9 +38,9 @@ Test(ranking, exact_times_tie_only_within_the_least_share)
 {
     struct timing fast = {.time_ms = 100}, near = {.time_ms = 100.9}, far = {.time_ms = 101.1};
     struct timing zero = {0};
-    cr_expect(timings_tie(&fast, &near, 0.01) && timings_tie(&near, &fast, 0.01));
-    cr_expect(!timings_tie(&fast, &far, 0.01) && !timings_tie(&far, &fast, 0.01));
-    cr_expect(timings_tie(&zero, &zero, 0.01) && !timings_tie(&zero, &fast, 0.01));
+    cr_expect(timings_tie(&fast, &near, WIDE) && timings_tie(&near, &fast, WIDE));
+    cr_expect(!timings_tie(&fast, &far, WIDE) && !timings_tie(&far, &fast, WIDE));
+    cr_expect(timings_tie(&zero, &zero, WIDE) && !timings_tie(&zero, &fast, WIDE));
 }
 
 Test(ranking, noise_makes_ties_of_equals_and_not_of_clear_gaps)
@@ -48,8 +50,8 @@ Test(ranking, noise_makes_ties_of_equals_and_not_of_clear_gaps)
     for (int i = 0; i < 200; i++) {
         struct timing a = measure(&rng, 1, 0.1, 0), b = measure(&rng, 1, 0.1, 0);
         struct timing slower = measure(&rng, 1.1, 0.1, 0);
-        equal_ties += timings_tie(&a, &b, 0);
-        false_ties += timings_tie(&a, &slower, 0);
+        equal_ties += timings_tie(&a, &b, (struct tie_width){0, 0.5});
+        false_ties += timings_tie(&a, &slower, (struct tie_width){0, 0.5});
     }
     cr_expect_geq(equal_ties, 180);
     cr_expect_eq(false_ties, 0);
@@ -61,6 +63,16 @@ Test(ranking, drift_between_rounds_widens_a_tie)
     struct timing steady = measure(&rng, 1, 0, 0), slower = measure(&rng, 1.05, 0, 0);
     struct timing drifting = measure(&rng, 0.99, 0, 0.04);
     cr_expect_float_eq(drifting.time_ms, slower.time_ms, 1e-9);
-    cr_expect(!timings_tie(&steady, &slower, 0.01));
-    cr_expect(timings_tie(&steady, &drifting, 0.01));
+    cr_expect(!timings_tie(&steady, &slower, WIDE));
+    cr_expect(timings_tie(&steady, &drifting, WIDE));
+}
+
+Test(ranking, no_noise_widens_a_tie_past_the_most)
+{
+    struct tie_width width = {0.01, 0.03};
+    struct timing fast = {.time_ms = 0.163, .error_ms = 0.01}, near = {.time_ms = 0.167};
+    struct timing slow = {.time_ms = 2.94, .error_ms = 2}, steady = {.time_ms = 2.94};
+    cr_expect(timings_tie(&fast, &near, width) && !timings_are_unclear(&fast, &near, width));
+    cr_expect(!timings_tie(&fast, &slow, width) && timings_are_unclear(&fast, &slow, width));
+    cr_expect(!timings_tie(&fast, &steady, width) && !timings_are_unclear(&fast, &steady, width));
 }

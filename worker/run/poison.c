@@ -1,0 +1,84 @@
+#include "worker/run/poison.h"
+
+#include "worker/run/buffers.h"
+#include "worker/run/compare.h"
+#include "worker/run/timing.h"
+
+/* Launches under the state's present poison. `findings` gets one for each argument. */
+static bool launch_and_compare(struct run_state *run, const struct request *request,
+                               const struct fd_list *input_fds, struct finding *findings)
+{
+    size_t count = run->job->argument_count;
+    double rough_ms;
+    if (!buffers_place(run, input_fds) || !buffers_reset(run) || !trial_bind(run, request) ||
+        !timing_first_launch(run, &rough_ms) || !run_phase(run, PHASE_WORK))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (run->store.kept[i].expected >= 0 && !compare_begin(run, i, (int)i))
+            return false;
+    if (!run_collect(run, findings, count))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (run->store.kept[i].expected >= 0 && !compare_finish(run, i, &findings[i]))
+            return false;
+    return true;
+}
+
+static bool differs(const struct run_state *run, size_t index, const struct finding *findings)
+{
+    return run->store.kept[index].expected >= 0 && !compare_passes(run, index, &findings[index]);
+}
+
+static bool report(struct run_state *run, size_t index, const struct finding *found)
+{
+    const struct argument *output = &run->job->arguments[index];
+    size_t size = dtype_size(output->type);
+    struct buf cures = {0};
+    for (size_t i = 0; i < run->job->argument_count; i++) {
+        const struct argument *argument = run->buffers[i].argument;
+        if (argument && argument->fill.kind == FILL_NONE)
+            buf_printf(&cures, "%s%.100s", cures.len ? " or " : "If it reads ", argument->name);
+    }
+    if (cures.len)
+        buf_puts(&cures,
+                 " before writing it, give that a \"fill\", such as 0, or the role inout. ");
+    run->failure.mark = "poisoned";
+    failure_set(&run->failure, OUTCOME_WRONG_RESULT,
+                "%llu of %zu elements of %s, from %s[%zu] on, depend on memory that was never "
+                "written. %sLook %sfor a read past the end of an input%s",
+                found->count, run->buffers[index].bytes / size, output->name, output->name,
+                (size_t)~found->first_inverted / size, buf_text(&cures), cures.len ? "also " : "",
+                run->backend->is_host ? "" : ", or of unwritten shared memory");
+    buf_clear(&cures);
+    return false;
+}
+
+bool poison_test_reference(struct run_state *run, const struct request *request,
+                           const struct fd_list *input_fds, const struct finding *surveys,
+                           bool *has_gaps)
+{
+    struct finding other[JOB_MAX_ARGUMENTS], same[JOB_MAX_ARGUMENTS];
+    size_t count = run->job->argument_count;
+    bool any_differs = false;
+    /* The slack of an input holds NaN. Copies cost memory, so they are made only if one shows. */
+    for (size_t i = 0; i < count; i++)
+        run->copies_inputs |=
+            surveys[i].nans || (surveys[i].poisoned && dtype_is_float(run->job->arguments[i].type));
+    run->has_other_poison = true;
+    bool ok = launch_and_compare(run, request, input_fds, other);
+    run->has_other_poison = run->copies_inputs = false;
+    for (size_t i = 0; ok && i < count; i++) {
+        any_differs |= differs(run, i, other);
+        *has_gaps |= other[i].poisoned > 0;
+    }
+    if (!any_differs)
+        return ok;
+    /* An output that differs under the same poison too has some other cause, such as a race. */
+    buffers_release(run);
+    if (!launch_and_compare(run, request, input_fds, same))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (differs(run, i, other) && !differs(run, i, same))
+            return report(run, i, &other[i]);
+    return true;
+}
