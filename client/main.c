@@ -44,7 +44,7 @@ static const struct command commands[] = {
     {"space", "JOB", "count a job's configs, with no daemon, GPU or source", TAKES(SET),
      command_space, NULL},
     {"verify", "JOB", "run stored or locked winners again; fail if wrong or slower",
-     TAKES_JOB | TAKES(LOCK) | TAKES(SLOWER) | TAKES_DAEMON, command_verify, NULL},
+     TAKES_JOB | TAKES(LOCK) | TAKES(AT) | TAKES(SLOWER) | TAKES_DAEMON, command_verify, NULL},
     {"replay", "SPACE", "run a search strategy against a recorded space", 0, NULL, command_replay},
     {"status", "", "show jobs, devices and workers, as text, json or prometheus",
      TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON, command_status, NULL},

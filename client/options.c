@@ -37,6 +37,7 @@ static const struct {
     [OPTION_FALLBACK] = {"--fallback", "default", "on a miss, use the job's default config", NULL},
     [OPTION_SANITIZE] = {"--sanitize", NULL, "find a config's faulting source line", NULL},
     [OPTION_CONFIG] = {"--config", "A=1,B=2", "the config; the default fills in the rest", NULL},
+    [OPTION_AT] = {"--at", "NAME=VALUE", "check the winner at another problem, untimed", NULL},
     [OPTION_SLOWER] = {"--slower", "PERCENT", "the slowdown that still passes (10)", NULL},
     [OPTION_HEADER] = {"--header", "FILE", "the winner's C header, empty to the source", NULL},
     [OPTION_PREFIX] = {"--prefix", "TEXT", "of the header's macros (the job's name)", NULL},
@@ -111,6 +112,8 @@ static bool read_option(int count, char **words, int *at, uint64_t taken, struct
     options->value[option] = value;
     if (option == OPTION_SET)
         options->sets[options->set_count++] = value;
+    if (option == OPTION_AT)
+        options->ats[options->at_count++] = value;
     return true;
 }
 
@@ -119,6 +122,7 @@ bool options_parse(int count, char **words, uint64_t taken, struct options *opti
 {
     *options = (struct options){
         .sets = xcalloc((size_t)count + 1, sizeof *options->sets),
+        .ats = xcalloc((size_t)count + 1, sizeof *options->ats),
         .operands = xcalloc((size_t)count + 1, sizeof *options->operands),
     };
     bool ok = true, only_operands = false;
@@ -150,6 +154,7 @@ int options_find_operand(int count, char **words)
 void options_clear(struct options *options)
 {
     free(options->sets);
+    free(options->ats);
     free(options->operands);
     *options = (struct options){0};
 }

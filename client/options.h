@@ -27,6 +27,7 @@ enum option {
     OPTION_FALLBACK,
     OPTION_SANITIZE,
     OPTION_CONFIG,
+    OPTION_AT,
     OPTION_SLOWER,
     OPTION_HEADER,
     OPTION_PREFIX,
@@ -56,8 +57,8 @@ enum option {
 /* The strings are borrowed from argv. */
 struct options {
     const char *value[OPTION_COUNT]; /* NULL if absent, "" for a flag; the last one given */
-    const char **sets;               /* every --set */
-    size_t set_count;
+    const char **sets, **ats;        /* every --set, and every --at */
+    size_t set_count, at_count;
     const char **operands;
     size_t operand_count;
 };

@@ -147,10 +147,10 @@ cJSON *request_params(const struct options *options, const struct loaded_job *lo
     return params;
 }
 
-/* With no job file at hand, a value is JSON or else a string. */
-static bool add_problem(const struct options *options, cJSON *params, struct err *err)
+bool request_add_sets(const struct options *options, cJSON *params, const char *key,
+                      struct err *err)
 {
-    cJSON *problem = options->set_count ? json_set(params, "problem", cJSON_CreateObject()) : NULL;
+    cJSON *problem = options->set_count ? json_set(params, key, cJSON_CreateObject()) : NULL;
     for (size_t i = 0; i < options->set_count; i++) {
         const char *set = options->sets[i], *equals = strchr(set, '=');
         if (!equals)
@@ -192,7 +192,7 @@ cJSON *request_by_name(struct session *session, const struct options *options, c
     cJSON *params = cJSON_CreateObject(), *result = NULL;
     json_set_string(params, "name", name);
     json_set_string(params, "device", options->value[OPTION_DEVICE]);
-    if (add_problem(options, params, err))
+    if (request_add_sets(options, params, "problem", err))
         result = call(session, method, params, paged, err);
     size_t digits = strspn(name, "0123456789abcdef");
     if (!result && err->code == ERR_MISS && digits >= MIN_ID_LENGTH && !name[digits]) {

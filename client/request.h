@@ -27,6 +27,9 @@ bool request_names_file(const struct options *options);
 
 /* The job, its files by hash, and this process's devices and environment. The caller owns it. */
 cJSON *request_params(const struct options *options, const struct loaded_job *loaded);
+/* Adds any --set as an object under `key`. A value is JSON, or else a string. */
+bool request_add_sets(const struct options *options, cJSON *params, const char *key,
+                      struct err *err);
 /* `best` or `results` for the first operand as a name, else as an id. `paged` may be NULL. */
 cJSON *request_by_name(struct session *session, const struct options *options, const char *method,
                        const char *paged, struct err *err);

@@ -126,7 +126,9 @@ static void write_speedup(struct buf *out, const cJSON *answer)
     struct buf values = {0};
     if (!is_wide(config))
         format_config(&values, config);
-    if (json_get(answer, "speedup"))
+    if (json_number(answer, "speedup", 0) == 1)
+        buf_puts(out, "none: the default ties with the winner");
+    else if (json_get(answer, "speedup"))
         buf_printf(out, "%.2fx over the default (%s%s%s)", json_number(answer, "speedup", 0),
                    buf_text(&values), values.len ? ", " : "",
                    format_time_ms(json_number(usual, "time_ms", 0)).text);
@@ -184,7 +186,9 @@ static void write_reference(struct buf *out, const cJSON *answer)
     if (!kind)
         return;
     start_row(out, "reference");
-    if (strcmp(kind, "none") == 0)
+    if (strcmp(kind, "none") == 0 && json_get(reference, "checker"))
+        buf_puts(out, "none");
+    else if (strcmp(kind, "none") == 0)
         buf_puts(out, "none: isotune compared no outputs");
     else if (strcmp(kind, "kernel") == 0)
         buf_puts(out, "the reference kernel");
@@ -194,6 +198,8 @@ static void write_reference(struct buf *out, const cJSON *answer)
         write_config(out, answer, json_get(reference, "config"));
     if (strcmp(kind, "first") == 0)
         buf_puts(out, " (the first config that ran)");
+    if (json_get(reference, "checker"))
+        buf_printf(out, "; %s() decides", json_string(reference, "checker", ""));
 }
 
 static void write_search(struct buf *out, const cJSON *answer)

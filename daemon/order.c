@@ -11,6 +11,7 @@ void order_clear(struct order *order)
     cJSON_Delete(order->environment);
     fd_list_clear(&order->attachments);
     free(order->devices);
+    free(order->previous);
     free(order->verify);
     free(order->miss);
     *order = (struct order){0};

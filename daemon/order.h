@@ -19,6 +19,7 @@ struct order {
     size_t device_count;
     bool reuse, force;
     uint32_t shard_index, shard_count; /* 0 of 0 for the whole space */
+    uint32_t *previous;                /* the winner that the client's builds have, or NULL */
     uint32_t *verify;                  /* time this config alone, and store nothing */
     bool only_validates; /* with `verify`: run it at the job's `validate`, and nowhere else */
     char *miss;          /* what changed since the last job of this name, or NULL */

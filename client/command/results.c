@@ -49,6 +49,9 @@ int command_results(const struct options *options)
     bool ok = format && results_fetch(options, &results, &err) &&
               format->write(&text, &results, &err) &&
               output_write(options->value[OPTION_OUTPUT], &text, &err);
+    if (ok && json_flag(results.json, "predates_checks"))
+        print_note(
+            "warning: these results predate the stricter checks; isotune tune takes them again");
     buf_clear(&text);
     results_clear(&results);
     return ok ? 0 : print_error(options, &err, NULL);

@@ -145,6 +145,8 @@ static void add_row(cJSON *cells, const cJSON *job)
     buf_puts(&text, best ? format_time_ms(json_number(best, "time_ms", 0)).text : "");
     add_cell(cells, &text);
     format_config(&text, json_get(best, "config"));
+    if (best && json_flag(job, "predates_checks"))
+        buf_puts(&text, " (predates the stricter checks)");
     add_cell(cells, &text);
 }
 

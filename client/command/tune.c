@@ -76,6 +76,8 @@ static cJSON *ask_daemon(struct run *run, const struct options *options,
     }
     if (run->tunes && !options->value[OPTION_DETACH])
         json_set_flag(params, "watch", true);
+    if (run->tunes && run->locked)
+        json_set(params, "previous", lock_configs(run->locked, loaded->job));
     json_set(params, "shard", json_copy(run->shard));
     cJSON *answer = session_call(&run->session, run->tunes ? "tune" : "best", params, loaded, err);
     cJSON_Delete(params);

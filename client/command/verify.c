@@ -21,6 +21,7 @@ struct audit {
     double slower_percent;
     cJSON *locked; /* the entries of --lock, or NULL */
     struct lock_query query;
+    struct sweep others; /* the problems of --at; one without constants if there is none */
     cJSON *results;
     int failed;
 };
@@ -83,6 +84,13 @@ static cJSON *find_winner(struct audit *audit, const struct options *point,
     return answer || err->code != ERR_MISS ? answer : find_earlier_winner(audit, *loaded, err);
 }
 
+static void write_other_problem(struct buf *text, const cJSON *at)
+{
+    buf_puts(text, ": right at ");
+    format_config(text, at);
+    buf_puts(text, "\n");
+}
+
 /* Completes the daemon's `result`, and describes it. */
 static bool judge(const struct audit *audit, const cJSON *winner, cJSON *result, struct buf *text)
 {
@@ -103,6 +111,8 @@ static bool judge(const struct audit *audit, const cJSON *winner, cJSON *result,
     format_config(text, json_get(result, "config"));
     if (!ran)
         buf_printf(text, ": %s: %s\n", outcome, json_string(result, "detail", ""));
+    else if (json_get(result, "at"))
+        write_other_problem(text, json_get(result, "at"));
     else if (!comparable)
         buf_printf(text, ": %s; not compared, since it was tuned on %s\n", format_time_ms(now).text,
                    device_name(winner));
@@ -122,28 +132,60 @@ static void record(struct audit *audit, const cJSON *winner, cJSON *result)
     (void)fflush(stdout);
     if (json_flag(result, "suspect") || json_string(result, "suspect", NULL))
         print_note("warning: this timing is suspect: the device was shared or slowed");
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(result, "warnings"))
+        if (cJSON_IsString(warning))
+            print_note("warning: %s", warning->valuestring);
     buf_clear(&text);
+}
+
+/* The daemon would name the place in a `validate`, which the job file does not have. */
+static bool check_other_problem(const cJSON *at, const struct loaded_job *loaded, struct err *err)
+{
+    if (!at)
+        return true;
+    cJSON *json = json_copy(loaded->json);
+    json_set(json, "validate", json_copy(at));
+    struct err cause;
+    struct job *job = job_parse(json, &loaded->job->device, &cause);
+    bool ok = job || err_set(err, ERR_INPUT, "--at%s", cause.msg + strcspn(cause.msg, ":"));
+    job_free(job);
+    cJSON_Delete(json);
+    return ok;
+}
+
+/* `other` holds the constants of one --at problem as its --set. */
+static bool verify_winner(struct audit *audit, const cJSON *winner, const struct options *point,
+                          const struct options *other, const struct loaded_job *loaded,
+                          struct err *err)
+{
+    cJSON *params = request_params(point, loaded), *result = NULL;
+    json_set(params, "config", json_copy(json_get(json_get(winner, "best"), "config")));
+    if (json_flag(json_get(winner, "device"), "gpu"))
+        json_set_string(params, "device", device_name(winner));
+    if (request_add_sets(other, params, "at", err) &&
+        check_other_problem(json_get(params, "at"), loaded, err))
+        result = session_call(&audit->session, "verify", params, loaded, err);
+    if (result) {
+        json_set(result, "at", json_copy(json_get(params, "at")));
+        record(audit, winner, result);
+    }
+    cJSON_Delete(params);
+    return result != NULL;
 }
 
 static bool verify_problem(struct audit *audit, const struct options *point, struct err *err)
 {
     struct loaded_job *loaded = request_load(point, REQUEST_SNAPSHOT, err);
-    if (!loaded)
-        return false;
-    cJSON *winner = find_winner(audit, point, &loaded, err);
-    cJSON *params = request_params(point, loaded), *result = NULL;
-    if (winner) {
-        json_set(params, "config", json_copy(json_get(json_get(winner, "best"), "config")));
-        if (json_flag(json_get(winner, "device"), "gpu"))
-            json_set_string(params, "device", device_name(winner));
-        result = session_call(&audit->session, "verify", params, loaded, err);
+    cJSON *winner = loaded ? find_winner(audit, point, &loaded, err) : NULL;
+    bool ok = winner != NULL;
+    for (size_t i = 0; ok && i < audit->others.count; i++) {
+        struct options other = sweep_point(&audit->others, point, i);
+        ok = verify_winner(audit, winner, point, &other, loaded, err);
     }
-    if (result)
-        record(audit, winner, result);
     cJSON_Delete(winner);
-    cJSON_Delete(params);
     loaded_job_free(loaded);
-    return result != NULL;
+    return ok;
 }
 
 /*
@@ -189,6 +231,9 @@ static bool verify_whole_lock(struct audit *audit, struct err *err)
 static bool verify_all(struct audit *audit, struct err *err)
 {
     const struct options *options = audit->options;
+    struct options ats = {.sets = options->ats, .set_count = options->at_count};
+    if (!sweep_init(&audit->others, &ats, err))
+        return err_prefix(err, "--at is written as --set is");
     if (!option_number(options, OPTION_SLOWER, &audit->slower_percent, err) ||
         (audit->query.path && !(audit->locked = lock_read(audit->query.path, err))))
         return false;
@@ -219,13 +264,16 @@ int command_verify(const struct options *options)
     session_init(&audit.session, options);
     bool ok = verify_all(&audit, &err);
     if (ok && audit.failed)
-        ok = err_set(&err, ERR_NO_CONFIG, "%d of %d winners failed; tune --force finds new ones",
-                     audit.failed, cJSON_GetArraySize(audit.results));
+        ok = err_set(&err, ERR_NO_CONFIG, "%d of %d winners failed; %s", audit.failed,
+                     cJSON_GetArraySize(audit.results),
+                     options->at_count ? "list that problem under \"validate\" and tune again"
+                                       : "tune --force finds new ones");
     json_set_flag(report, "passed", ok);
     int status = ok ? 0 : print_error(options, &err, report);
     if (ok && value[OPTION_JSON])
         print_json(report);
     session_clear(&audit.session);
+    sweep_clear(&audit.others);
     cJSON_Delete(audit.locked);
     cJSON_Delete(report);
     return status;

@@ -12,7 +12,7 @@ enum {
 };
 
 struct failure {
-    const char *outcome, *line; /* the line is "" unless it is a compile error */
+    const char *outcome, *line; /* a compile error's, or the inputs that it failed on, or "" */
     uint32_t row;
 };
 
@@ -93,11 +93,12 @@ static void make_groups(struct study *study)
     for (uint32_t row = 0; row < study->count; row++) {
         const char *outcome = json_string(study->records[row], "outcome", "");
         const char *detail = json_string(study->records[row], "detail", "");
+        const char *place = json_string(study->records[row], "failed_at", "");
         if (strcmp(outcome, "ok") == 0)
             rows_add(&study->worked, row);
         else
             failures[count++] =
-                (struct failure){outcome, is_compile_error(outcome) ? detail : "", row};
+                (struct failure){outcome, is_compile_error(outcome) ? detail : place, row};
     }
     qsort(failures, count, sizeof *failures, compare_failures);
     study->groups = xcalloc(count + 1, sizeof *study->groups);

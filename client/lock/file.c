@@ -96,9 +96,11 @@ static struct keyed *sort_entries(const cJSON *entries, size_t *count)
 
 static void write_entry(struct buf *out, const cJSON *entry)
 {
-    static const char *const members[] = {"name",    "problem",  "config",
-                                          "time_ms", "job_hash", "device"};
+    static const char *const members[] = {"name",     "problem", "config", "time_ms",
+                                          "job_hash", "method",  "device"};
     for (size_t i = 0; i < COUNT_OF(members); i++) {
+        if (!json_get(entry, members[i]))
+            continue;
         buf_printf(out, "%s\n      \"%s\": ", i ? "," : "    {", members[i]);
         json_write(out, json_get(entry, members[i]), JSON_CANONICAL);
     }
@@ -108,6 +110,7 @@ static void write_entry(struct buf *out, const cJSON *entry)
 static bool has_same_winner(const cJSON *a, const cJSON *b)
 {
     return json_equal(json_get(a, "job_hash"), json_get(b, "job_hash")) &&
+           json_integer(a, "method", 1) == json_integer(b, "method", 1) &&
            json_equal(json_get(a, "config"), json_get(b, "config"));
 }
 
@@ -159,6 +162,7 @@ static cJSON *entry_from_answer(const cJSON *answer)
     json_set_string(entry, "name", json_string(answer, "name", NULL));
     json_set(entry, "problem", json_copy(json_get(answer, "problem")));
     json_set_string(entry, "job_hash", json_string(answer, "job_hash", NULL));
+    json_set(entry, "method", json_copy(json_get(answer, "method")));
     json_set(entry, "config", json_copy(json_get(best, "config")));
     char *rounded = xasprintf("%.4g", json_number(best, "time_ms", -1));
     json_set_number(entry, "time_ms", strtod(rounded, NULL));

@@ -21,6 +21,17 @@ bool device_has_arch(const cJSON *device, const char *arch)
            (!arch[length] || (strchr("af", arch[length]) && !arch[length + 1]));
 }
 
+cJSON *lock_configs(const cJSON *entries, const struct job *job)
+{
+    cJSON *configs = cJSON_CreateObject();
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, entries)
+        if (strcmp(json_string(entry, "name", ""), job->name) == 0 &&
+            json_equal(json_get(entry, "problem"), job->problem))
+            json_set(configs, device_name(entry), json_copy(json_get(entry, "config")));
+    return configs;
+}
+
 static bool is_wanted(const cJSON *entry, const struct lock_query *query, const char *name)
 {
     return strcmp(json_string(entry, "name", ""), name) == 0 &&
@@ -69,6 +80,7 @@ static cJSON *answer_from_entry(const cJSON *entry, const char *path)
     json_set_flag(answer, "suspect", false);
     json_set(answer, "counts", cJSON_CreateObject());
     json_set_string(answer, "lock", path);
+    key_mark_earlier_method(answer);
     return answer;
 }
 

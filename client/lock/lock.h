@@ -1,6 +1,7 @@
 /*
  * Lock files: winners as sorted text for version control (docs/commands.md). In memory a lock is
- * the array of its entries, each {"name", "problem", "job_hash", "config", "time_ms", "device"}.
+ * the array of its entries, each {"name", "problem", "job_hash", "config", "time_ms", "device"},
+ * and "method" if that is later than the first.
  */
 #ifndef ISOTUNE_LOCK_H
 #define ISOTUNE_LOCK_H
@@ -17,6 +18,9 @@ cJSON *lock_read(const char *path, struct err *err);
  * winner are the same. Several processes may update one file at once.
  */
 bool lock_update(const char *path, const cJSON *answers, struct err *err);
+
+/* By the name of the device, the configs that are locked for this job's name and problem. */
+cJSON *lock_configs(const cJSON *entries, const struct job *job);
 
 struct lock_query {
     const char *path;          /* for messages */

@@ -45,7 +45,7 @@ static bool load(const struct options *options, struct subject *subject, struct 
     struct device device = stored ? results->job->device : results->loaded->job->device;
     if (!stored && results->loaded->job->language->has_device_code)
         subject_find_gpu(options->value[OPTION_DEVICE], &device);
-    subject->job = job_parse(results->loaded->json, &device, err);
+    subject->job = subject->own_job = job_parse(results->loaded->json, &device, err);
     if (!subject->job)
         load_locate_error(results->loaded, err);
     return subject->job != NULL;
@@ -135,13 +135,37 @@ static bool find_reference(struct subject *subject, struct err *err)
     return true;
 }
 
+static void move_to_failing_problem(struct subject *subject)
+{
+    const struct job *own = subject->own_job;
+    for (size_t i = 0; i < own->validation_count; i++) {
+        char *problem = config_describe(own->validations[i]->problem);
+        if (strcmp(problem, json_string(subject->record, "failed_at", "")) == 0)
+            subject->job = own->validations[i];
+        free(problem);
+    }
+}
+
+static void warn_of_missing_checks(const struct subject *subject)
+{
+    if (subject->job->checker.function)
+        print_note("warning: a repro does not call the job's checker");
+    if (subject->job->is_deterministic)
+        print_note("warning: a repro does not compare one launch with another");
+    if (json_get(subject->record, "failed_at") && subject->job == subject->own_job)
+        print_note("warning: this config failed on a second set of inputs, and a repro has only "
+                   "the first");
+}
+
 bool subject_find(const struct options *options, struct subject *subject, struct err *err)
 {
     *subject = (struct subject){0};
     if (!load(options, subject, err) || !choose_config(options->value[OPTION_CONFIG], subject, err))
         return false;
+    move_to_failing_problem(subject);
     if (!subject->job->language->has_binary)
         return refuse_program(subject, err);
+    warn_of_missing_checks(subject);
     return find_reference(subject, err);
 }
 
@@ -150,6 +174,6 @@ void subject_clear(struct subject *subject)
     free(subject->config);
     free(subject->reference);
     cJSON_Delete(subject->config_json);
-    job_free(subject->job);
+    job_free(subject->own_job);
     results_clear(&subject->results);
 }

@@ -6,7 +6,8 @@
 
 struct subject {
     struct results results; /* always `loaded`; the rest only if the job is stored */
-    struct job *job;        /* for the stored device, else this machine's, else the nominal one */
+    struct job *own_job;    /* for the stored device, else this machine's, else the nominal one */
+    const struct job *job;  /* that one, at the problem where the config failed */
     uint32_t *config;
     cJSON *config_json;
     const cJSON *record; /* the config's stored result, or NULL */

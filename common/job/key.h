@@ -7,7 +7,7 @@
 
 enum {
     /* Raise it when the parts change, or when checking or timing becomes stricter. */
-    KEY_METHOD = 1
+    KEY_METHOD = 2
 };
 
 /*
@@ -17,6 +17,10 @@ enum {
 cJSON *key_parts(const struct job *job, const cJSON *files, const char *isolation,
                  const struct device *device, const cJSON *toolchain);
 struct digest key_of(const cJSON *parts);
+/* Whether `old_parts` are those of the same request under an earlier method. */
+bool key_is_earlier_method(const cJSON *old_parts, const cJSON *parts);
+/* Says so in an answer whose `method` is an earlier one. One without that member has the first. */
+void key_mark_earlier_method(cJSON *answer);
 /* The same on every machine and for every problem: it leaves out those parts. */
 struct digest key_job_hash(const struct job *job, const cJSON *files);
 /* One line, such as "inc/tile.h changed; driver 570.1 is now 580.2". The caller frees it. */

@@ -55,10 +55,13 @@ static void compare_member(struct report *report, const char *part, const char *
 {
     if (before && after && json_equal(before, after))
         return;
-    if (!part && cJSON_IsObject(before) && cJSON_IsObject(after) &&
-        (strcmp(name, "files") == 0 || strcmp(name, "toolchain") == 0 ||
-         strcmp(name, "problem") == 0 || strcmp(name, "parameters") == 0 ||
-         strcmp(name, "environment") == 0))
+    if (!part && strcmp(name, "method") == 0)
+        buf_printf(&report->text, "%sthe stored result predates the stricter checks",
+                   report->count++ ? "; " : "");
+    else if (!part && cJSON_IsObject(before) && cJSON_IsObject(after) &&
+             (strcmp(name, "files") == 0 || strcmp(name, "toolchain") == 0 ||
+              strcmp(name, "problem") == 0 || strcmp(name, "parameters") == 0 ||
+              strcmp(name, "environment") == 0))
         compare_objects(report, before, after, name);
     else
         add_change(report, name, before, after, !part || strcmp(part, "files") != 0);

@@ -5,6 +5,7 @@
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "common/job/key.h"
 #include "daemon/store/candidates.h"
 #include "daemon/tune/winner.h"
 
@@ -31,6 +32,7 @@ cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, b
     json_set_number(answer, "updated", row->updated);
     cJSON_ArrayForEach (member, row->about)
         json_set(answer, member->string, json_copy(member));
+    key_mark_earlier_method(answer);
     return answer;
 }
 

@@ -30,6 +30,8 @@ static const struct parameter_type {
     {"environment", cJSON_Object, "an object"},
     {"problem", cJSON_Object, "an object"},
     {"config", cJSON_Object, "an object"},
+    {"at", cJSON_Object, "an object"},
+    {"previous", cJSON_Object, "an object"},
     {"records", cJSON_Array, "a list"},
     {"shard", cJSON_Array, "a list"},
     {"name", cJSON_String, "a string"},

@@ -37,6 +37,7 @@ static void describe(struct call *call)
     order->about = cJSON_CreateObject();
     json_set_string(order->about, "name", job->name);
     json_set_string(order->about, "job_hash", key_job_hash(job, order->files).hex);
+    json_set_integer(order->about, "method", KEY_METHOD);
     json_set(order->about, "problem", json_copy(job->problem));
     json_set_string(order->about, "isolation", isolation);
     json_set_string(order->about, "timing", job->warm_cache ? "warm" : "cold");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/job/key.h"
 #include "common/job/nearest.h"
 #include "daemon/api/answer.h"
 #include "daemon/api/methods.h"
@@ -13,6 +14,7 @@ enum {
     PAGE_CANDIDATES = 2000,
     PAGE_JOBS = 200,
     PAGE_WEIGHT = 8 << 20,
+    EARLIER_AMONG = 64,
     NEAREST_AMONG = 1000
 };
 
@@ -41,6 +43,27 @@ static struct job_filter filter_for_order(const struct call *call)
                                              : json_string(call->params, "device", NULL)};
 }
 
+/* Until a tuning under this method has ended, builds get what an earlier release stored. */
+static int64_t find_exact(struct call *call, bool with_winner)
+{
+    struct db *db = call->server->db;
+    int64_t own = resolve_row(call), ids[EARLIER_AMONG];
+    if (own && !(with_winner && tuner_find(call->server->tuner, own)))
+        return own;
+    struct job_filter filter = filter_for_order(call);
+    filter.problem = call->order.job->problem;
+    filter.with_winner = own != 0;
+    size_t count = jobs_newest(db, &filter, ids, COUNT_OF(ids));
+    for (size_t i = 0; i < count && ids[i] != own; i++) {
+        cJSON *parts = jobs_parts(db, ids[i]);
+        bool is_earlier = key_is_earlier_method(parts, call->order.parts);
+        cJSON_Delete(parts);
+        if (is_earlier)
+            return ids[i];
+    }
+    return own;
+}
+
 /* The stored job that the parameters name, or 0. Only `best` cares whether it has a winner. */
 static int64_t find_job(struct call *call, bool with_winner, const char **match)
 {
@@ -52,7 +75,7 @@ static int64_t find_job(struct call *call, bool with_winner, const char **match)
     int64_t id = 0;
     if (call->order.parts) {
         *match = "exact";
-        return resolve_row(call);
+        return find_exact(call, with_winner);
     }
     if (json_string(call->params, "job", NULL)) {
         *match = "id";

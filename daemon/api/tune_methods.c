@@ -191,6 +191,15 @@ static bool is_detached_already(const struct call *call, const struct tuning *tu
     return false;
 }
 
+/* One that is no config of this job any more is passed over. */
+static void read_previous_winner(struct call *call)
+{
+    const struct job *job = call->order.job;
+    const cJSON *config = json_get(json_get(call->params, "previous"), job->device.name);
+    struct err ignored;
+    call->order.previous = config ? config_from_json(job, config, &ignored) : NULL;
+}
+
 static void submit(struct call *call)
 {
     struct order *order = &call->order;
@@ -208,6 +217,7 @@ static void submit(struct call *call)
             return;
         if (!id && !order->miss)
             order->miss = resolve_miss(call);
+        read_previous_winner(call);
         if (!(tuning = start(call)))
             return;
     }
@@ -254,10 +264,6 @@ void method_verify(struct call *call)
 {
     cJSON *job = json_get(call->params, "job");
     const cJSON *at = json_get(call->params, "at");
-    if (at && !cJSON_IsObject(at)) {
-        call_refuse(call, ERR_INPUT, "params.at: must be an object of problem constants");
-        return;
-    }
     call->order.only_validates = at != NULL;
     if (at && cJSON_IsObject(job))
         json_set(job, "validate", json_copy(at));

@@ -105,7 +105,8 @@ static cJSON *failure_groups(struct db *db, int64_t job)
                  "SELECT outcome, count(*) AS size, json_extract(record, '$.detail'), config,"
                  " min(id) FROM candidates WHERE job = ? AND outcome != 'ok' GROUP BY outcome,"
                  " iif(outcome = 'compile_error' OR json_extract(record, '$.general'),"
-                 " json_extract(record, '$.detail'), '') ORDER BY size DESC, outcome LIMIT 32",
+                 " json_extract(record, '$.detail'), json_extract(record, '$.failed_at'))"
+                 " ORDER BY size DESC, outcome LIMIT 32",
                  "i", job);
     cJSON *groups = cJSON_CreateArray();
     while (db_row(db, query)) {

@@ -236,13 +236,13 @@ static void put_as_failed(const struct results *results, cJSON *member, const cJ
 }
 
 void results_fail_family(const struct results *results, const uint32_t *config,
-                         const struct result *failure, const cJSON *problem)
+                         const struct result *failure, const char *place)
 {
     cJSON *family = query_config(results, SELECT_FAMILY, config), *member;
     cJSON *changes = cJSON_CreateObject();
     write_outcome(changes, failure);
     json_set_flag(changes, "failed_in_final", true);
-    json_set(changes, "problem", json_copy(problem));
+    json_set_string(changes, "failed_at", place);
     cJSON_ArrayForEach (member, family)
         put_as_failed(results, member, changes);
     cJSON_Delete(changes);

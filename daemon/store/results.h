@@ -59,9 +59,9 @@ void results_time_family(const struct results *results, const uint32_t *config, 
 /* Replaces the time from the search. */
 void results_retime_family(const struct results *results, const uint32_t *config,
                            const struct result *result);
-/* For a failure that showed only after the search, at `problem` if that is not NULL. */
+/* For a failure that showed only after the search, on the inputs that `place` names, if any. */
 void results_fail_family(const struct results *results, const uint32_t *config,
-                         const struct result *failure, const cJSON *problem);
+                         const struct result *failure, const char *place);
 void results_remove_family(const struct results *results, const uint32_t *config);
 /*
  * Code that fails only now and then may have passed in one store and failed in another, and an

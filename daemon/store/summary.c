@@ -75,6 +75,7 @@ void summary_set_reference(struct job_row *row, const struct job *job, enum refe
         json_set(reference, "config", config_to_json(job, config));
     if (kind == REFERENCE_KERNEL)
         json_set_string(reference, "kernel", job->reference.launch.kernel);
+    json_set_string(reference, "checker", job->checker.function);
 }
 
 void summary_start_afresh(struct job_row *row)

@@ -213,12 +213,13 @@ void final_fail(struct final *final, struct entrant *entrant, const struct resul
                 const struct job *other)
 {
     struct study *study = final->study;
-    char *problem = other ? config_describe(other->problem) : NULL;
     bool is_second = entrant->task && entrant->task->unit.problem.id;
-    char *detail = xasprintf(other       ? "at %2$.150s: %1$s"
-                             : is_second ? "on a second set of inputs: %s"
-                                         : "%s",
-                             result_detail(failure), problem);
+    char *place = other       ? config_describe(other->problem)
+                  : is_second ? xstrdup("a second set of inputs")
+                              : NULL;
+    char *detail =
+        place ? xasprintf("%s %.150s: %s", other ? "at" : "on", place, result_detail(failure))
+              : xstrdup(result_detail(failure));
     result_clear(&entrant->record.result);
     entrant->record.result = result_of(failure->outcome, detail);
     struct result located = *failure;
@@ -226,12 +227,11 @@ void final_fail(struct final *final, struct entrant *entrant, const struct resul
     retire(final, entrant);
     if (!study->order.verify) {
         db_begin(study->results.db);
-        results_fail_family(&study->results, entrant->record.config, &located,
-                            other ? other->problem : NULL);
+        results_fail_family(&study->results, entrant->record.config, &located, place);
         study_check_store(study);
     }
     free(detail);
-    free(problem);
+    free(place);
 }
 
 void final_on_result(struct final *final, const struct task *task, const struct result *result)

@@ -37,7 +37,7 @@ static struct job_filter earlier_jobs(const struct study *study)
                                .with_winner = true};
 }
 
-/* This job's, or that of its last version for the same problem and device. */
+/* This job's, that of its last version for the same problem and device, or the client's. */
 static uint32_t *previous_winner(const struct study *study)
 {
     uint32_t *own = summary_winner(&study->row, study->job);
@@ -45,7 +45,9 @@ static uint32_t *previous_winner(const struct study *study)
     filter.problem = study->job->problem;
     filter.device = study->job->device.name;
     int64_t id = 0;
-    return own || !jobs_newest(study->results.db, &filter, &id, 1) ? own : winner_of(study, id);
+    if (!own && jobs_newest(study->results.db, &filter, &id, 1))
+        own = winner_of(study, id);
+    return own || !study->order.previous ? own : config_copy(study->job, study->order.previous);
 }
 
 /* The winners of the last few jobs of this name, and then their runners-up. */

@@ -7,6 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "common/job/key.h"
 #include "daemon/api/answer.h"
 #include "daemon/store/candidates.h"
 #include "daemon/store/schema.h"
@@ -107,6 +108,7 @@ static struct order order_of(const struct request *request)
                           .reuse = request->reuse,
                           .force = request->force};
     json_set_string(order.about, "name", order.job->name);
+    json_set_integer(order.about, "method", KEY_METHOD);
     json_set(order.about, "problem", json_copy(order.job->problem));
     json_set(order.about, "device", device_to_json(&order.job->device));
     order.parts = json_copy(order.about);
