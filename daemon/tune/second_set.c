@@ -27,7 +27,7 @@ static bool can_vary_arguments(struct study *study)
             buf_printf(&fixed, "%s%.100s", fixed.len ? ", " : "", argument->name);
     }
     bool can_vary = any_random && job->reference.kind != REFERENCE_FILES;
-    if (job->reference.kind == REFERENCE_FILES)
+    if (job->reference.kind == REFERENCE_FILES && (any_random || fixed.len))
         leave_out(study, "the job gives the expected outputs for the first set only");
     else if (fixed.len && (any_file || !any_random))
         study_warn(study,

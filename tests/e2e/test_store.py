@@ -265,14 +265,22 @@ def test_version_1_opens_whole(from_version_1):
 
 
 @needs_stand_in
-def test_a_job_still_has_the_key_that_version_1_gave_it(from_version_1):
-    """If this fails, every stored result has become a miss. Only the NVRTC here may differ."""
+def test_version_1_answers_with_a_mark_until_it_is_tuned_again(from_version_1):
+    """Only the NVRTC here may differ."""
+    then, best = EXPORTED[0]["parts"]["toolchain"]["compiler"], EXPORTED[0]["verdict"]["best"]
     with StandIn() as driver:
         daemon = from_version_1(driver.env)
+        assert "predates the stricter checks" in daemon.cli.run("list").stdout
+        assert "predate the stricter checks" in daemon.cli.run("results", "fill").stderr
+        old = daemon.cli.json("best", "fill.json", status=None)
         answer = daemon.cli.json("tune", "fill.json")
-    then, now = EXPORTED[0]["parts"]["toolchain"]["compiler"], answer["toolchain"]["compiler"]
+        new = daemon.cli.json("best", "fill.json")
+    now = answer["toolchain"]["compiler"]
     assert re.fullmatch(r"NVRTC \d+\.\d+(\.\d+)?", now)
     if now == then:
-        assert answer["cached"] and answer["job"] == EXPORTED[0]["key"][:16]
-    else:
-        assert answer["miss"] == f"compiler {then} is now {now}"
+        assert (old["job"], old["best"]) == (EXPORTED[0]["key"][:16], best)
+        assert old["predates_checks"] and "predates the stricter checks" in old["warnings"][-1]
+    assert not answer["cached"] and "predates the stricter checks" in answer["miss"]
+    # The stand-in gives all configs one time, and a previous winner that ties stays.
+    assert answer["best"]["config"] == best["config"]
+    assert new["job"] == answer["job"] and "predates_checks" not in new
