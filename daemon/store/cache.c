@@ -1,5 +1,6 @@
 #include "daemon/store/cache.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,12 +13,14 @@
 
 enum {
     CACHE_VERSION = 1,
-    MAX_CODE_BYTES = 16 << 20
+    MAX_CODE_BYTES = 16 << 20,
+    MAX_DIGESTS = 100000
 };
 
 struct cache {
     struct db *db; /* NULL if there can be none */
     int64_t bytes, max_bytes;
+    bool is_in_batch;
 };
 
 static bool check(struct cache *cache)
@@ -43,6 +46,8 @@ static bool open_file(struct cache *cache, const char *path)
               "CREATE TABLE IF NOT EXISTS binaries (owner INTEGER, key TEXT, used REAL,"
               " bytes INTEGER, sha256 TEXT, result TEXT, code BLOB, UNIQUE (owner, key));"
               "CREATE INDEX IF NOT EXISTS by_use ON binaries (used, bytes);"
+              "CREATE TABLE IF NOT EXISTS digests (owner INTEGER, path TEXT, stamp BLOB,"
+              " sha256 TEXT, UNIQUE (owner, path));"
               "PRAGMA user_version = 1");
     cache->bytes = db_integer(cache->db, "SELECT sum(bytes) FROM binaries", "");
     if (db_check(cache->db, &err) && (version == 0 || version == CACHE_VERSION))
@@ -114,16 +119,23 @@ void cache_put(struct cache *cache, uid_t owner, const struct digest *key, const
 {
     struct buf code = {0};
     struct err err;
-    if (cache->db && file_read_fd(fd, MAX_CODE_BYTES, &code, &err) &&
-        (int64_t)code.len <= cache->max_bytes) {
-        cache_trim(cache, cache->max_bytes - (int64_t)code.len);
+    char *text = json_print(result, JSON_COMPACT);
+    bool is_read = cache->db && file_read_fd(fd, MAX_CODE_BYTES, &code, &err);
+    /* With its dependencies, the result may be larger than the code. */
+    int64_t bytes = (int64_t)(code.len + strlen(text));
+    if (is_read && bytes <= cache->max_bytes) {
+        forget(cache,
+               db_integer(cache->db, "SELECT rowid FROM binaries WHERE owner = ? AND key = ?", "ut",
+                          owner, key->hex));
+        cache_trim(cache, cache->max_bytes - bytes);
         int64_t added =
             db_run(cache->db, "INSERT OR IGNORE INTO binaries VALUES (?, ?, ?, ?, ?, ?, ?)",
-                   "utditJb", owner, key->hex, clock_unix_s(), (int64_t)code.len,
-                   digest_of(code.data, code.len).hex, result, code.data, code.len);
+                   "utdittb", owner, key->hex, clock_unix_s(), bytes,
+                   digest_of(code.data, code.len).hex, text, code.data, code.len);
         if (check(cache) && added)
-            cache->bytes += (int64_t)code.len;
+            cache->bytes += bytes;
     }
+    free(text);
     buf_clear(&code);
 }
 
@@ -148,4 +160,59 @@ int64_t cache_trim(struct cache *cache, int64_t max_bytes)
 int64_t cache_bytes(const struct cache *cache)
 {
     return cache->bytes;
+}
+
+struct stamp {
+    int64_t facts[7];
+};
+
+/* The time of the last change is among them, because no program can set that back. */
+static struct stamp stamp_of(const struct stat *about)
+{
+    return (struct stamp){{(int64_t)about->st_dev, (int64_t)about->st_ino, about->st_size,
+                           about->st_mtim.tv_sec, about->st_mtim.tv_nsec, about->st_ctim.tv_sec,
+                           about->st_ctim.tv_nsec}};
+}
+
+bool cache_get_digest(struct cache *cache, uid_t owner, const char *path, const struct stat *about,
+                      struct digest *digest)
+{
+    if (!cache->db)
+        return false;
+    struct stamp stamp = stamp_of(about);
+    sqlite3_stmt *query =
+        db_query(cache->db, "SELECT sha256 FROM digests WHERE owner = ? AND path = ? AND stamp = ?",
+                 "utb", owner, path, &stamp, sizeof stamp);
+    bool found = db_row(cache->db, query);
+    if (found)
+        snprintf(digest->hex, sizeof digest->hex, "%s", db_text(query, 0));
+    return (cache->is_in_batch || check(cache)) && found;
+}
+
+void cache_put_digest(struct cache *cache, uid_t owner, const char *path, const struct stat *about,
+                      const struct digest *digest)
+{
+    if (!cache->db)
+        return;
+    struct stamp stamp = stamp_of(about);
+    int64_t row =
+        db_integer(cache->db, "INSERT OR REPLACE INTO digests VALUES (?, ?, ?, ?) RETURNING rowid",
+                   "utbt", owner, path, &stamp, sizeof stamp, digest->hex);
+    db_run(cache->db, "DELETE FROM digests WHERE rowid <= ?", "i", row - MAX_DIGESTS);
+    if (!cache->is_in_batch)
+        check(cache);
+}
+
+void cache_begin(struct cache *cache)
+{
+    cache->is_in_batch = true;
+    if (cache->db)
+        db_run(cache->db, "BEGIN", "");
+}
+
+void cache_end(struct cache *cache)
+{
+    cache->is_in_batch = false;
+    if (cache->db)
+        check(cache);
 }

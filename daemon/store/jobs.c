@@ -9,6 +9,7 @@
 #include "daemon/store/candidates.h"
 
 static const double USE_RESOLUTION_S = 3600;
+static const char REVISION[] = "revision";
 
 void job_row_init_unstored(struct job_row *row)
 {
@@ -88,6 +89,38 @@ static size_t collect(struct db *db, sqlite3_stmt *query, const cJSON *constants
     return count;
 }
 
+static struct digest base_key_of(const cJSON *parts)
+{
+    if (!json_get(parts, REVISION))
+        return key_of(parts);
+    cJSON *base = json_copy(parts);
+    cJSON_DeleteItemFromObjectCaseSensitive(base, REVISION);
+    struct digest key = key_of(base);
+    cJSON_Delete(base);
+    return key;
+}
+
+size_t jobs_revisions(struct db *db, uid_t owner, const cJSON *parts, int64_t *ids, size_t max)
+{
+    sqlite3_stmt *query =
+        db_query(db, "SELECT id FROM jobs WHERE owner = ? AND base_key = ? ORDER BY id DESC", "ut",
+                 owner, base_key_of(parts).hex);
+    return collect(db, query, NULL, ids, max);
+}
+
+void jobs_set_revision(struct db *db, uid_t owner, cJSON *parts, int64_t id)
+{
+    int64_t last = id;
+    if (!id && !jobs_revisions(db, owner, parts, &last, 1))
+        return;
+    cJSON *stored = jobs_parts(db, last);
+    json_set(parts, REVISION, json_copy(json_get(stored, REVISION)));
+    cJSON_Delete(stored);
+    /* Each is named after the key of the one before. */
+    while (!id && jobs_by_key(db, owner, key_of(parts).hex))
+        json_set_string(parts, REVISION, key_of(parts).hex);
+}
+
 #define NEWEST_WHERE(test)                                                                         \
     "SELECT id, problem FROM jobs WHERE owner = ?1 AND " test " AND id != ?3"                      \
     " AND (?4 IS NULL OR instr(lower(device), lower(?4))) AND (?6 IS NULL OR problem = ?6)"        \
@@ -156,6 +189,13 @@ cJSON *jobs_parts(struct db *db, int64_t id)
     return db_row(db, query) ? db_json(db, query, 0) : NULL;
 }
 
+cJSON *jobs_base_parts(struct db *db, int64_t id)
+{
+    cJSON *parts = jobs_parts(db, id);
+    cJSON_DeleteItemFromObjectCaseSensitive(parts, REVISION);
+    return parts;
+}
+
 cJSON *jobs_spec(struct db *db, int64_t id)
 {
     sqlite3_stmt *query = db_query(db, "SELECT spec FROM jobs WHERE id = ?", "i", id);
@@ -167,9 +207,10 @@ int64_t jobs_add(struct db *db, uid_t owner, const cJSON *parts, const cJSON *ab
 {
     struct digest key = key_of(parts);
     db_run(db,
-           "INSERT INTO jobs (owner, key, name, job_hash, problem, device, about, parts, spec,"
-           " updated, used) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?) ON CONFLICT DO NOTHING",
-           "utttjtJJJd", owner, key.hex, json_string(about, "name", ""),
+           "INSERT INTO jobs (owner, key, base_key, name, job_hash, problem, device, about, parts,"
+           " spec, updated, used) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)"
+           " ON CONFLICT DO NOTHING",
+           "uttttjtJJJd", owner, key.hex, base_key_of(parts).hex, json_string(about, "name", ""),
            json_string(about, "job_hash", ""), json_get(about, "problem"),
            json_string(json_get(about, "device"), "name", ""), about, parts, spec, clock_unix_s());
     return jobs_by_key(db, owner, key.hex);

@@ -45,6 +45,14 @@ struct job_filter {
 };
 
 int64_t jobs_by_key(struct db *db, uid_t owner, const char *key);
+/*
+ * A job that is tuned again because a dependency has changed is a new revision: a row of its own,
+ * whose parts have the member `revision` besides. This writes the ids of up to `max` revisions, the
+ * last made first, and returns how many.
+ */
+size_t jobs_revisions(struct db *db, uid_t owner, const cJSON *parts, int64_t *ids, size_t max);
+/* Makes `parts` those of the revision `id` or, if that is 0, those of a new one. */
+void jobs_set_revision(struct db *db, uid_t owner, cJSON *parts, int64_t id);
 /* Fails with ERR_INPUT if more than one job's key starts so. */
 int64_t jobs_by_prefix(struct db *db, uid_t owner, const char *prefix);
 /* Writes the ids of up to `max` jobs, the most recently tuned first, and returns how many. */
@@ -57,6 +65,8 @@ size_t jobs_page(struct db *db, const struct job_filter *filter, int64_t skip, i
 void jobs_load(struct db *db, int64_t id, struct job_row *row);
 void jobs_load_as_stored(struct db *db, int64_t id, struct job_row *row);
 cJSON *jobs_parts(struct db *db, int64_t id);
+/* Without the revision. */
+cJSON *jobs_base_parts(struct db *db, int64_t id);
 cJSON *jobs_spec(struct db *db, int64_t id);
 
 /* Returns the id, also of a job that was there already. */

@@ -35,6 +35,15 @@ static const char *const MIGRATIONS[STORE_VERSION] = {
     "CREATE TABLE detached ("
     "  id INTEGER PRIMARY KEY, owner INTEGER NOT NULL, request TEXT NOT NULL) STRICT;"
     "PRAGMA application_id = 0x69736f74; PRAGMA user_version = 1;",
+
+    "ALTER TABLE jobs ADD COLUMN base_key TEXT NOT NULL DEFAULT '';"
+    "UPDATE jobs SET base_key = key;"
+    "CREATE INDEX jobs_by_base_key ON jobs (owner, base_key);"
+    "CREATE TABLE dependencies ("
+    "  job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE, name TEXT NOT NULL,"
+    "  digest TEXT NOT NULL, imported INTEGER NOT NULL, PRIMARY KEY (job, name, digest))"
+    "  STRICT, WITHOUT ROWID;"
+    "PRAGMA user_version = 2;",
 };
 
 static bool check_pages(struct db *db, struct err *err)

@@ -5,7 +5,7 @@
 #include "daemon/store/db.h"
 
 enum {
-    STORE_VERSION = 1
+    STORE_VERSION = 2
 };
 
 /* Creates the store if it is absent. One that is corrupt, foreign or newer is refused unchanged. */

@@ -9,6 +9,7 @@
 #include "common/job/key.h"
 #include "common/job/outcome.h"
 #include "daemon/store/candidates.h"
+#include "daemon/store/dependencies.h"
 #include "daemon/store/jobs.h"
 
 enum {
@@ -37,6 +38,8 @@ static void export_job(struct db *db, const struct job_row *row, cJSON *records)
     json_set_number(record, "seconds", row->seconds);
     json_set_number(record, "updated", row->updated);
     json_set_flag(record, "exhausted", row->exhausted);
+    if (!json_set(record, "dependencies", dependencies_of(db, row->id, false))->child)
+        cJSON_DeleteItemFromObjectCaseSensitive(record, "dependencies");
 }
 
 /* The cursor is "JOB:CANDIDATE", the last rows sent; CANDIDATE is 0 once the job is complete. */
@@ -131,12 +134,15 @@ static const char *import_job(struct db *db, uid_t owner, const cJSON *record, i
     if (!is_small(about) || !is_small(json_get(about, "problem")) ||
         !is_small(json_get(record, "verdict")))
         return "`about` or `verdict` is over the limit of 1024 members and 1 MiB";
+    if (!dependencies_are_valid(json_get(record, "dependencies")))
+        return "`dependencies` must be a list of at most 50000 pairs of a name and a digest";
     bool is_new = !jobs_by_key(db, owner, json_string(record, "key", ""));
     struct job_row row;
     jobs_load_as_stored(
         db, jobs_add(db, owner, json_get(record, "parts"), about, json_get(record, "spec")), &row);
     if (!is_new)
         merge_description(db, &row, record);
+    dependencies_add(db, row.id, json_get(record, "dependencies"), true);
     const cJSON *summary = json_get(record, "verdict");
     if (row.id && (is_new || summary_is_better(summary, row.summary))) {
         cJSON_Delete(row.summary);

@@ -43,7 +43,7 @@ DAMAGE = {
     "text": (lambda path: path.write_text("my notes\n" * 500), "is corrupt"),
     "cut short": (lambda path: path.write_bytes(path.read_bytes()[:20000]), "is corrupt"),
     "a page of noise": (lambda path: overwrite(path, 30 * 4096, b"\xa5" * 4096), "is corrupt"),
-    "newer": (lambda path: run_sql(path, "PRAGMA user_version = 2"), "from a newer isotune"),
+    "newer": (lambda path: run_sql(path, "PRAGMA user_version = 99"), "from a newer isotune"),
     "foreign": (
         lambda path: run_sql(path, "PRAGMA application_id = 0; PRAGMA user_version = 7"),
         "is not an isotune store",
