@@ -4,13 +4,15 @@
 
 #include "worker/toolchain.h"
 
-static void add_compiler(const struct toolchain *toolchain, cJSON *versions, cJSON *watch)
+static void add_compiler(const struct toolchain *toolchain, cJSON *answer)
 {
     struct string_list places = {0};
     char *version = toolchain->compiler_version(&places);
-    json_set_string(versions, "compiler", version);
+    json_set_string(json_get(answer, "toolchain"), "compiler", version);
+    if (version && toolchain->compiler_outside)
+        json_set(answer, "outside", toolchain->compiler_outside(&places));
     for (size_t i = 0; i < places.count; i++)
-        cJSON_AddItemToArray(watch, cJSON_CreateString(places.items[i]));
+        cJSON_AddItemToArray(json_get(answer, "watch"), cJSON_CreateString(places.items[i]));
     string_list_clear(&places);
     free(version);
 }
@@ -28,7 +30,7 @@ int role_probe(struct session *session)
         json_set_string(answer, "reason", err.msg);
     }
     if (session->toolchain->compiler_version)
-        add_compiler(session->toolchain, versions, watch);
+        add_compiler(session->toolchain, answer);
     if (!session_send(session, "probe", answer, NULL, 0))
         return 1;
     /* While this process lives the driver stays loaded, which speeds up the job's first worker. */

@@ -33,6 +33,8 @@ struct toolchain {
      * Either way, adds the paths whose change could alter the answer.
      */
     char *(*compiler_version)(struct string_list *watch);
+    /* The probe's `outside` (docs/workers.md). Adds to those paths too. */
+    cJSON *(*compiler_outside)(struct string_list *watch);
     /* Adds its programs, and the folders under whose bin, lib and include it may lie. */
     void (*compiler_prefixes)(struct string_list *prefixes);
     /* For role_compile. A compile error is a product, not a failure. */

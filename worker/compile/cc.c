@@ -9,6 +9,7 @@
 #include "worker/child.h"
 #include "worker/compile/c_compiler.h"
 #include "worker/compile/caller.h"
+#include "worker/compile/cc_reads.h"
 #include "worker/compile/compile.h"
 #include "worker/compile/diagnostics.h"
 
@@ -16,7 +17,14 @@ enum {
     MAX_OBJECT_BYTES = 1 << 30
 };
 
-static void make_command(const struct job *job, const char *object, struct string_list *command)
+/* The compiler's runs for one unit. */
+struct build {
+    struct string_list command; /* without the options that say what to write */
+    char *object, *depfile;
+    struct cc_reads reads;
+};
+
+static void make_command(const struct job *job, struct string_list *command)
 {
     c_compiler_command(command);
     /*
@@ -33,14 +41,63 @@ static void make_command(const struct job *job, const char *object, struct strin
                            *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
     for (size_t i = 0; i < job->options.count; i++)
         string_list_add(command, job->options.items[i]);
-    string_list_split(command, "-fdiagnostics-color=never -lm -o", " ");
-    string_list_add(command, object);
+    string_list_split(command, "-fdiagnostics-color=never -lm", " ");
 }
 
-static bool run_compiler(const struct string_list *command, const char *text,
-                         struct child *compiler, struct err *err)
+static void build_init(struct build *build, const struct job *job, const char *folder,
+                       const char *name)
 {
-    if (!child_run(command->items, text, compiler, err)) {
+    *build = (struct build){.object = xasprintf("%s/%s.so", folder, name),
+                            .depfile = xasprintf("%s/%s.d", folder, name)};
+    make_command(job, &build->command);
+}
+
+/* Hands what was read to the product, and clears the build. */
+static void build_finish(struct build *build, struct product *product)
+{
+    cc_reads_list(&build->reads, &build->command, &product->reads);
+    unlink(build->object);
+    cc_reads_clear(&build->reads);
+    string_list_clear(&build->command);
+    free(build->depfile);
+    free(build->object);
+}
+
+static bool run_with(const struct build *build, const char *const *more, const char *text,
+                     struct child *compiler, struct err *err)
+{
+    struct string_list command = {0};
+    for (size_t i = 0; i < build->command.count; i++)
+        string_list_add(&command, build->command.items[i]);
+    for (; *more; more++)
+        string_list_add(&command, *more);
+    bool ran = child_run(command.items, text, compiler, err);
+    string_list_clear(&command);
+    return ran;
+}
+
+/* A missing header leaves no depfile, and each of several sources overwrites that of the last. */
+static bool take_reads(struct build *build, const char *text, struct child *compiler,
+                       struct err *err)
+{
+    struct child lister = {0};
+    struct err ignored;
+    bool is_whole = cc_reads_take_output(&build->reads, compiler) <= 1 &&
+                    file_read(build->depfile, MAX_OBJECT_BYTES, &lister.out, &ignored);
+    bool ran =
+        is_whole || run_with(build, (const char *[]){"-M", "-MG", "-w", NULL}, text, &lister, err);
+    cc_reads_take_depfile(&build->reads, buf_text(&lister.out));
+    child_clear(&lister);
+    unlink(build->depfile);
+    return ran;
+}
+
+static bool run_compiler(struct build *build, const char *text, struct child *compiler,
+                         struct err *err)
+{
+    const char *outputs[] = {CC_READS_OPTIONS, "-MD", "-MF", build->depfile, "-o",
+                             build->object,    NULL};
+    if (!run_with(build, outputs, text, compiler, err) || !take_reads(build, text, compiler, err)) {
         err->code = ERR_MACHINE;
         return err_prefix(err, "C jobs need a C compiler (install gcc or clang, or set CC)");
     }
@@ -51,7 +108,7 @@ static bool run_compiler(const struct string_list *command, const char *text,
 }
 
 /* With `caller` NULL, the user's source alone. */
-static bool compile_source(const struct string_list *command, const struct plan *plan,
+static bool compile_source(struct build *build, const struct plan *plan,
                            const struct caller *caller, struct child *compiler, struct err *err)
 {
     struct buf text = {0};
@@ -62,16 +119,16 @@ static bool compile_source(const struct string_list *command, const struct plan 
     if (caller)
         caller_write(caller, &text);
     child_clear(compiler);
-    bool ran = run_compiler(command, text.data, compiler, err);
+    bool ran = run_compiler(build, text.data, compiler, err);
     buf_clear(&text);
     return ran;
 }
 
 /* If the same command fails on a harmless text, no config is to blame. */
-static bool check_options(const struct job *job, const struct string_list *command, struct err *err)
+static bool check_options(const struct job *job, struct build *build, struct err *err)
 {
     struct child compiler;
-    bool fine = run_compiler(command, "typedef int isotune_nothing;\n", &compiler, err);
+    bool fine = run_compiler(build, "typedef int isotune_nothing;\n", &compiler, err);
     if (fine && !child_succeeded(&compiler)) {
         char *last = diagnostics_last_line(buf_text(&compiler.log));
         char *detail = diagnostics_detail(buf_text(&compiler.log), last);
@@ -97,17 +154,17 @@ static bool take_log(const struct plan *plan, const struct child *compiler, stru
 }
 
 /* A fault of the source, such as an open brace, can show in the caller: so try it alone. */
-static bool take_failure(const struct string_list *command, const struct caller *caller,
+static bool take_failure(struct build *build, const struct caller *caller,
                          const struct child *with_caller, struct product *product, struct err *err)
 {
     struct child alone = {0};
-    bool done = compile_source(command, caller->plan, NULL, &alone, err);
+    bool done = compile_source(build, caller->plan, NULL, &alone, err);
     if (done && child_succeeded(&alone))
         done = caller_check(caller, buf_text(&with_caller->log), err) &&
                take_log(caller->plan, with_caller, product);
     else if (done)
-        done = check_options(caller->plan->job, command, err) &&
-               take_log(caller->plan, &alone, product);
+        done =
+            check_options(caller->plan->job, build, err) && take_log(caller->plan, &alone, product);
     child_clear(&alone);
     return done;
 }
@@ -146,24 +203,21 @@ bool compile_c(const struct compilation *compilation, struct product *product, s
     struct buf source = {0};
     if (!compile_read_source(plan, &source, err))
         return false;
-    char *object = xasprintf("%s/candidate.so", compilation->folder);
-    struct string_list command = {0};
-    make_command(plan->job, object, &command);
+    struct build build;
+    build_init(&build, plan->job, compilation->folder, "candidate");
     struct caller caller = {.plan = plan, .source = buf_text(&source)};
     struct child compiler = {0};
-    bool done = compile_source(&command, plan, &caller, &compiler, err);
+    bool done = compile_source(&build, plan, &caller, &compiler, err);
     while (done && caller_learn_types(&caller, buf_text(&compiler.log)))
-        done = compile_source(&command, plan, &caller, &compiler, err);
+        done = compile_source(&build, plan, &caller, &compiler, err);
     if (done && child_succeeded(&compiler))
         done = caller_check(&caller, buf_text(&compiler.log), err) &&
-               take_object(&caller, object, product, err);
+               take_object(&caller, build.object, product, err);
     else if (done)
-        done = take_failure(&command, &caller, &compiler, product, err);
-    unlink(object);
+        done = take_failure(&build, &caller, &compiler, product, err);
+    build_finish(&build, product);
     child_clear(&compiler);
     caller_clear(&caller);
-    string_list_clear(&command);
-    free(object);
     buf_clear(&source);
     return done;
 }
@@ -177,7 +231,6 @@ bool compile_checker(const struct compilation *compilation, struct product *prod
         return err_set(err, ERR_INPUT, "checker.source: cannot hold a quote or a newline");
     if (job.language->has_device_code) /* its options are for another compiler */
         job.options = (struct string_list){0};
-    char *object = xasprintf("%s/checker.so", compilation->folder);
     char *text = xasprintf(
         "%1$s\n#include \"%2$s\"\n"
         "_Static_assert(_Generic(%3$s(0, 0, 0, 0), char *: 1, const char *: 1, default: 0),\n"
@@ -186,17 +239,15 @@ bool compile_checker(const struct compilation *compilation, struct product *prod
         "(void *got, void *expected, void *initial, void *counts)\n"
         "{ return %3$s(got, expected, initial, counts); }\n",
         compilation->plan->macros, checker->source, checker->function);
-    struct string_list command = {0};
+    struct build build;
     struct child compiler = {0};
-    make_command(&job, object, &command);
+    build_init(&build, &job, compilation->folder, "checker");
     bool done =
-        run_compiler(&command, text, &compiler, err) &&
-        (child_succeeded(&compiler) ? file_read(object, MAX_OBJECT_BYTES, &product->code, err)
+        run_compiler(&build, text, &compiler, err) &&
+        (child_succeeded(&compiler) ? file_read(build.object, MAX_OBJECT_BYTES, &product->code, err)
                                     : take_log(compilation->plan, &compiler, product));
-    unlink(object);
+    build_finish(&build, product);
     child_clear(&compiler);
-    string_list_clear(&command);
     free(text);
-    free(object);
     return done;
 }

@@ -1,5 +1,6 @@
 #include "worker/compile/compile.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,7 +12,9 @@
 #include "worker/toolchain.h"
 
 enum {
-    MAX_SOURCE_BYTES = 256 << 20
+    MAX_SOURCE_BYTES = 256 << 20,
+    /* With one more name, and every byte escaped, a message still fits its line. */
+    READ_MESSAGE_BYTES = 6000
 };
 
 bool compile_read_source(const struct plan *plan, struct buf *out, struct err *err)
@@ -52,6 +55,7 @@ static void product_clear(struct product *product)
     buf_clear(&product->code);
     cJSON_Delete(product->kernels);
     cJSON_Delete(product->symbols);
+    string_list_clear(&product->reads);
 }
 
 /* A macro in a name can pick another kernel or variable of the very same code. */
@@ -68,8 +72,31 @@ static struct digest digest_of_product(const struct product *product)
     return hasher_finish(&hasher);
 }
 
+/* A relative path lies in the snapshot, unless it climbs out. */
+static void send_reads(struct session *session, const struct string_list *reads)
+{
+    for (size_t i = 0; i < reads->count;) {
+        cJSON *message = cJSON_CreateObject();
+        cJSON *names = json_set(message, "names", cJSON_CreateArray());
+        for (size_t bytes = 0; i < reads->count && bytes < READ_MESSAGE_BYTES; i++) {
+            const char *path = reads->items[i];
+            char *real = *path != '/' && strstr(path, "../") ? realpath(path, NULL) : NULL;
+            path = real ? real : path;
+            size_t len = strlen(path);
+            if ((*path == '/' || *path == '$') && len < PATH_MAX && text_is_utf8(path, len)) {
+                cJSON_AddItemToArray(names, cJSON_CreateString(path));
+                bytes += len;
+            }
+            free(real);
+        }
+        session_send(session, "read", message, NULL, 0);
+    }
+}
+
 static bool send_product(struct session *session, const struct product *product, struct err *err)
 {
+    if (json_flag(session->setup, "report_reads"))
+        send_reads(session, &product->reads);
     if (product->detail) {
         session_send_failure(session, OUTCOME_COMPILE_ERROR, product->detail, product->log);
         return true;

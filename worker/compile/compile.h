@@ -17,6 +17,7 @@ struct product {
     char *detail, *log; /* `detail` is set for a compile error, and only then */
     struct buf code;
     cJSON *kernels, *symbols; /* those members of the result */
+    struct string_list reads; /* as a `read` message names them; repeats do no harm */
 };
 
 /* Records a compile error. `fallback` is the detail if the log names none. Returns true. */

@@ -12,6 +12,7 @@
 #include "worker/compile/diagnostics.h"
 #include "worker/cuda/nvrtc_headers.h"
 #include "worker/cuda/nvrtc_library.h"
+#include "worker/cuda/nvrtc_reads.h"
 #include "worker/cuda/nvrtc_shims.h"
 #include "worker/cuda/support.h"
 
@@ -323,7 +324,10 @@ bool compile_cuda(const struct compilation *compilation, struct product *product
         return false;
     prepare_heap();
     unit.minimal = unit.nvrtc->version >= NVRTC_FIRST_WITH_MINIMAL;
+    nvrtc_reads_record(&product->reads);
     bool done = read_inputs(&unit, err) && compile_unit(&unit, product, err);
+    nvrtc_reads_record(NULL);
+    nvrtc_reads_rename(&product->reads, unit.nvrtc->toolkit);
     if (unit.program)
         unit.nvrtc->DestroyProgram(&unit.program);
     free(unit.log);

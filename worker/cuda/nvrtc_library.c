@@ -199,6 +199,16 @@ char *nvrtc_release(struct string_list *watch)
     return whole;
 }
 
+cJSON *nvrtc_outside(struct string_list *watch)
+{
+    struct err err;
+    const struct nvrtc *nvrtc = nvrtc_load(&err);
+    cJSON *outside = cJSON_CreateObject();
+    add_homes(watch);
+    json_set_string(outside, "toolkit", nvrtc ? nvrtc->toolkit : NULL);
+    return outside;
+}
+
 void nvrtc_toolkit_folders(struct string_list *folders)
 {
     struct err err;

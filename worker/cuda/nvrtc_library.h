@@ -4,6 +4,7 @@
 
 #include <nvrtc.h>
 
+#include "common/base/json.h"
 #include "worker/child.h"
 
 enum {
@@ -41,6 +42,8 @@ const struct nvrtc *nvrtc_load(struct err *err);
 void nvrtc_add_no_cache(const struct nvrtc *nvrtc, struct string_list *options);
 /* Such as "NVRTC 13.0.88", or NULL; the caller frees it. Adds the paths that it depends on. */
 char *nvrtc_release(struct string_list *watch);
+/* As `struct toolchain` describes it. */
+cJSON *nvrtc_outside(struct string_list *watch);
 /* Loads NVRTC if it can, and adds the toolkit's folder. */
 void nvrtc_toolkit_folders(struct string_list *folders);
 

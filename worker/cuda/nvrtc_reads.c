@@ -1,0 +1,50 @@
+#include "worker/cuda/nvrtc_reads.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+
+/* The driver's threads open files too. */
+static _Thread_local struct string_list *recorded;
+
+void nvrtc_reads_record(struct string_list *paths)
+{
+    recorded = paths;
+}
+
+void nvrtc_reads_rename(struct string_list *paths, const char *toolkit)
+{
+    for (size_t i = 0; toolkit && i < paths->count; i++) {
+        char *path = paths->items[i];
+        if (strncmp(path, toolkit, strlen(toolkit)) != 0 || path[strlen(toolkit)] != '/')
+            continue;
+        paths->items[i] = xasprintf("$toolkit%s", path + strlen(toolkit));
+        free(path);
+    }
+}
+
+static FILE *pass_on(const char *function, const char *path, const char *mode)
+{
+    FILE *(*next)(const char *, const char *);
+    *(void **)&next = dlsym(RTLD_NEXT, function);
+    bool is_wanted = recorded && *mode == 'r' && strncmp(path, "/proc/", strlen("/proc/")) != 0 &&
+                     strncmp(path, "/sys/", strlen("/sys/")) != 0;
+    if (is_wanted && !string_list_has(recorded, path))
+        string_list_add(recorded, path);
+    return next(path, mode);
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+FILE *fopen(const char *path, const char *mode)
+{
+    return pass_on("fopen", path, mode);
+}
+
+FILE *fopen64(const char *path, const char *mode)
+{
+    return pass_on("fopen64", path, mode);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

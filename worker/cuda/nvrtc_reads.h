@@ -1,0 +1,15 @@
+/*
+ * The headers that NVRTC opens, or looks for in vain. It has no depfile, but it runs in this
+ * process and opens them with fopen, so the worker defines that function and passes the calls on.
+ */
+#ifndef ISOTUNE_NVRTC_READS_H
+#define ISOTUNE_NVRTC_READS_H
+
+#include "common/base/string_list.h"
+
+/* Adds to `paths` from now on; NULL ends that. */
+void nvrtc_reads_record(struct string_list *paths);
+/* Names those in the toolkit by their place there, so that a change of toolkit is noticed too. */
+void nvrtc_reads_rename(struct string_list *paths, const char *toolkit);
+
+#endif
