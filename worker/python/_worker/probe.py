@@ -18,6 +18,7 @@ from isotune._variables import framework_settings
 from .imports import imported_packages
 from .job import Job
 from .link import Message
+from .reads import search_path
 
 # The daemon keeps an answer for as long as these are unchanged; they must fit in one message.
 _MAX_WATCHED_FILES = 200
@@ -44,6 +45,7 @@ def probe(job: Job) -> Message:
         "type": "probe",
         "toolchain": toolchain,
         "devices": [],
+        "outside": {"sys.path": ":".join(search_path())},
         "watch": watch[:_MAX_WATCHED_FILES],
     }
 
