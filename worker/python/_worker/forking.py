@@ -34,7 +34,9 @@ def start_deputy(link: Link, role: Role) -> Link:
         _play(role, parent, theirs.detach())
     theirs.close()
     deputy = Link(ours.detach())
-    message = (deputy.receive() or ({"message": "the compiling interpreter died"},))[0]
+    died = ({"message": "the compiling interpreter died"},)
+    while (message := (deputy.receive() or died)[0]).get("type") == "read":
+        link.send(message)
     if message.get("type") != "ready":
         raise (JobError if message.get("kind") == "job" else MachineError)(message["message"])
     return deputy

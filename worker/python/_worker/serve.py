@@ -27,6 +27,7 @@ from .job import Job
 from .link import LINK_FD, JobError, Link, Message, flush_output
 from .precompile import precompile
 from .program import FunctionProgram, LateProgram, Program, import_source, seed_generators
+from .reads import search_path, watch_reads
 from .run import run
 from .stand_in import StandIn
 
@@ -83,6 +84,9 @@ def _import(job: Job, setup: Message, link: Link, stand_in: StandIn | None) -> P
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     # Halves the cost of a context.
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
+    search_path()  # noted before the job can change it
+    if setup.get("report_reads"):
+        watch_reads(job, _CACHES)
     gc.disable()
     try:
         module = None if setup.get("late") else import_source(job)
