@@ -1,12 +1,31 @@
 /* Reading a source must end on any bytes, and blanking must only turn characters into spaces. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/mem.h"
 #include "common/source/host_code.h"
 #include "common/source/names.h"
+#include "common/source/overrides.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void find_overrides(const uint8_t *data, size_t size)
+{
+    struct err err;
+    int fd = file_in_memory("source", data, size, &err);
+    struct job job = {.source = xasprintf("%d", fd),
+                      .parameters = &(struct parameter){.name = "A"},
+                      .parameter_count = 1};
+    struct string_list warnings = {0};
+    source_warn_of_overrides(&job, "/proc/self/fd", &warnings);
+    if (warnings.count && !memmem(data, size, "def", 3))
+        abort();
+    string_list_clear(&warnings);
+    free(job.source);
+    close(fd);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -24,6 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if ((uint8_t)text[i] != data[i] && (text[i] != ' ' || data[i] == '\n'))
             abort();
     }
+    find_overrides(data, size);
     buf_clear(&macros);
     free(text);
     return 0;
