@@ -141,7 +141,7 @@ cJSON *request_params(const struct options *options, const struct loaded_job *lo
     }
     json_set_string(params, "isolation", options->value[OPTION_ISOLATION]);
     json_set_string(params, "device", options->value[OPTION_DEVICE]);
-    if (loaded->job->language->takes_environment)
+    if (loaded->job->language->has_host_code)
         json_set(params, "environment", cJSON_CreateObject());
     environment_fill_params(params);
     return params;

@@ -9,6 +9,7 @@ void order_clear(struct order *order)
     cJSON_Delete(order->parts);
     cJSON_Delete(order->about);
     cJSON_Delete(order->environment);
+    cJSON_Delete(order->probed);
     fd_list_clear(&order->attachments);
     free(order->devices);
     free(order->previous);

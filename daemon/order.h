@@ -14,6 +14,7 @@ struct order {
     cJSON *files;         /* snapshot name to SHA-256 */
     cJSON *parts, *about; /* as the store keeps them */
     cJSON *environment;
+    cJSON *probed;              /* the `outside` of its language's probe; may be NULL */
     struct fd_list attachments; /* what the client sent for a Python job to read */
     struct device *devices;     /* all of one model */
     size_t device_count;

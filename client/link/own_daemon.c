@@ -101,7 +101,7 @@ static int open_log(const char *state, struct err *err)
     return open_in(state, "daemon.log", O_APPEND, err);
 }
 
-/* The daemon serves later clients too, so it must not inherit this one's choice of GPUs. */
+/* The daemon serves later clients too, so it must not inherit this one's GPUs or compiler. */
 static char **daemon_environment(void)
 {
     size_t count = 0;
@@ -110,7 +110,8 @@ static char **daemon_environment(void)
     char **kept = xcalloc(count + 1, sizeof *kept);
     for (size_t from = 0, to = 0; from < count; from++) {
         if (strncmp(environ[from], "CUDA_VISIBLE_DEVICES=", 21) != 0 &&
-            strncmp(environ[from], "CUDA_DEVICE_ORDER=", 18) != 0)
+            strncmp(environ[from], "CUDA_DEVICE_ORDER=", 18) != 0 &&
+            strncmp(environ[from], "CC=", 3) != 0)
             kept[to++] = environ[from];
     }
     return kept;

@@ -85,8 +85,8 @@ static struct digest stamp_of(const cJSON *answer)
         struct stat about = {0};
         if (cJSON_IsString(path))
             stat(path->valuestring, &about);
-        int64_t facts[] = {(int64_t)about.st_ino, about.st_size, about.st_mtim.tv_sec,
-                           about.st_mtim.tv_nsec};
+        int64_t facts[] = {(int64_t)about.st_ino, about.st_size, about.st_ctim.tv_sec,
+                           about.st_ctim.tv_nsec};
         hasher_add(&hasher, facts, sizeof facts);
     }
     return hasher_finish(&hasher);
@@ -226,6 +226,12 @@ static cJSON *code_files(const struct order *order)
     return code;
 }
 
+/* The caller's choice of a compiler, or NULL. */
+static const cJSON *compiler_variables(const struct language *language, const struct order *order)
+{
+    return language->has_binary && language->has_host_code ? order->environment : NULL;
+}
+
 static struct digest key_for(const struct language *language, const struct order *order)
 {
     struct buf text = {0};
@@ -238,6 +244,8 @@ static struct digest key_for(const struct language *language, const struct order
         json_write(&text, order->environment, JSON_CANONICAL);
         cJSON_Delete(code);
     }
+    if (compiler_variables(language, order))
+        json_write(&text, order->environment, JSON_CANONICAL);
     struct digest key = digest_of(text.data, text.len);
     buf_clear(&text);
     return key;
@@ -273,13 +281,14 @@ static bool set_up(struct probe *probe, const struct order *order)
     if (!probe->language->has_server) {
         probe->setup = setup_bare_message(executor, probe->language);
         json_set_flag(probe->setup, "linger", true);
+        probe->environment = json_copy(compiler_variables(probe->language, order));
         return true;
     }
     probe->folder =
         state_new_work_folder(executor->state, NULL, order->owner, order->files, &probe->error);
     if (!probe->folder)
         return false;
-    struct setup setup = {executor, order, probe->folder, NULL};
+    struct setup setup = {executor, order, probe->folder, NULL, false};
     probe->setup = setup_message(&setup, NULL);
     probe->environment = setup_environment(&setup);
     return true;

@@ -7,12 +7,20 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/mem.h"
 #include "common/base/text.h"
 #include "common/job/key.h"
 #include "daemon/api/devices.h"
 #include "daemon/api/snapshot.h"
+#include "daemon/exec/outside.h"
+#include "daemon/store/dependencies.h"
+
+enum {
+    /* A file that is changed back finds its old results among this many. */
+    REVISIONS_TRIED = 16
+};
 
 static void ask(struct call *call, const struct language *language,
                 void (*on_done)(void *, const cJSON *, const struct err *))
@@ -27,6 +35,10 @@ static void add_toolchain(struct call *call, const cJSON *answer, const char *on
     cJSON_ArrayForEach (member, json_get(answer, "toolchain"))
         if (member->string && (!only || !strcmp(member->string, only)))
             json_set(call->toolchain, member->string, json_copy(member));
+    if (json_get(answer, "outside")) {
+        cJSON_Delete(call->order.probed);
+        call->order.probed = json_copy(json_get(answer, "outside"));
+    }
 }
 
 static void describe(struct call *call)
@@ -165,10 +177,19 @@ static void on_gpus(void *context, const cJSON *answer, const struct err *error)
     after_devices(call);
 }
 
+/* The daemon's CC comes first, and another user's may lie where the daemon cannot reach it. */
+static bool takes_compiler(const struct call *call)
+{
+    const char *own = getenv("CC");
+    return call->order.job->language->has_host_code && call->uid == geteuid() && !(own && *own) &&
+           *json_string(json_get(call->params, "environment"), "CC", "");
+}
+
 static bool read_environment(struct call *call, struct err *err)
 {
     const cJSON *environment = json_get(call->params, "environment"), *variable;
-    if (!call->order.job->language->takes_environment)
+    bool takes_all = call->order.job->language->takes_environment;
+    if (!takes_all && !takes_compiler(call))
         return true;
     if (cJSON_GetArraySize(environment) > JOB_MAX_VARIABLES)
         return err_set(err, ERR_INPUT, "params.environment: more than the limit of %d variables",
@@ -182,6 +203,11 @@ static bool read_environment(struct call *call, struct err *err)
                 variable->string, JOB_MAX_VARIABLE_BYTES);
     }
     call->order.environment = cJSON_CreateObject();
+    if (!takes_all) {
+        json_set_string(call->order.environment, "CC", json_string(environment, "CC", NULL));
+        json_set_string(call->order.environment, "PATH", json_string(environment, "PATH", NULL));
+        return true;
+    }
     json_set_all(call->order.environment, environment);
     json_set_all(call->order.environment, call->order.job->environment);
     /* These would act on the worker itself, before it is confined, or switch that off. */
@@ -243,10 +269,32 @@ void resolve_order(struct call *call, bool will_run, void (*next)(struct call *c
         ask(call, LANGUAGE_CUDA, on_gpus);
 }
 
+static char *changes_outside(struct call *call, int64_t id)
+{
+    cJSON *dependencies = dependencies_of(call->server->db, id, true);
+    char *changes = outside_changes(call->server->executor, &call->order, dependencies);
+    cJSON_Delete(dependencies);
+    return changes;
+}
+
+bool resolve_is_current(struct call *call, int64_t id)
+{
+    char *changes = changes_outside(call, id);
+    bool is_current = !changes;
+    free(changes);
+    return is_current;
+}
+
 int64_t resolve_row(struct call *call)
 {
     const cJSON *parts = call->order.parts;
-    return parts ? jobs_by_key(call->server->db, call->uid, key_of(parts).hex) : 0;
+    int64_t ids[REVISIONS_TRIED];
+    size_t count =
+        parts ? jobs_revisions(call->server->db, call->uid, parts, ids, COUNT_OF(ids)) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (resolve_is_current(call, ids[i]))
+            return ids[i];
+    return 0;
 }
 
 char *resolve_miss(struct call *call)
@@ -256,11 +304,13 @@ char *resolve_miss(struct call *call)
     struct job_filter filter = {
         .owner = call->uid, .name = order->job->name, .problem = order->job->problem};
     int64_t id = 0;
+    if (order->parts && jobs_revisions(db, call->uid, order->parts, &id, 1))
+        return changes_outside(call, id);
     if (!jobs_newest(db, &filter, &id, 1)) {
         filter.problem = NULL;
         jobs_newest(db, &filter, &id, 1);
     }
-    cJSON *earlier = id && order->parts ? jobs_parts(db, id) : NULL;
+    cJSON *earlier = id && order->parts ? jobs_base_parts(db, id) : NULL;
     char *change = earlier ? key_difference(earlier, order->parts) : NULL;
     cJSON_Delete(earlier);
     return change;

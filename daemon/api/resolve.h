@@ -9,7 +9,9 @@
  * job is not to run, it may get no device: then `no_device` says why, and `parts` is NULL.
  */
 void resolve_order(struct call *call, bool will_run, void (*next)(struct call *call));
-/* The caller's stored job for a resolved order, or 0. */
+/* Whether what a stored job's workers read outside its snapshot is as it was. */
+bool resolve_is_current(struct call *call, int64_t id);
+/* The caller's stored job for a resolved order, among those that are current; or 0. */
 int64_t resolve_row(struct call *call);
 /* What changed since the caller's last job of the order's name, or NULL. The caller frees it. */
 char *resolve_miss(struct call *call);

@@ -218,6 +218,7 @@ static void submit(struct call *call)
         if (!id && !order->miss)
             order->miss = resolve_miss(call);
         read_previous_winner(call);
+        jobs_set_revision(call->server->db, call->uid, order->parts, id);
         if (!(tuning = start(call)))
             return;
     }

@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
+#include "common/base/clock.h"
 #include "daemon/exec/message.h"
+#include "daemon/exec/outside.h"
+#include "daemon/store/dependencies.h"
 
 void child_report_ready(struct child *child)
 {
@@ -15,13 +18,37 @@ void child_report(struct child *child, struct attempt attempt)
     child->events->on_attempt(child->context, &attempt);
 }
 
+static void on_read(struct child *child, const cJSON *names)
+{
+    const struct setup *setup = &child->workspace->setup;
+    child->names_reported += (size_t)cJSON_GetArraySize(names) + !cJSON_GetArraySize(names);
+    if (child->names_reported > MAX_DEPENDENCIES) {
+        process_reject(child->process, "it names too many files");
+        return;
+    }
+    cJSON *list = cJSON_CreateArray();
+    const cJSON *name;
+    cache_begin(setup->executor->state->cache);
+    cJSON_ArrayForEach (name, names)
+        if (cJSON_IsString(name))
+            outside_note(setup->executor, setup->order, name->valuestring, child->started_unix_s,
+                         list);
+    cache_end(setup->executor->state->cache);
+    workspace_add_dependencies(child->workspace, list);
+    while (list->child)
+        cJSON_AddItemToArray(child->dependencies, cJSON_DetachItemViaPointer(list, list->child));
+    cJSON_Delete(list);
+}
+
 static void on_message(void *context, const cJSON *message, struct fd_list *fds)
 {
     struct child *child = context;
     /* A new phase changes nothing that a pass would look at, and there are many of them. */
     if (!message_is(message, "phase"))
         executor_wake(child->workspace->setup.executor);
-    if (child->was_told_to_go) {
+    if (message_is(message, "read")) {
+        on_read(child, json_get(message, "names"));
+    } else if (child->was_told_to_go) {
         process_reject(child->process, "it is out of turn");
     } else if (message_is(message, "error")) {
         child_kill(child);
@@ -40,6 +67,7 @@ static void on_end(void *context, const struct process_end *end)
     if (child->role->clear)
         child->role->clear(child);
     child->events->on_gone(child->context);
+    cJSON_Delete(child->dependencies);
     free(child);
 }
 
@@ -55,6 +83,8 @@ void child_start(struct child *child, const struct device *device, struct proces
     static const struct process_events EVENTS = {on_message, on_end, on_stuck};
     struct process_options options = {
         .role = child->role->name, .server = server, .events = &EVENTS, .context = child};
+    child->started_unix_s = clock_unix_s();
+    child->dependencies = cJSON_CreateArray();
     child->process = setup_start(&child->workspace->setup, device, options);
 }
 

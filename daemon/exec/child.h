@@ -6,7 +6,7 @@
 
 struct child_role {
     const char *name;
-    /* Any message but an `error`. */
+    /* Any message but `error` and `read`. */
     void (*on_message)(struct child *child, const cJSON *message, struct fd_list *fds);
     /* Says what a death means, if the child had not been told to go. */
     struct attempt (*judge_death)(struct child *child, const struct process_end *end);
@@ -21,6 +21,9 @@ struct child {
     void *context;
     struct process *process;
     bool was_told_to_go;
+    double started_unix_s;
+    cJSON *dependencies; /* its own, which its workspace has too */
+    size_t names_reported;
 };
 
 /* Set the first four members before. `server` forks it, if it is not NULL. */

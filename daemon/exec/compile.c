@@ -8,7 +8,9 @@
 #include "common/job/key.h"
 #include "daemon/exec/child.h"
 #include "daemon/exec/message.h"
+#include "daemon/exec/outside.h"
 #include "daemon/exec/unused.h"
+#include "daemon/store/dependencies.h"
 
 struct compiler {
     struct child child;
@@ -54,7 +56,22 @@ struct binary *binary_from_cache(struct workspace *workspace, const struct unit 
     struct binary binary = {.fd = -1};
     binary.description =
         cache_get(setup->executor->state->cache, setup->order->owner, &key, &binary.fd);
-    return binary.description ? xmemdup(&binary, sizeof binary) : NULL;
+    if (!binary.description)
+        return NULL;
+    struct binary *cached = xmemdup(&binary, sizeof binary);
+    cJSON *dependencies =
+        cJSON_DetachItemFromObjectCaseSensitive(binary.description, "dependencies");
+    bool is_sound = dependencies && dependencies_are_valid(dependencies);
+    char *changes = is_sound ? outside_changes(setup->executor, setup->order, dependencies) : NULL;
+    if (is_sound && !changes) {
+        workspace_add_dependencies(workspace, dependencies);
+    } else {
+        binary_free(cached);
+        cached = NULL;
+    }
+    free(changes);
+    cJSON_Delete(dependencies);
+    return cached;
 }
 
 struct fingerprint binary_fingerprint(const struct binary *binary, const struct plan *plan)
@@ -94,8 +111,11 @@ static struct binary *take_binary(struct compiler *compiler, const cJSON *messag
         binary.fd = fds->fds[--fds->count];
     if (is_cached(compiler->unit)) {
         struct digest key = cache_key(workspace, compiler->unit);
+        cJSON *entry = json_copy(message);
+        json_set(entry, "dependencies", json_copy(compiler->child.dependencies));
         cache_put(workspace->setup.executor->state->cache, workspace->setup.order->owner, &key,
-                  message, binary.fd);
+                  entry, binary.fd);
+        cJSON_Delete(entry);
     }
     return xmemdup(&binary, sizeof binary);
 }
@@ -165,6 +185,8 @@ struct child *child_start_compiler(struct workspace *workspace, const struct uni
         .folder = folder};
     struct child *child = &compiler->child;
     child_start(child, NULL, workspace->server);
+    outside_note_compiler(workspace->setup.executor, workspace->setup.order, child->dependencies);
+    workspace_add_dependencies(workspace, child->dependencies);
     cJSON *request = message_for_compile(unit, folder);
     process_send(child->process, request, NULL, 0);
     process_set_deadline(child->process,

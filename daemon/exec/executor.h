@@ -44,6 +44,13 @@ struct workspace *workspace_new(struct executor *executor, const struct order *o
                                 struct preload *preload, struct err *err);
 /* For when its processes have gone. Now and then it also trims the files that jobs have left. */
 void workspace_free(struct workspace *workspace);
+/*
+ * The dependencies that its processes and cached binaries have shown since the last call, or NULL.
+ * Each is here before any result that rests on it. The caller frees the list.
+ */
+cJSON *workspace_take_dependencies(struct workspace *workspace);
+/* Adds what the text of its files gives reason to warn of. */
+void workspace_review(const struct workspace *workspace, struct string_list *warnings);
 
 /* The data that a config runs on. */
 struct problem {

@@ -47,7 +47,7 @@ static void on_end(void *context, const struct process_end *end)
 static void start(struct preload *preload)
 {
     static const struct process_events EVENTS = {on_message, on_end, NULL};
-    struct setup setup = {preload->executor, &preload->order, preload->folder, NULL};
+    struct setup setup = {preload->executor, &preload->order, preload->folder, NULL, false};
     struct process_options options = {.role = "serve", .events = &EVENTS, .context = preload};
     preload->ready = false;
     preload->process = setup_start(&setup, NULL, options);

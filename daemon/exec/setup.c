@@ -37,6 +37,7 @@ cJSON *setup_message(const struct setup *setup, const struct device *device)
     json_set(message, "device", device_to_json(device ? device : &job->device));
     set_folder(message, "files", setup->folder, "files");
     set_scratch(message, "scratch", setup);
+    json_set_flag(message, "report_reads", setup->wants_reads);
     /* isotune-worker adds these for an interpreter that it executes, but this one is forked. */
     if (setup->preload_folder)
         python_setup_add(message, job);

@@ -10,6 +10,7 @@ struct setup {
     const struct order *order;
     const char *folder;         /* from state_new_work_folder */
     const char *preload_folder; /* of the preload that forks its interpreter, or NULL */
+    bool wants_reads;           /* they are to send `read` messages */
 };
 
 /* For a process that serves no job. */

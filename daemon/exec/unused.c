@@ -29,6 +29,16 @@ static bool may_hide_a_name(const char *text)
     return false;
 }
 
+/* From a response file, a specs or configuration file, or a plugin. */
+static bool may_bring_options(const char *option)
+{
+    static const char *const SIGNS[] = {"@", "-specs", "-config", "plugin", "-wrapper"};
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
+        if (strstr(option, SIGNS[i]))
+            return true;
+    return !strncmp(option, "-B", 2);
+}
+
 bool *unused_parameters(const struct job *job, const char *source)
 {
     struct buf text = {0};
@@ -40,7 +50,8 @@ bool *unused_parameters(const struct job *job, const char *source)
     bool *unused = xcalloc(job->parameter_count + 1, sizeof *unused);
     bool is_plain = !may_hide_a_name(text.data);
     for (size_t i = 0; i < job->options.count; i++)
-        is_plain = is_plain && !may_hide_a_name(job->options.items[i]);
+        is_plain = is_plain && !may_hide_a_name(job->options.items[i]) &&
+                   !may_bring_options(job->options.items[i]);
     for (size_t i = 0; is_plain && i < job->parameter_count; i++) {
         const char *name = job->parameters[i].name;
         unused[i] = !count_word(text.data, name);

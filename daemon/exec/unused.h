@@ -6,8 +6,8 @@
 
 /*
  * For each parameter, whether it is certain that neither the source nor the job's options, kernels
- * and symbols name it. It never is for a source that includes a file or pastes tokens. The caller
- * frees the array.
+ * and symbols name it. It never is for a source that includes a file or pastes tokens, nor with
+ * options that come from a file. The caller frees the array.
  */
 bool *unused_parameters(const struct job *job, const char *source);
 /* The plan's macros without those of unused parameters. Equal texts compile to equal code. */

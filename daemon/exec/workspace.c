@@ -1,5 +1,6 @@
 #include "daemon/exec/workspace.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,6 +8,8 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/mem.h"
+#include "common/source/overrides.h"
+#include "daemon/exec/outside.h"
 #include "daemon/exec/preload.h"
 #include "daemon/exec/unused.h"
 #include "daemon/store/gc.h"
@@ -28,7 +31,11 @@ struct workspace *workspace_new(struct executor *executor, const struct order *o
     }
     struct workspace *workspace = xcalloc(1, sizeof *workspace);
     *workspace = (struct workspace){
-        .setup = {executor, order, folder, parent}, .folder = folder, .preload = preload};
+        .setup = {executor, order, folder, parent, true}, .folder = folder, .preload = preload};
+    cJSON *compiler = cJSON_CreateArray();
+    outside_note_compiler(executor, order, compiler);
+    workspace_add_dependencies(workspace, compiler);
+    cJSON_Delete(compiler);
     return workspace;
 }
 
@@ -52,7 +59,48 @@ void workspace_free(struct workspace *workspace)
     preload_release(workspace->preload);
     collect_garbage(workspace->setup.executor);
     free(workspace->unused_parameters);
+    tdestroy(workspace->known_dependencies, free);
+    cJSON_Delete(workspace->new_dependencies);
     free(workspace);
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+void workspace_add_dependencies(struct workspace *workspace, const cJSON *list)
+{
+    const cJSON *pair;
+    cJSON_ArrayForEach (pair, list) {
+        char *text = xasprintf("%s %s", pair->child->next->valuestring, pair->child->valuestring);
+        char **known = tsearch(text, &workspace->known_dependencies, compare_texts);
+        if (!known)
+            abort(); /* out of memory */
+        if (*known != text) {
+            free(text);
+            continue;
+        }
+        if (!workspace->new_dependencies)
+            workspace->new_dependencies = cJSON_CreateArray();
+        cJSON_AddItemToArray(workspace->new_dependencies, json_copy(pair));
+    }
+}
+
+cJSON *workspace_take_dependencies(struct workspace *workspace)
+{
+    cJSON *taken = workspace->new_dependencies;
+    workspace->new_dependencies = NULL;
+    return taken;
+}
+
+void workspace_review(const struct workspace *workspace, struct string_list *warnings)
+{
+    const struct job *job = workspace->setup.order->job;
+    char *files = xasprintf("%s/files", workspace->folder);
+    if (job->language->has_binary)
+        source_warn_of_overrides(job, files, warnings);
+    free(files);
 }
 
 char *workspace_new_build_folder(struct workspace *workspace, struct err *err)
@@ -74,8 +122,10 @@ const bool *workspace_unused_parameters(struct workspace *workspace)
     struct err err;
     bool is_text = file_read(path, SCANNED_SOURCE_BYTES, &source, &err) &&
                    strlen(buf_text(&source)) == source.len;
-    workspace->unused_parameters = is_text ? unused_parameters(job, buf_text(&source))
-                                           : xcalloc(job->parameter_count + 1, sizeof(bool));
+    /* A wrapper, or an option in CC, can make the compiler read any macro. */
+    bool is_plain = is_text && !json_flag(workspace->setup.order->probed, "customised");
+    workspace->unused_parameters = is_plain ? unused_parameters(job, buf_text(&source))
+                                            : xcalloc(job->parameter_count + 1, sizeof(bool));
     buf_clear(&source);
     free(path);
     return workspace->unused_parameters;

@@ -11,10 +11,14 @@ struct workspace {
     struct process *server;  /* the interpreter, which forks all other children; may be NULL */
     bool *unused_parameters; /* NULL until they are needed */
     unsigned long build_folder_count;
+    void *known_dependencies; /* a search tree of all that have been added */
+    cJSON *new_dependencies;  /* those that have not been taken; may be NULL */
 };
 
 /* Makes a new, empty folder for one compile. The caller frees its name. */
 char *workspace_new_build_folder(struct workspace *workspace, struct err *err);
+/* Borrows the list. */
+void workspace_add_dependencies(struct workspace *workspace, const cJSON *list);
 /* As unused_parameters, for the job's source. */
 const bool *workspace_unused_parameters(struct workspace *workspace);
 

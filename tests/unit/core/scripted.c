@@ -164,6 +164,17 @@ void workspace_free(struct workspace *workspace)
     free(workspace);
 }
 
+cJSON *workspace_take_dependencies(struct workspace *workspace)
+{
+    (void)workspace;
+    return NULL;
+}
+
+void workspace_review(const struct workspace *workspace, struct string_list *warnings)
+{
+    (void)workspace, (void)warnings;
+}
+
 struct binary *binary_from_cache(struct workspace *workspace, const struct unit *unit)
 {
     (void)workspace, (void)unit;
