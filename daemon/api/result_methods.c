@@ -50,6 +50,9 @@ static int64_t find_exact(struct call *call, bool with_winner)
     int64_t own = resolve_row(call), ids[EARLIER_AMONG];
     if (own && !(with_winner && tuner_find(call->server->tuner, own)))
         return own;
+    /* A revision that is not current shows that something has changed since that release, too. */
+    if (jobs_revisions(db, call->uid, call->order.parts, ids, 2) > (own ? 1 : 0))
+        return own;
     struct job_filter filter = filter_for_order(call);
     filter.problem = call->order.job->problem;
     filter.with_winner = own != 0;
@@ -115,7 +118,8 @@ static cJSON *find_nearest(struct call *call)
     cJSON *answers = cJSON_CreateArray();
     for (size_t i = 0; i < count; i++) {
         cJSON *answer = answer_for(call, ids[i], "exact");
-        if (!call->order.parts || json_equal(json_get(answer, "toolchain"), call->toolchain))
+        if (!call->order.parts || (json_equal(json_get(answer, "toolchain"), call->toolchain) &&
+                                   resolve_is_current(call, ids[i])))
             cJSON_AddItemToArray(answers, answer);
         else
             cJSON_Delete(answer);

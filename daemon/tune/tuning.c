@@ -6,6 +6,7 @@
 
 #include "common/base/log.h"
 #include "common/base/mem.h"
+#include "daemon/store/dependencies.h"
 #include "daemon/tune/history.h"
 
 static const double REPORT_EVERY_S = 0.1, REPORT_QUEUED_EVERY_S = 1;
@@ -81,6 +82,15 @@ static void take_up_history(struct tuning *tuning)
     study_check_store(study);
 }
 
+static void warn_of_source(struct study *study)
+{
+    struct string_list warnings = {0};
+    workspace_review(study->pipeline->work.workspace, &warnings);
+    for (size_t i = 0; i < warnings.count; i++)
+        study_warn(study, "%s", warnings.items[i]);
+    string_list_clear(&warnings);
+}
+
 static void begin(struct tuning *tuning)
 {
     struct study *study = &tuning->study;
@@ -93,6 +103,7 @@ static void begin(struct tuning *tuning)
         take_up_history(tuning);
     reference_init(&tuning->reference, &tuning->exploration);
     exploration_begin(&tuning->exploration);
+    warn_of_source(study);
     for (size_t i = 0; i < study->order.device_count; i++)
         if (study_device(study, i)->mps)
             study_warn(study, "MPS is on, so faults are not isolated: one config's fault can end "
@@ -132,6 +143,16 @@ static void on_result(struct tuning *tuning, struct task *task, const struct res
     }
 }
 
+static void store_dependencies(struct study *study)
+{
+    cJSON *dependencies = workspace_take_dependencies(study->pipeline->work.workspace);
+    if (dependencies && study->row.id) {
+        dependencies_add(study->results.db, study->row.id, dependencies, false);
+        study_check_store(study);
+    }
+    cJSON_Delete(dependencies);
+}
+
 /* All that has happened since the last pass: time, results, and trouble with the machine. */
 static void take_news(struct tuning *tuning, double now_s)
 {
@@ -139,6 +160,7 @@ static void take_news(struct tuning *tuning, double now_s)
     if (tuning->clock_runs)
         study->row.seconds += now_s - study->now_s;
     study->now_s = now_s;
+    store_dependencies(study);
 
     struct task *task;
     struct result result;
