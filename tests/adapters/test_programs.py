@@ -60,6 +60,18 @@ def test_a_library_is_tuned_once_and_again_when_it_changes(python, tmp_path):
     assert "3 configs in" in python("-m", "isotune", "train.py", files=files).stderr
 
 
+def test_a_module_that_only_a_hook_imports_counts(python):
+    files = project("hooked_kernel")
+    hook = "def hook(*_, **__):\n        import near\n    @triton.autotune("
+    library = files["library/kernels.py"].replace("@triton.autotune(", hook)
+    files["library/kernels.py"] = library.replace('key=["n"]', 'key=["n"], pre_hook=hook')
+    files |= {"near.py": "import deep", "deep.py": "VALUE = 1"}
+    assert "3 configs in" in python("-m", "isotune", "train.py", files=files).stderr
+    assert not python("-m", "isotune", "train.py", files=files).stderr
+    changed = python("-m", "isotune", "train.py", files={"deep.py": "VALUE = 2"})
+    assert "3 configs in" in changed.stderr
+
+
 def test_a_kernel_of_a_notebook_is_tuned(python):
     notebook = '''
         import linecache, sys, isotune

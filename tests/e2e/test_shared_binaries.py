@@ -17,8 +17,10 @@ BODY = "void f(int *out, int a) {{ out[0] = {} >= 0; }}\n"
         ('#include "uses.h"\n' + BODY.format("a + USED"), {}, 6),
         (BODY.format("a + USED"), {"options": ["-DUSED=AB"]}, 6),
         (BODY.format("a + USED"), {"defines": {"USED": "'AB'"}}, 6),
+        (BODY.format("a + USED"), {"options": ["@flags.rsp"], "files": ["flags.rsp"]}, 6),
+        (BODY.format("a + USED"), {"options": ["-include", "uses.h"], "files": ["uses.h"]}, 6),
     ],
-    ids=["unused", "used", "pasted", "spliced", "header", "option", "define"],
+    ids=["unused", "used", "pasted", "spliced", "header", "option", "define", "response", "forced"],
 )
 def test_binaries_made(daemon, tmp_path, source, changes, binaries_made):
     job = {
@@ -32,7 +34,8 @@ def test_binaries_made(daemon, tmp_path, source, changes, binaries_made):
         ],
         **changes,
     }
-    path = write_job(tmp_path, job, source, {"uses.h": "#define USED AB\n"})
+    files = {"uses.h": "#define USED AB\n", "flags.rsp": "-DUSED=AB\n"}
+    path = write_job(tmp_path, job, source, files)
     daemon.cli.run("tune", path, "--candidates", 1)
     daemon.cli.run("tune", path, "--candidates", 6)
     candidates = daemon.cli.json("results", path)["candidates"]
