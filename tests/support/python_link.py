@@ -20,6 +20,7 @@ GPU = {
     "gpu": True,
     "compute_capability": 90,
     "sm_count": 132,
+    "clock_khz": 1_000_000,
     "warp_size": 32,
     "max_threads_per_block": 1024,
     "max_threads_per_sm": 2048,

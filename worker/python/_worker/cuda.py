@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import sys
 from ctypes import byref, c_float, c_int, c_size_t, c_uint64, c_void_p
+from typing import Any
 
 from isotune._driver import LIBRARY, DriverError, attempt, call
 
 from .link import MachineError
 
 _NOT_READY = 600
+_DISABLE_TIMING = 2
 
 
 def is_initialised() -> bool:
@@ -28,12 +31,12 @@ class Context:
 
     def __init__(self) -> None:
         self._usleep = ctypes.cast(ctypes.CDLL(None).usleep, c_void_p)
-        device, context = c_int(), c_void_p()
+        device, self._handle = c_int(), c_void_p()
         try:
             call("cuInit", 0)
             call("cuDeviceGet", byref(device), 0)
-            call("cuDevicePrimaryCtxRetain", byref(context), device)
-            call("cuCtxSetCurrent", context)
+            call("cuDevicePrimaryCtxRetain", byref(self._handle), device)
+            call("cuCtxSetCurrent", self._handle)
         except OSError as error:
             raise MachineError(f"cannot load the CUDA driver: {error}") from error
         except DriverError as error:
@@ -64,10 +67,42 @@ class Context:
         """Holds back later work. Unlike a gate that the host opens, this cannot deadlock."""
         call("cuLaunchHostFunc", _stream(), self._usleep, int(seconds * 1e6))
 
-    def new_event(self) -> c_void_p:
+    def launch(
+        self, kernel: c_void_p, blocks: int, threads: int, shared_bytes: int, *arguments: Any
+    ) -> None:
+        """The arguments are ctypes values."""
+        addresses = (c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
+        shape = (blocks, 1, 1, threads, 1, 1)
+        call("cuLaunchKernel", kernel, *shape, shared_bytes, _stream(), addresses, None)
+
+    def demote_persisting_lines(self) -> None:
+        """Lines that were loaded with `evict_last` would outlast a flush."""
+        self.synchronize()  # The reset acts at once, not in a stream's order.
+        with contextlib.suppress(AttributeError):
+            attempt("cuCtxResetPersistingL2Cache")  # A GPU that refuses has no such lines.
+
+    def new_event(self, timed: bool = True) -> c_void_p:
         event = c_void_p()
-        call("cuEventCreate", byref(event), 0)
+        call("cuEventCreate", byref(event), 0 if timed else _DISABLE_TIMING)
         return event
+
+    def can_span_streams(self, event: c_void_p) -> bool:
+        """Whether the driver has the next two."""
+        try:
+            self.join_all_streams(event)
+            self.hold_all_streams(event)
+        except (AttributeError, DriverError):
+            return False
+        return True
+
+    def hold_all_streams(self, event: c_void_p) -> None:
+        """No later work, on any stream, starts before the event."""
+        call("cuCtxWaitEvent", self._handle, event)
+
+    def join_all_streams(self, event: c_void_p) -> None:
+        """The current stream waits for all work so far. A timed event would make that cost 5 us."""
+        call("cuCtxRecordEvent", self._handle, event)
+        call("cuStreamWaitEvent", _stream(), event, 0)
 
     def record(self, event: c_void_p) -> None:
         call("cuEventRecord", event, _stream())

@@ -10,6 +10,7 @@ from isotune._driver import DriverError
 
 from . import cuda, frameworks
 from .failures import run_failure
+from .gpu_kernels import Kernels
 from .link import JobError, Link, MachineError, Message, flush_output
 from .outputs import Block, Reference, UncheckableError, leaves, seal
 from .phases import Phases
@@ -40,17 +41,18 @@ def run(program: Program, link: Link) -> None:
 def _set_up(program: Program, link: Link) -> RunState:
     phases, compiled_here = Phases(link), threading.Event()
     if not program.job.gpu:
-        return RunState(program, phases, None, None, compiled_here)
+        return RunState(program, phases, None, None, None, compiled_here)
     context = cuda.Context()
     phases.mark("context")
     frameworks.before_slot(phases.enter, compiled_here.set)
     try:
-        events = EventTimer(program.job, context)
+        kernels = Kernels(context, program.job.device)
+        events = EventTimer(program.job, context, kernels)
         context.synchronize()
     except DriverError as error:
         raise MachineError(f"cannot set up timing on the GPU: {error}") from error
     phases.mark("warm_up")
-    return RunState(program, phases, context, events, compiled_here)
+    return RunState(program, phases, context, kernels, events, compiled_here)
 
 
 def _answer(state: RunState, request: Message, fds: list[int]) -> tuple[Message, list[int]]:
@@ -97,8 +99,7 @@ def _prepare(state: RunState, request: Message) -> tuple[Message, list[int]]:
     reference = Reference(fds)
     warnings = [*state.program.warnings(), _emptiness(trial, reference)]
     if request["unit"] == "candidate":
-        trial.sample("quick", None)
-        warnings.append(trial.timing_caveat())
+        warnings.append(trial.sample("quick", None)[1].caveat())
     trial.check(reference, "the reference does not agree with itself: ")
     state.phases.mark("reference")
     return {"outcome": "ok", "shared": shared, "warnings": list(filter(None, warnings))}, fds
@@ -123,11 +124,12 @@ def _measure(state: RunState, request: Message, fds: list[int]) -> Message:
     if reference:
         trial.check(reference)
         state.phases.mark("check")
-    samples = trial.sample(request.get("mode", "quick"), request.get("best_ms"))
+    samples, timer = trial.sample(request.get("mode", "quick"), request.get("best_ms"))
+    suspect = timer.disturbance() if request.get("mode") == "careful" else None
     state.phases.mark("time")
     if reference:
         trial.check(reference, "after timing, ")
     # Inputs that the file made at import outlive this request.
     trial.inputs.restore_all()
     state.phases.mark("check_again")
-    return {"outcome": "ok", "samples_ms": samples}
+    return {"outcome": "ok", "samples_ms": samples, **({"suspect": suspect} if suspect else {})}

@@ -5,8 +5,6 @@ from __future__ import annotations
 import gc
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +13,12 @@ from isotune._arrays import is_on_gpu
 from . import cuda, frameworks, poison
 from .compare import check
 from .failures import WrongResult
+from .gpu_kernels import Kernels
 from .link import Message
 from .outputs import Reference, leaves
 from .phases import Phases
 from .program import Program, seed_generators
-from .timers import EventTimer, Timer, host_timer
+from .timers import EventTimer, HostTimer, Timer
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class RunState:
     program: Program
     phases: Phases
     context: cuda.Context | None
+    kernels: Kernels | None
     events: EventTimer | None
     compiled_here: threading.Event  # a kernel was not in the cache
 
@@ -61,6 +61,8 @@ class Trial:
         seed_generators()
         if self._state.context:
             poison.free_device_blocks(self._policy, self._state.context)
+        if self._state.kernels:
+            self._state.kernels.poison_shared_memory(self._policy.poison_byte)
         self._state.phases.enter("launch")
         with poison.host_allocations(self._policy, not self._on_gpu):
             returned = self._function()
@@ -80,36 +82,23 @@ class Trial:
         except WrongResult as error:
             raise WrongResult(f"{failing}{error}") from error
 
-    def sample(self, mode: str, best_ms: float | None) -> list[float]:
-        rules = self._policy.sampling[mode]
+    def sample(self, mode: str, best_ms: float | None) -> tuple[list[float], Timer]:
+        rules, events = self._policy.sampling[mode], self._state.events
+        timer: Timer = HostTimer(self._state.context)
+        if events and self._on_gpu:
+            timer = events.begin(self.inputs.restore_changes)
         samples: list[float] = []
-        with self._timer() as time_call:
+        gc.disable()
+        try:
             began = time.monotonic()
             while not rules.is_enough(samples, time.monotonic() - began, best_ms):
                 self.inputs.restore_changes()
                 self._state.phases.enter("launch")
-                samples.append(time_call(self._function))
-        self._state.phases.enter("work")
-        return samples
-
-    def timing_caveat(self) -> str | None:
-        """What the user should know of how `sample` took its times."""
-        if self._state.events and not self._on_gpu:
-            return "the callable has no input or output on the GPU, so the host's clock times it"
-        if self._state.events and self._state.events.waits_for_gpu:
-            return "the callable waits for the GPU, so its times include Python's overhead"
-        return None
-
-    @contextmanager
-    def _timer(self) -> Iterator[Timer]:
-        gc.disable()
-        try:
-            if self._on_gpu and self._state.events:
-                yield self._state.events.timer(self.inputs.restore_changes)
-            else:
-                yield host_timer(self._state.context)
+                samples.append(timer.time_ms(self._function))
         finally:
             gc.enable()
+        self._state.phases.enter("work")
+        return samples, timer
 
     def _finish(self) -> None:
         if self._state.context:
