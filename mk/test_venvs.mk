@@ -6,7 +6,8 @@ PEER_VENV := $(BUILD)/peer-venv
 ## make test-adapters   test against the real torch, Triton and Helion, with or without a GPU
 test-adapters: all $(if $(FRAMEWORKS_PYTHON),,$(FRAMEWORKS)/installed)
 	@$(or $(FRAMEWORKS_PYTHON),$(FRAMEWORKS)/bin/python) -m pytest -q tests/adapters \
-		tests/e2e/test_python_checking.py $(if $(FRAMEWORKS_PYTHON),,-n auto --dist=loadgroup)
+		$(addprefix tests/e2e/test_python_,checking.py effects.py reference.py rules.py second_set.py) \
+		$(if $(FRAMEWORKS_PYTHON),,-n auto --dist=loadgroup)
 
 ## make test-exports    check T4 and cache files against the kernel-tuner package
 test-exports: all $(PEER_VENV)/installed

@@ -24,6 +24,7 @@ static void add_comparison(cJSON *policy)
                  new_list((double[]){usual.rtol, usual.atol_share, least_atol(format)}, 3));
     }
     json_set_integer(policy, "poison_byte", FLOAT_POISON & 0xff);
+    json_set_integer(policy, "other_poison_byte", OTHER_POISON & 0xff);
     json_set_number(policy, "mask_size", MASK_SIZE);
     json_set_number(policy, "near_mask_size", NEAR_MASK_SIZE);
     json_set_number(policy, "outlier_factor", OUTLIER_FACTOR);

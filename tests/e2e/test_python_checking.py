@@ -2,12 +2,13 @@
 
 import importlib.util
 import itertools
+import json
 from pathlib import Path
 
 import pytest
 
 from support.comparisons import TYPES, Vector, read_vectors, verdict_of
-from support.python_link import serving
+from support.python_link import LIBRARIES, first_difference, serving
 
 EVALUATES = """
     from math import inf, nan
@@ -15,12 +16,6 @@ EVALUATES = """
     def make(config):
         return lambda: eval(config["value"])
 """
-LIBRARIES = [
-    pytest.param(
-        name, marks=pytest.mark.skipif(not importlib.util.find_spec(name), reason=f"needs {name}")
-    )
-    for name in ("numpy", "torch")
-]
 PLAIN_CASES = [
     ("[1.0, 2.0]", "(1.0001, 2)", None),
     ("[1.0, 2.0]", "array.array('f', [1, 2.01])", "result[1] is 2.00999999, expected 2"),
@@ -66,7 +61,7 @@ def verdicts(folder: Path, module: str, cases: list) -> list:
             assert prepared.get("outcome") == "ok", prepared
             result = server.run(value=got)
             assert result["outcome"] == ("wrong_result" if "detail" in result else "ok"), result
-            found.append((expected, got, result.get("detail")))
+            found.append((expected, got, first_difference(result)))
         return found
 
 
@@ -97,9 +92,13 @@ def test_the_vectors_that_c_is_held_to(tmp_path: Path, module: str) -> None:
     quoted = "'{}'" if module == "numpy" else "lib.{}"
     types = {name: quoted.format(kind.numpy_name) for name, kind in TYPES.items()}
     vectors = [vector for vector in read_vectors() if can_hold(module, vector)]
-    vectors.sort(key=lambda vector: repr(vector.tolerance))
-    for tolerance, group in itertools.groupby(vectors, lambda vector: vector.tolerance):
-        with serving(tmp_path, EVALUATES.format(module=module), tolerance=tolerance) as server:
+
+    def members(vector: Vector) -> str:
+        order = {"result": {"order": "any" if vector.any_order else "same"}}
+        return json.dumps({"tolerance": vector.tolerance, "outputs": order})
+
+    for job, group in itertools.groupby(sorted(vectors, key=members), members):
+        with serving(tmp_path, EVALUATES.format(module=module), **json.loads(job)) as server:
             for vector in group:
                 assert server.prepare(value=value(vector, vector.expected))["outcome"] == "ok"
                 result = server.run(value=value(vector, vector.got))
@@ -121,7 +120,7 @@ def test_a_mask_does_not_excuse_the_scores_beside_it(tmp_path: Path, library: st
         assert server.prepare(score=0.0)["warnings"] == []
         server.prepare(score=1.0)
         assert server.run(score=1.0001)["outcome"] == "ok"
-        assert server.run(score=999.0)["detail"] == "result[0, 0] is 999, expected 1"
+        assert first_difference(server.run(score=999.0)) == "result[0, 0] is 999, expected 1"
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -141,7 +140,7 @@ def test_the_poison_is_the_same_wherever_an_output_is_made(tmp_path: Path, libra
         for kept in (False, True):
             server.prepare(kept=kept, written=2)
             assert server.run(kept=not kept, written=2)["outcome"] == "ok"
-            assert server.run(kept=not kept, written=1)["detail"] == unwritten
+            assert first_difference(server.run(kept=not kept, written=1)) == unwritten
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -213,7 +212,7 @@ def test_a_config_that_turns_wrong_is_caught_after_timing(tmp_path: Path) -> Non
     """
     with serving(tmp_path, source) as server:
         server.prepare(good_calls=10**9)
-        assert server.run(good_calls=3)["detail"] == "after timing, result is 1, expected 0"
+        assert first_difference(server.run(good_calls=3)) == "after timing, result is 1, expected 0"
 
 
 def test_every_call_starts_from_the_same_inputs(tmp_path: Path) -> None:
@@ -272,9 +271,9 @@ def test_arrays_are_restored_and_unwritten_ones_fail(tmp_path: Path, library: st
     """
     with serving(tmp_path, source) as server:
         for size in (16, 1 << 17):
-            assert server.prepare(size=size, case="fresh")["outcome"] == "ok"
-            for case in ("kept", "in_place"):
+            for reference, case in [("in_place",) * 2, ("kept", "fresh"), ("fresh", "kept")]:
+                assert server.prepare(size=size, case=reference)["outcome"] == "ok"
                 assert server.run(size=size, case=case)["outcome"] == "ok", case
             for case in ("fresh_half", "kept_half"):
-                detail = server.run(size=size, case=case).get("detail")
+                detail = first_difference(server.run(size=size, case=case))
                 assert detail == f"result[{size // 2}] is nan, expected 0", case

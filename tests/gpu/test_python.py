@@ -28,7 +28,7 @@ FAULTS = {"misaligned_address", "illegal_instruction", "illegal_address", "launc
 CASES = {
     "fresh": "ok",
     "kept": "ok",
-    "in_place": "ok",
+    "in_place": "wrong_result",
     "waits": "ok",
     "fresh_half": "wrong_result",
     "kept_half": "wrong_result",
@@ -37,7 +37,7 @@ CASES = {
 }
 CUPY_CASES = {
     "fresh": "ok",
-    "in_place": "ok",
+    "in_place": "wrong_result",
     "half": "wrong_result",
     "misaligned": "misaligned_address",
     "refused": "compile_error",
@@ -162,7 +162,7 @@ def test_isotune_finishes_where_autotune_dies(shared_daemon: Daemon, finished: F
 def test_torch_callables_are_checked_and_filed(shared_daemon: Daemon, finished: Finished) -> None:
     cases = tuned(shared_daemon, finished, "cases")
     cases.expect(lambda config: CASES[config["CASE"]], len(CASES))
-    assert cases.candidate(CASE="kept_half")["detail"] == "result[524288] is nan, expected 0"
+    assert cases.candidate(CASE="kept_half")["detail"].startswith("result[524288] is nan, expected 0")
     assert not [warning for warning in cases.answer["warnings"] if "the callable" in warning]
 
 

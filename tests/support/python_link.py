@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import itertools
 import socket
 import sys
@@ -10,6 +11,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import pytest
 
 from support.programs import PATIENCE_S
 from support.worker_link import Message, Worker, Workplace
@@ -30,6 +33,13 @@ GPU = {
     "l2_bytes": 50 << 20,
     "memory_bytes": 80 << 30,
 }
+
+LIBRARIES = [
+    pytest.param(
+        name, marks=pytest.mark.skipif(not importlib.util.find_spec(name), reason=f"needs {name}")
+    )
+    for name in ("numpy", "torch")
+]
 
 
 def python_job(**changes: Any) -> Message:
@@ -86,7 +96,10 @@ class Server:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self._ids = itertools.count()
+        self.members: Message = {}  # of every request
+        self._reference: Message = {}
         self._prepared: Message = {}
+        self._second: Message = {}
 
     def fork(self, role: str = "run") -> Child:
         child = Child(self.worker, next(self._ids), role)
@@ -99,13 +112,37 @@ class Server:
             return child.ask(request, fds)
 
     def prepare(self, unit: str = "candidate", **config: Any) -> Message:
-        self._prepared = self.ask({"type": "prepare", "unit": unit, "config": config})
+        self._reference = {"type": "prepare", "unit": unit, "config": config}
+        self._prepared = self.ask({**self._reference, **self.members})
         return self._prepared
 
     def run(self, mode: str = "quick", best_ms: float | None = None, **config: Any) -> Message:
+        return self.ask(*self._request(self._prepared, mode, config, best_ms=best_ms))
+
+    def prepare_second(self) -> Message:
+        """For the reference of the last `prepare`."""
+        self._second = self.ask({**self._reference, **self.members, "data_seed": 1})
+        return self._second
+
+    def final(self, **config: Any) -> Message:
+        """The check on the second set, in a process that has passed a careful round."""
+        child = self.fork()
+        with child.socket:
+            timed = child.ask(*self._request(self._prepared, "careful", config))
+            assert timed.get("outcome") == "ok", timed
+            return child.ask(*self._request(self._second, "check", config, data_seed=1))
+
+    def _request(
+        self, prepared: Message, mode: str, config: Message, **members: Any
+    ) -> tuple[Message, Sequence[int]]:
         request: Message = {"type": "run", "unit": "candidate", "config": config, "mode": mode}
-        request |= {"shared": self._prepared.get("shared"), "best_ms": best_ms}
-        return self.ask(request, self._prepared.get("descriptors", ()))
+        request |= {"shared": prepared.get("shared"), **self.members, **members}
+        return request, prepared.get("descriptors", ())
+
+
+def first_difference(result: Message) -> str | None:
+    """The detail, less the count and the advice that follow."""
+    return result["detail"].partition("; ")[0] if "detail" in result else None
 
 
 @contextlib.contextmanager

@@ -44,3 +44,18 @@ def storage_bytes(tensor: Any) -> Any:
     """All the memory under a tensor, as a flat tensor of bytes."""
     torch = sys.modules["torch"]
     return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+
+
+def bounds(array: Any) -> tuple[int, int] | None:
+    """The addresses of the first and the last element, if it is an array that has any."""
+    if is_tensor(array) and array.layout == sys.modules["torch"].strided and not array.is_nested:
+        start, strides = array.data_ptr(), [step * array.itemsize for step in array.stride()]
+    elif is_numpy(array) or is_cupy(array):
+        start, strides = array.ctypes.data if is_numpy(array) else array.data.ptr, array.strides
+    else:
+        return None
+    if 0 in array.shape:
+        return None
+    reaches = [(extent - 1) * step for extent, step in zip(array.shape, strides)]
+    lowest = start + sum(reach for reach in reaches if reach < 0)
+    return lowest, lowest + sum(map(abs, reaches))

@@ -24,7 +24,7 @@ from ._parcels import Span, Writer
 from ._pickling import Pickler
 
 # The daemon has its own copy of this package, which may be of another release.
-_FORMAT = b"isotune call 2\n"
+_FORMAT = b"isotune call 3\n"
 # Torch aligns its own storages to this at least, and others are rare.
 _ALIGNMENT = 64
 
@@ -54,6 +54,7 @@ class View:
 class Checks:
     scratch: Collection[str] = ()  # arguments that are not checked
     accumulators: Collection[str] = ()  # arguments that some config reads before it writes them
+    # By argument: `rtol`, `atol`, `mismatch` and `any_order`.
     tolerances: Mapping[str, Mapping[str, float]] = dataclasses.field(default_factory=dict)
 
 
@@ -63,7 +64,7 @@ class Manifest:
     views: list[View]
     checks: Checks
     argument_names: list[str]
-    pickles: bytes  # of each argument, and then of the recipe
+    pickles: bytes  # of each argument, then of the recipe and of the checker
     imports: list[str]
     path: list[str]
     default_dtype: Any
@@ -81,19 +82,21 @@ class Manifest:
             importlib.import_module(name)
         torch.set_default_dtype(self.default_dtype)
 
-    def load(self, tensors: Sequence[Any]) -> tuple[dict[str, Any], Any]:
-        """The arguments and the recipe, with `tensors` for the views."""
+    def load(self, tensors: Sequence[Any]) -> tuple[dict[str, Any], Any, Any]:
+        """The arguments, the recipe and the checker, with `tensors` for the views."""
         unpickler = _Unpickler(io.BytesIO(self.pickles), tensors.__getitem__)
-        return {name: unpickler.load() for name in self.argument_names}, unpickler.load()
+        arguments = {name: unpickler.load() for name in self.argument_names}
+        return arguments, unpickler.load(), unpickler.load()
 
 
-def capture(arguments: Mapping[str, Any], recipe: object, checks: Checks) -> list[int]:
+def capture(arguments: Mapping[str, Any], recipe: object, checks: Checks, checker: object) -> list[int]:
     """The parcel's descriptors. `recipe` is all else that the workers need to make the call."""
     pickles = io.BytesIO()
     pickler = _TensorPickler(pickles)
     for name, value in arguments.items():
         pickler.add(name, f"the argument {name}", value)
     pickler.add("closure", "the kernel", recipe)
+    pickler.add("checker", "the checker", checker)
     contents = [storage_bytes(tensor) for tensor in pickler.owners]
     if len({content.device for content in contents if content.is_cuda}) > 1:
         raise CannotSend("its tensors are on more than one GPU")

@@ -16,17 +16,18 @@ from .failures import summary
 from .inputs import SavedStorage
 from .job import Job
 from .link import JobError, Link, Message
-from .program import Program, Subject
+from .program import Allocating, Program
 from .replay import Replay, Steps
+from .subject import Subject
 
 
 class Preload(Program):
     """Its file only imports, for the sake of the servers that are forked from it."""
 
     def rehearse(self, request: Message) -> None:
-        self.make(request)
+        raise JobError("a preload has nothing to tune")
 
-    def make(self, request: Message) -> Subject:
+    def make(self, request: Message, seed: int, allocating: Allocating, study: Any) -> Subject:
         raise JobError("a preload has nothing to tune")
 
 
@@ -62,18 +63,22 @@ class CapturedProgram(Program):
     def prepare_call(self, request: Message) -> Steps:
         """How to call the kernel with a request's config."""
 
-    def make(self, request: Message) -> Subject:
+    def make(self, request: Message, seed: int, allocating: Allocating, study: Any) -> Subject:
+        self.release()
         lives, storages = [], []
         for storage in self._manifest.storages:
             device = "cuda" if storage.on_gpu else "cpu"
-            whole = torch.empty(storage.lead + storage.span.size, dtype=torch.uint8, device=device)
+            size = storage.lead + storage.span.size
+            with allocating():
+                whole = torch.empty(size, dtype=torch.uint8, device=device)
             lives.append(whole[storage.lead :])
             storages.append(SavedStorage(lives[-1], self._parcel.tensor(storage.span)))
         for tensor, view in zip(self._tensors, self._manifest.views):
             under = lives[view.storage].untyped_storage()
             tensor.set_(under, view.offset, view.shape, view.strides)
-        steps, study = self.prepare_call(request), (request.get("shared") or {}).get("study") or {}
-        replay = Replay(self.job, self._manifest, self._tensors, lives, storages, steps, study)
+        steps = self.prepare_call(request)
+        replay = Replay(self.job, self._manifest, self.arguments, self._tensors, lives, storages, steps)
+        replay.checker = self._checker
         replay.inputs.restore_all()
         return replay
 
@@ -84,7 +89,7 @@ class CapturedProgram(Program):
     def _load(self, make_tensor: Callable[[View], Any]) -> None:
         self._tensors = list(map(make_tensor, self._manifest.views))
         try:
-            self.arguments, self.recipe = self._manifest.load(self._tensors)
+            self.arguments, self.recipe, self._checker = self._manifest.load(self._tensors)
         except Exception as error:
             raise JobError(f"a worker cannot load the call: {summary(error)}") from error
 

@@ -1,63 +1,68 @@
-"""Checks a plain value against the reference's. Large tensors are compared where they are."""
+"""Checks plain values against the reference's, and words the difference."""
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from isotune._arrays import is_numpy, is_tensor, type_name
 
+from . import bits, poison
 from .failures import WrongResult
 from .job import Job
-from .outputs import CHUNK_ELEMENTS, HOST_ELEMENTS, SCALARS, Block, Reference
-from .poison import is_poison, shows_poison
-from .tolerance import (
-    Tolerance,
-    differing,
-    is_inexact,
-    number_is_close,
-    plainly_close,
-    tolerance_for,
-    tolerance_for_numbers,
-)
+from .outputs import SCALARS, Block, Reference, subscript
+from .rules import Rule, Rules
+from .tally import Arrays, Tally, numbers_in_any_order, numbers_in_order
+from .tolerance import Tolerance, is_inexact, tolerance_for, tolerance_for_numbers
 
 _NUMBERS = (int, float, complex)
 
 
-def check(
-    job: Job,
-    outputs: Mapping[str, Any],
-    reference: Reference,
-    tolerances: Mapping[str, Mapping[str, float]],
-) -> None:
+class Difference(NamedTuple):
+    place: str
+    words: str
+    fills_gaps: bool = False
+
+
+def check(job: Job, outputs: Mapping[str, Any], reference: Reference, rules: Rules) -> None:
     """Raises WrongResult with the first difference, and the names of other outputs that differ.
 
-    The first word of a name is the argument that it belongs to.
+    The first word of a name is the argument that it belongs to. An output that is absent is a
+    workspace here, or is checked under another name.
     """
-    differences: dict[str, WrongResult] = {}
-    numpy = sys.modules.get("numpy")
-    with numpy.errstate(all="ignore") if numpy else contextlib.nullcontext():
-        for name, expected in reference.outline.items():
-            argument = name.partition(" ")[0]
-            given = {**job.tolerance, **tolerances.get(argument, {})}
-            try:
-                if argument not in differences:
-                    _Checker(job, reference, given).value(name, outputs[name], expected)
-            except WrongResult as difference:
-                differences[argument] = difference
-    if differences:
-        first, *others = differences
+    found: dict[str, list[Difference]] = {}
+    for name in (name for name in reference.outline if name in outputs):
+        for difference in differences(job, reference, rules, name, outputs[name]):
+            found.setdefault(name.partition(" (")[0], []).append(difference)
+    if found:
+        first, *others = found
+        every = [difference for group in found.values() for difference in group]
+        words, cure, rest = every[0].words.partition("; it would pass")
         also = f"; also wrong: {', '.join(others)}" if others else ""
-        raise WrongResult(f"{differences[first]}{also}")
+        raise WrongResult(
+            f"{words}{also}{cure}{rest}",
+            places=[difference.place for difference in every],
+            fills_gaps=all(difference.fills_gaps for difference in every),
+        )
 
 
-class _Checker:
-    def __init__(self, job: Job, reference: Reference, given: Mapping[str, float]) -> None:
-        self._job = job
-        self._given = given
-        self._reference = reference
+def differences(
+    job: Job, reference: Reference, rules: Rules, place: str, got: Any
+) -> list[Difference]:
+    """From the reference's output at that place, which is an output's name or that of a leaf."""
+    comparer = _Comparer(job, reference, rules)
+    expected = reference.outline[place] if place in reference.outline else reference.leaves[place]
+    with bits.quietly():
+        comparer.value(place, got, expected)
+    return comparer.found
+
+
+class _Comparer:
+    def __init__(self, job: Job, reference: Reference, rules: Rules) -> None:
+        self._job, self._reference, self._rules = job, reference, rules
+        self.found: list[Difference] = []
 
     def value(self, place: str, got: Any, expected: Any) -> None:
         if isinstance(expected, Block):
@@ -66,63 +71,75 @@ class _Checker:
         if is_tensor(got) or is_numpy(got):
             got = got.tolist()
         if isinstance(expected, list):
-            self._list(place, got, expected)
+            if not isinstance(got, list) or len(got) != len(expected):
+                self._unlike(place, got, expected)
+            elif SCALARS.issuperset(map(type, expected)) and not self._rules.reach_into(place):
+                self._numbers(place, got, expected, (len(expected),))
+            else:
+                for index, (part, wanted) in enumerate(zip(got, expected)):
+                    self.value(f"{place}[{index}]", part, wanted)
         elif isinstance(expected, dict):
             if not isinstance(got, dict) or got.keys() != expected.keys():
-                raise _difference(place, got, expected)
-            for key, part in expected.items():
-                self.value(f"{place}[{key!r}]", got[key], part)
-        elif not _agrees(got, expected, self._number_tolerance([expected])):
-            raise _difference(place, got, expected)
+                self._unlike(place, got, expected)
+            else:
+                for key, part in expected.items():
+                    self.value(f"{place}[{key!r}]", got[key], part)
+        else:
+            self._numbers(place, [got], [expected], ())
 
-    def _list(self, place: str, got: Any, expected: list[Any]) -> None:
-        if not isinstance(got, list) or len(got) != len(expected):
-            raise _difference(place, got, expected)
-        if SCALARS.issuperset(map(type, got)) and got == expected:
+    def _numbers(
+        self, place: str, got: list[Any], expected: list[Any], shape: tuple[int, ...]
+    ) -> None:
+        if not SCALARS.issuperset(map(type, got)):
+            got = [part.tolist() if is_tensor(part) or is_numpy(part) else part for part in got]
+        if got == expected:
             return
-        allowed = self._number_tolerance(expected)
-        for index, (part, wanted) in enumerate(zip(got, expected)):
-            if type(part) not in SCALARS or type(wanted) not in SCALARS:
-                self.value(f"{place}[{index}]", part, wanted)
-            elif not _agrees(part, wanted, allowed):
-                raise _difference(f"{place}[{index}]", part, wanted)
+        rule = self._rules.at(place)
+        allowed = tolerance_for_numbers(self._job.policy, expected, rule.tolerance)
+        count = numbers_in_any_order if rule.any_order else numbers_in_order
+        tally = count(got, expected, allowed, rule.integer_atol)
+        if not tally.passes(rule):
+            self._fail(place, shape, rule, tally, got[tally.first], expected[tally.first])
 
-    def _number_tolerance(self, expected: list[Any]) -> Tolerance:
-        return tolerance_for_numbers(self._job.policy, expected, self._given)
-
-    def _array(self, place: str, got: Any, block: Block) -> None:
-        got = _as_array(got, block)
+    def _array(self, place: str, given: Any, block: Block) -> None:
+        got = _as_array(given, block)
         if got is None or tuple(got.shape) != block.shape:
-            raise _difference(place, got, block)
-        policy, allowed = self._job.policy, self._array_tolerance(got, block)
+            self._unlike(place, given if got is None else got, block)
+            return
+        policy, rule = self._job.policy, self._rules.at(place)
+        gaps = self._reference.gaps.get(place)
+        find_gaps = gaps and functools.partial(poison.find_gaps, policy.poison_byte, gaps.any_nan)
         got, expected = got.reshape(-1), self._reference.elements(block)
-        starts = range(0, len(expected), CHUNK_ELEMENTS)
-        # Every chunk is queued before the first answer is read, so that a GPU never waits for us.
-        passed = [plainly_close(*_chunks(got, expected, start), allowed).all() for start in starts]
-        for start in (start for start, passes in zip(starts, passed) if not passes):
-            left, right = _chunks(got, expected, start)
-            unwritten = is_poison(policy, left) & ~is_poison(policy, right) & shows_poison(got)
-            wrong = differing(left, right, allowed, unwritten)
-            if wrong.any():
-                index = int((wrong * 1).argmax())
-                where = place + _subscript(start + index, block.shape)
-                value, wanted = left[index].item(), right[index].item()
-                remark = " (not written)" if value != value and wanted != wanted else ""
-                raise _difference(where, value, wanted, remark)
+        allowed = self._tolerance(got, block, rule)
+        tally = Arrays(policy, rule, allowed, find_gaps or None).tally(got, expected)
+        if not tally.passes(rule):
+            value, wanted = got[tally.first].item(), expected[tally.first].item()
+            self._fail(place, block.shape, rule, tally, value, wanted)
 
-    def _array_tolerance(self, got: Any, block: Block) -> Tolerance | None:
+    def _tolerance(self, got: Any, block: Block, rule: Rule) -> Tolerance:
         if not is_inexact(block.type):
-            return None
+            return Tolerance(0, rule.integer_atol)
         # An independent reference may be more precise than the kernel is meant to be.
         kinds = [block.type, type_name(got)] if self._job.reference_function else [block.type]
         policy = self._job.policy
-        return tolerance_for(policy, kinds, block.survey.magnitude(policy), self._given)
+        return tolerance_for(policy, kinds, block.survey.magnitude(policy), rule.tolerance)
 
+    def _fail(
+        self, place: str, shape: tuple[int, ...], rule: Rule, tally: Tally, got: Any, wanted: Any
+    ) -> None:
+        words = f"{place}{subscript(tally.first, shape)} is {_describe(got)}, "
+        if rule.any_order:
+            words += "and the reference has fewer such values"
+        else:
+            words += f"expected {_describe(wanted)}"
+            words += " (not written)" * (got != got and wanted != wanted)
+        if tally.elements > 1 and tally.is_exact:
+            words += f"; {tally.outside} of {tally.elements} elements differ"
+        self.found.append(Difference(place, words + tally.cure(), tally.filled == tally.outside))
 
-def _agrees(got: Any, expected: Any, allowed: Tolerance) -> bool:
-    if isinstance(expected, (float, complex)) and isinstance(got, _NUMBERS):
-        return number_is_close(got, expected, allowed)
-    return type(got) in SCALARS and bool(got == expected)
+    def _unlike(self, place: str, got: Any, expected: Any) -> None:
+        words = f"{place} is {_describe(got)}, expected {_describe(expected)}"
+        self.found.append(Difference(place, words))
 
 
 def _as_array(got: Any, block: Block) -> Any:
@@ -138,26 +155,6 @@ def _as_array(got: Any, block: Block) -> Any:
     return converted if is_tensor(converted) or converted.dtype.kind in "biufc" else None
 
 
-def _chunks(got: Any, expected: Any, start: int) -> tuple[Any, Any]:
-    """The chunk of each that begins at `start`, in one library and on one device."""
-    got, expected = got[start : start + CHUNK_ELEMENTS], expected[start : start + CHUNK_ELEMENTS]
-    if not is_tensor(got) and not is_tensor(expected):
-        return got, expected
-    torch = sys.modules["torch"]
-    got, expected = (part if is_tensor(part) else torch.tensor(part) for part in (got, expected))
-    if len(got) <= HOST_ELEMENTS:
-        return got.cpu(), expected.cpu()
-    return got, expected.to(got.device)
-
-
-def _subscript(index: int, shape: tuple[int, ...]) -> str:
-    indices = []
-    for extent in reversed(shape):
-        index, rest = divmod(index, extent)
-        indices.append(rest)
-    return str(indices[::-1]) if indices else ""
-
-
 def _describe(value: Any) -> str:
     if isinstance(value, Block) or is_tensor(value) or is_numpy(value):
         return f"an array of shape {list(value.shape)}"
@@ -165,8 +162,4 @@ def _describe(value: Any) -> str:
         return f"a list of {len(value)}"
     if isinstance(value, dict):
         return f"a dict with the keys {list(value)}"
-    return f"{value:.9g}" if isinstance(value, float) else repr(value)
-
-
-def _difference(place: str, got: Any, expected: Any, remark: str = "") -> WrongResult:
-    return WrongResult(f"{place} is {_describe(got)}, expected {_describe(expected)}{remark}")
+    return f"{value:.9g}" if isinstance(value, float) else repr(value)[:100]

@@ -6,13 +6,14 @@ import errno
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from isotune._driver import DriverError, error_name
 
 from . import cuda
 from .job import Job
 from .link import MachineError, Message
+from .rules import covers
 
 # The driver and the runtime number these alike.
 _FAULTS = {
@@ -32,7 +33,21 @@ _EXHAUSTED = {errno.ENOSPC, errno.EDQUOT, errno.ENFILE}
 
 
 class WrongResult(Exception):
-    """The outputs differ from the reference's."""
+    """The outputs at `places` are not right. `marks` are flags of the result."""
+
+    def __init__(self, detail: str, places: Sequence[str] = (), **marks: bool) -> None:
+        super().__init__(detail)
+        self.places, self.marks = places, marks
+
+    def reworded(self, before: str) -> WrongResult:
+        return WrongResult(f"{before}{self}", self.places, **self.marks)
+
+    def is_about(self, place: str) -> bool:
+        return any(covers(own, place) or covers(place, own) for own in self.places)
+
+
+class OutOfBounds(Exception):
+    """A guard was written."""
 
 
 class RejectedConfig(Exception):
@@ -49,7 +64,10 @@ def run_failure(job: Job, error: BaseException, context: cuda.Context | None) ->
     if isinstance(error, DriverError):
         raise MachineError(str(error))
     if isinstance(error, WrongResult):
-        return {"outcome": "wrong_result", "detail": str(error)}
+        marks = {name: True for name, is_set in error.marks.items() if is_set}
+        return {"outcome": "wrong_result", "detail": str(error), **marks}
+    if isinstance(error, OutOfBounds):
+        return {"outcome": "out_of_bounds", "detail": str(error)}
     for cause in _causes(error):
         if isinstance(cause, OSError) and cause.errno in _EXHAUSTED:
             raise MachineError(summary(cause))

@@ -57,6 +57,8 @@ def _load_kernels() -> None:
     for got, expected in ((values.half(), values), (values.cpu(), values.cpu())):
         bool(plainly_close(got, expected, Tolerance(1.0, 1.0)).all())
     values.view(torch.int32).equal(values.clone().view(torch.int32))
+    canaries = values.view(torch.uint8)
+    torch.cat([canaries[:16].fill_(1), canaries[-16:]]).cpu()
     torch.cuda.memory_snapshot()
 
 

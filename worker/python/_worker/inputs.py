@@ -1,93 +1,206 @@
-"""Finds the data that a callable can reach, and puts back what it changes."""
+"""The data that a callable can reach, with copies that show what it changes and put that back."""
 
 from __future__ import annotations
 
 import array
-import contextlib
-import functools
+import copy
+import dataclasses
 import operator
 import sys
-import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
-from isotune._arrays import is_cupy, is_numpy, is_on_gpu, is_tensor, storage_bytes
+from isotune._arrays import bounds, is_cupy, is_numpy, is_on_gpu, is_tensor, storage_bytes
 
-from .outputs import SCALARS
+from . import bits
 
-_FRAMEWORKS = {"builtins", "cupy", "helion", "jax", "numba", "numpy", "torch", "triton"}
 _COMPARED_WORDS = 1 << 26
+_NUMBERS = frozenset({bool, int, float, complex})
 
 
 class Saved(Protocol):
+    def save(self) -> None: ...
     def has_changed(self) -> bool: ...
     def restore(self) -> None: ...
+    def original(self, view: Any) -> Any:
+        """What was saved of that part."""
+
+
+@dataclasses.dataclass(eq=False)
+class Datum:
+    """A tensor, an array or a list of numbers."""
+
+    name: str
+    view: Any
+    saved: Saved
+    may_vary: bool = True  # Other values can be written into it.
+
+    @property
+    def value(self) -> Any:
+        return self.view
+
+    @property
+    def original(self) -> Any:
+        return self.saved.original(self.view)
+
+
+class Gradient(Datum):
+    """That of the tensor `view`. A backward pass may replace it."""
+
+    @property
+    def value(self) -> Any:
+        return self.view.grad
+
+
+@dataclasses.dataclass
+class Hooks:
+    before_restoring: Callable[[], object] = lambda: None
+    poison: Callable[[], object] = lambda: None  # not before a timed call
+    after_restoring: Callable[[], object] = lambda: None
 
 
 class Inputs:
-    """Copies of a callable's data, taken before its first call."""
-
-    def __init__(self, saved: list[Saved], on_gpu: bool) -> None:
-        self._saved = saved
+    def __init__(self) -> None:
+        self.data: list[Datum] = []
+        self.hooks = Hooks()
+        self.on_gpu = False
+        self._saved: dict[object, Saved] = {}
         self._changing: list[Saved] = []
-        self.on_gpu = on_gpu
+        self._replaced: list[Saved] = []
+
+    def add(self, datum: Datum) -> None:
+        self.data.append(datum)
+        self.on_gpu = self.on_gpu or is_on_gpu(datum.view)
+        if datum.saved not in self._saved.values():
+            self._saved[id(datum.saved)] = datum.saved
+
+    def save(self, name: Callable[[], str], value: Any) -> None:
+        """Copies `value` if a call could change it. `name` is asked for if it is also data."""
+        self.on_gpu = self.on_gpu or is_on_gpu(value)
+        if is_tensor(value):
+            self._save_tensor(name(), value)
+        elif is_cupy(value) or (is_numpy(value) and value.flags.writeable):
+            saved = self._saved[id(value)] = _SavedArray(value)
+            if not value.dtype.hasobject:
+                self.data.append(Datum(name(), value, saved))
+        elif isinstance(value, (list, bytearray, array.array)):
+            sequence = self._saved[id(value)] = _SavedSequence(value)
+            if is_data(value):
+                self.data.append(Datum(name(), value, sequence))
+
+    def _save_tensor(self, name: str, tensor: Any) -> None:
+        is_dense = tensor.layout == sys.modules["torch"].strided
+        if is_dense and not tensor.is_meta:
+            key = (tensor.device, tensor.untyped_storage().data_ptr())
+            if key not in self._saved:
+                self._saved[key] = SavedStorage(storage_bytes(tensor))
+            if not (tensor.is_quantized or tensor.is_nested or tensor.is_conj() or tensor.is_neg()):
+                view = tensor.detach()
+                self.data.append(Datum(name, view, self._saved[key], not repeats(view)))
+        if tensor.requires_grad and (tensor.is_leaf or tensor.retains_grad):
+            saved = self._saved[id(tensor)] = _SavedGradient(tensor)
+            self.data.append(Gradient(f"{name}.grad", tensor, saved, may_vary=False))
+
+    def changed(self, data: Iterable[Datum]) -> list[Datum]:
+        data = list(data)
+        changed = {saved for saved in {datum.saved for datum in data} if saved.has_changed()}
+        return [
+            datum
+            for datum in data
+            if datum.saved in changed and not bits.are_same(datum.value, datum.original)
+        ]
 
     def find_changes(self) -> None:
-        self._changing = [saved for saved in self._saved if saved.has_changed()]
+        self._changing = [saved for saved in self._saved.values() if saved.has_changed()]
 
     def restore_changes(self) -> None:
         """Quick: only what `find_changes` saw change."""
-        for saved in self._changing:
-            saved.restore()
+        self._restore(self._changing)
+        self.hooks.after_restoring()
 
     def restore_all(self) -> None:
-        for saved in self._saved:
+        self._restore(self._saved.values())
+        self.hooks.poison()
+        self.hooks.after_restoring()
+
+    def replace(self, values: Mapping[Datum, Any]) -> None:
+        """From now on the inputs are the first ones with these values, in the same memory."""
+        self.put_back()
+        targets = dict.fromkeys(datum.saved for datum in values)
+        # The largest comes last, so that it decides where views overlap.
+        for datum in sorted(values, key=lambda datum: bits.count_of(datum.view)):
+            _assign(datum.view, values[datum])
+        # A NumPy view has a copy of its own.
+        for saved in self._saved.values():
+            if saved in targets or saved.has_changed():
+                self._replaced += [saved, copy.copy(saved)]
+                saved.save()
+        self.restore_all()
+
+    def put_back(self) -> None:
+        """Undoes the calls and `replace`. What the job's file made at import outlives a request."""
+        while self._replaced:
+            first, saved = self._replaced.pop(), self._replaced.pop()
+            vars(saved).update(vars(first))
+        self._restore(self._saved.values())
+
+    def _restore(self, which: Iterable[Saved]) -> None:
+        self.hooks.before_restoring()
+        for saved in which:
             saved.restore()
 
 
-def reachable_from(function: Callable[[], Any], user_folder: str) -> tuple[list[Saved], bool]:
-    """Copies of all that `function` can reach, and whether any of it is on the GPU."""
-    saved: list[Saved] = []
-    on_gpu = False
-    storages = set()
-    for value in _Walk(function, user_folder):
-        on_gpu = on_gpu or is_on_gpu(value)
-        if is_tensor(value):
-            if value.requires_grad and (value.is_leaf or value.retains_grad):
-                saved.append(_SavedGradient(value))
-            if value.layout != sys.modules["torch"].strided or value.is_meta:
-                continue
-            if (address := value.untyped_storage().data_ptr()) not in storages:
-                storages.add(address)
-                saved.append(_copy_storage(value))
-        elif is_cupy(value) or (is_numpy(value) and value.flags.writeable):
-            saved.append(_SavedArray(value))
-        elif isinstance(value, (list, bytearray, array.array)):
-            saved.append(_SavedSequence(value))
-    return saved, on_gpu
+def is_data(value: Any) -> bool:
+    """Other lists are a program's bookkeeping. They are restored, and not checked."""
+    if isinstance(value, list):
+        return bool(value) and _NUMBERS.issuperset(map(type, value))
+    return bits.is_array(value) or isinstance(value, (bytearray, array.array))
 
 
-def _copy_storage(tensor: Any) -> SavedStorage:
-    live = storage_bytes(tensor)
-    crowded = tensor.is_cuda and _would_crowd_the_gpu(len(live))
-    return SavedStorage(live, live.cpu() if crowded else live.clone())
+def repeats(tensor: Any) -> bool:
+    return any(size > 1 and not step for size, step in zip(tensor.shape, tensor.stride()))
+
+
+def _assign(view: Any, values: Any) -> None:
+    if is_tensor(view):
+        # Through `data`, or autograd would refuse a graph that was made with the old values.
+        view.data.copy_(values)
+    elif bits.is_array(view):
+        view[...] = values
+    else:
+        view[:] = array.array(view.typecode, values) if isinstance(view, array.array) else values
 
 
 class SavedStorage:
     """All the memory under a tensor, so that views and odd strides need no care."""
 
-    def __init__(self, live: Any, copy: Any) -> None:
+    def __init__(self, live: Any, saved: Any = None) -> None:
         """Both are flat tensors of bytes."""
         is_whole_words = len(live) and len(live) % 4 == live.storage_offset() % 4 == 0
-        word = sys.modules["torch"].int32 if is_whole_words else live.dtype
-        self._live, self._copy = live.view(word), copy.view(word)
+        self._live = live.view(sys.modules["torch"].int32) if is_whole_words else live
+        self._start = live.data_ptr()
+        if saved is None:
+            self.save()
+        else:
+            self._copy = saved.view(self._live.dtype)
+
+    def save(self) -> None:
+        crowded = self._live.is_cuda and _would_crowd_the_gpu(self._live.nbytes)
+        self._copy = self._live.cpu() if crowded else self._live.clone()
 
     def has_changed(self) -> bool:
         pieces = zip(self._live.split(_COMPARED_WORDS), self._copy.split(_COMPARED_WORDS))
-        return not all(live.equal(copy.to(live.device)) for live, copy in pieces)
+        return not all(live.equal(saved.to(live.device)) for live, saved in pieces)
 
     def restore(self) -> None:
         self._live.copy_(self._copy)
+
+    def original(self, view: Any) -> Any:
+        if not (span := bounds(view)):
+            return view
+        content = self._copy.view(sys.modules["torch"].uint8)
+        part = content[span[0] - self._start : span[1] - self._start + view.itemsize]
+        return part.view(view.dtype).as_strided(view.shape, view.stride())
 
 
 def _would_crowd_the_gpu(size: int) -> bool:
@@ -101,7 +214,10 @@ class _SavedGradient:
 
     def __init__(self, tensor: Any) -> None:
         self._tensor = tensor
-        self._copy = None if tensor.grad is None else tensor.grad.clone()
+        self.save()
+
+    def save(self) -> None:
+        self._copy = None if self._tensor.grad is None else self._tensor.grad.clone()
 
     def has_changed(self) -> bool:
         return self._tensor.grad is not None or self._copy is not None
@@ -112,23 +228,37 @@ class _SavedGradient:
         else:
             self._tensor.grad.detach().copy_(self._copy)
 
+    def original(self, view: Any) -> Any:
+        return self._copy
+
 
 class _SavedArray:
     def __init__(self, live: Any) -> None:
         self._live = live
-        self._copy = live.copy()
+        self.save()
+
+    def save(self) -> None:
+        self._copy = self._live.copy()
 
     def has_changed(self) -> bool:
-        return bool(self._live.tobytes() != self._copy.tobytes())
+        if self._live.dtype.hasobject:
+            return bool(self._live.tobytes() != self._copy.tobytes())
+        return not bits.are_same(self._live, self._copy)
 
     def restore(self) -> None:
         self._live[...] = self._copy
+
+    def original(self, view: Any) -> Any:
+        return self._copy
 
 
 class _SavedSequence:
     def __init__(self, live: Any) -> None:
         self._live = live
-        self._copy = live[:]
+        self.save()
+
+    def save(self) -> None:
+        self._copy = self._live[:]
 
     def has_changed(self) -> bool:
         if not isinstance(self._live, list):
@@ -139,86 +269,5 @@ class _SavedSequence:
     def restore(self) -> None:
         self._live[:] = self._copy
 
-
-class _Walk:
-    """Enters the user's code and the package that made the callable. Other libraries' objects stay
-    closed: what changes in them is caches, which must stay warm.
-    """
-
-    def __init__(self, root: object, user_folder: str) -> None:
-        self._root = root
-        self._user_folder = user_folder
-        while isinstance(root, functools.partial):
-            root = root.func
-        self._packages = {_package(getattr(root, "__module__", None))} - _FRAMEWORKS
-
-    def __iter__(self) -> Iterator[Any]:
-        seen: dict[int, object] = {}
-        waiting = [self._root]
-        while waiting:
-            value = waiting.pop()
-            if id(value) not in seen:
-                seen[id(value)] = value
-                yield value
-                waiting += [part for part in self._parts(value) if type(part) not in SCALARS]
-
-    def _parts(self, value: Any) -> Iterable[object]:
-        if isinstance(value, (list, tuple)):
-            return value
-        if isinstance(value, dict):
-            return value.values()
-        if isinstance(value, functools.partial):
-            return (value.func, value.args, value.keywords)
-        if isinstance(value, (types.MethodType, types.BuiltinMethodType)):
-            return (value.__self__, getattr(value, "__func__", None))
-        if isinstance(value, types.FunctionType):
-            if self._is_open(value.__globals__.get("__name__")):
-                return _function_parts(value)
-            return (getattr(value, "__wrapped__", None),)
-        if isinstance(value, types.ModuleType):
-            names = vars(value) if self._is_users(value) else {}
-            return [part for name, part in names.items() if not name.startswith("__")]
-        if self._is_open(type(value).__module__):
-            methods = [part for part in vars(type(value)).values() if callable(part)]
-            return (*_attributes(value), *methods)
-        return _attributes(value) if _holds_data(value) else ()
-
-    def _is_open(self, module: str | None) -> bool:
-        return _package(module) in self._packages or self._is_users(sys.modules.get(module or ""))
-
-    def _is_users(self, module: types.ModuleType | None) -> bool:
-        return bool(module) and str(vars(module).get("__file__")).startswith(self._user_folder)
-
-
-def _package(module: str | None) -> str:
-    return (module or "builtins").partition(".")[0]
-
-
-def _function_parts(function: types.FunctionType) -> Iterator[object]:
-    yield function.__defaults__
-    yield function.__kwdefaults__
-    for cell in function.__closure__ or ():
-        with contextlib.suppress(ValueError):  # It has no value yet.
-            yield cell.cell_contents
-    codes = [function.__code__]
-    while codes:
-        code = codes.pop()
-        codes += [part for part in code.co_consts if isinstance(part, types.CodeType)]
-        yield from map(function.__globals__.get, code.co_names)
-
-
-def _holds_data(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    if isinstance(value, types.SimpleNamespace) or (torch and isinstance(value, torch.nn.Module)):
-        return True
-    return type(value).__name__ == "TensorDescriptor"
-
-
-def _attributes(value: object) -> list[object]:
-    slots = [
-        getattr(value, name, None)
-        for kind in type(value).__mro__
-        for name, member in vars(kind).items()
-        if isinstance(member, types.MemberDescriptorType)
-    ]
-    return [*getattr(value, "__dict__", {}).values(), *slots]
+    def original(self, view: Any) -> Any:
+        return self._copy

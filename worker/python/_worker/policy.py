@@ -31,6 +31,7 @@ class Policy:
     # From comparison.h. A float type has an rtol, an atol's share of the magnitude, a least atol.
     tolerances: Mapping[str, tuple[float, float, float]]
     poison_byte: int
+    other_poison_byte: int
     mask_size: float
     near_mask_size: float
     outlier_factor: float

@@ -23,6 +23,7 @@ def precompile(program: Program, link: Link) -> None:
     os.nice(_BEHIND_RUN_CHILDREN)
     result: Message = {"outcome": "ok"}
     try:
+        program.pose(received[0].get("problem"))
         program.generate(received[0], result)
         if program.compiles_ahead:
             _rehearse(program, received[0], result)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import copy
+import dataclasses
 import importlib.machinery
 import importlib.util
 import inspect
@@ -11,7 +12,8 @@ import os
 import random
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,38 +22,22 @@ from isotune import running
 
 from . import frameworks
 from .failures import summary, user_traceback
-from .inputs import Inputs, reachable_from
 from .job import Job
 from .link import JobError, Link, MachineError, Message
-from .outputs import Reference, plain
+from .made_call import MadeCall, callable_key, written_counts
+from .reach import Named, call_with_variables
+from .subject import Subject
 
 _SEED = 0
 
-
-class Subject:
-    """One config, ready to be called."""
-
-    # By the name of an output: `rtol` and `atol` in place of the job's.
-    tolerances: Mapping[str, Mapping[str, float]] = {}
-    advice_if_unchecked = (
-        "the callable returns nothing, so no config is checked: return its outputs"
-    )
-
-    def __init__(self, function: Callable[[], Any], inputs: Inputs) -> None:
-        self.function = function
-        self.inputs = inputs
-
-    def outputs(self, returned: Any, reference: Reference | None = None) -> dict[str, Any]:
-        """What is to be checked after a call, in plain form and by name."""
-        return {"result": plain(returned)}
-
-    def study(self, call: Callable[[], Any]) -> Any:
-        """Learns from the reference's calls. Later requests bring the answer as `shared.study`."""
-        return None
+# Gives a context for what a subject allocates.
+Allocating = Callable[[], AbstractContextManager[None]]
 
 
 class Program(abc.ABC):
     """Made in the server. Each method runs in a process forked from it."""
+
+    takes_a_seed = False  # Its inputs may depend on one.
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -64,6 +50,9 @@ class Program(abc.ABC):
     @property
     def compiles_ahead(self) -> bool:
         return self.job.gpu and frameworks.uses_triton()
+
+    def pose(self, problem: dict[str, Any] | None) -> None:  # noqa: B027
+        """Before each request, with its problem if that is not the job's."""
 
     def before_compiles(self) -> None:  # noqa: B027
         """Once, in the process that forks the compiles. Its GPU is a stand-in."""
@@ -82,8 +71,11 @@ class Program(abc.ABC):
         """In a run child that has its context, and must not fill the GPU yet."""
 
     @abc.abstractmethod
-    def make(self, request: Message) -> Subject:
-        """For a request's unit and config, with the inputs that every process gets."""
+    def make(self, request: Message, seed: int, allocating: Allocating, study: Any) -> Subject:
+        """For a request's unit and config, with the inputs that every process gets for that seed.
+
+        `study` is the reference's, if there is one, and is yet to be adopted.
+        """
 
     def release(self) -> None:  # noqa: B027
         """Lets go of what `make` put on the GPU."""
@@ -95,9 +87,24 @@ class Program(abc.ABC):
 class FunctionProgram(Program):
     """The file has a function that turns a config into a callable."""
 
+    takes_a_seed = True
+
     def __init__(self, job: Job, module: ModuleType | None) -> None:
         super().__init__(job)
         self._functions = _functions(job, module) if module else {}
+        self._import_asked = running.times_asked() > 0
+        self._first_names: dict[str, set[str]] = {}  # of each callable's data
+
+    def pose(self, problem: dict[str, Any] | None) -> None:
+        if problem is None or problem == self.job.problem:
+            return
+        self.job = dataclasses.replace(self.job, problem=problem)
+        running.enter(problem)
+        if self._import_asked:
+            self._functions = {}
+            for name, module in list(sys.modules.items()):
+                if str(getattr(module, "__dict__", {}).get("__file__")).startswith(self.job.user_folder):
+                    del sys.modules[name]
 
     def before_compiles(self) -> None:
         if self.compiles_ahead:
@@ -109,24 +116,34 @@ class FunctionProgram(Program):
         from isotune._internals import torch
 
         with torch.tensors_without_data():
-            self._callable(request)()
+            self._callable(request, 0)[0]()
 
-    def make(self, request: Message) -> Subject:
-        made = self._callable(request)
-        return Subject(made, Inputs(*reachable_from(made, os.path.join(self.job.files, ""))))
+    def make(self, request: Message, seed: int, allocating: Allocating, study: Any) -> Subject:
+        with allocating():
+            subject_parts = self._callable(request, seed)
+        subject = MadeCall(self.job, *subject_parts)
+        # What earlier calls have left in globals is a cache of theirs, and no input.
+        names = {datum.name for datum in subject.inputs.data}
+        subject.keep_only(self._first_names.setdefault(callable_key(request), names))
+        subject.include(written_counts(study))
+        subject.checker = self._functions.get("checker")
+        return subject
 
-    def _callable(self, request: Message) -> Callable[[], Any]:
-        self._functions = self._functions or _functions(self.job, import_source(self.job))
+    def _callable(self, request: Message, seed: int) -> tuple[Callable[[], Any], list[Named]]:
+        """And the variables of the function that made it."""
+        if not self._functions:
+            seed_generators()
+            self._functions = _functions(self.job, import_source(self.job))
         function = self._functions[request.get("unit") or "candidate"]
         arguments = [copy.deepcopy(request.get("config") or {}), running.problem()]
-        seed_generators()
-        made = function(*arguments[: _argument_count(function)])
+        seed_generators(seed)
+        made, variables = call_with_variables(function, *arguments[: _argument_count(function)])
         if not callable(made):
             name = getattr(function, "__name__", self.job.function)
             raise TypeError(
                 f"{name}() returned {type(made).__name__}; it must return a callable to time"
             )
-        return made  # type: ignore[no-any-return]
+        return made, variables
 
 
 class LateProgram(FunctionProgram):
@@ -145,18 +162,18 @@ class LateProgram(FunctionProgram):
         ]
 
 
-def seed_generators() -> None:
-    random.seed(_SEED)
+def seed_generators(seed: int = _SEED) -> None:
+    random.seed(seed)
     if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(_SEED)
+        numpy.random.seed(seed)
         # Where `default_rng()` gets its entropy when it is given no seed.
-        numpy.random.bit_generator.randbits = random.Random(_SEED).getrandbits
+        numpy.random.bit_generator.randbits = random.Random(seed).getrandbits
     if (cupy := sys.modules.get("cupy")) and os.environ.get("CUDA_VISIBLE_DEVICES"):
-        cupy.random.seed(_SEED)
+        cupy.random.seed(seed)
     if torch := sys.modules.get("torch"):
-        torch.default_generator.manual_seed(_SEED)
+        torch.default_generator.manual_seed(seed)
         if torch.cuda.is_initialized():
-            torch.cuda.manual_seed(_SEED)
+            torch.cuda.manual_seed(seed)
 
 
 def import_source(job: Job) -> ModuleType:
@@ -199,6 +216,7 @@ def _import_failure(job: Job, error: BaseException) -> str:
 
 def _functions(job: Job, module: ModuleType) -> dict[str, Callable[..., Any]]:
     names = {"candidate": job.function, "reference": job.reference_function or job.function}
+    names |= {"checker": job.checker} if job.checker else {}
     return {unit: _function(job, module, name) for unit, name in names.items()}
 
 

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
 
 from isotune._capture import Manifest, View
+from isotune._internals.triton import map_argument
 
-from . import poison
+from . import bits, poison
 from .compare import check
 from .failures import WrongResult
-from .inputs import Inputs, SavedStorage
+from .inputs import Datum, Hooks, Inputs, SavedStorage, repeats
 from .job import Job
-from .outputs import Reference, plain, seal
-from .program import Subject
+from .outputs import Reference, sealed
+from .subject import Subject, copy_of
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
@@ -31,17 +30,6 @@ class Steps:
     call: Callable[[], Any]
     before_restoring: Callable[[], object] = lambda: None
     after_restoring: Callable[[], object] = lambda: None
-
-
-@dataclasses.dataclass
-class _Step:
-    """An action that poses as a saved input, so that it runs in order as those are restored."""
-
-    restore: Callable[[], Any]
-    also_when_timed: bool = True
-
-    def has_changed(self) -> bool:
-        return self.also_when_timed
 
 
 class Replay(Subject):
@@ -58,52 +46,78 @@ class Replay(Subject):
         self,
         job: Job,
         manifest: Manifest,
+        arguments: dict[str, Any],
         tensors: list[Any],
         lives: list[Any],
         storages: list[SavedStorage],
         steps: Steps,
-        study: dict[str, list[int]],
     ) -> None:
-        first, last = _Step(steps.before_restoring), _Step(steps.after_restoring)
-        poisoning = _Step(self._poison, also_when_timed=False)
-        on_gpu = any(storage.on_gpu for storage in manifest.storages)
-        super().__init__(steps.call, Inputs([first, *storages, poisoning, last], on_gpu))
-        self._job, self._checks, self._views = job, manifest.checks, manifest.views
+        super().__init__(job, steps.call, Inputs())
+        self.inputs.hooks = Hooks(steps.before_restoring, self._poison, steps.after_restoring)
+        self._checks, self._views, self._arguments = manifest.checks, manifest.views, arguments
         self._tensors, self._lives, self._storages = tensors, lives, storages
         self._names = _name_views(manifest.views)
         self._scratch = self._views_of(manifest.checks.scratch)
-        self.tolerances = {
-            self._names[index]: tolerance
-            for argument, tolerance in manifest.checks.tolerances.items()
+        self.settings = {
+            self._names[index]: members
+            for argument, members in manifest.checks.tolerances.items()
             for index in self._views_of([argument])
         }
-        self._written = set(study.get("written", ()))  # storages
-        self._poisoned = set(study.get("poisoned", ()))  # views
+        self._data = [
+            Datum(name, tensor, storages[view.storage], may_vary=self._can_vary(index))
+            for index, (name, tensor, view) in enumerate(zip(self._names, tensors, self._views))
+        ]
+        self.free = {self._data[index] for index in self._scratch}
+        self._comparable: list[list[Datum]] = [self._add(at) for at in range(len(storages))]
+        self._written: set[int] = set()  # storages
+        self._poisoned: set[int] = set()  # views
         # Of those, the ones that the reference writes only in part, with what they held.
-        self._partial: dict[int, Any] = dict.fromkeys(study.get("partial", ()))
+        self._partial: dict[int, Any] = {}
+
+    def _add(self, storage: int) -> list[Datum]:
+        """Adds its data to the inputs. Gives those that are compared if the storage is written."""
+        views = [index for index, view in enumerate(self._views) if view.storage == storage]
+        data, live = [self._data[index] for index in views], self._lives[storage]
+        kinds = {datum.view.dtype for datum in data}
+        comparable = [datum for datum in data if datum not in self.free]
+        if len(comparable) < len(data):
+            self.free |= set(data)  # What shares memory with a workspace cannot be bound to stay.
+        elif not any(_covers(datum.view, live) for datum in data):
+            kind = data[0].view.dtype if len(kinds) == 1 else torch.uint8
+            whole = live[: len(live) - len(live) % kind.itemsize].view(kind)
+            name = f"{data[0].name} (the storage under it)"
+            data.append(Datum(name, whole, self._storages[storage], may_vary=False))
+            comparable += data[-1:] if len(kinds) == 1 else []
+        for datum in data:
+            self.inputs.add(datum)
+        return comparable
+
+    def adopt(self, study: dict[str, list[int]]) -> None:
+        self._set_written(set(study["written"]))
+        self._poisoned, self._partial = set(study["poisoned"]), dict.fromkeys(study["partial"])
+
+    def _set_written(self, storages: set[int]) -> None:
+        self._written, self.is_studied = storages, True
+        self.written = {it: it.name for at in sorted(storages) for it in self._comparable[at]}
+        saved = [self._storages[at] for at in storages]
+        self.free |= {datum for datum in self.inputs.data if datum.saved in saved}
 
     def outputs(self, returned: Any, reference: Reference | None = None) -> dict[str, Any]:
         for index, held in self._partial.items() if reference else ():
             # Where the reference writes nothing, a config may write what was there anyway.
             tensor, expected = self._tensors[index], self._expected(index, reference)
             tensor.masked_fill_((expected != expected) & (tensor == held), float("nan"))
-        outputs = {}
-        for number, (storage, live) in enumerate(zip(self._storages, self._lives)):
-            views = {index for index, view in enumerate(self._views) if view.storage == number}
-            name, has_scratch = self._names[min(views)], bool(views & self._scratch)
-            if number not in self._written:
-                if not has_scratch and storage.has_changed():
-                    raise WrongResult(f"{name} was written, and the reference leaves it alone")
-                continue
-            checked = sorted(views - self._scratch)
-            outputs.update({self._names[index]: self._tensors[index] for index in checked})
-            kinds = {self._views[index].dtype for index in views}
-            is_covered = any(_covers(self._tensors[index], live) for index in views)
-            if len(kinds) == 1 and not has_scratch and not is_covered:
-                kind = kinds.pop()
-                whole = live[: len(live) - len(live) % kind.itemsize]
-                outputs[f"{name} (the storage under it)"] = whole.view(kind)
-        return {"result": plain(returned), **outputs}
+        return super().outputs(returned)
+
+    def arguments(self) -> dict[str, Any]:
+        data = {id(datum.view): datum for datum in self._data}
+        return {
+            name: map_argument(value, lambda it: copy_of(data[id(it)]) if id(it) in data else it)
+            for name, value in self._arguments.items()
+        }
+
+    def unwritten_nans(self) -> Collection[str]:
+        return {self._names[index] for index in self._partial}
 
     def study(self, call: Callable[[], Any]) -> dict[str, list[int]]:
         self.inputs.restore_all()
@@ -116,10 +130,11 @@ class Replay(Subject):
             # The roll moves the largest element, so that an argmax changes too.
             tensor = _disturb(self._tensors[index], 0.5 * place / len(floats))
             tensor.copy_(tensor.roll(1))
-        before = list(map(_checksum, self._lives))
+        before = list(map(bits.digest, self._lives))
         call()
-        changed = {n for n, live in enumerate(self._lives) if _checksum(live) != before[n]}
-        was_right, self._written = changed - self._written, changed | self._written
+        changed = {n for n, live in enumerate(self._lives) if bits.digest(live) != before[n]}
+        was_right = changed - self._written
+        self._set_written(changed | self._written)
         # A mild change goes first, as NaN may derail a kernel that reads it. It can hide within the
         # tolerance, and NaN cannot. Integers may be indices or locks, and are changed only in need.
         fills = {
@@ -131,11 +146,7 @@ class Replay(Subject):
 
         self.inputs.restore_all()
         spared = self._scratch | self._views_of(self._checks.accumulators)
-        with contextlib.ExitStack() as stack:
-            fds = seal(self._job.policy, self.outputs(call()))
-            for fd in fds:
-                stack.callback(os.close, fd)
-            reference = Reference(fds)
+        with sealed(self.job.policy, self.outputs(call())) as reference:
             self._poisoned = {
                 index
                 for index in fills.keys() - spared
@@ -144,6 +155,7 @@ class Replay(Subject):
             self.inputs.restore_all()
             call()
             partial = [index for index in self._poisoned if self._keeps_poison(index, reference)]
+        self._partial = dict.fromkeys(partial)
         return {"written": sorted(self._written), "poisoned": [*self._poisoned], "partial": partial}
 
     def _expected(self, index: int, reference: Any) -> Any:
@@ -162,7 +174,8 @@ class Replay(Subject):
         skipped = may_be_skipped & _same(tensor, before)
         tensor.copy_(torch.where(skipped, expected, tensor))
         try:
-            check(self._job, self.outputs(returned), reference, self.tolerances)
+            rules = self.rules(reference).without_mismatch()
+            check(self.job, self.outputs(returned), reference, rules)
         except WrongResult:
             return False
         return not skipped.all()
@@ -173,13 +186,16 @@ class Replay(Subject):
         if not tensor.isnan().any():
             return False
         passed_on = tensor.isnan() & ~self._expected(index, reference).isnan()
-        return bool((passed_on | poison.is_poison(self._job.policy, tensor)).any())
+        return bool((passed_on | poison.is_poison(self.job.policy.poison_byte, tensor)).any())
 
     def _can_disturb(self, index: int) -> bool:
         view = self._views[index]
         neighbours = (other for other in self._views if other.storage == view.storage)
-        repeats = any(size > 1 and not step for size, step in zip(view.shape, view.strides))
-        return not repeats and all(other.dtype in _FLOATS for other in neighbours)
+        is_floats = all(other.dtype in _FLOATS for other in neighbours)
+        return is_floats and not repeats(self._tensors[index])
+
+    def _can_vary(self, index: int) -> bool:
+        return index not in self._scratch and self._can_disturb(index)
 
     def _poison(self) -> None:
         self._partial = {index: self._tensors[index].clone() for index in self._partial}
@@ -192,7 +208,7 @@ class Replay(Subject):
     def _spoil(self, tensor: Any) -> Any:
         """Floats get the poison. Integers may be indices, so only their last bit is flipped."""
         if tensor.dtype in _FLOATS:
-            return poison.fill(self._job.policy, tensor)
+            return poison.fill(self.job.policy.poison_byte, tensor)
         return tensor.bitwise_xor_(True)
 
     def _views_of(self, arguments: Any) -> set[int]:
@@ -218,8 +234,3 @@ def _disturb(tensor: Any, offset: float = 0.25) -> Any:
 
 def _same(left: Any, right: Any) -> Any:
     return (left == right) | ((left != left) & (right != right))
-
-
-def _checksum(content: Any) -> int:
-    is_whole_words = len(content) and len(content) % 8 == content.storage_offset() % 8 == 0
-    return int((content.view(torch.int64) if is_whole_words else content).sum())

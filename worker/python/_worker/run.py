@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import threading
@@ -12,11 +13,12 @@ from . import cuda, frameworks
 from .failures import run_failure
 from .gpu_kernels import Kernels
 from .link import JobError, Link, MachineError, Message, flush_output
-from .outputs import Block, Reference, UncheckableError, leaves, seal
+from .measure import measure
 from .phases import Phases
+from .prepare import prepare
 from .program import Program
 from .timers import EventTimer
-from .trial import RunState, Trial
+from .trial import RunState
 
 
 def run(program: Program, link: Link) -> None:
@@ -39,28 +41,31 @@ def run(program: Program, link: Link) -> None:
 
 
 def _set_up(program: Program, link: Link) -> RunState:
-    phases, compiled_here = Phases(link), threading.Event()
+    state = RunState(program, Phases(link), threading.Event())
     if not program.job.gpu:
-        return RunState(program, phases, None, None, None, compiled_here)
-    context = cuda.Context()
-    phases.mark("context")
-    frameworks.before_slot(phases.enter, compiled_here.set)
+        return state
+    context = state.context = cuda.Context()
+    state.phases.mark("context")
+    frameworks.before_slot(state.phases.enter, state.compiled_here.set)
+    with contextlib.suppress(DriverError):  # `prepare` warns of what is lost.
+        state.kernels = Kernels(context, program.job.device)
     try:
-        kernels = Kernels(context, program.job.device)
-        events = EventTimer(program.job, context, kernels)
+        state.events = EventTimer(program.job, context, state.kernels)
         context.synchronize()
     except DriverError as error:
         raise MachineError(f"cannot set up timing on the GPU: {error}") from error
-    phases.mark("warm_up")
-    return RunState(program, phases, context, kernels, events, compiled_here)
+    state.phases.mark("warm_up")
+    return state
 
 
 def _answer(state: RunState, request: Message, fds: list[int]) -> tuple[Message, list[int]]:
     try:
+        state.program.pose(request.get("problem"))
         if request["type"] == "prepare":
-            result, result_fds = _prepare(state, request)
+            result, result_fds = prepare(state, request)
         else:
-            result, result_fds = _measure(state, request, fds), []
+            result, result_fds = measure(state, request, fds), []
+        state.discard()
         if state.compiled_here.is_set():
             result.setdefault("warnings", []).append(_compiled_late(request))
         state.program.release()
@@ -85,51 +90,3 @@ def _compiled_late(request: Message) -> str:
         if cause
         else "on the GPU, the call launched a kernel that it did not launch without one"
     )
-
-
-def _prepare(state: RunState, request: Message) -> tuple[Message, list[int]]:
-    if not request.get("unit"):
-        return {"outcome": "ok", "shared": {}}, []
-    trial = Trial(state, request)
-    try:
-        shared = {"checked": True, "study": trial.subject.study(trial.call)}
-        fds = seal(state.program.job.policy, trial.outputs())
-    except UncheckableError as error:
-        raise JobError(f"{state.program.job.source}: {error}") from error
-    reference = Reference(fds)
-    warnings = [*state.program.warnings(), _emptiness(trial, reference)]
-    if request["unit"] == "candidate":
-        warnings.append(trial.sample("quick", None)[1].caveat())
-    trial.check(reference, "the reference does not agree with itself: ")
-    state.phases.mark("reference")
-    return {"outcome": "ok", "shared": shared, "warnings": list(filter(None, warnings))}, fds
-
-
-def _emptiness(trial: Trial, reference: Reference) -> str | None:
-    values = [value for value in leaves(reference.outline) if value is not None]
-    if not values:
-        return trial.subject.advice_if_unchecked
-    sizes = (
-        value.survey.count + value.survey.huge if isinstance(value, Block) else value
-        for value in values
-    )
-    if not any(size and size == size for size in sizes):
-        return "the reference's outputs are all zero or were never written"
-    return None
-
-
-def _measure(state: RunState, request: Message, fds: list[int]) -> Message:
-    reference = Reference(fds) if (request.get("shared") or {}).get("checked") else None
-    trial = Trial(state, request)
-    if reference:
-        trial.check(reference)
-        state.phases.mark("check")
-    samples, timer = trial.sample(request.get("mode", "quick"), request.get("best_ms"))
-    suspect = timer.disturbance() if request.get("mode") == "careful" else None
-    state.phases.mark("time")
-    if reference:
-        trial.check(reference, "after timing, ")
-    # Inputs that the file made at import outlive this request.
-    trial.inputs.restore_all()
-    state.phases.mark("check_again")
-    return {"outcome": "ok", "samples_ms": samples, **({"suspect": suspect} if suspect else {})}

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import cuda, frameworks
+from .allocations import allocations
 from .forking import Forker, adopt_orphans, start_deputy
 from .imports import imported_packages
 from .job import Job
@@ -89,7 +90,8 @@ def _import(job: Job, setup: Message, link: Link, stand_in: StandIn | None) -> P
         watch_reads(job, _CACHES)
     gc.disable()
     try:
-        module = None if setup.get("late") else import_source(job)
+        with allocations.importing(job.policy.poison_byte, on_host=not job.gpu):
+            module = None if setup.get("late") else import_source(job)
     except JobError:
         # It may have wanted more of the GPU than a stand-in can give.
         if stand_in and (stand_in.was_asked or cuda.is_initialised()):

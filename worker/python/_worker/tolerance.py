@@ -6,7 +6,6 @@ torch's, and stay on their device.
 
 from __future__ import annotations
 
-import cmath
 import dataclasses
 import math
 import struct
@@ -27,6 +26,7 @@ _COUNTS_AS = {
     **dict.fromkeys(["float8_e4m3fn", "float8_e4m3fnuz"], "f8e4m3"),
     **dict.fromkeys(["float8_e5m2", "float8_e5m2fnuz"], "f8e5m2"),
 }
+_NUMBERS = (int, float, complex)
 
 
 class Tolerance(NamedTuple):
@@ -64,18 +64,65 @@ def is_inexact(kind: str) -> bool:
     return kind in _COUNTS_AS
 
 
-def number_is_close(got: complex, expected: complex, allowed: Tolerance) -> bool:
-    if not cmath.isfinite(expected) or not cmath.isfinite(got):
-        return got == expected or (cmath.isnan(expected) and cmath.isnan(got))
-    return abs(got - expected) <= allowed.atol + allowed.rtol * abs(expected)
+def has_inexact_type(value: Any) -> bool:
+    return hasattr(value, "dtype") and is_inexact(type_name(value))
+
+
+def needed_atol(got: Any, expected: Any, rtol: float) -> float:
+    """The least atol at which one plain value passes, which is infinite if there is none."""
+    if not isinstance(got, _NUMBERS) or not isinstance(expected, _NUMBERS):
+        return 0 if type(got) is type(expected) and got == expected else math.inf
+    if got == expected or (got != got and expected != expected):
+        return 0
+    if isinstance(expected, bool):
+        return math.inf
+    try:
+        excess = abs(got - expected) - (0 if isinstance(expected, int) else rtol * abs(expected))
+        return max(float(excess), 0) if math.isfinite(excess) else math.inf
+    except OverflowError:
+        return math.inf
+
+
+def needed_atols(got: Any, expected: Any, rtol: float) -> Any:
+    """The same for arrays, as doubles. It takes more passes over them than `plainly_close`."""
+    library = sys.modules["torch" if is_tensor(got) else "numpy"]
+    kinds = (type_name(got), type_name(expected))
+    if all("int" in kind for kind in kinds):
+        return _distances(got, expected)
+    got, expected = (_as_inexact(values) for values in (got, expected))
+    needs = abs(got - expected) - rtol * abs(expected)
+    needs = library.where((needs == needs) & (kinds[1] != "bool"), needs, math.inf)
+    needs[(needs < 0) | (got == expected) | ((got != got) & (expected != expected))] = 0
+    return needs
+
+
+def _as_inexact(values: Any) -> Any:
+    return widened(values) if has_inexact_type(values) else _converted(values, "float64")
+
+
+def _converted(values: Any, kind: str) -> Any:
+    if is_tensor(values):
+        return values.to(getattr(sys.modules["torch"], kind))
+    return values.astype(kind)
+
+
+def _distances(got: Any, expected: Any) -> Any:
+    """Between integers. Doubles are exact for the halves of a 64-bit one, and not for the whole."""
+    halves = []
+    for values in (got, expected):
+        whole = _converted(values, "int64")
+        high = (whole >> 32) & 0xFFFFFFFF if type_name(values) == "uint64" else whole >> 32
+        halves.append((_converted(high, "float64"), _converted(whole & 0xFFFFFFFF, "float64")))
+    (got_high, got_low), (high, low) = halves
+    return abs((got_high - high) * 2.0**32 + (got_low - low))
 
 
 def plainly_close(got: Any, expected: Any, allowed: Tolerance | None) -> Any:
     """Which elements pass, NaN and infinities apart. No tolerance asks for equality."""
     if allowed is None:
-        return _widened(got) == _widened(expected)
-    expected = _widened(expected)
-    excess = abs(_widened(got) - expected)
+        return widened(got) == widened(expected)
+    expected = widened(expected)
+    excess = abs(widened(got) - expected)
     allowance = abs(expected)
     allowance *= allowed.rtol
     allowance += allowed.atol
@@ -84,14 +131,7 @@ def plainly_close(got: Any, expected: Any, allowed: Tolerance | None) -> Any:
     return excess <= 0
 
 
-def differing(got: Any, expected: Any, allowed: Tolerance | None, unwritten: Any) -> Any:
-    """Which elements fail. This takes more passes over the data than `plainly_close`."""
-    close = plainly_close(got, expected, allowed)
-    got, expected = _widened(got), _widened(expected)
-    return ~(close | (got == expected) | ((got != got) & (expected != expected) & ~unwritten))
-
-
-def _widened(values: Any) -> Any:
+def widened(values: Any) -> Any:
     """Floats in double precision, as compiled jobs compare them. Integers stay as they are."""
     kind = type_name(values)
     if "float" not in kind or kind in ("float64", "float128"):

@@ -2,106 +2,184 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import threading
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from isotune._arrays import is_on_gpu
 
-from . import cuda, frameworks, poison
-from .compare import check
+from . import checker, compare, cuda, frameworks, poison
+from .allocations import allocations
 from .failures import WrongResult
 from .gpu_kernels import Kernels
+from .inputs import Datum
 from .link import Message
-from .outputs import Reference, leaves
+from .made_call import MadeCall
+from .outputs import Reference, returned_parts
 from .phases import Phases
 from .program import Program, seed_generators
+from .subject import Subject
 from .timers import EventTimer, HostTimer, Timer
+from .workspaces import Workspaces
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunState:
-    """What a run child has before its first request."""
+    """What a run child keeps from one request to the next."""
 
     program: Program
     phases: Phases
-    context: cuda.Context | None
-    kernels: Kernels | None
-    events: EventTimer | None
     compiled_here: threading.Event  # a kernel was not in the cache
+    context: cuda.Context | None = None
+    kernels: Kernels | None = None
+    events: EventTimer | None = None
+    workspaces: Workspaces = field(default_factory=Workspaces)
+    _subject: Subject | None = None
+
+    def make(
+        self, request: Message, wanted: Any = None, seed: int = 0, poison_byte: int | None = None
+    ) -> Subject:
+        """The last subject is of no more use: the two may share globals, and would need twice the
+        memory. `wanted` is the reference's study, if there is one yet.
+        """
+        self.discard()
+        job = self.program.job
+        self.phases.enter("compile")
+        byte = job.policy.poison_byte if poison_byte is None else poison_byte
+        allocating = functools.partial(allocations.making, byte, not job.gpu)
+        self._subject = self.program.make(request, seed, allocating, wanted)
+        self.finish()
+        return self._subject
+
+    def discard(self) -> None:
+        subject, self._subject = self._subject, None
+        if subject:
+            subject.discard()
+
+    def finish(self) -> None:
+        """Waits for the user's code, if it goes on on the GPU."""
+        if self.context:
+            self.phases.enter("launch")
+            self.context.synchronize()
+        self.phases.enter("work")
 
 
 class Trial:
-    def __init__(self, state: RunState, request: Message) -> None:
-        """Makes the callable and calls it once, which is when frameworks compile and load."""
-        self._state = state
-        job, phases = state.program.job, state.phases
-        self._policy = job.policy
-        phases.enter("compile")
-        with poison.host_allocations(job.policy, not job.gpu), poison.torch_allocations(job.policy):
-            self.subject = state.program.make(request)
-        self._finish()
-        phases.mark("make")
-        self._function, self.inputs = self.subject.function, self.subject.inputs
-        phases.enter("compile" if job.gpu and frameworks.uses_triton() else "launch")
+    def __init__(
+        self,
+        state: RunState,
+        request: Message,
+        study: Any,
+        *,
+        seed: int = 0,
+        poison_byte: int | None = None,
+        values: Callable[[Subject], Mapping[Datum, Any]] | None = None,
+    ) -> None:
+        """Makes the callable and calls it once, which is when frameworks compile and load.
+
+        `values` gives other contents for its inputs, which it gets before that call. An earlier
+        trial is of no more use.
+        """
+        self._state, self._job = state, state.program.job
+        self._poison_byte = self._job.policy.poison_byte if poison_byte is None else poison_byte
+        while True:
+            try:
+                self.subject = state.make(request, study, seed, poison_byte)
+                state.phases.mark("make")
+                if isinstance(self.subject, MadeCall):
+                    self.subject.workspaces |= state.workspaces.known(request)
+                if study is not None:
+                    self.subject.adopt(study)
+                if values:
+                    self.subject.inputs.replace(values(self.subject))
+                unknown = self._call_first(request, study)
+            except RuntimeError as error:
+                if not allocations.give_way_to(error):
+                    raise
+                continue
+            if not unknown:
+                break
+            state.workspaces.examine(state.make, self._job, request, unknown)
+        self.subject.inputs.find_changes()
+        state.phases.mark("find_changes")
+
+    def _call_first(self, request: Message, study: Any) -> dict[str, tuple[int, bool]]:
+        """What it changed that may be a workspace, and has not been examined."""
+        job, state, subject = self._job, self._state, self.subject
+        state.phases.enter("compile" if job.gpu and frameworks.uses_triton() else "launch")
         seed_generators()
-        outputs = self._function()
-        self._finish()
-        phases.mark("first_call")
+        with allocations.calling(self._poison_byte, not job.gpu, is_first=True):
+            returned = subject.function()
+        self._after(returned)
+        state.phases.mark("first_call")
         # Events would miss the work of a callable that runs on the CPU.
-        self._on_gpu = job.gpu and (self.inputs.on_gpu or any(map(is_on_gpu, leaves(outputs))))
-        del outputs
-        self.inputs.find_changes()
-        phases.mark("find_changes")
+        parts = returned_parts(returned).values()
+        self._on_gpu = job.gpu and (subject.inputs.on_gpu or any(map(is_on_gpu, parts)))
+        if not isinstance(subject, MadeCall) or (study is None and request["type"] != "prepare"):
+            return {}
+        return state.workspaces.unknown(request, subject.possible_workspaces(returned))
 
     def call(self) -> Any:
         """What a call on the inputs as they are returns, with all fresh memory poisoned."""
+        state, byte = self._state, self._poison_byte
         seed_generators()
-        if self._state.context:
-            poison.free_device_blocks(self._policy, self._state.context)
-        if self._state.kernels:
-            self._state.kernels.poison_shared_memory(self._policy.poison_byte)
-        self._state.phases.enter("launch")
-        with poison.host_allocations(self._policy, not self._on_gpu):
-            returned = self._function()
-        self._finish()
+        if state.context:
+            poison.free_device_blocks(byte, state.context)
+        if state.kernels:
+            state.kernels.poison_shared_memory(self._job.policy.poison_byte)
+        state.phases.enter("launch")
+        with allocations.calling(byte, not self._on_gpu):
+            returned = self.subject.function()
+        self._after(returned)
         return returned
 
     def outputs(self, reference: Reference | None = None) -> dict[str, Any]:
-        """The outputs of a call on the original inputs."""
-        self.inputs.restore_all()
+        """Those of a call on the inputs as they were. The next call may overwrite them."""
+        self.subject.inputs.restore_all()
         return self.subject.outputs(self.call(), reference)
 
-    def check(self, reference: Reference, failing: str = "") -> None:
-        """Raises WrongResult, with `failing` in front of the difference."""
+    def judge(self, outputs: Mapping[str, Any], reference: Reference | None) -> None:
+        """Raises WrongResult."""
+        if self.subject.checker:
+            checker.ask(self.subject, outputs, reference)
+        elif reference:
+            compare.check(self._job, outputs, reference, self.subject.rules(reference))
+
+    def check(self, reference: Reference | None, failing: str = "") -> dict[str, Any]:
+        """A call's outputs. Raises WrongResult, with `failing` in front of the difference."""
         try:
             outputs = self.outputs(reference)
-            check(self._state.program.job, outputs, reference, self.subject.tolerances)
+            self.judge(outputs, reference)
         except WrongResult as error:
-            raise WrongResult(f"{failing}{error}") from error
+            raise error.reworded(before=failing) from None
+        return outputs
 
     def sample(self, mode: str, best_ms: float | None) -> tuple[list[float], Timer]:
-        rules, events = self._policy.sampling[mode], self._state.events
+        rules, events = self._job.policy.sampling[mode], self._state.events
+        inputs, function = self.subject.inputs, self.subject.function
         timer: Timer = HostTimer(self._state.context)
         if events and self._on_gpu:
-            timer = events.begin(self.inputs.restore_changes)
+            timer = events.begin(inputs.restore_changes)
         samples: list[float] = []
         gc.disable()
         try:
             began = time.monotonic()
             while not rules.is_enough(samples, time.monotonic() - began, best_ms):
-                self.inputs.restore_changes()
+                inputs.restore_changes()
                 self._state.phases.enter("launch")
-                samples.append(timer.time_ms(self._function))
+                samples.append(timer.time_ms(function))
         finally:
             gc.enable()
-        self._state.phases.enter("work")
+        self._after(None)
         return samples, timer
 
-    def _finish(self) -> None:
-        if self._state.context:
-            self._state.phases.enter("launch")
-            self._state.context.synchronize()
-        self._state.phases.enter("work")
+    def _after(self, returned: Any) -> None:
+        self._state.finish()
+        data = self.subject.inputs.data
+        allocations.check_guards(
+            lambda: [*((it.name, it.value) for it in data), *returned_parts(returned).items()]
+        )

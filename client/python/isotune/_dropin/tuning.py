@@ -133,7 +133,7 @@ class _Search:
     def _parcel(self) -> list[int]:
         if self._is_capturing():
             raise CannotSend("it was first called while a CUDA graph was being captured")
-        self._fds = self._fds or capture(self._call.arguments, self._call.recipe(), self._checks)
+        self._fds = self._fds or capture(self._call.arguments, self._call.recipe(), self._checks, None)
         return self._fds
 
     def _is_capturing(self) -> bool:

@@ -54,6 +54,39 @@ def count_writes(values: Iterable[object]) -> int:
     return sum(tensor._version for tensor in tensors if not tensor.is_inference())
 
 
+def owns_its_memory(tensor: Any) -> bool:
+    """Whether it is an ordinary tensor whose memory torch allocated and nothing else refers to."""
+    if tensor.layout != torch.strided or not (tensor.is_cpu or tensor.is_cuda):
+        return False
+    if tensor.is_nested or tensor.is_quantized or tensor.is_conj() or tensor.is_neg():
+        return False
+    if tensor.grad_fn or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        return False
+    if torch._is_functional_tensor(tensor) or torch._C._len_torch_dispatch_stack():
+        return False  # Something is tracing.
+    storage = tensor.untyped_storage()
+    # The storage's other user is the object just made for it.
+    if tensor._use_count() > 1 or torch._C._storage_Use_Count(storage._cdata) > 2:
+        return False
+    is_pinned = tensor.is_cpu and torch.cuda.is_initialized() and tensor.is_pinned()
+    return bool(storage.nbytes() and storage.resizable() and not is_pinned)
+
+
+def is_refusal_to_grow(error: BaseException) -> bool:
+    """Only its text tells that a tensor could not be resized, for its storage is a slice."""
+    return "storage that is not resizable" in str(error)
+
+
+def may_compile() -> bool:
+    return "torch._dynamo" in sys.modules
+
+
+def has_compiled() -> bool:
+    """Whether torch.compile has made a graph in this process."""
+    utilities = sys.modules.get("torch._dynamo.utils")
+    return bool(utilities and utilities.counters["stats"]["unique_graphs"])
+
+
 def count_one_gpu() -> None:
     torch.cuda._cached_device_count = 1
 

@@ -1,0 +1,261 @@
+"""The callable that a job's function made. Each config has data of its own, which is paired with
+the reference's by name, or else by what it holds at first.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import functools
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+from isotune import running
+
+from . import bits
+from .failures import WrongResult
+from .inputs import Datum, Inputs, is_data
+from .job import Job
+from .link import Message
+from .outputs import Reference, plain, returned_parts
+from .reach import Named, Walk
+from .rules import covers
+from .subject import Subject
+from .tolerance import has_inexact_type
+
+# A float with a longer spelling is taken to be computed, and not written in the source.
+_LITERAL_CHARACTERS = 8
+
+
+class Role(enum.Enum):
+    READ = enum.auto()
+    WRITTEN = enum.auto()
+    FREE = enum.auto()  # a workspace, or a buffer that is checked as what is returned
+
+
+@dataclasses.dataclass
+class Known:
+    """One of the reference's data."""
+
+    role: Role
+    count: int
+    is_blank: bool
+    digests: set[int]  # of what it holds at first, in each set of inputs
+    returned_at: str | None
+
+
+class MadeCall(Subject):
+    advice_if_unchecked = (
+        "the callable returns nothing and changes nothing but workspaces, so no config is checked: "
+        "return its outputs"
+    )
+
+    def __init__(self, job: Job, function: Callable[[], Any], variables: list[Named]) -> None:
+        """`variables` are those of the function that made it."""
+        super().__init__(job, function, Inputs())
+        self.workspaces: set[str] = set()  # that were found by making other callables
+        self.has_computed_floats = False
+        self._variables = variables
+        self._walk = Walk(function, job.user_folder)
+        self._known: dict[str, Known] = {}
+        self._pairs: dict[Datum, Known] = {}
+        self._missing: list[str] = []  # what the reference updates and this does not have
+        self._reached = 0  # of the data, which come before what `include` adds
+        self._digests: dict[Datum, int] = {}
+        for name, value in self._walk.from_roots([("self", function)]):
+            if type(value) is float:
+                self.has_computed_floats |= len(repr(value)) > _LITERAL_CHARACTERS
+            else:
+                self.inputs.save(functools.partial(self._walk.unique, name), value)
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Other data is still restored."""
+        self.inputs.data[:] = [datum for datum in self.inputs.data if datum.name in names]
+
+    def include(self, counts: Mapping[str, int | None]) -> None:
+        """Adds data that its maker has and it does not use, as when it skips an update.
+
+        That is data of those names, or of those sizes. The maker's other variables are let go.
+        """
+        self._reached = len(self.inputs.data)
+        missing = counts.keys() - {datum.name for datum in self.inputs.data}
+        sizes = {counts[name] for name in missing}
+        for name, value in self._walk.from_roots(self._variables if missing else ()):
+            if is_data(value) and (name in missing or bits.count_of(value) in sizes):
+                self.inputs.save(functools.partial(self._walk.unique, name), value)
+        self._variables = []
+        self._walk = Walk(None, self.job.user_folder)
+
+    def digest(self, datum: Datum) -> int:
+        """Of what it held when this was first asked."""
+        if datum not in self._digests:
+            original = datum.original
+            self._digests[datum] = bits.digest(
+                original if bits.is_array(original) else plain(original)
+            )
+        return self._digests[datum]
+
+    def study(self, call: Callable[[], Any]) -> dict[str, Known]:
+        self.inputs.restore_all()
+        returned = returned_parts(call())
+        changed = self.inputs.changed(self.inputs.data)
+        spare = [datum for datum in self.inputs.data if self._is_workspace(datum, returned)]
+        study = {}
+        for datum in self.inputs.data:
+            role = Role.WRITTEN if datum in changed else Role.READ
+            is_blank = bits.is_uniform(datum.original)
+            is_returned = any(bits.are_aliases(datum.value, part) for part in returned.values())
+            place = _place_of(datum, returned)
+            if any(bits.contains(datum.value, other.value) for other in spare):
+                role = Role.FREE
+            elif is_returned and (is_blank or role is Role.READ):
+                role = Role.FREE
+            elif place and self.began_poisoned(datum):
+                role = Role.FREE
+            count = bits.count_of(datum.original)
+            study[datum.name] = Known(role, count, is_blank, {self.digest(datum)}, place)
+        self.adopt(study)
+        return study
+
+    def adopt(self, study: dict[str, Known]) -> None:
+        self._known, self.is_studied = study, True
+        self.written, self.free, self._pairs = {}, set(), {}
+        self.aliases = {name: [it.returned_at] for name, it in study.items() if it.returned_at}
+        for name, (place,) in list(self.aliases.items()):
+            self.aliases.setdefault(place, []).append(name)
+        unpaired = dict(study)
+        self._pair_off(self.inputs.data[: self._reached], unpaired)
+        self._pair_off(self.inputs.data[self._reached :], unpaired)
+        self._missing = [
+            name
+            for name, known in unpaired.items()
+            if known.role is Role.WRITTEN and not known.is_blank and not known.returned_at
+        ]
+
+    def outputs(self, returned: Any, reference: Reference | None = None) -> dict[str, Any]:
+        outputs, parts = super().outputs(returned), returned_parts(returned)
+        for name in self._missing:
+            raise WrongResult(f"the reference changes {name}, and this config has no such data")
+        for datum, name in self.written.items():
+            place = self._known[name].returned_at
+            # What is returned where the reference returns it need not be compared twice.
+            is_twice = reference and place and bits.are_aliases(datum.value, parts.get(place))
+            if is_twice or (place and self.checker):
+                outputs.pop(name, None)
+        return outputs
+
+    def trespasses(self, returned: Any) -> list[Datum]:
+        changed = super().trespasses(returned)
+        parts = returned_parts(returned) if changed else {}
+        return [datum for datum in changed if not self._may_write(datum, parts)]
+
+    def trespass_in_words(self, datum: Datum) -> str:
+        advice = "; if it is a workspace, mark it with isotune.scratch()"
+        return super().trespass_in_words(datum) + advice * bits.is_uniform(datum.original)
+
+    def possible_workspaces(self, returned: Any) -> list[Datum]:
+        """What the last call changed, that may yet turn out to be exempt."""
+        parts = returned_parts(returned)
+        changed = self.trespasses(returned) if self.is_studied else super().trespasses(returned)
+        return [
+            datum
+            for datum in changed
+            if not _place_of(datum, parts) and not self._is_workspace(datum, parts)
+        ]
+
+    def began_poisoned(self, datum: Datum) -> bool:
+        """The bits of an integer prove nothing: the poison is -1."""
+        original, policy = datum.original, self.job.policy
+        return has_inexact_type(original) and any(
+            bits.holds_only(original, byte)
+            for byte in (policy.poison_byte, policy.other_poison_byte)
+        )
+
+    def is_shared(self, datum: Datum) -> bool:
+        """Whether the reference has the same values."""
+        return self._twin(datum, self._known) is not None
+
+    def has_the_references_inputs(self) -> bool:
+        """And no others, as it would if either had packed or converted some."""
+        own = [datum for datum in self.inputs.data if not bits.is_uniform(datum.original)]
+        digests = set(map(self.digest, own))
+        theirs = (known for known in self._known.values() if not known.is_blank)
+        return all(map(self.is_shared, own)) and all(digests & known.digests for known in theirs)
+
+    def reference_name(self, datum: Datum) -> str:
+        if datum.name in self._known:
+            return datum.name
+        return self._twin(datum, self._known) or datum.name
+
+    def _pair_off(self, data: list[Datum], unpaired: dict[str, Known]) -> None:
+        strangers = []
+        for datum in data:
+            known = unpaired.get(datum.name)
+            if known and known.count == bits.count_of(datum.original):
+                self._pair(datum, datum.name, unpaired.pop(datum.name))
+            elif known and not self.job.reference_function:
+                self.workspaces.add(datum.name)  # Its size depends on the config.
+                del unpaired[datum.name]
+            else:
+                strangers.append(datum)
+        # Digests take time, and what the reference only reads needs no partner until it changes.
+        counts = {known.count for known in unpaired.values() if known.role is Role.WRITTEN}
+        for datum in strangers:
+            if bits.count_of(datum.original) in counts and (name := self._twin(datum, unpaired)):
+                self._pair(datum, name, unpaired.pop(name))
+
+    def _pair(self, datum: Datum, name: str, known: Known) -> None:
+        self._pairs[datum] = known
+        if known.role is Role.WRITTEN:
+            self.written[datum] = name
+        elif known.role is Role.FREE:
+            self.free.add(datum)
+
+    def _twin(self, datum: Datum, among: Mapping[str, Known]) -> str | None:
+        count = bits.count_of(datum.original)
+        twins = [
+            name
+            for name, known in among.items()
+            if known.count == count and self.digest(datum) in known.digests
+        ]
+        return min(twins, key=lambda name: among[name].role is not Role.WRITTEN, default=None)
+
+    def _is_workspace(self, datum: Datum, returned: Mapping[str, Any]) -> bool:
+        if running.is_scratch(datum.value):
+            return True
+        if _place_of(datum, returned) or _is_named(datum, self.job.outputs):
+            return False
+        return datum.name in self.workspaces or self.began_poisoned(datum)
+
+    def _may_write(self, datum: Datum, returned: Mapping[str, Any]) -> bool:
+        known = self._pairs.get(datum) or self._known.get(self._twin(datum, self._known) or "")
+        is_input = bool(known and known.role is Role.READ)
+        if _place_of(datum, returned):
+            # It may return a buffer of its own, and not an input that it has overwritten.
+            return not is_input or bits.is_uniform(datum.original)
+        if self._is_workspace(datum, returned):
+            return True
+        open_data: Iterable[Datum] = (
+            other
+            for other in self.inputs.data
+            if not self.is_bound(other) or self._is_workspace(other, returned)
+        )
+        return not is_input and any(bits.overlap(datum.value, other.value) for other in open_data)
+
+
+def callable_key(request: Message) -> str:
+    return json.dumps([request.get("unit"), request.get("config")], sort_keys=True)
+
+
+def written_counts(study: Mapping[str, Known] | None) -> dict[str, int | None]:
+    return {name: it.count for name, it in (study or {}).items() if it.role is Role.WRITTEN}
+
+
+def _place_of(datum: Datum, returned: Mapping[str, Any]) -> str | None:
+    """Where some or all of it is returned."""
+    return next((at for at, part in returned.items() if bits.overlap(datum.value, part)), None)
+
+
+def _is_named(datum: Datum, names: Collection[str]) -> bool:
+    return any(covers(name, datum.name) for name in names)
