@@ -57,6 +57,8 @@ def no_unexpected_warning():
 
     with warnings.catch_warnings():
         warnings.simplefilter("error", isotune.TuningWarning)
+        # The one depends on the machine's load, and the other on a test's choice of constants.
+        warnings.filterwarnings("ignore", ".*(timings are suspect|second set of inputs was left)")
         yield
 
 

@@ -38,7 +38,7 @@ def test_it_starts_from_seeds_honours_overrides_and_prints_the_winner(device, se
     torch.testing.assert_close(tuned(*arguments), x + bias)
     results = service.call("results", name="mapped")
     listed = results["spec"]["configs"]
-    assert listed[0] == results["default"]["config"]
+    assert results["reference"] == {"kind": "first", "config": listed[0]}
     assert (listed[1]["num_warps"], listed[1]["num_stages"]) == (2, 5)
     assert "pid_type" not in listed[0] and results["spec"]["budget"]["seconds"] == 3
     assert any("same_as" in each for each in results["candidates"]) or results["counts"]["ok"] > 1

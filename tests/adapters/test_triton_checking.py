@@ -167,7 +167,7 @@ def test_a_workspace_is_named_with_the_line_that_declares_it(device, tried):
     out, work, x = (torch.randn(64, device=device) for _ in range(3))
     with pytest.warns(isotune.TuningWarning) as caught:
         workspace_kernel("undeclared", tolerance={"out": {"atol": 0.1}})[(1,)](out, work, x)
-    (message,) = (str(each.message) for each in caught)
+    (message,) = (str(each.message) for each in caught if "refused" in str(each.message))
     assert "2 of 3 configs" in message and "`work`" in message and "(<undeclared>:1)" in message
     assert 'scratch = ["work"] under [tool.isotune.undeclared]' in message
     assert caught[0].filename == __file__

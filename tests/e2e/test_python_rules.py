@@ -63,7 +63,9 @@ def test_what_a_rejection_proposes_passes(tmp_path: Path, module: str, order: st
             return server.run(value=array(module, [1.0] * 296 + [1.5111] * 4))
 
     detail = verdict()["detail"]
-    assert detail.endswith("4 of 300 elements differ; it would pass with atol 0.52 or mismatch 0.014")
+    assert detail.endswith(
+        "4 of 300 elements differ; it would pass with atol 0.52 or mismatch 0.014"
+    )
     for name, number in re.findall(r"(atol|mismatch) ([\d.]+)", detail):
         assert verdict(**{name: float(number)})["outcome"] == "ok"
 
@@ -112,7 +114,9 @@ def test_a_checker_decides(tmp_path: Path) -> None:
 def test_a_checker_that_fails_is_the_jobs_error(tmp_path: Path) -> None:
     with serving(tmp_path, CHECKED, checker="broken") as server:
         failed = server.prepare(value="0")
-        assert failed["kind"] == "job" and "broken failed with ZeroDivisionError" in failed["message"]
+        assert (
+            failed["kind"] == "job" and "broken failed with ZeroDivisionError" in failed["message"]
+        )
         assert "returned a value of type float" in server.prepare(value="1")["message"]
 
 

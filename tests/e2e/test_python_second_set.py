@@ -65,7 +65,7 @@ def test_honest_configs_pass_and_others_do_not(tmp_path: Path, library: str, inp
         assert "unvaried" not in server.prepare_second()
         found = {case: server.final(CASE=case) for case in ["honest", "packed", "scaled", *CHEATS]}
     rejected = [case for case, result in found.items() if result["outcome"] == "wrong_result"]
-    # With varied floats, a float that was computed beforehand may be the cause, and a warning says so.
+    # With varied floats, a float that was computed beforehand may be the cause: a warning.
     is_told = inputs == "seeded"
     assert rejected == CHEATS[: None if is_told else -1], found
     assert is_told or "could not be checked" in found["tuned"]["warnings"][0]
@@ -138,7 +138,11 @@ def test_a_replay_does_not_win(tmp_path: Path, daemon: Daemon, judge: str) -> No
     def check(got, expected, inputs):
         return got == sum(inputs["x"])
     """
-    members = {"default": {"REMEMBER": 0}} if judge == "default" else {"reference": "none", "checker": "check"}
+    members = (
+        {"default": {"REMEMBER": 0}}
+        if judge == "default"
+        else {"reference": "none", "checker": "check"}
+    )
     spec = python_job(interpreter=sys.executable, parameters={"REMEMBER": [0, 1]}, **members)
     answer = daemon.cli.json("tune", write_job(tmp_path, spec, source))
     assert answer["best"]["config"] == {"REMEMBER": 0}

@@ -162,7 +162,9 @@ def test_isotune_finishes_where_autotune_dies(shared_daemon: Daemon, finished: F
 def test_torch_callables_are_checked_and_filed(shared_daemon: Daemon, finished: Finished) -> None:
     cases = tuned(shared_daemon, finished, "cases")
     cases.expect(lambda config: CASES[config["CASE"]], len(CASES))
-    assert cases.candidate(CASE="kept_half")["detail"].startswith("result[524288] is nan, expected 0")
+    assert cases.candidate(CASE="kept_half")["detail"].startswith(
+        "result[524288] is nan, expected 0"
+    )
     assert not [warning for warning in cases.answer["warnings"] if "the callable" in warning]
 
 

@@ -54,7 +54,7 @@ class View:
 class Checks:
     scratch: Collection[str] = ()  # arguments that are not checked
     accumulators: Collection[str] = ()  # arguments that some config reads before it writes them
-    # By argument: `rtol`, `atol`, `mismatch` and `any_order`.
+    # By output: `rtol`, `atol`, `mismatch` and `any_order`.
     tolerances: Mapping[str, Mapping[str, float]] = dataclasses.field(default_factory=dict)
 
 
@@ -89,7 +89,9 @@ class Manifest:
         return arguments, unpickler.load(), unpickler.load()
 
 
-def capture(arguments: Mapping[str, Any], recipe: object, checks: Checks, checker: object) -> list[int]:
+def capture(
+    arguments: Mapping[str, Any], recipe: object, checks: Checks, checker: object
+) -> list[int]:
     """The parcel's descriptors. `recipe` is all else that the workers need to make the call."""
     pickles = io.BytesIO()
     pickler = _TensorPickler(pickles)

@@ -25,7 +25,9 @@ _UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new
 _UNINITIALISED |= {"new_empty_strided"}
 # In a call, only these make tensors that the user's own kernels are likely to write.
 _BUFFERS = {*_UNINITIALISED, "clone", "contiguous", "zeros", "ones", "full"}
-_BUFFERS |= {form.format(name) for name in ("zeros", "ones", "full") for form in ("{}_like", "new_{}")}
+_BUFFERS |= {
+    form.format(name) for name in ("zeros", "ones", "full") for form in ("{}_like", "new_{}")
+}
 
 
 class _Allocations:

@@ -77,7 +77,9 @@ class CapturedProgram(Program):
             under = lives[view.storage].untyped_storage()
             tensor.set_(under, view.offset, view.shape, view.strides)
         steps = self.prepare_call(request)
-        replay = Replay(self.job, self._manifest, self.arguments, self._tensors, lives, storages, steps)
+        replay = Replay(
+            self.job, self._manifest, self.arguments, self._tensors, lives, storages, steps
+        )
         replay.checker = self._checker
         replay.inputs.restore_all()
         return replay

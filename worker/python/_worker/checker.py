@@ -25,7 +25,7 @@ def ask(subject: Subject, outputs: Mapping[str, Any], reference: Reference | Non
     arguments = [_as_argument({each: outputs[each] for each in names}), expected]
     arguments += [subject.arguments()] if _takes_inputs(checker) else []
     try:
-        verdict = checker(*arguments)
+        verdict: Any = checker(*arguments)
     except AssertionError as error:
         verdict = " ".join(str(error).split()) or traceback.extract_tb(error.__traceback__)[-1].line
         verdict = verdict or False

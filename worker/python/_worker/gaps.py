@@ -66,10 +66,14 @@ def find(state: RunState, request: Message, study: Any, reference: Reference) ->
 
 
 def integers_in_doubt(
-    state: RunState, subject: Subject, outputs: Mapping[str, Any], reference: Reference, thorough: bool
+    state: RunState,
+    subject: Subject,
+    outputs: Mapping[str, Any],
+    reference: Reference,
+    thorough: bool,
 ) -> dict[str, Any]:
-    """Where integer outputs hold the poison, which is also -1. Unless `thorough`, only for outputs in
-    which that need not be the reference's value to pass.
+    """Where integer outputs hold the poison, which is also -1. Unless `thorough`, only for those
+    in which that need not be the reference's value to pass.
     """
     doubts, rules = {}, subject.rules(reference)
     for place, got in named_leaves(outputs):
@@ -110,7 +114,9 @@ def _with_other_poison(state: RunState, request: Message, study: Any) -> Trial:
             original = datum.original
             is_real = has_inexact_type(original) and type_name(original).startswith(("f", "bf"))
             if datum.may_vary and is_real and original.itemsize <= 8:
-                if poison.shows_poison(datum.view) and bits.holds_only(original, policy.poison_byte):
+                if poison.shows_poison(datum.view) and bits.holds_only(
+                    original, policy.poison_byte
+                ):
                     blank = bits.library_of(original).empty_like(original)
                     values[datum] = poison.fill(policy.other_poison_byte, blank)
         return values

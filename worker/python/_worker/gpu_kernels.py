@@ -1,4 +1,4 @@
-"""The worker's own two kernels. They are PTX, since a job's interpreter need not have a compiler."""
+"""The worker's own two kernels. They are PTX, since an interpreter need not have a compiler."""
 
 from __future__ import annotations
 

@@ -68,7 +68,9 @@ def _check_itself(trial: Trial, reference: Reference) -> None:
     has_checker = trial.subject.checker
     trial.check(
         reference,
-        "the reference's own outputs fail: " if has_checker else "the reference does not agree with itself: ",
+        "the reference's own outputs fail: "
+        if has_checker
+        else "the reference does not agree with itself: ",
     )
 
 
@@ -134,10 +136,11 @@ def _elements(reference: Reference) -> Iterator[Any]:
 def _sparseness(reference: Reference, found: dict[str, Gaps]) -> Iterator[str]:
     for place, (unwritten, _) in found.items():
         count = reference.counts[place]
-        if count >= _LARGE_OUTPUT and count - unwritten < _SPARSE_SHARE * count and " " not in place:
+        written = count - unwritten
+        if count >= _LARGE_OUTPUT and written < _SPARSE_SHARE * count and " (" not in place:
             yield (
-                f"the reference writes only {count - unwritten} of the {count} elements of {place}, "
-                "so checking it proves little"
+                f"the reference writes only {written} of the {count} elements of {place}, so "
+                "checking it proves little"
             )
 
 

@@ -103,7 +103,9 @@ class FunctionProgram(Program):
         if self._import_asked:
             self._functions = {}
             for name, module in list(sys.modules.items()):
-                if str(getattr(module, "__dict__", {}).get("__file__")).startswith(self.job.user_folder):
+                if str(getattr(module, "__dict__", {}).get("__file__")).startswith(
+                    self.job.user_folder
+                ):
                     del sys.modules[name]
 
     def before_compiles(self) -> None:

@@ -58,11 +58,12 @@ class Replay(Subject):
         self._tensors, self._lives, self._storages = tensors, lives, storages
         self._names = _name_views(manifest.views)
         self._scratch = self._views_of(manifest.checks.scratch)
-        self.settings = {
-            self._names[index]: members
-            for argument, members in manifest.checks.tolerances.items()
-            for index in self._views_of([argument])
-        }
+        self.settings = {}
+        for name, members in manifest.checks.tolerances.items():
+            # A name that is no argument's is that of something returned.
+            views = [self._names[index] for index in self._views_of([name])]
+            for place in views if name in arguments else [name.replace('"', "'")]:
+                self.settings[place] = {**self.settings.get(place, {}), **members}
         self._data = [
             Datum(name, tensor, storages[view.storage], may_vary=self._can_vary(index))
             for index, (name, tensor, view) in enumerate(zip(self._names, tensors, self._views))

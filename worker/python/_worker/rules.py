@@ -36,11 +36,13 @@ class Rules:
         own: dict[str, Any] = {}
         for name in sorted(self.by_name, key=len):
             if any(covers(name, each) for each in places):
-                own |= {key: value for key, value in self.by_name[name].items() if value is not False}
+                own |= {
+                    key: value for key, value in self.by_name[name].items() if value is not False
+                }
         given = {**self.common, **own}
         # An atol that was meant for floats must not loosen the indices or counts beside them.
         integer_atol = (own if self.has_floats else given).get("atol", 0)
-        tolerance = {key: given[key] for key in ("rtol", "atol") if key in given}
+        tolerance: dict[str, float] = {key: given[key] for key in ("rtol", "atol") if key in given}
         return Rule(tolerance, integer_atol, given.get("mismatch", 0), "any_order" in given)
 
     def reach_into(self, place: str) -> bool:

@@ -170,7 +170,9 @@ def _answers_held(trial: Trial, reference: Reference) -> list[Datum]:
         if not datum.may_vary or bits.is_uniform(original):
             continue
         places = (at for at, count in reference.counts.items() if count == bits.count_of(original))
-        if all(compare.differences(subject.job, reference, rules, at, plain(original)) for at in places):
+        if all(
+            compare.differences(subject.job, reference, rules, at, plain(original)) for at in places
+        ):
             continue
         blank = bits.library_of(original).zeros_like(original) if bits.is_array(original) else None
         subject.inputs.replace({datum: [0] * len(original) if blank is None else blank})
@@ -255,7 +257,9 @@ def check(
         del outputs
         fresh = Trial(state, request, study, values=values)
         try:
-            compare.check(state.program.job, fresh.outputs(), after_use, fresh.subject.rules(after_use))
+            compare.check(
+                state.program.job, fresh.outputs(), after_use, fresh.subject.rules(after_use)
+            )
         except WrongResult:
             raise failure.reworded(before="it keeps something from earlier calls: ") from None
     if donor:

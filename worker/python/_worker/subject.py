@@ -7,7 +7,7 @@ must stay as it was, unless that is a workspace.
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import Any
 
 from isotune import running
@@ -25,7 +25,7 @@ class Subject(abc.ABC):
     def __init__(self, job: Job, function: Callable[[], Any], inputs: Inputs) -> None:
         self.job, self.function, self.inputs = job, function, inputs
         self.checker: Callable[..., object] | None = None
-        self.settings: Mapping[str, Mapping[str, Any]] = job.outputs  # by name
+        self.settings: dict[str, dict[str, Any]] = job.outputs  # by name
         self.aliases: dict[str, list[str]] = {}  # for an output, its other names
         self.written: dict[Datum, str] = {}  # with the reference's name for each
         self.free: set[Datum] = set()  # neither compared nor bound to stay

@@ -14,7 +14,14 @@ from . import bits, poison
 from .outputs import CHUNK_ELEMENTS, HOST_ELEMENTS, SCALARS
 from .policy import Policy
 from .rules import Rule
-from .tolerance import Tolerance, has_inexact_type, needed_atol, needed_atols, plainly_close, widened
+from .tolerance import (
+    Tolerance,
+    has_inexact_type,
+    needed_atol,
+    needed_atols,
+    plainly_close,
+    widened,
+)
 
 # Above this size, matching elements one by one is not worth it for the sake of a message.
 _MATCHED_FOR_ADVICE = 1 << 20

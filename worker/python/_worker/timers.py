@@ -1,4 +1,4 @@
-"""One timed call, by the host's clock or by the GPU's, and whether something disturbed the times."""
+"""One timed call, by the host's clock or by the GPU's, and whether anything disturbed it."""
 
 from __future__ import annotations
 

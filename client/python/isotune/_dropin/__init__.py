@@ -29,19 +29,30 @@ def autotune(
     *,
     scratch: Sequence[str] = (),
     tolerance: Mapping[str, Any] | None = None,
+    order: Mapping[str, str] | None = None,
+    deterministic: bool | None = None,
+    checker: Callable[..., object] | None = None,
     **newer: Any,
 ) -> Callable[[Any], Any]:
     """`triton.autotune`, with each config checked and timed in a process of its own.
 
-    `scratch` names arguments that are workspaces, and so are not checked. `tolerance` has `rtol`
-    and `atol`, for all outputs or under an argument's name.
+    `scratch` names arguments that are workspaces, and so are not checked. `tolerance` has `rtol`,
+    `atol` and `mismatch`, for all outputs or under an argument's name. `order` has "any" under the
+    name of one that is a multiset. `deterministic` rejects a config whose outputs vary, and
+    `checker(got, expected)` decides in place of the comparison.
     """
     from .triton_tuner import decorate
 
     session.preload(TRITON_SOURCE)
+    given = {
+        "tolerance": tolerance,
+        "order": order,
+        "deterministic": deterministic,
+        "checker": checker,
+    }
     return functools.partial(
         decorate,
-        {"scratch": scratch, "tolerance": tolerance or {}},
+        {"scratch": scratch, **{name: given[name] for name in given if given[name] is not None}},
         configs=configs,
         key=key,
         prune_configs_by=prune_configs_by,

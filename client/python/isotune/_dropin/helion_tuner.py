@@ -69,6 +69,9 @@ def _find_config(bound: Any, args: Sequence[Any], listed: list[Any], force: bool
         else _search(space, settings)
     )
     job.update(_checking(settings), timeouts={"compile_seconds": settings.autotune_compile_timeout})
+    # As a job's default it would be a chosen reference, which the other configs cannot outvote.
+    if "reference" not in job:
+        job.pop("default", None)
     if settings.autotune_budget_seconds:
         job["budget"]["seconds"] = settings.autotune_budget_seconds
     code = default_code(bound)

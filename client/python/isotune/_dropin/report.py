@@ -15,7 +15,7 @@ from ..errors import Error, TuningWarning
 from .settings import is_strict
 
 _CLEAR_LINE = "\r\x1b[K"
-# The details that the worker's compare.py and replay.py write.
+# The details that the worker's compare.py and subject.py write.
 _ONE_ARGUMENT = re.compile(r"(?:after timing, |the reference [^:]*: )?(\w+)(?!.*; also wrong: )")
 _fallen_back: set[tuple[str, str]] = set()
 
@@ -64,7 +64,17 @@ def summarise(answer: Answer, seconds: float, shows_config: bool) -> None:
     tried = f"{answer['tried']} config{'s' * (answer['tried'] != 1)}"
     tried += f" ({', '.join(failed)})" if failed else ""
     config = f" with {_config(answer['best']['config'])}" if shows_config else ""
+    config += f"; its {answer['varies']} varies from call to call" if "varies" in answer else ""
     say(f"{answer['name']}: {tried} in {seconds:.1f} s; best {_time(answer['best'])}{config}")
+
+
+def outvoted(refusal: Answer) -> str:
+    vote, first = refusal["outvoted"], _config(refusal["reference"]["config"])
+    return (
+        f"the first config ({first}) is outvoted and taken to be wrong: {vote['votes']} configs "
+        f"agree on other outputs, against {vote['against']}. The reference is one of those "
+        f"({_config(vote['config'])})"
+    )
 
 
 def grouped_failures(answer: Answer) -> str:

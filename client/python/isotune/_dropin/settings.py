@@ -4,27 +4,42 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import importlib
+import inspect
 import math
 import os
+import re
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from ..errors import BadJobError
 
-_TOLERANCE = {"rtol", "atol"}
+_TOLERANCE = {"rtol", "atol", "mismatch"}
 _BUDGET = {"candidates", "seconds", "patience"}
-_FOR_ALL = {"strict", "tolerance", "budget"}
-_FOR_ONE = {"scratch", "tolerance", "budget"}
+_FOR_ALL = {"strict", "tolerance", "deterministic", "budget"}
+_FOR_ONE = {"scratch", "tolerance", "order", "deterministic", "checker", "budget"}
+# What a kernel returns, or a part of that.
+_RESULT = re.compile(r"result(\[.+\])?")
 
 
 @dataclasses.dataclass
 class Settings:
     scratch: list[str] = dataclasses.field(default_factory=list)
     tolerance: dict[str, float] = dataclasses.field(default_factory=dict)
-    tolerances: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)  # by argument
+    tolerances: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)  # by output
+    orders: dict[str, str] = dataclasses.field(default_factory=dict)  # by output
+    deterministic: bool = False
+    checker: Callable[..., object] | None = None
     budget: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def by_output(self) -> dict[str, dict[str, float]]:
+        """In the workers' terms."""
+        rules = {name: dict(members) for name, members in self.tolerances.items()}
+        for name in (name for name, order in self.orders.items() if order == "any"):
+            rules.setdefault(name, {})["any_order"] = True
+        return rules
 
     def add(self, table: Mapping[str, Any], place: str, arguments: Collection[str]) -> None:
         """`place` is where a message says that the table is."""
@@ -35,12 +50,23 @@ class Settings:
         _require_keys(dict.fromkeys(scratch), arguments, f"{place}: scratch")
         self.scratch = sorted({*self.scratch, *scratch})
         tolerance = table.get("tolerance", {})
-        _require_keys(tolerance, {*_TOLERANCE, *arguments}, f"{place}: tolerance")
+        _require_outputs(tolerance, {*_TOLERANCE, *arguments}, f"{place}: tolerance")
         for name, value in tolerance.items():
             if name in _TOLERANCE and not isinstance(value, Mapping):
                 self.tolerance.update(_bounds({name: value}, f"{place}: tolerance"))
             else:
                 self.tolerances[name] = _bounds(value, f"{place}: tolerance.{name}")
+        orders = table.get("order", {})
+        _require_outputs(orders, arguments, f"{place}: order")
+        for name, order in orders.items():
+            if order not in ("same", "any"):
+                raise BadJobError(f'{place}: order.{name}: must be "same" or "any"')
+        self.orders.update(orders)
+        self.deterministic = table.get("deterministic", self.deterministic)
+        if not isinstance(self.deterministic, bool):
+            raise BadJobError(f"{place}: deterministic: must be true or false")
+        if "checker" in table:
+            self.checker = _function(table["checker"], f"{place}: checker")
         budget = table.get("budget", {})
         _require_keys(budget, _BUDGET, f"{place}: budget")
         for name, value in budget.items():
@@ -116,7 +142,28 @@ def _bounds(table: Any, place: str) -> dict[str, float]:
     for name, value in table.items():
         if type(value) is bool or not isinstance(value, (int, float)) or not 0 <= value < math.inf:
             raise BadJobError(f"{place}.{name}: must be a number from 0")
+    if table.get("mismatch", 0) >= 1:
+        raise BadJobError(f"{place}.mismatch: is a share of the elements, and must be less than 1")
     return {name: float(value) for name, value in table.items()}
+
+
+def _function(named: Any, place: str) -> Callable[..., object]:
+    found = named
+    if isinstance(named, str) and ":" in named:
+        module, _, name = named.partition(":")
+        try:
+            found = getattr(importlib.import_module(module), name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise BadJobError(f"{place}: cannot find {named}: {error}") from None
+    if not inspect.isfunction(found):
+        raise BadJobError(f'{place}: must be a function, or name one as "module:function"')
+    return found
+
+
+def _require_outputs(table: Any, known: Collection[str], place: str) -> None:
+    names = table if isinstance(table, Mapping) else ()
+    returned = {name for name in names if _RESULT.fullmatch(str(name))}
+    _require_keys(table, {*known, *returned}, place, known)
 
 
 def _require_keys(

@@ -8,7 +8,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple, Optional, TypeVar
 
 import torch
 
@@ -23,7 +23,10 @@ from .session import Job, session
 from .settings import Settings, switch
 
 _UNKNOWN_METHOD = -32601
-# The warnings of the worker's run.py that a check could not have failed.
+# The daemon's warnings that the advice says better, and what it tells those who have a job file.
+_DISAGREEMENT = re.compile("contradict the reference|no other agrees with it")
+_ADVICE_FOR_JOBS = ": name a config"
+# The warnings of the worker's prepare.py that a check could not have failed.
 _BLIND = re.compile("all zero|no config is checked")
 # What Triton and Helion specialise a pointer on.
 POINTER_ALIGNMENT = 16
@@ -57,9 +60,17 @@ def find_winner(call: Call) -> Answer:
     # For stored results too: a doubt about the winner does not go away.
     advice = _advice(call, results)
     for warning in filter(None, [advice, *results.get("warnings", ())]):
-        if not (advice and "contradict the reference" in warning):
-            report.warn(results["name"], warning)
+        if not (advice and _DISAGREEMENT.search(warning)):
+            report.warn(results["name"], warning.partition(_ADVICE_FOR_JOBS)[0])
     return results
+
+
+class _Found(NamedTuple):
+    job: Job  # that has the winner
+    results: Answer
+
+
+_Finding = TypeVar("_Finding", _Found, Optional[_Found])
 
 
 class _Search:
@@ -74,9 +85,10 @@ class _Search:
         self._fds: list[int] = []
         settings, tensors = call.settings, list(_tensors(call.arguments))
         self._gpu = next((tensor.device for _, tensor in tensors if tensor.is_cuda), None)
-        self._checks = Checks(settings.scratch, sorted(call.accumulators), settings.tolerances)
+        self._checks = Checks(settings.scratch, sorted(call.accumulators), settings.by_output())
         self._force = call.force or switch("ISOTUNE_FORCE") is True
         key = {**call.key, "tensors": _describe(tensors), **dataclasses.asdict(self._checks)}
+        key |= {"checker": fingerprint(settings.checker)} if settings.checker else {}
         layouts = [(tensor.shape, tensor.stride()) for _, tensor in tensors]
         sizes = [value for value in call.arguments.values() if isinstance(value, int)]
         self._details = fingerprint(repr((layouts, sizes)), *call.details)
@@ -88,6 +100,7 @@ class _Search:
             "budget": {**call.job["budget"], **settings.budget},
             "tolerance": {**call.job.get("tolerance", {}), **settings.tolerance},
         }
+        members |= {"deterministic": True} if settings.deterministic else {}
         uuid = self._gpu and torch.cuda.get_device_properties(self._gpu).uuid
         params = {"visible_devices": f"GPU-{uuid}"} if uuid else {}
         self._shared = Job(call.source, members, key, params)
@@ -95,49 +108,71 @@ class _Search:
 
     def results(self) -> Answer:
         if own := self._stored(self._own):
-            return self._tune(self._own) if self._force else own
+            return (self._tune(self._own) if self._force else own).results
         stored = None if self._force else self._stored(self._shared)
-        results = stored or self._tune(self._shared)
+        job, results = stored or self._tune(self._shared)
         was_blind = stored and any(map(_BLIND.search, results.get("warnings", ())))
         is_checked = results["spec"].get("description") == self._details and not was_blind
         if is_checked or self._is_capturing():
             return results
-        params = {**self._shared.params, "config": results["best"]["config"]}
-        verified = session.ask("verify", self._shared._replace(params=params), None, self._parcel())
-        return results if verified["outcome"] == "ok" else self._tune(self._own)
+        params = {**job.params, "config": results["best"]["config"]}
+        verified = session.ask("verify", job._replace(params=params), None, self._parcel())
+        return results if verified["outcome"] == "ok" else self._tune(self._own).results
 
     def close(self) -> None:
         while self._fds:
             os.close(self._fds.pop())
 
-    def _stored(self, job: Job) -> Answer | None:
-        with contextlib.suppress(NotStoredError, NoWorkingConfigError):
+    def _stored(self, job: Job) -> _Found | None:
+        try:
             answer = session.ask("best", job)
-            return session.results(answer["job"]) if answer["complete"] else None
-        return None
+        except NotStoredError:
+            return None
+        except NoWorkingConfigError as error:
+            return _follow_majority(job, error.data, self._stored) if _is_outvoted(error) else None
+        if not answer["complete"] or answer.get("predates_checks"):
+            return None
+        return _Found(job, session.results(answer["job"]))
 
-    def _tune(self, job: Job, force: bool = False) -> Answer:
+    def _tune(self, job: Job, force: bool = False) -> _Found:
         began = time.monotonic()
         asked = job._replace(params={**job.params, "force": force or self._force})
         try:
             answer = session.ask("tune", asked, report.show_progress, self._parcel())
         except NoWorkingConfigError as error:
+            if _is_outvoted(error):
+                return _follow_majority(job, error.data, self._tune)
             if error.data["cached"]:  # The cause may have been in the arguments, and be gone.
                 return self._tune(job, force=True)
             raise _explain(self._call, error) from None
         finally:
             report.end_progress()
         report.summarise(answer, time.monotonic() - began, "parameters" not in job.members)
-        return session.results(answer["job"])
+        return _Found(job, session.results(answer["job"]))
 
     def _parcel(self) -> list[int]:
         if self._is_capturing():
             raise CannotSend("it was first called while a CUDA graph was being captured")
-        self._fds = self._fds or capture(self._call.arguments, self._call.recipe(), self._checks, None)
+        call = self._call
+        if not self._fds:
+            self._fds = capture(call.arguments, call.recipe(), self._checks, call.settings.checker)
         return self._fds
 
     def _is_capturing(self) -> bool:
         return bool(self._gpu and torch.cuda.is_current_stream_capturing())
+
+
+def _is_outvoted(error: NoWorkingConfigError) -> bool:
+    return "outvoted" in (error.data or {})
+
+
+def _follow_majority(job: Job, refusal: Answer, find: Callable[[Job], _Finding]) -> _Finding:
+    """The refusal stays in the store, and leads each later run to the same job."""
+    reference = {"config": refusal["outvoted"]["config"]}
+    found: _Finding = find(job._replace(members={**job.members, "reference": reference}))
+    if found:
+        found.results["warnings"] = [report.outvoted(refusal), *found.results.get("warnings", ())]
+    return found
 
 
 def _explain(call: Call, error: NoWorkingConfigError) -> Exception:
