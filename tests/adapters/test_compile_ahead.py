@@ -164,7 +164,7 @@ def test_helion_binds_once_and_compiles_what_it_generates(serve_call, tmp_path, 
         main(tensor(4096))
     """)
     assert "block_sizes_0 * block_sizes_1 <= 8192 * num_warps" in job["constraints"]
-    default = job["default"]
+    default = job["configs"][0]
     changes = [{}, {"num_warps": 2}, {"pid_type": "persistent_blocked"}]
     changes.append({"indexing_0": "tensor_descriptor"})
     results = [compiled(server, **{**default, **change}) for change in changes]

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -47,15 +48,20 @@ def project(name, start="main()"):
     }
 
 
+def said(stderr):
+    """Its lines, less a warning that depends on the machine's load."""
+    return re.sub(r".*timings are suspect.*\n.*\n", "", stderr).splitlines()
+
+
 def test_a_library_is_tuned_once_and_again_when_it_changes(python, tmp_path):
     files = project("library_kernel")
     first = python("-m", "isotune", "train.py", files=files)
     assert first.stdout == "right\n"
     assert first.stderr.startswith("isotune: library_kernel: 3 configs in ")
-    assert len(first.stderr.splitlines()) == 1
+    assert len(said(first.stderr)) == 1
     assert (tmp_path / "library" / "imports").read_text() == "x", "workers must not import it"
     second = python("-m", "isotune", "-m", "train")
-    assert (second.stdout, second.stderr) == ("right\n", "")
+    assert (second.stdout, said(second.stderr)) == ("right\n", [])
     files["library/helpers.py"] = HELPERS.replace("x + x", "2 * x")
     assert "3 configs in" in python("-m", "isotune", "train.py", files=files).stderr
 
@@ -155,7 +161,7 @@ def test_an_import_may_ask_for_the_gpu_or_use_it(python, device, tmp_path):
             return torch.cuda.get_device_properties(0).multi_processor_count
         SMS = torch.cuda.is_available() and count()
         def make(config):
-            x = torch.ones(8, device="@DEVICE@", requires_grad=True)
+            x = torch.rand(8, device="@DEVICE@", requires_grad=True)
             work = isotune.scratch(torch.full((8,), float(config["A"]), device=x.device))
             assert not SMS or SMS == count()
             def step():
@@ -176,7 +182,8 @@ def test_an_import_may_ask_for_the_gpu_or_use_it(python, device, tmp_path):
             job = {"name": name, "source": name + ".py", "kernel": "make"}
             job |= {"interpreter": sys.executable, "configs": [{"A": 1}, {"A": 2}]}
             answer = isotune.tune(job)
-            print(json.dumps([answer["counts"], answer.get("warnings", [])]))
+            warnings = [each for each in answer.get("warnings", []) if "suspect" not in each]
+            print(json.dumps([answer["counts"], warnings]))
     """
     done = python("tune.py", files={"asks.py": asks, "uses.py": uses, "tune.py": tune})
     asked, used = map(json.loads, done.stdout.splitlines())

@@ -65,7 +65,7 @@ def test_a_job_with_every_failure_finishes(isotune: ModuleType, tmp_path: Path) 
     assert isotune.best(job, {"N": 10})["cached"]
     found = {each["config"]["CASE"]: each for each in isotune.results(job, {"N": 10})["candidates"]}
     assert {case: each["outcome"] for case, each in found.items()} == OUTCOMES
-    assert found["wrong"]["detail"] == "result is 46, expected 45"
+    assert found["wrong"]["detail"] == "result is 46, expected 45; it would pass with atol 1"
     assert 'File "job.py", line 10' in found["raises"]["log"]
 
 

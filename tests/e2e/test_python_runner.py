@@ -131,7 +131,7 @@ def test_the_kernels_table_overrides_the_decorator_and_that_the_common_one(read,
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("[tool.isotune]\nstrct = true", "unknown name 'strct'; there are: budget, strict, tol"),
+        ("[tool.isotune]\nstrct = true", "unknown name 'strct'; there are: budget, determ"),
         ("[tool.isotune]\nstrict = 'no'", "strict: must be true or false"),
         ("[tool.isotune.x]\nscrach = []", r"\[tool.isotune.x\]: unknown name 'scrach'"),
         ("[tool.isotune.k]\nscratch = ['wrok']", r"k\]: scratch: unknown name 'wrok'"),

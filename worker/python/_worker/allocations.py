@@ -36,18 +36,26 @@ class _Allocations:
         self._tensors = guards.Tensors()
         self._heap: guards.Heap | None = None
         self._allocator: Allocator | None = None
-        self._arrays_left = self._tensors_left = 0
+        self._arrays_left = self._tensors_left = self._byte = 0
         self._kept: list[Any] = []
 
     @contextlib.contextmanager
     def importing(self, byte: int, on_host: bool) -> Iterator[None]:
+        self._byte, is_importing = byte, on_host
+
+        def after(start: Callable[[], object]) -> Callable[[object], object]:
+            return lambda _: is_importing and start()
+
         with contextlib.ExitStack() as undo:
-            if on_host:
-                undo.enter_context(poison.host_allocations(byte))
-                undo.callback(self._stop_numpy)
-                self._arrays_left = _MOST_WHILE_MAKING
-                when_imported("numpy", lambda _: self._start_numpy())
-            yield
+            undo.callback(self._stop_numpy)
+            self._arrays_left = _MOST_WHILE_MAKING
+            # Not before, since a library's own import would take a third longer.
+            when_imported("numpy", after(self._start_numpy))
+            when_imported("torch", after(lambda: undo.enter_context(poison.host_allocations(byte))))
+            try:
+                yield
+            finally:
+                is_importing = False
 
     @contextlib.contextmanager
     def making(self, byte: int, on_host: bool) -> Iterator[None]:
@@ -65,7 +73,8 @@ class _Allocations:
 
     @contextlib.contextmanager
     def calling(self, byte: int, on_host: bool, is_first: bool = False) -> Iterator[None]:
-        with self._watching(byte, on_host, _MOST_IN_A_CALL) as undo:
+        """The first call is not checked, but may overrun a buffer as well as any."""
+        with self._watching(byte, on_host and not is_first, _MOST_IN_A_CALL) as undo:
             if _has_modes(sys.modules.get("torch")):
                 from isotune._internals.torch import has_compiled, may_compile
 
@@ -96,6 +105,7 @@ class _Allocations:
             if on_host:
                 undo.enter_context(poison.host_allocations(byte))
             self._arrays_left = self._tensors_left = most
+            self._byte = byte
             undo.callback(self._stop_numpy)
             self._start_numpy()
             if cupy := sys.modules.get("cupy"):
@@ -108,7 +118,8 @@ class _Allocations:
             if not self._allocator:
                 self._heap = heap = guards.Heap()
                 self._allocator = Allocator(self._on_array, heap.resize, heap.free, heap.log)
-            self._allocator.start()
+            if not self._allocator.start():
+                poison.numpy_cache(self._byte)
 
     def _stop_numpy(self) -> None:
         self._arrays_left = 0
@@ -118,9 +129,10 @@ class _Allocations:
     def _on_array(self, size: int, is_zeroed: bool) -> int | None:
         assert self._heap
         self._arrays_left -= 1
-        if self._arrays_left <= 0:
+        if self._arrays_left == 0:
             self._stop_numpy()
-        return self._heap.allocate(size, is_zeroed)
+            poison.numpy_cache(self._byte)
+        return self._heap.allocate(size, 0 if is_zeroed else self._byte)
 
     def _on_tensor(self, byte: int, is_call: bool, maker: str, tensor: Any) -> None:
         from isotune._internals.torch import owns_its_memory

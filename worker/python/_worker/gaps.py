@@ -137,11 +137,13 @@ def _unwritten(state: RunState, got: Any, expected: Any, any_nan: bool) -> tuple
         return held, got
     unwritten = held & poison.is_poison(policy.other_poison_byte, got)
     library = bits.library_of(got)
-    if got.itemsize == 1:  # Torch selects among few of these types.
-        kind = library.uint8
-        restored = library.where(unwritten, expected.view(kind), got.view(kind)).view(got.dtype)
-    else:
-        restored = library.where(unwritten, expected, got)
+    # Torch selects among few unsigned and 8-bit types.
+    kind = (
+        getattr(library, f"int{8 * got.itemsize}")
+        if got.itemsize <= 4 or "int" in type_name(got)
+        else got.dtype
+    )
+    restored = library.where(unwritten, expected.view(kind), got.view(kind)).view(got.dtype)
     if has_inexact_type(expected) and (any_nan or poison.shows_poison(expected)):
         unwritten = held & poison.find_gaps(policy.poison_byte, any_nan, restored)
     return unwritten, restored

@@ -116,22 +116,25 @@ class Heap:
         self._damaged: list[tuple[_Guard, int | None]] = []
         os.register_at_fork(after_in_child=self._take_own_log)
 
-    def allocate(self, size: int, is_zeroed: bool) -> int | None:
+    def allocate(self, size: int, byte: int) -> int | None:
+        """Filled with that byte."""
         self._reclaim()
         side = _NUMPY_SIDE
         total = size + 2 * side
-        start: int | None = self._libc.calloc(total, 1) if is_zeroed else self._libc.malloc(total)
+        start: int | None = self._libc.malloc(total) if byte else self._libc.calloc(total, 1)
         if not start:
             return None
         if size >= _HUGE_PAGES_FROM:
             self._libc.madvise(start + -start % mmap.PAGESIZE, size, mmap.MADV_HUGEPAGE)
         guard = self._guards[start + side] = _Guard(start + side, size, side, next(_canaries))
+        if byte:
+            ctypes.memset(guard.address, byte, size)
         ctypes.memset(start, guard.canary, side)
         ctypes.memset(guard.address + size, guard.canary, side)
         return guard.address
 
     def resize(self, address: int | None, size: int) -> int | None:
-        moved = self.allocate(size, is_zeroed=False)
+        moved = self.allocate(size, 0)
         if moved and address:
             ctypes.memmove(moved, address, min(size, self._guards[address].size))
             self._release(address)

@@ -27,16 +27,20 @@ def host_allocations(byte: int) -> Iterator[None]:
     if not mallopt:
         yield
         return
-    if numpy := sys.modules.get("numpy"):
-        for size in range(4, _CACHED_BYTES + 1, 4):
-            for block in [numpy.empty(size, "u1") for _ in range(_CACHED_BLOCKS)]:
-                block.fill(byte)
     # glibc fills new blocks with the complement of the low byte, unless the whole value is 0.
     mallopt(_M_PERTURB, 0x100 | (~byte & 0xFF))
     try:
         yield
     finally:
         mallopt(_M_PERTURB, 0)
+
+
+def numpy_cache(byte: int) -> None:
+    """For NumPy's own allocator, whose small blocks `host_allocations` does not reach."""
+    numpy = sys.modules["numpy"]
+    for size in range(4, _CACHED_BYTES + 1, 4):
+        for block in [numpy.empty(size, "u1") for _ in range(_CACHED_BLOCKS)]:
+            block.fill(byte)
 
 
 def fill(byte: int, values: Any) -> Any:

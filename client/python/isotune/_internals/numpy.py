@@ -25,7 +25,7 @@ class _Handler(ctypes.Structure):
 
 
 class Allocator:
-    """Must outlive the arrays that it made. With an older NumPy it does nothing."""
+    """Must outlive the arrays that it made."""
 
     def __init__(
         self,
@@ -54,10 +54,11 @@ class Allocator:
         self._set_handler = _find_setter()
         self._previous: object = None
 
-    def start(self) -> None:
-        """For the arrays that this thread makes."""
+    def start(self) -> bool:
+        """For the arrays that this thread makes. False if NumPy is too old."""
         if self._set_handler and self._previous is None:
             self._previous = self._set_handler(self._capsule)
+        return self._set_handler is not None
 
     def stop(self) -> None:
         if self._set_handler and self._previous is not None:
