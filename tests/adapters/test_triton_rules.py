@@ -9,6 +9,7 @@ import triton.language as tl
 from triton_samples import configs, outcomes
 
 import isotune
+from isotune._dropin.session import session
 
 
 @triton.jit
@@ -133,3 +134,33 @@ def test_it_says_what_cannot_be_checked_well(device):
         "writes only 1 of the 64 elements of out" in said
         and "second set of inputs was left" in said
     )
+
+
+def test_other_values_leave_a_config_free_to_rewrite_what_was_there(device, tried):
+    @isotune.autotune(configs(FILLS=[False, True]), key=[])
+    @triton.jit
+    def padded(out, x, FILLS: tl.constexpr):
+        i = tl.arange(0, 64)
+        tl.store(out + i, tl.load(x + i, i < 32, 0.0), (i < 32) | FILLS)
+
+    padded[(1,)](torch.zeros(64, device=device), torch.randn(32, device=device))
+    assert outcomes(tried("padded"), "FILLS") == {False: "ok", True: "ok"}
+
+
+def test_a_winner_from_before_the_stricter_checks_is_tuned_again(device, monkeypatch):
+    @triton.jit
+    def earlier(out, x, SAME: tl.constexpr):
+        tl.store(out, tl.load(x))
+
+    def ask(method, *rest):
+        methods.append(method)
+        answer = real_ask(method, *rest)
+        return {**answer, "predates_checks": True} if method == "best" else answer
+
+    methods, real_ask = [], session.ask
+    monkeypatch.setattr(session, "ask", ask)
+    for _ in range(2):
+        isotune.autotune(configs(SAME=[1, 2]), key=[])(earlier)[(1,)](
+            *torch.rand(2, 4, device=device)
+        )
+    assert methods.count("tune") == 2

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from support.python_link import LIBRARIES, serving
+from support.daemon import Daemon
+from support.jobs import write_job
+from support.python_link import LIBRARIES, python_job, serving
 
 WRITES = """
     import {0} as lib
@@ -82,3 +84,18 @@ def test_a_request_may_pose_another_problem(tmp_path: Path, asks: str) -> None:
         server.prepare(STEP=1)
         assert server.run("check", STEP=1)["outcome"] == "ok"
         assert server.run("check", STEP=4)["detail"].startswith("result is 4, expected 7")
+
+
+def test_a_config_that_is_wrong_at_another_size_gives_way(tmp_path: Path, daemon: Daemon) -> None:
+    source = """if True:
+    import isotune, random, time
+    N = isotune.problem()["N"]
+    def make(config):
+        x, step = [random.random() for _ in range(N)], config["STEP"]
+        return lambda: time.sleep(0.002 * (step == 1)) or sum(x[: N - N % step])
+    """
+    space = {"parameters": {"STEP": [1, 4]}, "default": {"STEP": 1}}
+    spec = python_job(problem={"N": 8}, validate=[{"N": 7}], **space)
+    answer = daemon.cli.json("tune", write_job(tmp_path, spec, source))
+    assert answer["best"]["config"] == {"STEP": 1}
+    assert answer["counts"] == {"ok": 1, "wrong_result": 1}

@@ -83,14 +83,13 @@ class _Allocations:
                     undo.enter_context(_mode(functools.partial(self._on_tensor, byte, True)))
             yield
 
-    def give_way_to(self, error: BaseException) -> bool:
-        """Whether guards caused the error, in which case tensors get none from now on."""
-        if not self.guards_tensors or "torch" not in sys.modules:
+    def have_caused(self, error: BaseException) -> bool:
+        """Whether a tensor could not grow because it has guards."""
+        if not self.guards_tensors or not _has_modes(sys.modules.get("torch")):
             return False
         from isotune._internals.torch import is_refusal_to_grow
 
-        self.guards_tensors = not is_refusal_to_grow(error)
-        return not self.guards_tensors
+        return is_refusal_to_grow(error)
 
     def check_guards(self, named: Callable[[], Iterable[tuple[str, Any]]]) -> None:
         """Raises OutOfBounds. The GPU must be idle."""

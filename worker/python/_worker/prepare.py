@@ -13,6 +13,7 @@ from isotune._driver import DriverError
 from isotune._parcels import Reader, Writer
 
 from . import gaps, second_set
+from .allocations import allocations
 from .failures import OutOfBounds, WrongResult, summary
 from .link import JobError, MachineError, Message
 from .outputs import Block, Gaps, Reference, UncheckableError, seal
@@ -109,6 +110,8 @@ def _second_set(
     except (JobError, MachineError, DriverError, second_set.Unvaried):
         raise
     except Exception as error:
+        if allocations.have_caused(error):
+            raise
         is_worded = isinstance(error, (WrongResult, OutOfBounds))
         cause = str(error) if is_worded else f"the reference fails with {summary(error)}"
         raise second_set.Unvaried(f"on other inputs, {cause}") from error

@@ -10,6 +10,7 @@ import threading
 from isotune._driver import DriverError
 
 from . import cuda, frameworks
+from .allocations import allocations
 from .failures import run_failure
 from .gpu_kernels import Kernels
 from .link import JobError, Link, MachineError, Message, flush_output
@@ -78,6 +79,9 @@ def _answer(state: RunState, request: Message, fds: list[int]) -> tuple[Message,
     except (JobError, MachineError):
         raise
     except BaseException as error:
+        if allocations.have_caused(error):
+            allocations.guards_tensors = False
+            return _answer(state, request, fds)
         if state.context:
             state.phases.enter("launch")  # It waits for whatever the GPU still has to do.
         return run_failure(state.program.job, error, state.context), []

@@ -238,7 +238,7 @@ def check(
         subject.has_the_references_inputs() and not subject.has_computed_floats
     )
     subject.inputs.replace(values(subject))
-    outputs = trial.outputs()
+    outputs = trial.outputs(reference)
     try:
         trial.judge(outputs, reference)
     except WrongResult as error:

@@ -87,20 +87,15 @@ class Trial:
         self._state, self._job = state, state.program.job
         self._poison_byte = self._job.policy.poison_byte if poison_byte is None else poison_byte
         while True:
-            try:
-                self.subject = state.make(request, study, seed, poison_byte)
-                state.phases.mark("make")
-                if isinstance(self.subject, MadeCall):
-                    self.subject.workspaces |= state.workspaces.known(request)
-                if study is not None:
-                    self.subject.adopt(study)
-                if values:
-                    self.subject.inputs.replace(values(self.subject))
-                unknown = self._call_first(request, study)
-            except RuntimeError as error:
-                if not allocations.give_way_to(error):
-                    raise
-                continue
+            self.subject = state.make(request, study, seed, poison_byte)
+            state.phases.mark("make")
+            if isinstance(self.subject, MadeCall):
+                self.subject.workspaces |= state.workspaces.known(request)
+            if study is not None:
+                self.subject.adopt(study)
+            if values:
+                self.subject.inputs.replace(values(self.subject))
+            unknown = self._call_first(request, study)
             if not unknown:
                 break
             state.workspaces.examine(state.make, self._job, request, unknown)
