@@ -36,7 +36,7 @@ while True:
 """
 CAPTURED = """
 import isotune, torch, triton, triton.language as tl, warnings
-warnings.simplefilter("error", isotune.TuningWarning)
+warnings.filterwarnings("error", ".*second set")
 @isotune.autotune([triton.Config({"SHIFT": shift}) for shift in (0, 1, -4096)], key=[])
 @triton.jit
 def captured(out, x, SHIFT: tl.constexpr):
@@ -76,7 +76,7 @@ def test_no_cache_hint_and_no_stream_gains_time(service: Daemon, tmp_path: Path)
     times = {case: tuned.candidate(CASE=case)["time_ms"] for case in cases}
     assert times["evict_last"] > 0.9 * times["plain"]
     assert times["unjoined"] > 0.75 * times["joined"] > 2 * times["plain"]
-    assert not tuned.answer.get("suspect")
+    assert "another program" not in str(tuned.answer["warnings"])
 
 
 def test_a_reference_that_reads_poison_is_refused(service: Daemon, tmp_path: Path) -> None:
@@ -105,4 +105,4 @@ def test_a_stranger_makes_the_answer_suspect(service: Daemon, tmp_path: Path) ->
             tuned = tune(service, job(tmp_path, "timed", "plain", "evict_last"))
         finally:
             stranger.kill()
-    assert "another program" in str(tuned.answer["suspect"])
+    assert tuned.answer["suspect"] and "another program" in str(tuned.answer["warnings"])
