@@ -172,7 +172,7 @@ def test_an_import_may_ask_for_the_gpu_or_use_it(python, device, tmp_path):
     """
     uses = """
         import torch
-        X = torch.ones(8, device="@DEVICE@")
+        X = torch.rand(8, device="@DEVICE@")
         def make(config):
             return lambda: X + 1
     """

@@ -164,3 +164,21 @@ def test_a_winner_from_before_the_stricter_checks_is_tuned_again(device, monkeyp
             *torch.rand(2, 4, device=device)
         )
     assert methods.count("tune") == 2
+
+
+def test_a_kernel_that_adds_to_nan_is_refused(device, monkeypatch):
+    @triton.jit
+    def adding(out, x, SHARE: tl.constexpr):
+        i = tl.arange(0, SHARE)
+        tl.store(out + i, tl.load(out + i) + tl.load(x + i))
+
+    def call(**options):
+        tuner = isotune.autotune(configs(SHARE=[64, 32]), key=[], **options)(adding)
+        tuner[(1,)](torch.full((64,), torch.nan, device=device), torch.rand(64, device=device))
+        return tuner.best_config.kwargs
+
+    monkeypatch.setenv("ISOTUNE_STRICT", "1")
+    with pytest.raises(isotune.Error, match="out depends on the NaN that it held"):
+        call()
+    with pytest.warns(isotune.TuningWarning, match="1 of 2 configs were refused"):
+        assert call(reset_to_zero=["out"]) == {"SHARE": 64}

@@ -21,6 +21,7 @@ from .subject import Subject, copy_of
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+_ORDINARY = 0.75  # exact in every float type
 
 
 @dataclasses.dataclass
@@ -122,6 +123,8 @@ class Replay(Subject):
 
     def study(self, call: Callable[[], Any]) -> dict[str, list[int]]:
         self.inputs.restore_all()
+        for index in filter(self._can_vary, range(len(self._views))):
+            self._refuse_to_build_on_nan(index, call)
         call()
         self._written = {n for n, storage in enumerate(self._storages) if storage.has_changed()}
         floats = [index for index in range(len(self._views)) if self._can_disturb(index)]
@@ -158,6 +161,29 @@ class Replay(Subject):
             partial = [index for index in self._poisoned if self._keeps_poison(index, reference)]
         self._partial = dict.fromkeys(partial)
         return {"written": sorted(self._written), "poisoned": [*self._poisoned], "partial": partial}
+
+    def _refuse_to_build_on_nan(self, index: int, call: Callable[[], Any]) -> None:
+        """An argument that is mostly NaN is taken for uninitialised. Raises WrongResult if the call
+        updates it from what it holds, since NaN would then match NaN in every config.
+        """
+        tensor = self._tensors[index]
+        was_nan = tensor.isnan()
+        if 2 * int(was_nan.sum()) <= tensor.numel():
+            return
+        call()
+        stays_nan = was_nan & tensor.isnan()
+        self.inputs.restore_all()
+        tensor.masked_fill_(was_nan, _ORDINARY)
+        call()
+        follows = (stays_nan & (tensor != _ORDINARY) & ~tensor.isnan()).any()
+        self.inputs.restore_all()
+        if follows:
+            raise WrongResult(
+                f"the reference's {self._names[index]} depends on the NaN that it held before the "
+                "call, as with `+=` on the result of empty(). Make it with zeros(), or name it in "
+                "reset_to_zero",
+                poisoned=True,
+            )
 
     def _expected(self, index: int, reference: Any) -> Any:
         flat = reference.elements(reference.outline[self._names[index]])
