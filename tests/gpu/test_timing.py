@@ -1,8 +1,10 @@
 """Times can be trusted. The kernel here waits for a set number of cycles."""
 
 import itertools
+import json
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -69,19 +71,51 @@ def test_eight_builds_take_turns(service: Daemon) -> None:
         assert device != next_device or end <= next_start
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
-def test_a_strangers_load_makes_the_result_suspect(service: Daemon, tmp_path: Path) -> None:
+def test_a_cache_hint_gains_nothing_against_a_cold_cache(service: Daemon, tmp_path: Path) -> None:
+    job = SMALL / "read.json"
+    cold = tune(service, job)
+    warm = tune(service, variant(job, tmp_path, timing={"cache": "warm"}))
+    plain_ms = cold.candidate(KEEP=0)["final_ms"]
+    assert warm.time_ms < 0.8 * plain_ms, "this kernel cannot tell a warm cache from a cold one"
+    assert cold.candidate(KEEP=1)["final_ms"] > 0.93 * plain_ms
+
+
+@pytest.fixture
+def stranger(tmp_path: Path) -> Iterator[subprocess.Popen[str]]:
+    if not shutil.which("nvcc"):
+        pytest.skip("needs nvcc")
     program = tmp_path / "stranger"
     subprocess.run(["nvcc", "-arch=native", "-o", program, SMALL / "stranger.cu"], check=True)
-    job = variant(WAIT, tmp_path, parameters={"MICROSECONDS": [200]}, default={"MICROSECONDS": 200})
-    with subprocess.Popen([program], stdout=subprocess.PIPE, text=True) as stranger:
+    with subprocess.Popen([program], stdout=subprocess.PIPE, text=True) as process:
         try:
-            assert stranger.stdout and stranger.stdout.readline() == "busy\n"
-            tuned = tune(service, job)
-            assert stranger.poll() is None, "the load ended before the job did"
+            assert process.stdout and process.stdout.readline() == "busy\n"
+            yield process
         finally:
-            stranger.kill()
+            process.kill()
+
+
+def test_a_strangers_load_makes_the_result_suspect(
+    service: Daemon, tmp_path: Path, stranger: subprocess.Popen[str]
+) -> None:
+    job = variant(WAIT, tmp_path, parameters={"MICROSECONDS": [200]}, default={"MICROSECONDS": 200})
+    tuned = tune(service, job)
+    assert stranger.poll() is None, "the load ended before the job did"
     assert tuned.answer["suspect"]
+
+
+def test_results_from_a_disturbed_stretch_are_taken_again(
+    service: Daemon, stranger: subprocess.Popen[str]
+) -> None:
+    job = SMALL / "work.json"
+    tuning = service.cli.start("tune", job, "--json")
+    stored: list[int] = []
+    while tuning.poll() is None and not {30, 60} <= set(stored):
+        printed = service.cli.run("results", job, status=None).stdout or '{"candidates": []}'
+        stored = [each["config"]["STEPS"] for each in json.loads(printed)["candidates"]]
+    stranger.kill()
+    tuned = report(service, tuning.communicate(timeout=120)[0])
+    assert tuned.winner == {"STEPS": 30} and tuned.candidate(STEPS=30)["retaken"]
+    assert not tuned.answer["suspect"]
 
 
 @pytest.mark.long

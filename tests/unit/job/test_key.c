@@ -8,7 +8,7 @@
 #define FILES "{`scale.cu`: `1`}"
 
 struct keys {
-    struct digest key, job_hash, binary;
+    struct digest key, job_hash, binary, first_method_key;
 };
 
 static struct keys keys_of(const char *changes, const char *files_text)
@@ -19,8 +19,11 @@ static struct keys keys_of(const char *changes, const char *files_text)
     cr_assert_not_null(plan, "%s", err.msg);
     cJSON *files = sample_json(files_text),
           *parts = key_parts(job, files, "process", &job->device, NULL);
-    struct keys keys = {key_of(parts), key_job_hash(job, files),
-                        key_of_binary(job, plan, files, NULL)};
+    struct keys keys = {.key = key_of(parts),
+                        .job_hash = key_job_hash(job, files),
+                        .binary = key_of_binary(job, plan, files, NULL)};
+    json_set_integer(parts, "method", 1);
+    keys.first_method_key = key_of(parts);
     cJSON_Delete(parts);
     cJSON_Delete(files);
     plan_free(plan);
@@ -189,8 +192,8 @@ Test(key, released_keys_never_change)
     };
     for (size_t i = 0; i < COUNT_OF(PINNED); i++) {
         struct keys keys = keys_of(PINNED[i][0], FILES);
-        cr_expect(strncmp(keys.key.hex, PINNED[i][1], 16) == 0 &&
+        cr_expect(strncmp(keys.first_method_key.hex, PINNED[i][1], 16) == 0 &&
                       strncmp(keys.job_hash.hex, PINNED[i][2], 16) == 0,
-                  "job %zu now has %.16s %.16s", i, keys.key.hex, keys.job_hash.hex);
+                  "job %zu now has %.16s %.16s", i, keys.first_method_key.hex, keys.job_hash.hex);
     }
 }
