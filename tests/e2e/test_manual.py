@@ -183,6 +183,21 @@ def test_job_files_compile(cli, tmp_path, source, whole, launches, expressions):
         cli.run("check", path)
 
 
+@examples(checker="checking.md#a-checker")
+def test_the_checker_accepts_any_split(daemon, tmp_path, checker):
+    source = """void scale(float *a, float *b, const float *x, int n)
+    { for (int i = 0; i < n; i++) a[i] = x[i] * SHARE / 4, b[i] = SHARE > 2 ? 0 : x[i] - a[i]; }"""
+    out, *inputs = scale_job()["arguments"]
+    job = scale_job(
+        arguments=[{**out, "name": "a"}, {**out, "name": "b"}, *inputs],
+        parameters={"SHARE": [1, 2, 3]},
+        default={"SHARE": 1},
+        checker={"function": "check", "source": "check.c"},
+    )
+    answer = daemon.cli.json("tune", write_job(tmp_path, job, source, {"check.c": checker}))
+    assert answer["counts"] == {"ok": 2, "wrong_result": 1}
+
+
 @examples(message="expressions.md#errors")
 def test_an_expression_s_error_reads_as_shown(cli, tmp_path, message):
     job = scale_job(parameters={"BLOCK": [1]}, constraints=["2 * BLOKC"], default=None)

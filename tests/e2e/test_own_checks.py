@@ -71,7 +71,8 @@ def test_a_mismatch_does_not_excuse_what_is_unwritten(detail):
 
 def test_any_order(detail):
     free = {"order": "any"}
-    compacts = "static int k; k *= !!i; int j = OTHER ? n - 1 - i : i; if (x[j] > 0) a[k] = x[j], b[k++] = j"
+    compacts = """static int k; k *= !!i; int j = OTHER ? n - 1 - i : i;
+        if (x[j] > 0) a[k] = x[j], b[k++] = j"""
     assert detail(compacts + ";", F32, I32)
     assert detail(compacts + ";", {**F32, **free}, {**I32, **free}) is None
     said = detail(compacts + " + OTHER * (k == 5) * n;", {**F32, **free}, {**I32, **free})

@@ -34,6 +34,8 @@ def checked(config):
     work, large = torch.empty(64, device="cuda"), torch.randn(4 * COUNT, device="cuda")
 
     def run():
+        # First, since the sort leaves numbers of its own in shared memory.
+        out = launch(torch.empty_like(x), x, 2 * (case == "past"), leftovers=case == "leftovers")
         if case != "skips":
             launch(cache, x, -1 if case == "before" else 0)
         if case == "workspace":
@@ -42,7 +44,6 @@ def checked(config):
             x[7] = 0
         if case != "replays" or not kept:
             kept["sorted"] = large.sort()[0]
-        out = launch(torch.empty_like(x), x, 2 * (case == "past"), leftovers=case == "leftovers")
         return out, kept["sorted"]
 
     return run
