@@ -178,3 +178,20 @@ def test_guards_do_not_show_to_honest_code(tmp_path: Path, library: str) -> None
     """
     with serving(tmp_path, PRELUDE.format(library) + source) as server:
         assert server.prepare()["outcome"] == server.run()["outcome"] == "ok"
+
+
+def test_a_list_of_many_rows_is_checked_in_good_time(tmp_path: Path) -> None:
+    source = """
+    import random
+    def make(config):
+        points = [[random.random(), random.random()] for _ in range(3000)]
+        def run():
+            points[7][0] += config["CASE"] == "ruins"
+            return [[x + y, x - y] for x, y in points]
+        return run
+    """
+    with serving(tmp_path, source) as server:
+        server.prepare(CASE="good")
+        assert "unvaried" not in server.prepare_second()
+        assert server.final(CASE="good")["outcome"] == "ok"
+        assert server.run(CASE="ruins")["detail"].startswith("points[7] was written")

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from isotune import running
+from isotune._arrays import bounds
 
 from . import bits
 from .failures import WrongResult
@@ -45,6 +46,21 @@ class Known:
     returned_at: str | None
 
 
+class _Returned:
+    """What a call returned. A list of lists has a part for each row, and so has the data."""
+
+    def __init__(self, value: Any) -> None:
+        self.parts = returned_parts(value)
+        self._places = {id(part): place for place, part in reversed(self.parts.items())}
+        self._spans = [(at, span) for at, part in self.parts.items() if (span := bounds(part))]
+
+    def places_of(self, datum: Datum) -> list[str]:
+        """Where some or all of it is returned."""
+        if span := bounds(datum.value):
+            return [at for at, (first, last) in self._spans if span[0] <= last and first <= span[1]]
+        return [self._places[id(datum.value)]] if id(datum.value) in self._places else []
+
+
 class MadeCall(Subject):
     advice_if_unchecked = (
         "the callable returns nothing and changes nothing but workspaces, so no config is checked: "
@@ -59,6 +75,7 @@ class MadeCall(Subject):
         self._variables = variables
         self._walk = Walk(function, job.user_folder)
         self._known: dict[str, Known] = {}
+        self._names: dict[int, dict[int, list[str]]] = {}  # of those, by count and by digest
         self._pairs: dict[Datum, Known] = {}
         self._missing: list[str] = []  # what the reference updates and this does not have
         self._reached = 0  # of the data, which come before what `include` adds
@@ -98,16 +115,18 @@ class MadeCall(Subject):
 
     def study(self, call: Callable[[], Any]) -> dict[str, Known]:
         self.inputs.restore_all()
-        returned = returned_parts(call())
-        changed = self.inputs.changed(self.inputs.data)
-        spare = [datum for datum in self.inputs.data if self._is_workspace(datum, returned)]
+        returned = _Returned(call())
+        changed = set(self.inputs.changed(self.inputs.data))
+        spare = {datum for datum in self.inputs.data if self._is_workspace(datum, returned)}
         study = {}
         for datum in self.inputs.data:
             role = Role.WRITTEN if datum in changed else Role.READ
             is_blank = bits.is_uniform(datum.original)
-            is_returned = any(bits.are_aliases(datum.value, part) for part in returned.values())
-            place = _place_of(datum, returned)
-            if any(bits.contains(datum.value, other.value) for other in spare):
+            places = returned.places_of(datum)
+            is_returned = any(bits.are_aliases(datum.value, returned.parts[at]) for at in places)
+            place = places[0] if places else None
+            inside = spare if bits.is_array(datum.value) else ()
+            if datum in spare or any(bits.contains(datum.value, other.value) for other in inside):
                 role = Role.FREE
             elif is_returned and (is_blank or role is Role.READ):
                 role = Role.FREE
@@ -124,6 +143,10 @@ class MadeCall(Subject):
         self.aliases = {name: [it.returned_at] for name, it in study.items() if it.returned_at}
         for name, (place,) in list(self.aliases.items()):
             self.aliases.setdefault(place, []).append(name)
+        self._names = {}
+        for name in sorted(study, key=lambda name: study[name].role is not Role.WRITTEN):
+            for digest in study[name].digests:
+                self._names.setdefault(study[name].count, {}).setdefault(digest, []).append(name)
         unpaired = dict(study)
         self._pair_off(self.inputs.data[: self._reached], unpaired)
         self._pair_off(self.inputs.data[self._reached :], unpaired)
@@ -147,7 +170,7 @@ class MadeCall(Subject):
 
     def trespasses(self, returned: Any) -> list[Datum]:
         changed = super().trespasses(returned)
-        parts = returned_parts(returned) if changed else {}
+        parts = _Returned(returned if changed else None)
         return [datum for datum in changed if not self._may_write(datum, parts)]
 
     def trespass_in_words(self, datum: Datum) -> str:
@@ -156,12 +179,12 @@ class MadeCall(Subject):
 
     def possible_workspaces(self, returned: Any) -> list[Datum]:
         """What the last call changed, that may yet turn out to be exempt."""
-        parts = returned_parts(returned)
+        parts = _Returned(returned)
         changed = self.trespasses(returned) if self.is_studied else super().trespasses(returned)
         return [
             datum
             for datum in changed
-            if not _place_of(datum, parts) and not self._is_workspace(datum, parts)
+            if not parts.places_of(datum) and not self._is_workspace(datum, parts)
         ]
 
     def began_poisoned(self, datum: Datum) -> bool:
@@ -213,25 +236,22 @@ class MadeCall(Subject):
             self.free.add(datum)
 
     def _twin(self, datum: Datum, among: Mapping[str, Known]) -> str | None:
-        count = bits.count_of(datum.original)
-        twins = [
-            name
-            for name, known in among.items()
-            if known.count == count and self.digest(datum) in known.digests
-        ]
-        return min(twins, key=lambda name: among[name].role is not Role.WRITTEN, default=None)
+        """One that the reference writes is preferred."""
+        by_digest = self._names.get(bits.count_of(datum.original))
+        twins = by_digest.get(self.digest(datum), ()) if by_digest else ()
+        return next((name for name in twins if name in among), None)
 
-    def _is_workspace(self, datum: Datum, returned: Mapping[str, Any]) -> bool:
+    def _is_workspace(self, datum: Datum, returned: _Returned) -> bool:
         if running.is_scratch(datum.value):
             return True
-        if _place_of(datum, returned) or _is_named(datum, self.job.outputs):
+        if returned.places_of(datum) or _is_named(datum, self.job.outputs):
             return False
         return datum.name in self.workspaces or self.began_poisoned(datum)
 
-    def _may_write(self, datum: Datum, returned: Mapping[str, Any]) -> bool:
+    def _may_write(self, datum: Datum, returned: _Returned) -> bool:
         known = self._pairs.get(datum) or self._known.get(self._twin(datum, self._known) or "")
         is_input = bool(known and known.role is Role.READ)
-        if _place_of(datum, returned):
+        if returned.places_of(datum):
             # It may return a buffer of its own, and not an input that it has overwritten.
             return not is_input or bits.is_uniform(datum.original)
         if self._is_workspace(datum, returned):
@@ -241,7 +261,9 @@ class MadeCall(Subject):
             for other in self.inputs.data
             if not self.is_bound(other) or self._is_workspace(other, returned)
         )
-        return not is_input and any(bits.overlap(datum.value, other.value) for other in open_data)
+        if is_input or not bits.is_array(datum.value):
+            return False
+        return any(bits.overlap(datum.value, other.value) for other in open_data)
 
 
 def callable_key(request: Message) -> str:
@@ -250,11 +272,6 @@ def callable_key(request: Message) -> str:
 
 def written_counts(study: Mapping[str, Known] | None) -> dict[str, int | None]:
     return {name: it.count for name, it in (study or {}).items() if it.role is Role.WRITTEN}
-
-
-def _place_of(datum: Datum, returned: Mapping[str, Any]) -> str | None:
-    """Where some or all of it is returned."""
-    return next((at for at, part in returned.items() if bits.overlap(datum.value, part)), None)
 
 
 def _is_named(datum: Datum, names: Collection[str]) -> bool:

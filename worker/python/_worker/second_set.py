@@ -27,6 +27,8 @@ from .subject import Subject
 from .trial import RunState, Trial
 
 _MOST_INPUTS_TRACED = 16
+# Of data and outputs. A list of lists has one of each for every row.
+_MOST_PAIRS_COMPARED = 4096
 
 
 class Unvaried(Exception):
@@ -141,7 +143,7 @@ def plan(
         return Plan(True, answers)
     trial.subject.inputs.replace({})
     first = digests(trial.outputs())
-    fixed = [place for place in second if first.get(place) == second[place]]
+    fixed = {place for place in second if first.get(place) == second[place]}
     if len(fixed) == len(second):
         raise Unvaried("the reference's outputs do not follow the inputs that can be found")
     return Plan(True, answers, fixed)
@@ -165,7 +167,9 @@ def _non_finite(outputs: Mapping[str, Any]) -> int:
 def _answers_held(trial: Trial, reference: Reference) -> list[Datum]:
     subject, held = trial.subject, []
     rules = subject.rules(reference)
-    for datum in subject.inputs.data:
+    # Larger data comes first, since a held answer saves more there.
+    data = sorted(subject.inputs.data, key=lambda datum: -bits.count_of(datum.original))
+    for datum in data[: _MOST_PAIRS_COMPARED // max(len(reference.counts), _MOST_INPUTS_TRACED)]:
         original = datum.original
         if not datum.may_vary or bits.is_uniform(original):
             continue
@@ -228,10 +232,11 @@ def check(
     trial = Trial(state, request, study)
     trial.sample("quick", None)  # It may take a few calls to settle into a habit.
     first = digests(trial.outputs())
+    answers = set(first.values())
 
     def values(subject: Subject) -> dict[Datum, Any]:
         offered = donor.values_for(subject) if donor else variation.varied(subject)
-        return {it: offered[it] for it in offered if not _is_answer(subject, it, first, plan)}
+        return {it: offered[it] for it in offered if not _is_answer(subject, it, answers, plan)}
 
     subject = trial.subject
     is_plain = not isinstance(subject, MadeCall) or (
@@ -274,8 +279,8 @@ def check(
     )
 
 
-def _is_answer(subject: Subject, datum: Datum, outputs: Mapping[str, int], plan: Plan) -> bool:
+def _is_answer(subject: Subject, datum: Datum, answers: Collection[int], plan: Plan) -> bool:
     """Whether the function has put an output there, which must not be replaced by the right one."""
-    if not isinstance(subject, MadeCall) or subject.digest(datum) not in outputs.values():
+    if not isinstance(subject, MadeCall) or subject.digest(datum) not in answers:
         return False
     return not subject.is_shared(datum) or subject.reference_name(datum) in plan.answers
