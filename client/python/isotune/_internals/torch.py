@@ -64,6 +64,8 @@ def owns_its_memory(tensor: Any) -> bool:
         return False
     if torch._is_functional_tensor(tensor) or torch._C._len_torch_dispatch_stack():
         return False  # Something is tracing.
+    if torch.jit.is_tracing():
+        return False
     storage = tensor.untyped_storage()
     # The storage's other user is the object just made for it.
     if tensor._use_count() > 1 or torch._C._storage_Use_Count(storage._cdata) > 2:
