@@ -195,3 +195,62 @@ def test_a_list_of_many_rows_is_checked_in_good_time(tmp_path: Path) -> None:
         assert "unvaried" not in server.prepare_second()
         assert server.final(CASE="good")["outcome"] == "ok"
         assert server.run(CASE="ruins")["detail"].startswith("points[7] was written")
+
+
+@pytest.mark.parametrize(
+    ("library", "generator", "draw"),
+    [
+        ("random", "lib.Random(1)", "generator.random()"),
+        ("numpy", "lib.random.default_rng()", "generator.random()"),
+        ("numpy", "lib.random.RandomState(1)", "generator.rand()"),
+        ("torch", "lib.Generator()", "lib.rand(1, generator=generator).item()"),
+    ],
+)
+def test_a_generator_is_rewound(tmp_path: Path, library: str, generator: str, draw: str) -> None:
+    pytest.importorskip(library)
+    source = f"""
+    import {library} as lib
+    def make(config):
+        generator, noise = {generator}, [0.0]
+        def run():
+            noise[0] = {draw}
+        return run
+    """
+    with serving(tmp_path, source) as server:
+        assert server.prepare()["outcome"] == server.run()["outcome"] == "ok"
+
+
+@pytest.mark.parametrize("warm_up", ["", "run()"])
+def test_a_training_step_is_checked_from_the_same_state(tmp_path: Path, warm_up: str) -> None:
+    pytest.importorskip("torch")
+    source = f"""
+    import torch
+    def make(config):
+        model, x, case = torch.nn.Linear(4, 4), torch.randn(8, 4), config["CASE"]
+        optimizer = torch.optim.SGD(model.parameters(), 0.1, 0.9, foreach=case == "foreach")
+        def run(steps=True):
+            optimizer.zero_grad()
+            model(x).square().mean().backward()
+            if steps:
+                optimizer.step()
+        {warm_up}
+        return lambda: run(case != "skips")
+    """
+    with serving(tmp_path, source) as server:
+        assert server.prepare(CASE="loop")["outcome"] == "ok"
+        assert "unvaried" not in server.prepare_second()
+        assert server.final(CASE="foreach")["outcome"] == "ok"
+        assert server.run(CASE="skips")["outcome"] == "wrong_result"
+
+
+def test_guards_stay_out_of_a_trace(tmp_path: Path) -> None:
+    pytest.importorskip("torch")
+    source = """
+    import torch
+    def make(config):
+        x = torch.randn(8)
+        traced = torch.jit.trace(lambda x: torch.zeros(8).add_(x) * torch.ones(8), x)
+        return lambda: traced(x)
+    """
+    with serving(tmp_path, source) as server:
+        assert server.prepare()["outcome"] == server.run()["outcome"] == "ok"

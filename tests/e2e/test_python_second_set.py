@@ -147,3 +147,61 @@ def test_a_replay_does_not_win(tmp_path: Path, daemon: Daemon, judge: str) -> No
     answer = daemon.cli.json("tune", write_job(tmp_path, spec, source))
     assert answer["best"]["config"] == {"REMEMBER": 0}
     assert answer["counts"] == {"ok": 1, "wrong_result": 1}
+
+
+def test_inputs_that_cannot_be_overwritten_are_no_replay(tmp_path: Path) -> None:
+    source = """
+        import array, ctypes, random
+        FORMS = dict(list=list, tuple=tuple, dict=lambda x: dict(enumerate(x)).values())
+        FORMS["view"] = lambda x: memoryview(array.array("d", x))
+        FORMS["ctypes"] = lambda x: (ctypes.c_double * len(x))(*x)
+        def make(config):
+            x = [random.random() for _ in range(32)]
+            if config["CASE"] == "answer":
+                answer = tuple(sorted(x))
+                return lambda: answer
+            x = FORMS[config["CASE"]](x)
+            return lambda: sorted(x)
+    """
+    with serving(tmp_path, source) as server:
+        server.prepare(CASE="list")
+        server.prepare_second()
+        for case in ("tuple", "dict", "ctypes"):
+            assert "cannot be overwritten" in server.final(CASE=case)["warnings"][0]
+        assert server.final(CASE="view")["warnings"] == []
+        assert server.final(CASE="answer")["detail"].startswith("it repeats its answer")
+
+
+@pytest.mark.parametrize("seed", ["", "np.random.seed(0)"])
+def test_numpys_other_kinds_of_input(tmp_path: Path, seed: str) -> None:
+    pytest.importorskip("numpy")
+    source = f"""
+        import numpy as np
+        def make(config):
+            {seed}
+            x, case = np.random.rand(64), config["CASE"]
+            if case == "windows":
+                windows = np.lib.stride_tricks.sliding_window_view(x, 1)
+                return lambda: windows[:, 0] / windows.mean()
+            if case == "answer":
+                answer = tuple((x / x.mean()).tolist())
+                return lambda: np.array(answer)
+            if case == "scaled":
+                scale = x.mean()
+                return lambda: x / scale
+            return lambda: x / x.mean()
+        def odd(config):
+            {seed}
+            x, matrix = np.ma.masked_less(np.random.rand(9), 0.3), np.matrix(np.random.rand(3, 3))
+            days = np.arange(9).astype("M8[D]")
+            return lambda: (x.sum(), matrix * matrix, days.astype("i8"))
+    """
+    with serving(tmp_path, source) as server:
+        server.prepare(CASE="plain")
+        server.prepare_second()
+        found = [server.final(CASE=case)["outcome"] for case in ("windows", "scaled", "answer")]
+        assert found == ["ok", "ok", "wrong_result"]
+    with serving(tmp_path, source, kernel="odd") as server:
+        server.prepare()
+        assert "unvaried" not in server.prepare_second()
+        assert server.final()["outcome"] == "ok"

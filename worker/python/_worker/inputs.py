@@ -5,7 +5,9 @@ from __future__ import annotations
 import array
 import copy
 import dataclasses
+import functools
 import operator
+import random
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
@@ -67,6 +69,7 @@ class Inputs:
         self._saved: dict[object, Saved] = {}
         self._changing: list[Saved] = []
         self._replaced: list[Saved] = []
+        self._rewinds: list[Callable[[], object]] = []
 
     def add(self, datum: Datum) -> None:
         self.data.append(datum)
@@ -82,11 +85,13 @@ class Inputs:
         elif is_cupy(value) or (is_numpy(value) and value.flags.writeable):
             saved = self._saved[id(value)] = _SavedArray(value)
             if not value.dtype.hasobject:
-                self.data.append(Datum(name(), value, saved))
+                self.data.append(Datum(name(), _bare(value), saved))
         elif isinstance(value, (list, bytearray, array.array)):
             sequence = self._saved[id(value)] = _SavedSequence(value)
             if is_data(value):
                 self.data.append(Datum(name(), value, sequence))
+        elif rewind := _rewinder(value):
+            self._rewinds.append(rewind)
 
     def _save_tensor(self, name: str, tensor: Any) -> None:
         is_dense = tensor.layout == sys.modules["torch"].strided
@@ -119,7 +124,7 @@ class Inputs:
         self.hooks.after_restoring()
 
     def restore_all(self) -> None:
-        self._restore(self._saved.values())
+        self._restore_everything()
         self.hooks.poison()
         self.hooks.after_restoring()
 
@@ -142,6 +147,11 @@ class Inputs:
         while self._replaced:
             first, saved = self._replaced.pop(), self._replaced.pop()
             vars(saved).update(vars(first))
+        self._restore_everything()
+
+    def _restore_everything(self) -> None:
+        for rewind in self._rewinds:
+            rewind()
         self._restore(self._saved.values())
 
     def _restore(self, which: Iterable[Saved]) -> None:
@@ -155,6 +165,43 @@ def is_data(value: Any) -> bool:
     if isinstance(value, list):
         return bool(value) and _NUMBERS.issuperset(map(type, value))
     return bits.is_array(value) or isinstance(value, (bytearray, array.array))
+
+
+def is_optimizer(value: object) -> bool:
+    optim = sys.modules.get("torch.optim")
+    return bool(optim and isinstance(value, optim.Optimizer))
+
+
+def _rewinder(value: Any) -> Callable[[], object] | None:
+    """What takes a generator or an optimizer back to where it is now. Timed calls do without it,
+    so that they time an optimizer's later steps and not its first.
+    """
+    numpy, torch = sys.modules.get("numpy.random"), sys.modules.get("torch")
+    if type(value) is random.Random:
+        return functools.partial(value.setstate, value.getstate())
+    if numpy and isinstance(value, numpy.Generator):
+        return functools.partial(setattr, value.bit_generator, "state", value.bit_generator.state)
+    if numpy and isinstance(value, numpy.RandomState):
+        return functools.partial(value.set_state, value.get_state(legacy=False))
+    if torch and type(value) is torch.Generator:
+        return functools.partial(value.set_state, value.get_state())
+    if not is_optimizer(value):
+        return None
+    state = {parameter: dict(entries) for parameter, entries in value.state.items()}
+
+    def rewind() -> None:
+        value.state.clear()
+        value.state.update({parameter: dict(entries) for parameter, entries in state.items()})
+
+    return rewind
+
+
+def _bare(values: Any) -> Any:
+    """Matrices, masked arrays and dates as plain numbers, on which operators act as usual."""
+    if not is_numpy(values):
+        return values
+    bare = sys.modules["numpy"].asarray(values)
+    return bare.view("int64") if bare.dtype.kind in "mM" else bare
 
 
 def repeats(tensor: Any) -> bool:
@@ -249,7 +296,7 @@ class _SavedArray:
         self._live[...] = self._copy
 
     def original(self, view: Any) -> Any:
-        return self._copy
+        return _bare(self._copy)
 
 
 class _SavedSequence:

@@ -4,22 +4,26 @@ the reference's by name, or else by what it holds at first.
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import functools
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping
+import math
+import numbers
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping, ValuesView
 from typing import Any
 
 from isotune import running
-from isotune._arrays import bounds
+from isotune._arrays import bounds, is_numpy, is_tensor
 
 from . import bits
 from .failures import WrongResult
 from .inputs import Datum, Inputs, is_data
 from .job import Job
 from .link import Message
-from .outputs import Reference, plain, returned_parts
+from .outputs import Reference, named_leaves, plain, returned_parts
 from .reach import Named, Walk
 from .rules import covers
 from .subject import Subject
@@ -27,6 +31,8 @@ from .tolerance import has_inexact_type
 
 # A float with a longer spelling is taken to be computed, and not written in the source.
 _LITERAL_CHARACTERS = 8
+# Fewer numbers in tuples and dicts are taken for shapes and settings.
+_LEAST_FIXED_NUMBERS = 16
 
 
 class Role(enum.Enum):
@@ -80,11 +86,17 @@ class MadeCall(Subject):
         self._missing: list[str] = []  # what the reference updates and this does not have
         self._reached = 0  # of the data, which come before what `include` adds
         self._digests: dict[Datum, int] = {}
+        self._fixed: list[tuple[Any, float]] = []  # what is no datum, with its count of numbers
         for name, value in self._walk.from_roots([("self", function)]):
-            if type(value) is float:
-                self.has_computed_floats |= len(repr(value)) > _LITERAL_CHARACTERS
-            else:
-                self.inputs.save(functools.partial(self._walk.unique, name), value)
+            if isinstance(value, numbers.Real):
+                is_whole = isinstance(value, numbers.Integral)
+                self.has_computed_floats |= not is_whole and len(str(value)) > _LITERAL_CHARACTERS
+                continue
+            before = len(self.inputs.data)
+            self.inputs.save(functools.partial(self._walk.unique, name), value)
+            if len(self.inputs.data) == before:
+                if count := math.inf if self._walk.is_closed(value) else _numbers_in(value):
+                    self._fixed.append((value, count))
 
     def keep_only(self, names: Collection[str]) -> None:
         """Other data is still restored."""
@@ -202,9 +214,23 @@ class MadeCall(Subject):
     def has_the_references_inputs(self) -> bool:
         """And no others, as it would if either had packed or converted some."""
         own = [datum for datum in self.inputs.data if not bits.is_uniform(datum.original)]
-        digests = set(map(self.digest, own))
-        theirs = (known for known in self._known.values() if not known.is_blank)
-        return all(map(self.is_shared, own)) and all(digests & known.digests for known in theirs)
+        return all(map(self.is_shared, own)) and not self._lacking()
+
+    def may_hold_fixed_inputs(self, outputs: Mapping[str, Any]) -> bool:
+        """Whether inputs that it lacks may be there in a form that cannot be overwritten, such as
+        a tuple or a sparse matrix. A copy of one of its outputs is no input.
+        """
+        lacking = sum(known.count for known in self._lacking())
+        enough = min(lacking, _LEAST_FIXED_NUMBERS)
+        if not lacking or sum(count for _, count in self._fixed) < enough:
+            return False
+        answers = _contents(outputs)
+        return sum(count for it, count in self._fixed if not _is_among(it, answers)) >= enough
+
+    def _lacking(self) -> list[Known]:
+        """The reference's inputs that it does not have."""
+        own = {self.digest(it) for it in self.inputs.data if not bits.is_uniform(it.original)}
+        return [it for it in self._known.values() if not it.is_blank and own.isdisjoint(it.digests)]
 
     def reference_name(self, datum: Datum) -> str:
         if datum.name in self._known:
@@ -272,6 +298,27 @@ def callable_key(request: Message) -> str:
 
 def written_counts(study: Mapping[str, Known] | None) -> dict[str, int | None]:
     return {name: it.count for name, it in (study or {}).items() if it.role is Role.WRITTEN}
+
+
+def _numbers_in(value: Any) -> int:
+    if is_numpy(value) or is_tensor(value):
+        return bits.count_of(value)
+    if not isinstance(value, (tuple, dict, set, frozenset, deque, ValuesView)):
+        return 0
+    parts = value.values() if isinstance(value, dict) else value
+    return sum(type(part) in (int, float, complex) for part in parts)
+
+
+def _contents(values: Mapping[str, Any]) -> set[int]:
+    """Digests that are the same for an array and for a list of its numbers."""
+    leaves = (leaf for _, leaf in named_leaves(values))
+    return {bits.digest(it.reshape(-1).tolist() if bits.is_array(it) else it) for it in leaves}
+
+
+def _is_among(value: Any, answers: set[int]) -> bool:
+    with contextlib.suppress(Exception):  # What cannot be checked was not returned.
+        return _contents({"": plain(value)}) <= answers
+    return False
 
 
 def _is_named(datum: Datum, names: Collection[str]) -> bool:

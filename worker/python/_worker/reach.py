@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import ctypes
 import functools
 import inspect
 import sys
@@ -11,9 +12,11 @@ import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from .inputs import is_optimizer
 from .outputs import SCALARS
 
 _FRAMEWORKS = {"builtins", "cupy", "helion", "jax", "numba", "numpy", "torch", "triton"}
+_POINTERS = (ctypes.c_void_p, ctypes._Pointer, ctypes.Array)
 
 Named = tuple[str, Any]
 
@@ -43,6 +46,15 @@ class Walk:
                 yield name, value
                 waiting += self._parts(name, value)
 
+    def is_closed(self, value: object) -> bool:
+        """Whether it may hold data that this walk does not see, as a library's object may."""
+        home = type(value).__module__
+        if isinstance(value, _POINTERS) or type(value).__name__ == "CUDAGraph":
+            return True
+        if callable(value) or _package(home) in _FRAMEWORKS or self._is_open(home):
+            return False
+        return "-packages/" in str(getattr(sys.modules.get(home), "__file__", None))
+
     def unique(self, name: str) -> str:
         """Two functions may each have an x. The second is x#2."""
         self._uses[name] += 1
@@ -57,6 +69,9 @@ class Walk:
                 (f"{name}[{key if type(key) in SCALARS else ...!r}]", part)
                 for key, part in value.items()
             ]
+        if isinstance(value, memoryview):
+            with contextlib.suppress(ValueError):  # It has been released.
+                return [(name, value.obj)]
         if isinstance(value, functools.partial):
             return [(name, value.func), *_bound_arguments(value)]
         if isinstance(value, (types.MethodType, types.BuiltinMethodType)):
@@ -137,8 +152,9 @@ def _is_torch_module(value: object) -> bool:
 
 
 def _holds_data(value: object) -> bool:
-    is_namespace = isinstance(value, types.SimpleNamespace)
-    return is_namespace or _is_torch_module(value) or type(value).__name__ == "TensorDescriptor"
+    if isinstance(value, types.SimpleNamespace) or type(value).__name__ == "TensorDescriptor":
+        return True
+    return _is_torch_module(value) or is_optimizer(value)
 
 
 def _attributes(value: Any) -> list[Named]:

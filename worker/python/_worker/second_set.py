@@ -5,7 +5,8 @@ was captured, floats are varied instead.
 
 A function may work out constants from its inputs, which do not follow when those are overwritten.
 So a callable that fails is excused if it shows that it has such constants and nothing worse: that
-it does not remember earlier calls, and that its outputs do follow its inputs.
+it does not remember earlier calls, and that its outputs do follow its inputs. One that has its
+inputs in a form that cannot be overwritten cannot show the last, and passes with a warning.
 """
 
 from __future__ import annotations
@@ -252,8 +253,9 @@ def check(
         return None
     stale = {place for place, digest in digests(outputs).items() if first.get(place) == digest}
     wrong = [place for place in first if failure.is_about(place)]
-    is_stale = all if subject.checker else any
-    if is_stale(place in stale and place not in plan.fixed for place in wrong):
+    decide = all if subject.checker else any
+    repeats = decide(place in stale and place not in plan.fixed for place in wrong)
+    if repeats and not (isinstance(subject, MadeCall) and subject.may_hold_fixed_inputs(outputs)):
         cause = "it repeats its answer to the first inputs, replayed or worked out beforehand: "
         raise failure.reworded(before=cause)
     if not isinstance(subject, MadeCall):
@@ -269,6 +271,12 @@ def check(
             raise failure.reworded(before="it keeps something from earlier calls: ") from None
     if donor:
         Trial(state, request, study, seed=request["data_seed"]).check(reference)
+    if repeats:
+        return (
+            "a finalist could not be checked for replaying its answer, as it seems to hold its "
+            "inputs in a form that cannot be overwritten, such as a tuple or a read-only array"
+        )
+    if donor:
         return None
     if is_plain and plan.reads is not None and _trace_reads(state, request, study) == plan.reads:
         raise failure
