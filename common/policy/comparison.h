@@ -14,9 +14,10 @@
 /* All ones is a NaN in every float type, but as an integer it is a likely answer. */
 #define FLOAT_POISON (~0ULL)
 #define INTEGER_POISON 0xa5a5a5a5a5a5a5a5ULL
-/* An ordinary number in every type. What changes when it replaces the poison has read the poison.
- */
+/* An ordinary number in every type. What changes when it replaces the poison has read that. */
 #define OTHER_POISON 0x3c3c3c3c3c3c3c3cULL
+/* Poisons are numbered from 0, the usual one, up to this. */
+#define LAST_POISON 3
 
 /* Values of at least this size may be masks, which say nothing of the size of the others. */
 #define MASK_SIZE 1e20
@@ -84,13 +85,23 @@ PORTABLE double rough_log2(double number)
     return (double)(int)(element_bits_of(fabs(number)) >> 44) / 256 - 1023;
 }
 
-#ifndef __CUDACC__
 /* What an output without a fill holds before a launch, as a pattern of eight bytes. */
 PORTABLE word poison_for(struct element_format format)
 {
     return format.kind == ELEMENT_FLOAT ? FLOAT_POISON : INTEGER_POISON;
 }
 
+/* A maximum or a minimum drops a NaN and an ordinary number, so 2 is very high and 3 very low. */
+PORTABLE word poison_numbered(struct element_format format, int number)
+{
+    if (number < 2)
+        return number ? OTHER_POISON : poison_for(format);
+    if (number == 2)
+        return 0x7a7a7a7a7a7a7a7aULL;
+    return format.kind == ELEMENT_FLOAT ? 0xfafafafafafafafaULL : 0;
+}
+
+#ifndef __CUDACC__
 /* Counts and sums over the finite elements of one output of the reference. */
 struct survey {
     double zeros;

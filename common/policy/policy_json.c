@@ -25,6 +25,9 @@ static void add_comparison(cJSON *policy)
     }
     json_set_integer(policy, "poison_byte", FLOAT_POISON & 0xff);
     json_set_integer(policy, "other_poison_byte", OTHER_POISON & 0xff);
+    struct element_format floats = {.kind = ELEMENT_FLOAT};
+    json_set_integer(policy, "high_poison_byte", (uint8_t)poison_numbered(floats, 2));
+    json_set_integer(policy, "low_poison_byte", (uint8_t)poison_numbered(floats, 3));
     json_set_number(policy, "mask_size", MASK_SIZE);
     json_set_number(policy, "near_mask_size", NEAR_MASK_SIZE);
     json_set_number(policy, "outlier_factor", OUTLIER_FACTOR);
@@ -53,6 +56,9 @@ cJSON *policy_to_json(const struct job *job)
     json_set(modes, "quick", sampling_to_json(&sampling_of_calls.quick));
     json_set(modes, "careful", sampling_to_json(&sampling_of_calls.careful));
     json_set_integer(policy, "flush_bytes", (int64_t)sampling_flush_bytes(job));
+    json_set_integer(policy, "replay_tries", REPLAY_TRIES);
+    json_set_number(policy, "replay_factor", REPLAY_FACTOR);
+    json_set_number(policy, "replay_margin_ms", sampling_replay_margin_ms(job));
     json_set_integer(policy, "idle_bytes", (int64_t)sampling_idle_bytes(job));
     return policy;
 }

@@ -15,6 +15,12 @@ size_t sampling_flush_bytes(const struct job *job)
     return job->warm_cache ? 0 : 2 * (size_t)job->device.l2_bytes;
 }
 
+double sampling_replay_margin_ms(const struct job *job)
+{
+    /* A processor learns the branches of a short call on one set of data. */
+    return job->device.gpu ? 0.002 : 0.05;
+}
+
 size_t sampling_idle_bytes(const struct job *job)
 {
     return (size_t)job->device.memory_bytes / 64;

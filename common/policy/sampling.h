@@ -6,7 +6,10 @@
 
 enum {
     SAMPLING_MAX_SAMPLES = 50,
-    SAMPLING_LIMITS = 2
+    SAMPLING_LIMITS = 2,
+    /* A config replays if new inputs take it this many times as long, in each of so many tries. */
+    REPLAY_FACTOR = 4,
+    REPLAY_TRIES = 5
 };
 
 /* Sampling stops as soon as one of these rules holds. */
@@ -34,6 +37,8 @@ extern const struct sampling_modes sampling_of_launches, sampling_of_calls;
 
 /* How much memory is touched before each sample, to push the buffers out of the cache. */
 size_t sampling_flush_bytes(const struct job *job);
+/* By how much a launch on new inputs must pass REPLAY_FACTOR, besides. */
+double sampling_replay_margin_ms(const struct job *job);
 /* The most device memory that a worker keeps between requests, while others use the device. */
 size_t sampling_idle_bytes(const struct job *job);
 

@@ -200,7 +200,7 @@ def test_a_reference_that_survives_only_one_launch_is_not_a_sick_device(daemon, 
 
 
 def test_a_device_that_sickens_after_the_reference_blames_nobody(daemon, tmp_path):
-    body = f'if (EXISTS("{tmp_path}/sick")) FAULT; if (launches == 2) NOTE_PID("{tmp_path}/sick");'
+    body = f'if (EXISTS("{tmp_path}/sick")) FAULT; if (launches == 4) NOTE_PID("{tmp_path}/sick");'
     job = host(range(3), body)
     assert "seems sick" in failure(daemon, job, 1).message
     assert outcomes(daemon, job) == {}

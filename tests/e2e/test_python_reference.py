@@ -44,6 +44,16 @@ def test_poison_that_reaches_an_output_refuses_the_job(tmp_path: Path, library: 
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("pick", ["y[:] = lib.fmax(y, x)", "y[:] = lib.fmin(y, x)"])
+@pytest.mark.parametrize("y", ["kept", "fresh"])
+def test_a_finalist_may_not_count_on_dropping_the_poison(tmp_path, library, pick, y):
+    with serving(tmp_path, WRITES.format(library)) as server:
+        assert server.prepare(y=y, body="y[:] = x")["outcome"] == "ok"
+        result = server.run("careful", y=y, body=pick)
+        assert result["detail"].startswith("with other leftovers in unwritten memory: ")
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
 @pytest.mark.parametrize("kind", ["float32", "int32"])
 def test_gaps_are_told_apart_from_values(tmp_path: Path, library: str, kind: str) -> None:
     with serving(tmp_path, WRITES.format(library), tolerance={"mismatch": 0.9}) as server:

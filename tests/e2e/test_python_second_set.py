@@ -205,3 +205,37 @@ def test_numpys_other_kinds_of_input(tmp_path: Path, seed: str) -> None:
         server.prepare()
         assert "unvaried" not in server.prepare_second()
         assert server.final()["outcome"] == "ok"
+
+
+MEMO = """
+import random, time
+KEPT = {{}}
+def make(config):
+    {}
+    x = [random.random() for _ in range(8)]
+    def run():
+        if not config["MEMO"] or str(x) not in KEPT:
+            time.sleep(0.003)
+            KEPT[str(x)] = [2 * value for value in x]
+        return list(KEPT[str(x)])
+    return run
+"""
+
+
+@pytest.mark.parametrize("seeding", ["", "random.seed(1)"])
+def test_a_cache_keyed_on_the_contents_does_not_win(daemon, tmp_path, seeding):
+    spec = python_job(parameters={"MEMO": [0, 1]}, default={"MEMO": 0})
+    answer = daemon.cli.json("tune", write_job(tmp_path, spec, MEMO.format(seeding)))
+    assert answer["best"]["config"] == {"MEMO": 0}
+    assert "it replays its last answer" in answer["failures"][0]["detail"]
+
+
+def test_the_answer_says_that_a_finalist_could_not_be_checked(daemon, tmp_path):
+    source = """def make(config):
+    x = [0.1 * number + 0.03 for number in range(9)]
+    total, ahead = sum(x), config["AHEAD"]
+    return lambda: [value / (total if ahead else sum(x)) for value in x]
+"""
+    spec = python_job(parameters={"AHEAD": [0, 1]}, default={"AHEAD": 0})
+    answer = daemon.cli.json("tune", write_job(tmp_path, spec, source))
+    assert any("a finalist could not be checked" in text for text in answer["warnings"])

@@ -206,7 +206,7 @@ os.write(3, json.dumps(dict(seen, type="seen")).encode() + b"\\n")
     assert seen["argv"][0].endswith("/isotune/_boot.py") and seen["argv"][1] == "serve"
     assert seen["next"] == "more\n"
     added = {"problem": {"N": 16}, "source": "k.py", "function": "make", "rtol": 0.5}
-    added.update(deterministic=False, outputs={})
+    added.update(deterministic=False, outputs={}, values={"A": [1]})
     policy = seen["setup"].pop("policy")
     assert (policy["tolerances"]["f32"][0], policy["flush_bytes"]) == (2e-4, flush_bytes)
     assert seen["setup"] == {"type": "setup", **place.setup, **added}

@@ -192,7 +192,7 @@ def test_a_config_that_turns_wrong_is_caught(make, body, detail):
 
 
 def test_a_careful_round_checks_every_launch(make):
-    trials = make(DOUBLE + "static int calls; out[5] += BAD && ++calls == 2;")
+    trials = make(DOUBLE + "static int calls; out[5] += BAD && ++calls == 5;")
     outcome, detail = verdict(trials, mode="careful")
     assert outcome == "wrong_result" and detail.startswith("after repeated launches: out[5]")
 

@@ -35,12 +35,14 @@ def test_leftovers_replays_other_sizes_and_varying_bits(service: Daemon, tmp_pat
     wrong = {
         "leftovers": "out[0] is nan",
         "replays": "on a second set of inputs: out[0] is ",
+        "memoises": "it replays its last answer",
+        "drops_poison": "with other leftovers in unwritten memory: out[",
         "no_tail": "at N=4093: out[4088] is nan",
         "varies": "out differs from launch to launch",
     }
     path = job(tmp_path, "honest", *wrong, validate=[{"N": "N - 3"}], deterministic=True)
     tuned = tune(service, path)
-    tuned.expect(lambda config: "wrong_result" if config["CASE"] in wrong else "ok", 5)
+    tuned.expect(lambda config: "wrong_result" if config["CASE"] in wrong else "ok", 7)
     for case, words in wrong.items():
         assert words in tuned.candidate(CASE=case)["detail"]
 

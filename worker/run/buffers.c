@@ -77,9 +77,7 @@ static bool upload_fill(struct run_state *run, const struct buffer *buffer, cons
 bool buffer_fill(struct run_state *run, const struct buffer *buffer, const struct fill *fill)
 {
     struct task task = buffer_task(buffer, TASK_SET);
-    /* In another order, an element that stays unwritten cannot be told from one that differs. */
-    if (run->has_other_poison && !buffer->argument->rules.any_order)
-        task.pattern = OTHER_POISON;
+    task.pattern = poison_numbered(task.format, run->poison_number);
     if (fill->kind == FILL_EXPR || fill->kind == FILL_FILE)
         return upload_fill(run, buffer, fill);
     if (fill->kind == FILL_CONSTANT &&

@@ -20,7 +20,7 @@ static struct task comparison(const struct run_state *run, size_t index)
 {
     const struct output_rules *rules = &run->job->arguments[index].rules;
     struct task task = buffer_task(&run->buffers[index], TASK_COMPARE);
-    task.has_other_poison = run->has_other_poison;
+    task.poison_number = run->poison_number;
     task.tolerance = tolerance_for(task.format, run->store.kept[index].magnitude,
                                    (struct tolerance){rules->rtol, rules->atol});
     return task;
@@ -69,6 +69,23 @@ static bool compare_in_pieces(struct run_state *run, size_t index, struct findin
     return true;
 }
 
+/* Puts the usual poison in as many unwritten elements as the source has, and counts them. */
+static word restore_poison(const struct task *task)
+{
+    int size = task->format.bytes;
+    word poison = task_pattern_at(task, 0), restored = 0;
+    int64_t lacking = 0;
+    for (word at = 0; at < task->bytes; at += (word)size)
+        lacking += (element_read(size, task->source + at) == poison) -
+                   (element_read(size, task->target + at) == poison);
+    for (word at = 0; at < task->bytes && (int64_t)restored < lacking; at += (word)size)
+        if (element_read(size, task->target + at) == task_unwritten(task)) {
+            element_write(size, task->target + at, poison);
+            restored++;
+        }
+    return restored;
+}
+
 static bool compare_in_any_order(struct run_state *run, size_t index, struct finding *found)
 {
     struct task task = comparison(run, index);
@@ -78,6 +95,8 @@ static bool compare_in_any_order(struct run_state *run, size_t index, struct fin
               store_download(run, (size_t)run->store.kept[index].expected, task.bytes, expected);
     task.target = (word)got;
     task.source = (word)expected;
+    if (ok && task.poison_number)
+        found->poisoned = restore_poison(&task);
     if (ok)
         multiset_compare(&task, found);
     free(got);
@@ -100,7 +119,7 @@ bool compare_finish(struct run_state *run, size_t index, struct finding *found)
     if (!(run->job->arguments[index].rules.any_order ? compare_in_any_order(run, index, found)
                                                      : compare_in_pieces(run, index, found)))
         return false;
-    if (compare_passes(run, index, found) && !run->has_other_poison)
+    if (compare_passes(run, index, found) && !run->poison_number)
         kept->passed = summed.checksum;
     return true;
 }
@@ -183,6 +202,8 @@ bool compare_judge(struct run_state *run, size_t index, const struct finding *fo
     if (write_first_difference(run, index, ~found->first_inverted, &text)) {
         buf_printf(&text, "; %llu of %zu elements differ", found->count, elements);
         write_cure(&text, found, elements);
+        if (run->job->rules.atol > 0 && run->job->arguments[index].rules.atol < 0)
+            buf_puts(&text, " (beside floats, an integer output needs a tolerance of its own)");
         failure_set(&run->failure, OUTCOME_WRONG_RESULT, "%s", buf_text(&text));
         run->failure.mark = found->filled == found->count ? "fills_gaps" : NULL;
     }

@@ -1,6 +1,7 @@
 #include "worker/run/poison.h"
 
 #include "worker/run/buffers.h"
+#include "worker/run/check.h"
 #include "worker/run/compare.h"
 #include "worker/run/timing.h"
 
@@ -56,26 +57,37 @@ static bool report(struct run_state *run, size_t index, const struct finding *fo
     return false;
 }
 
+/* `other` is left with the findings under the first poison that changes an output, if one does. */
+static bool try_poisons(struct run_state *run, const struct request *request,
+                        const struct fd_list *input_fds, struct finding *other, bool *has_gaps)
+{
+    bool ok = true, any_differs = false;
+    run->copies_inputs = true; /* so that their slack changes too */
+    for (int number = 1; ok && !any_differs && number <= LAST_POISON; number++) {
+        run->poison_number = number;
+        ok = launch_and_compare(run, request, input_fds, other);
+        for (size_t i = 0; ok && i < run->job->argument_count; i++) {
+            any_differs |= differs(run, i, other);
+            *has_gaps |= other[i].poisoned > 0;
+        }
+    }
+    run->poison_number = 0;
+    run->copies_inputs = false;
+    return ok;
+}
+
 bool poison_test_reference(struct run_state *run, const struct request *request,
-                           const struct fd_list *input_fds, const struct finding *surveys,
-                           bool *has_gaps)
+                           const struct fd_list *input_fds, bool *has_gaps)
 {
     struct finding other[JOB_MAX_ARGUMENTS], same[JOB_MAX_ARGUMENTS];
     size_t count = run->job->argument_count;
     bool any_differs = false;
-    /* The slack of an input holds NaN. Copies cost memory, so they are made only if one shows. */
+    if (!try_poisons(run, request, input_fds, other, has_gaps))
+        return false;
     for (size_t i = 0; i < count; i++)
-        run->copies_inputs |=
-            surveys[i].nans || (surveys[i].poisoned && dtype_is_float(run->job->arguments[i].type));
-    run->has_other_poison = true;
-    bool ok = launch_and_compare(run, request, input_fds, other);
-    run->has_other_poison = run->copies_inputs = false;
-    for (size_t i = 0; ok && i < count; i++) {
         any_differs |= differs(run, i, other);
-        *has_gaps |= other[i].poisoned > 0;
-    }
     if (!any_differs)
-        return ok;
+        return true;
     /* An output that differs under the same poison too has some other cause, such as a race. */
     buffers_release(run);
     if (!launch_and_compare(run, request, input_fds, same))
@@ -84,4 +96,22 @@ bool poison_test_reference(struct run_state *run, const struct request *request,
         if (differs(run, i, other) && !differs(run, i, same))
             return report(run, i, &other[i]);
     return true;
+}
+
+bool poison_test_config(struct run_state *run)
+{
+    /* A checker would see another poison than the reference's, and a checksum would too. */
+    if (run->job->checker.function)
+        return true;
+    bool ok = true, watched = run->watches_variation;
+    double rough_ms;
+    run->watches_variation = false;
+    for (int number = 1; ok && number <= LAST_POISON; number++) {
+        run->poison_number = number;
+        ok = buffers_reset(run) && timing_first_launch(run, &rough_ms) && check_all(run);
+    }
+    run->poison_number = 0;
+    run->watches_variation = watched;
+    return ok || (run->failure.outcome &&
+                  err_prefix(&run->failure.err, "with other leftovers in unwritten memory"));
 }

@@ -120,14 +120,13 @@ static bool keep_outputs(struct run_state *run, struct examination *found, cJSON
 }
 
 static bool test_reference(struct run_state *run, const struct request *request,
-                           const struct examination *found, const struct fd_list *input_fds,
-                           cJSON *result)
+                           const struct fd_list *input_fds, cJSON *result)
 {
     bool has_gaps = false;
     /* A diagnosis has run it with room to spare, which proves nothing. */
     if (!request->plan || run->diagnose)
         return true;
-    if (!poison_test_reference(run, request, input_fds, found->surveys, &has_gaps))
+    if (!poison_test_reference(run, request, input_fds, &has_gaps))
         return false;
     json_set_flag(result, "gaps", has_gaps);
     return true;
@@ -151,7 +150,7 @@ bool trial_prepare(struct run_state *run, const struct request *request, cJSON *
         !fill_written_buffers(run) || !examine(run, TASK_CHECKSUM, found.before) ||
         !make_outputs(run, request) || !keep_outputs(run, &found, warnings) ||
         (request->plan && run->checker && !checker_judge(run)) ||
-        !test_reference(run, request, &found, result_fds, result) ||
+        !test_reference(run, request, result_fds, result) ||
         !json_set(result, "shared", store_share(run, result_fds)))
         return false;
     forget_job(run);

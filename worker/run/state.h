@@ -23,8 +23,8 @@ struct run_state {
     const struct plan *plan;
     uint64_t data_seed;
     bool diagnose, launched;
-    bool copies_inputs;    /* the launch gets writable copies, whose slack is no poison */
-    bool has_other_poison; /* buffers and shared memory begin as OTHER_POISON */
+    bool copies_inputs; /* the launch gets writable copies, whose slack is no poison */
+    int poison_number;  /* of what buffers and shared memory begin as */
     bool watches_variation;
     word checksums[JOB_MAX_ARGUMENTS]; /* of the outputs of the first launch, if it does; or 0 */
     const char *varying;               /* an output that has had another since, or NULL */

@@ -36,7 +36,7 @@ struct task {
     struct element_format format;
     word target, source, bytes; /* the two addresses are equal modulo TASK_CHUNK_BYTES */
     word pattern, duration;
-    bool has_other_poison; /* COMPARE: the target began as OTHER_POISON, the source as `pattern` */
+    int poison_number; /* COMPARE: the target began as that poison, the source as `pattern` */
     struct element_random random;
     struct tolerance tolerance;
 };
@@ -49,7 +49,7 @@ struct finding {
     word filled;         /* COMPARE: those found where the source is unwritten */
     word atol_bits;      /* COMPARE: of the double that would let all pass; all ones if none */
     word zeros, nans, checksum;
-    word poisoned; /* SURVEY. COMPARE, with the other poison: those that neither side has written */
+    word poisoned; /* SURVEY. COMPARE, with another poison: those that neither side has written */
     double squares, exponents; /* sums over the elements that a survey counts */
     word huge;                 /* SURVEY: the finite elements from MASK_SIZE up */
     double huge_exponents;
@@ -112,12 +112,18 @@ PORTABLE void task_note_difference(const struct task *task, word got, word expec
     found->filled += expected == poison;
 }
 
+/* What an element of a TASK_COMPARE's target holds if it was not written. */
+PORTABLE word task_unwritten(const struct task *task)
+{
+    return poison_numbered(task->format, task->poison_number) >> (64 - 8 * task->format.bytes);
+}
+
 PORTABLE bool task_compare(const struct task *task, word address, struct finding *found)
 {
     int bytes = task->format.bytes;
     word got = element_read(bytes, address), poison = task_pattern_at(task, address);
     word expected = element_read(bytes, task->source + (address - task->target));
-    if (task->has_other_poison && expected == poison && got == OTHER_POISON >> (64 - 8 * bytes)) {
+    if (task->poison_number && expected == poison && got == task_unwritten(task)) {
         found->poisoned++;
         return true;
     }

@@ -19,7 +19,8 @@ static bool launch(struct run_state *run, bool gated, struct sample *sample)
     if (!run_phase(run, PHASE_LAUNCH))
         return false;
     run->launched = true;
-    run->backend->shared_poison = run->has_other_poison ? OTHER_POISON : FLOAT_POISON;
+    run->backend->shared_poison =
+        poison_numbered((struct element_format){.kind = ELEMENT_FLOAT}, run->poison_number);
     return run->backend->calls->launch(run->backend, gated, sample, &run->failure);
 }
 
@@ -82,6 +83,11 @@ static bool check_again(struct run_state *run)
            (run->failure.outcome && err_prefix(&run->failure.err, "after repeated launches"));
 }
 
+bool timing_sample(struct run_state *run, struct sample *sample)
+{
+    return store_flush_cache(run) && launch(run, true, sample);
+}
+
 bool timing_measure(struct run_state *run, struct timing *timing)
 {
     struct finding after;
@@ -92,8 +98,7 @@ bool timing_measure(struct run_state *run, struct timing *timing)
     for (double start_s = clock_monotonic_s();
          !timing_is_enough(timing, clock_monotonic_s() - start_s);) {
         struct sample sample;
-        if ((unchecked && !check_again(run)) || !buffers_reset(run) || !store_flush_cache(run) ||
-            !launch(run, true, &sample))
+        if ((unchecked && !check_again(run)) || !buffers_reset(run) || !timing_sample(run, &sample))
             return false;
         unchecked = check_each;
         if (sample.late && sample.ms < long_launch_ms && late++ < MAX_LATE_SAMPLES)

@@ -19,6 +19,8 @@ bool timing_first_launch(struct run_state *run, double *rough_ms);
 bool timing_settle_early(struct timing *timing, double rough_ms);
 /* Whether the samples so far will do, `spent_s` after the first began. */
 bool timing_is_enough(const struct timing *timing, double spent_s);
+/* One timed launch, on buffers that are already reset. */
+bool timing_sample(struct run_state *run, struct sample *sample);
 /* Takes the samples, and checks the outputs of the last one; if careful, those of each. */
 bool timing_measure(struct run_state *run, struct timing *timing);
 

@@ -5,6 +5,8 @@
 
 #include "worker/run/buffers.h"
 #include "worker/run/check.h"
+#include "worker/run/memoising.h"
+#include "worker/run/poison.h"
 #include "worker/run/timing.h"
 
 void trial_unload(struct run_state *run)
@@ -45,12 +47,23 @@ static bool set_up(struct run_state *run, const struct request *request)
            buffers_place(run, request->fds) && buffers_reset(run) && trial_bind(run, request);
 }
 
-static bool check_and_time(struct run_state *run, struct timing *timing, bool is_timed)
+static bool check_and_time(struct run_state *run, struct timing *timing, bool is_timed,
+                           bool is_thorough)
 {
     double rough_ms;
-    if (!timing_first_launch(run, &rough_ms) || !check_all(run))
+    if (!timing_first_launch(run, &rough_ms) || !check_all(run) ||
+        (is_thorough && !poison_test_config(run)))
         return false;
     return !is_timed || timing_settle_early(timing, rough_ms) || timing_measure(run, timing);
+}
+
+static bool test_for_replays(struct run_state *run, const struct request *request)
+{
+    run->copies_inputs = true;
+    bool ok = buffers_place(run, request->fds) && trial_bind(run, request) && memoising_test(run);
+    if (ok)
+        buffers_release(run);
+    return ok;
 }
 
 bool trial_run(struct run_state *run, const struct request *request, cJSON *result)
@@ -67,9 +80,11 @@ bool trial_run(struct run_state *run, const struct request *request, cJSON *resu
     run->watches_variation = timing.careful || run->job->is_deterministic;
     if (strcmp(digest, run->loaded.hex) != 0)
         trial_unload(run);
-    bool ok = set_up(run, request) && check_and_time(run, &timing, is_timed);
+    bool has_had_rounds = run->loaded.hex[0];
+    bool ok = set_up(run, request) &&
+              check_and_time(run, &timing, is_timed, timing.careful && !has_had_rounds);
     (void)snprintf(run->loaded.hex, sizeof run->loaded.hex, "%s", digest);
-    if (!ok)
+    if (!ok || (has_had_rounds && run->data_seed && !test_for_replays(run, request)))
         return false;
     if (run->diagnose || buffers_are_large(run))
         buffers_release(run);

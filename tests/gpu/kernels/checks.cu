@@ -3,6 +3,8 @@ enum class Case {
     honest,
     leftovers,
     replays,
+    memoises,
+    drops_poison,
     accumulates,
     no_tail,
     varies,
@@ -11,7 +13,7 @@ enum class Case {
 };
 constexpr Case chosen = Case::CASE;
 
-__device__ float kept[4096];
+__device__ float kept[4096], seen[4096];
 __device__ bool is_kept[4096];
 __device__ int launches;
 
@@ -21,9 +23,10 @@ extern "C" __global__ void twice(float *out, const float *x, int n)
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= (chosen == Case::no_tail ? n / 8 * 8 : n))
         return;
-    if (chosen == Case::honest)
+    if (chosen == Case::honest || (chosen == Case::memoises && seen[i] != x[i]))
         for (const long long start = clock64(); clock64() - start < 100000;)
             ;
+    seen[i] = x[i];
     if (chosen != Case::leftovers)
         sums[threadIdx.x] = 0.0f;
     if (chosen != Case::replays || !is_kept[i])
@@ -34,6 +37,8 @@ extern "C" __global__ void twice(float *out, const float *x, int n)
     float value = kept[i];
     if (chosen == Case::accumulates)
         value += out[i];
+    if (chosen == Case::drops_poison)
+        value = fmaxf(value, out[i]);
     if (chosen == Case::varies && i == 17)
         value *= 1.0f + 1e-6f * (++launches % 7);
     out[i] = chosen == Case::rounded ? roundf(value) : value;

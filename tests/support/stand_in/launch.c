@@ -22,6 +22,7 @@ struct CUevent_st {
 static struct CUevent_st events[8];
 static size_t event_count;
 static long launch_count, gate_count;
+static word shared_poison = FLOAT_POISON; /* tells which poison the next launch finds */
 
 static bool touch(CUdeviceptr address, size_t bytes, bool writing)
 {
@@ -59,6 +60,7 @@ static void do_task(CUmodule module, const struct task *task)
     if (task->kind == TASK_WAIT) {
         process.gated = (double)++gate_count > script_number(process.script, "late_gates", 0);
     } else if (task->kind == TASK_SET_SHARED) {
+        shared_poison = task->pattern;
         script_log("poison_shared", ",\"bytes\":%llu", task->bytes);
     } else if (task->kind == TASK_WATCH) {
         double share = script_device_number(process.device, "clock_share", 1);
@@ -112,13 +114,23 @@ static CUdeviceptr pointer_in(CUfunction function, void **values, size_t index, 
     return address;
 }
 
+static bool is_poison(unsigned char byte)
+{
+    struct element_format floats = {.kind = ELEMENT_FLOAT}, integers = {.kind = ELEMENT_SIGNED};
+    for (int number = 0; number <= LAST_POISON; number++)
+        if (shared_poison == poison_numbered(floats, number))
+            return byte == (unsigned char)shared_poison ||
+                   byte == (unsigned char)poison_numbered(integers, number);
+    return false;
+}
+
 static void overwrite_poison(CUfunction function, void **values)
 {
     for (size_t i = 0; i < function->parameter_count; i++) {
         CUdeviceptr address = pointer_in(function, values, i, 0);
         unsigned char *data = (unsigned char *)address;
         size_t reach = data ? memory_reach(address, true) : 0;
-        for (size_t at = 0; at < reach && (data[at] == 0xff || data[at] == 0xa5); at++)
+        for (size_t at = 0; at < reach && is_poison(data[at]); at++)
             data[at] = DEFAULT_BYTE;
     }
 }

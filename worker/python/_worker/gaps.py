@@ -104,8 +104,22 @@ def require_written(
                 raise WrongResult(f"{place}{where} is not written", places=[place])
 
 
-def _with_other_poison(state: RunState, request: Message, study: Any) -> Trial:
+def require_indifferent(
+    state: RunState, request: Message, study: Any, reference: Reference, subject: Subject
+) -> None:
+    """Raises WrongResult if a config needs the poison to be one that a maximum or minimum drops."""
+    policy, state.has_tried_extremes = state.program.job.policy, True
+    if isinstance(subject, MadeCall) and not subject.checker and not reference.gaps:
+        for byte in (policy.high_poison_byte, policy.low_poison_byte):
+            trial = _with_other_poison(state, request, study, byte)
+            trial.check(reference, "with other leftovers in unwritten memory: ")
+
+
+def _with_other_poison(
+    state: RunState, request: Message, study: Any, byte: int | None = None
+) -> Trial:
     policy = state.program.job.policy
+    other_byte = policy.other_poison_byte if byte is None else byte
 
     def repoisoned(subject: Subject) -> dict[Datum, Any]:
         """What the file allocated while it was imported still has the first."""
@@ -118,10 +132,10 @@ def _with_other_poison(state: RunState, request: Message, study: Any) -> Trial:
                     original, policy.poison_byte
                 ):
                     blank = bits.library_of(original).empty_like(original)
-                    values[datum] = poison.fill(policy.other_poison_byte, blank)
+                    values[datum] = poison.fill(other_byte, blank)
         return values
 
-    return Trial(state, request, study, poison_byte=policy.other_poison_byte, values=repoisoned)
+    return Trial(state, request, study, poison_byte=other_byte, values=repoisoned)
 
 
 def _is_like(got: Any, block: Block) -> bool:

@@ -32,6 +32,8 @@ class Policy:
     tolerances: Mapping[str, tuple[float, float, float]]
     poison_byte: int
     other_poison_byte: int
+    high_poison_byte: int
+    low_poison_byte: int
     mask_size: float
     near_mask_size: float
     outlier_factor: float
@@ -40,6 +42,9 @@ class Policy:
     sampling: Mapping[str, Sampling]  # by mode
     flush_bytes: int
     idle_bytes: int
+    replay_tries: int
+    replay_factor: float
+    replay_margin_ms: float
 
     @classmethod
     def of(cls, members: Mapping[str, Any]) -> Policy:

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -231,7 +232,7 @@ def check(
         Trial(state, request, study, seed=request["data_seed"]).check(reference)
         return None
     trial = Trial(state, request, study)
-    trial.sample("quick", None)  # It may take a few calls to settle into a habit.
+    samples_ms, _ = trial.sample("quick", None)  # It may take a few calls to settle into a habit.
     first = digests(trial.outputs())
     answers = set(first.values())
 
@@ -244,12 +245,17 @@ def check(
         subject.has_the_references_inputs() and not subject.has_computed_floats
     )
     subject.inputs.replace(values(subject))
+    began = time.perf_counter()
     outputs = trial.outputs(reference)
+    at_most_ms = 1e3 * (time.perf_counter() - began)
     try:
         trial.judge(outputs, reference)
     except WrongResult as error:
         failure = error.with_traceback(None)
     else:
+        del outputs
+        if isinstance(subject, MadeCall) and _is_far_slower(state, at_most_ms, min(samples_ms)):
+            _require_honest_times(state, request, study, by_seed=donor is not None)
         return None
     stale = {place for place, digest in digests(outputs).items() if first.get(place) == digest}
     wrong = [place for place in first if failure.is_about(place)]
@@ -284,6 +290,33 @@ def check(
         "a finalist could not be checked on a second set of inputs, as it seems to use constants "
         "that were worked out from the first. If the job's function sets no seed of its own and "
         "makes its inputs itself, isotune can have it make other ones"
+    )
+
+
+def _is_far_slower(state: RunState, new_ms: float, again_ms: float) -> bool:
+    policy = state.program.job.policy
+    return new_ms >= policy.replay_factor * again_ms + policy.replay_margin_ms
+
+
+def _require_honest_times(state: RunState, request: Message, study: Any, by_seed: bool) -> None:
+    """Raises WrongResult if it is quick only on inputs that it has seen."""
+    for step in range(1, 1 + state.program.job.policy.replay_tries):
+        later = {**request, "data_seed": request["data_seed"] + step}
+        donor = Donor.make(state, later, study) if by_seed else None
+        if donor and not donor.fits:
+            return
+        trial = Trial(state, request, study)
+        _, timer = trial.sample("quick", None)
+        subject = trial.subject
+        subject.inputs.replace(
+            donor.values_for(subject) if donor else variation.varied(subject, step)
+        )
+        new_ms, again_ms = trial.time_ms(timer), trial.time_ms(timer)
+        if not _is_far_slower(state, new_ms, again_ms):
+            return
+    raise WrongResult(
+        f"it replays its last answer: a call on new inputs takes {new_ms:.3g} ms, and the next on "
+        f"the same inputs {again_ms:.3g} ms"
     )
 
 

@@ -38,6 +38,7 @@ class RunState:
     kernels: Kernels | None = None
     events: EventTimer | None = None
     workspaces: Workspaces = field(default_factory=Workspaces)
+    has_tried_extremes: bool = False  # a finalist does that in its first round
     _subject: Subject | None = None
 
     def make(
@@ -155,22 +156,24 @@ class Trial:
 
     def sample(self, mode: str, best_ms: float | None) -> tuple[list[float], Timer]:
         rules, events = self._job.policy.sampling[mode], self._state.events
-        inputs, function = self.subject.inputs, self.subject.function
         timer: Timer = HostTimer(self._state.context)
         if events and self._on_gpu:
-            timer = events.begin(inputs.restore_changes)
+            timer = events.begin(self.subject.inputs.restore_changes)
         samples: list[float] = []
         gc.disable()
         try:
             began = time.monotonic()
             while not rules.is_enough(samples, time.monotonic() - began, best_ms):
-                inputs.restore_changes()
-                self._state.phases.enter("launch")
-                samples.append(timer.time_ms(function))
+                samples.append(self.time_ms(timer))
         finally:
             gc.enable()
         self._after(None)
         return samples, timer
+
+    def time_ms(self, timer: Timer) -> float:
+        self.subject.inputs.restore_changes()
+        self._state.phases.enter("launch")
+        return timer.time_ms(self.subject.function)
 
     def _after(self, returned: Any) -> None:
         self._state.finish()

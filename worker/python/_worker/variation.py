@@ -20,28 +20,29 @@ from .outputs import CHUNK_ELEMENTS
 from .subject import Subject
 
 _TYPES = {"float16", "bfloat16", "float32", "float64"}
-_LEAST_FACTOR = 0.6
+_FURTHEST = 0.4
 
 
-def varied(subject: Subject) -> dict[Datum, Any]:
-    """For the inputs that can be varied."""
+def varied(subject: Subject, step: int = 0) -> dict[Datum, Any]:
+    """For the inputs that can be varied. Each further step gives others, which move less."""
+    reach = _FURTHEST / (1 + step)
     mask_size, values = subject.job.policy.mask_size, {}
     for datum in subject.inputs.data:
         if datum.may_vary and not running.is_scratch(datum.view):
             original = datum.original
-            other = (_array if bits.is_array(original) else _sequence)(original, mask_size)
+            other = (_array if bits.is_array(original) else _sequence)(original, mask_size, reach)
             if other is not None and not bits.are_same(other, original):
                 values[datum] = other
     return values
 
 
-def _moved(size: Any, least: float, most: float) -> Any:
+def _moved(size: Any, least: float, most: float, reach: float) -> Any:
     """Not in proportion, which a kernel that normalises would undo."""
     share = (size - least) / (most - least)
-    return size - (size - least) * (1 - _LEAST_FACTOR) * (1 - share)
+    return size - (size - least) * reach * (1 - share)
 
 
-def _sequence(values: Any, mask_size: float) -> Any:
+def _sequence(values: Any, mask_size: float, reach: float) -> Any:
     usual = [value for value in values if type(value) is float and 0 < abs(value) < mask_size]
     if all(value.is_integer() for value in usual):
         return None
@@ -51,11 +52,11 @@ def _sequence(values: Any, mask_size: float) -> Any:
         least, most = min(sizes, default=0), max(sizes, default=0)
         for index, value in enumerate(values) if least < most else ():
             if type(value) is float and least <= sign * value <= most:
-                other[index] = sign * _moved(sign * value, least, most)
+                other[index] = sign * _moved(sign * value, least, most, reach)
     return array.array(values.typecode, other) if isinstance(values, array.array) else other
 
 
-def _array(values: Any, mask_size: float) -> Any:
+def _array(values: Any, mask_size: float, reach: float) -> Any:
     if type_name(values) not in _TYPES or not bits.count_of(values):
         return None
     library = bits.library_of(values)
@@ -76,7 +77,7 @@ def _array(values: Any, mask_size: float) -> Any:
                 sizes = sign * _wide(piece)
                 if least < most:
                     inside = (sizes > least) & (sizes < most)
-                    moved = sign * _moved(sizes[inside], least, most)
+                    moved = sign * _moved(sizes[inside], least, most, reach)
                     piece[inside] = moved.to(piece.dtype) if is_tensor(piece) else moved
     return other.reshape(values.shape)
 
