@@ -176,6 +176,16 @@ static bool check_reference(struct survey *survey, struct err *err)
     return ok;
 }
 
+static bool check_checker(const struct survey *survey, const cJSON *config, struct err *err)
+{
+    cJSON *result = worker_compile_checker(survey->loaded, config, err);
+    bool ok = result && (strcmp(json_string(result, "outcome", ""), "ok") == 0 ||
+                         err_set(err, ERR_INPUT, "%s: checker: it does not compile: %s",
+                                 survey->loaded->path, json_string(result, "detail", "")));
+    cJSON_Delete(result);
+    return ok;
+}
+
 static bool compile_all(struct survey *survey, const struct plan *plan, const cJSON *config,
                         struct err *err)
 {
@@ -192,7 +202,8 @@ static bool compile_all(struct survey *survey, const struct plan *plan, const cJ
         load_locate_error(survey->loaded, err);
         return false;
     }
-    return plan->job->reference.kind != REFERENCE_KERNEL || check_reference(survey, err);
+    return (plan->job->reference.kind != REFERENCE_KERNEL || check_reference(survey, err)) &&
+           (!job_compiles_checker(plan->job) || check_checker(survey, config, err));
 }
 
 static bool check_data_file(const struct survey *survey, const struct plan *plan, size_t index,
@@ -220,6 +231,22 @@ static bool check_data_files(const struct survey *survey, const struct plan *pla
     return true;
 }
 
+static bool check_other_problems(const struct survey *survey, const uint32_t *config,
+                                 struct err *err)
+{
+    const struct job *job = survey->loaded->job;
+    for (size_t i = 0; i < job->validation_count; i++) {
+        if (config_broken_constraint(job->validations[i], config))
+            continue;
+        struct plan *plan = plan_new(job->validations[i], config, err);
+        bool ok = plan && check_data_files(survey, plan, err);
+        plan_free(plan);
+        if (!ok)
+            return err_prefix(err, "validate[%zu]", i);
+    }
+    return true;
+}
+
 static bool try_config(struct survey *survey, const char *named, struct err *err)
 {
     const struct job *job = survey->loaded->job;
@@ -228,7 +255,8 @@ static bool try_config(struct survey *survey, const char *named, struct err *err
         return false;
     const cJSON *json = json_set(survey->report, "config", config_to_json(job, config));
     struct plan *plan = plan_new(job, config, err);
-    bool ok = plan && check_data_files(survey, plan, err);
+    bool ok =
+        plan && check_data_files(survey, plan, err) && check_other_problems(survey, config, err);
     if (!ok)
         load_locate_error(survey->loaded, err);
     ok = ok && (job->language->has_server ? import_file(survey, err)

@@ -166,6 +166,11 @@ static bool verify_winner(struct audit *audit, const cJSON *winner, const struct
     if (request_add_sets(other, params, "at", err) &&
         check_other_problem(json_get(params, "at"), loaded, err))
         result = session_call(&audit->session, "verify", params, loaded, err);
+    if (result && json_get(params, "at") && audit->session.has_earlier_daemon) {
+        err_set(err, ERR_MACHINE, "--at needs a daemon of this release");
+        cJSON_Delete(result);
+        result = NULL;
+    }
     if (result) {
         json_set(result, "at", json_copy(json_get(params, "at")));
         record(audit, winner, result);

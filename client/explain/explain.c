@@ -40,7 +40,17 @@ static void write_constraint(struct buf *out, const cJSON *group)
                    json_flag(group, "excludes_winner") ? ", the winner among them" : "");
 }
 
-static void write_group(struct buf *out, const cJSON *group)
+static void write_outvote(struct buf *out, const cJSON *outvoted)
+{
+    buf_printf(out,
+               "The reference is outvoted, so these failures may be its fault: %lld configs, "
+               "such as ",
+               count_of(outvoted, "votes"));
+    format_config(out, json_get(outvoted, "config"));
+    buf_puts(out, ", agree on other outputs. Name a config that is right as the \"default\"\n");
+}
+
+static void write_group(struct buf *out, const cJSON *group, bool advises)
 {
     const char *detail = json_string(group, "detail", "");
     write_headline(out, group);
@@ -52,7 +62,7 @@ static void write_group(struct buf *out, const cJSON *group)
     if (count_of(group, "messages"))
         buf_printf(out, "               (one of %lld rare messages)\n",
                    count_of(group, "messages"));
-    if (json_get(group, "constraint"))
+    if (advises && json_get(group, "constraint"))
         write_constraint(out, group);
 }
 
@@ -65,8 +75,10 @@ static void write_explanation(struct buf *out, const cJSON *json)
                tried, running ? " so far" : "");
     if (json_string(json, "miss", NULL))
         buf_printf(out, "It was tuned anew because %s\n", json_string(json, "miss", ""));
+    if (json_get(json, "outvoted"))
+        write_outvote(out, json_get(json, "outvoted"));
     cJSON_ArrayForEach (item, json_get(json, "groups"))
-        write_group(out, item);
+        write_group(out, item, !json_get(json, "outvoted"));
     cJSON_ArrayForEach (item, json_get(json, "inert"))
         buf_printf(out, "%s%s never changed the binary or the launch, in %lld comparison%s\n",
                    item == json_get(json, "inert")->child ? "\n" : "",

@@ -185,6 +185,7 @@ cJSON *explanation_new(const struct job *job, const cJSON *results)
     json_set_string(json, "miss", json_string(results, "miss", NULL));
     json_set_integer(json, "tried", (int64_t)study.count);
     json_set_integer(json, "worked", (int64_t)study.worked.count);
+    json_set(json, "outvoted", json_copy(json_get(results, "outvoted")));
     cJSON *groups = json_set(json, "groups", cJSON_CreateArray());
     for (size_t i = 0; i < study.group_count; i++)
         cJSON_AddItemToArray(groups, describe_group(&study, &study.groups[i]));

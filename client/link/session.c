@@ -159,6 +159,13 @@ static cJSON *call_patiently(struct session *session, const char *method, cJSON 
         process_sleep(0.1);
     }
     progress_erase(&session->progress);
+    /* Any later daemon says by which method an answer was checked, or that it was an earlier one.
+     */
+    if (json_get(result, "toolchain") && !json_get(result, "method") &&
+        !json_get(result, "predates_checks") && !session->has_earlier_daemon) {
+        session->has_earlier_daemon = true;
+        print_note("warning: the daemon is of an earlier release, with weaker checks; restart it");
+    }
     return result;
 }
 

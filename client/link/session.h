@@ -10,6 +10,7 @@ struct session {
     struct connection connection;
     struct progress progress;
     bool was_connected;
+    bool has_earlier_daemon; /* one that ignores parameters which it does not know */
 };
 
 /* Borrows `options`. The first call connects. It must not be moved afterwards. */

@@ -112,7 +112,7 @@ static bool send_task(struct worker *worker, const struct worker_task *task, str
     json_set_string(setup, "files", worker->files);
     json_set_string(setup, "scratch", worker->scratch);
     json_set_string(setup, "state", worker->root);
-    if (task->request && task->language->builds_in_folder)
+    if (task->request)
         json_set_string(task->request, "folder", worker->build);
     bool sent = channel_send(&worker->channel, setup, NULL, 0, err) &&
                 (!task->request || channel_send(&worker->channel, task->request, NULL, 0, err));
@@ -214,12 +214,12 @@ cJSON *worker_ask(const struct worker_task *task, struct buf *attached, struct e
     return answer;
 }
 
-cJSON *worker_compile(const struct loaded_job *loaded, const struct job *job, const cJSON *config,
-                      struct buf *code, struct err *err)
+static cJSON *compile_unit(const struct loaded_job *loaded, const struct job *job, const char *unit,
+                           const cJSON *config, struct buf *code, struct err *err)
 {
     cJSON *request = cJSON_CreateObject();
     json_set_string(request, "type", "compile");
-    json_set_string(request, "unit", config ? "candidate" : "reference");
+    json_set_string(request, "unit", unit);
     json_set(request, "config", json_copy(config));
     json_set_flag(request, "find_program", true);
     struct worker_task task = {"compile",         job->language, job,
@@ -234,4 +234,15 @@ cJSON *worker_compile(const struct loaded_job *loaded, const struct job *job, co
         json_set_string(result, "detail", err->msg);
     }
     return result;
+}
+
+cJSON *worker_compile(const struct loaded_job *loaded, const struct job *job, const cJSON *config,
+                      struct buf *code, struct err *err)
+{
+    return compile_unit(loaded, job, config ? "candidate" : "reference", config, code, err);
+}
+
+cJSON *worker_compile_checker(const struct loaded_job *loaded, const cJSON *config, struct err *err)
+{
+    return compile_unit(loaded, loaded->job, "checker", config, NULL, err);
 }

@@ -27,5 +27,8 @@ cJSON *worker_ask(const struct worker_task *task, struct buf *attached, struct e
  */
 cJSON *worker_compile(const struct loaded_job *loaded, const struct job *job, const cJSON *config,
                       struct buf *code, struct err *err);
+/* The same for the job's checker, which sees the macros of `config`. */
+cJSON *worker_compile_checker(const struct loaded_job *loaded, const cJSON *config,
+                              struct err *err);
 
 #endif

@@ -251,6 +251,12 @@ static bool read_validations(struct reader *reader)
     if (!reader_items(reader, json_get(reader->root, "validate"), JOB_MAX_VALIDATIONS, &entry,
                       &count))
         return false;
+    for (size_t i = 0; count && i < job->argument_count; i++)
+        if (job->arguments[i].expected.file)
+            return reader_fail(reader, entry,
+                               "the reference's file for %s is right only for the job's own "
+                               "problem; use a reference kernel or config",
+                               job->arguments[i].name);
     job->validations = xcalloc(count + 1, sizeof *job->validations);
     for (size_t i = 0; i < count; i++, entry = entry->next)
         if (!(job->validations[job->validation_count++] = parse_validation(reader, entry)))

@@ -95,6 +95,7 @@ static cJSON *answer_of_verify(const struct tuning *tuning)
     json_set_string(answer, "outcome", outcome_name(entrant->record.result.outcome));
     json_set_string(answer, "detail", entrant->record.result.detail);
     json_set_flag(answer, "suspect", winner_is_suspect(&tuning->closing.final));
+    json_set_integer(answer, "method", KEY_METHOD);
     json_set(answer, "warnings", json_copy(json_get(study->row.summary, "warnings")));
     json_set(answer, "device", json_copy(json_get(study->order.about, "device")));
     json_set(answer, "toolchain", json_copy(json_get(study->order.about, "toolchain")));

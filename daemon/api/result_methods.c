@@ -43,12 +43,12 @@ static struct job_filter filter_for_order(const struct call *call)
                                              : json_string(call->params, "device", NULL)};
 }
 
-/* Until a tuning under this method has ended, builds get what an earlier release stored. */
+/* Until a tuning under this method has a winner, builds get what an earlier release stored. */
 static int64_t find_exact(struct call *call, bool with_winner)
 {
     struct db *db = call->server->db;
     int64_t own = resolve_row(call), ids[EARLIER_AMONG];
-    if (own && !(with_winner && tuner_find(call->server->tuner, own)))
+    if (own && !with_winner)
         return own;
     /* A revision that is not current shows that something has changed since that release, too. */
     if (jobs_revisions(db, call->uid, call->order.parts, ids, 2) > (own ? 1 : 0))

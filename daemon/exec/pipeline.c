@@ -86,9 +86,9 @@ static void wake(const struct pipeline *pipeline)
 }
 
 static bool add_support(struct work *work, const struct job *job, enum unit_kind kind,
-                        struct err *err)
+                        const uint32_t *config, struct err *err)
 {
-    struct task *task = task_new_support(job, kind, err);
+    struct task *task = task_new_support(job, kind, config, err);
     if (task)
         TAILQ_INSERT_HEAD(&work->tasks, task, link);
     return task != NULL;
@@ -100,7 +100,7 @@ void pipeline_start(struct pipeline *pipeline)
     assert(pipeline->state == PIPELINE_NEW);
     pipeline->state = PIPELINE_STARTED;
     if (job->language->has_device_code)
-        add_support(&pipeline->work, job, UNIT_SUPPORT, NULL);
+        add_support(&pipeline->work, job, UNIT_SUPPORT, NULL, NULL);
 }
 
 void pipeline_stop(struct pipeline *pipeline)
@@ -123,7 +123,7 @@ struct task *pipeline_add(struct pipeline *pipeline, const struct problem *probl
     assert(pipeline->state == PIPELINE_STARTED);
     struct work *work = &pipeline->work;
     if (job_compiles_checker(problem->job) && !work_support(work, UNIT_CHECKER, problem->job) &&
-        !add_support(work, problem->job, UNIT_CHECKER, err))
+        !add_support(work, problem->job, UNIT_CHECKER, config, err))
         return NULL;
     struct task *task = task_new(problem, config, err);
     if (task)

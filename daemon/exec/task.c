@@ -37,11 +37,13 @@ struct task *task_new(const struct problem *problem, const uint32_t *config, str
     return new_with(unit, PURPOSE_SEARCH);
 }
 
-struct task *task_new_support(const struct job *job, enum unit_kind kind, struct err *err)
+struct task *task_new_support(const struct job *job, enum unit_kind kind, const uint32_t *config,
+                              struct err *err)
 {
     static const uint32_t FIRST[JOB_MAX_PARAMETERS];
     struct unit unit = {.kind = kind, .problem = {.job = job}};
-    const uint32_t *config = job->default_config ? job->default_config : FIRST;
+    if (!config)
+        config = job->default_config ? job->default_config : FIRST;
     if (kind == UNIT_CHECKER && !(unit.plan = plan_new(job, config, err)))
         return NULL;
     unit.config = unit.plan ? config_copy(job, config) : NULL;

@@ -72,8 +72,9 @@ TAILQ_HEAD(task_list, task);
  * job's expressions cannot be evaluated for the config.
  */
 struct task *task_new(const struct problem *problem, const uint32_t *config, struct err *err);
-/* For UNIT_SUPPORT and UNIT_CHECKER. Only the latter can fail. */
-struct task *task_new_support(const struct job *job, enum unit_kind kind, struct err *err);
+/* For UNIT_SUPPORT and UNIT_CHECKER. Only the latter can fail, and sees the macros of `config`. */
+struct task *task_new_support(const struct job *job, enum unit_kind kind, const uint32_t *config,
+                              struct err *err);
 void task_free(struct task *task);
 /* Its config or kernel, for a message. The caller frees it. */
 char *task_describe(const struct task *task);

@@ -249,6 +249,27 @@ void results_fail_family(const struct results *results, const uint32_t *config,
     cJSON_Delete(family);
 }
 
+void results_fail_alone(const struct results *results, const uint32_t *config,
+                        const struct result *failure, const char *place)
+{
+    cJSON *family = query_config(results, SELECT_FAMILY, config), *member;
+    cJSON *json = config_to_json(results->job, config);
+    const cJSON *original = NULL;
+    cJSON_ArrayForEach (member, family) {
+        cJSON_DeleteItemFromObjectCaseSensitive(member, "same_as");
+        if (json_equal(json_get(member, "config"), json)) {
+            cJSON_DeleteItemFromObjectCaseSensitive(member, "binary");
+        } else {
+            json_set(member, "same_as", json_copy(original));
+            original = original ? original : json_get(member, "config");
+        }
+        candidates_put(results->db, results->id, member);
+    }
+    cJSON_Delete(json);
+    cJSON_Delete(family);
+    results_fail_family(results, config, failure, place);
+}
+
 void results_remove_family(const struct results *results, const uint32_t *config)
 {
     cJSON_Delete(query_config(results, "DELETE FROM candidates WHERE " FAMILY, config));

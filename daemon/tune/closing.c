@@ -1,5 +1,9 @@
 #include "daemon/tune/closing.h"
 
+#include <stdlib.h>
+
+#include "common/base/mem.h"
+#include "common/job/config.h"
 #include "daemon/tune/winner.h"
 
 static void choose_entrants(struct closing *closing)
@@ -59,11 +63,28 @@ static bool time_entrants(struct closing *closing)
     }
     bool is_arbitrary =
         reference_is_arbitrary(closing->reference) || closing->validation.has_stand_in;
-    if (is_arbitrary && winner_expected(final) && !study->job->checker.function)
-        vote_begin(&closing->vote, closing->reference, winner_expected(final),
+    const uint32_t *defender = is_arbitrary ? winner_expected(final) : NULL;
+    if (defender && study->order.only_validates)
+        vote_begin_at_other(&closing->vote, closing->reference, defender,
+                            &closing->validation.opinions);
+    else if (defender)
+        vote_begin(&closing->vote, closing->reference, defender,
                    second_set_problem(&closing->second) != NULL);
     closing->step = STEP_VOTING;
     return true;
+}
+
+static void fail_outvoted(struct final *final, const struct majority *majority)
+{
+    char *name = config_name(final->study->job, majority->config);
+    char *detail = xasprintf("%lld configs, such as %.200s, agree on other outputs, and only %lld "
+                             "on its own",
+                             (long long)majority->votes, name, (long long)majority->against);
+    struct result failure = result_of(OUTCOME_WRONG_RESULT, detail);
+    final_fail(final, final->entrants, &failure, final->study->job->validations[0]);
+    result_clear(&failure);
+    free(detail);
+    free(name);
 }
 
 bool closing_advance(struct closing *closing)
@@ -72,7 +93,11 @@ bool closing_advance(struct closing *closing)
     while (closing->step != STEP_VOTING && !study_has_failed(study))
         if (!(closing->step == STEP_VALIDATING ? validate(closing) : time_entrants(closing)))
             return false;
-    return !study_has_failed(study) && vote_advance(&closing->vote) && !study_has_failed(study);
+    if (study_has_failed(study) || !vote_advance(&closing->vote) || study_has_failed(study))
+        return false;
+    if (study->order.only_validates && closing->vote.majority.config)
+        fail_outvoted(&closing->final, &closing->vote.majority);
+    return true;
 }
 
 static const char *suspicion(const struct final *final, bool search_was_disturbed)

@@ -227,7 +227,10 @@ void final_fail(struct final *final, struct entrant *entrant, const struct resul
     retire(final, entrant);
     if (!study->order.verify) {
         db_begin(study->results.db);
-        results_fail_family(&study->results, entrant->record.config, &located, place);
+        (other ? results_fail_alone : results_fail_family)(&study->results, entrant->record.config,
+                                                           &located, place);
+        if (other)
+            entrant->record.fingerprint = (struct fingerprint){0};
         study_check_store(study);
     }
     free(detail);

@@ -5,6 +5,7 @@
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "common/job/key.h"
 
 enum {
     EARLIER_JOBS = 4,
@@ -128,4 +129,31 @@ uint32_t *history_take_up(struct exploration *exploration, struct health *health
     summary_reopen(&study->row);
     jobs_save(study->results.db, &study->row);
     return previous;
+}
+
+void history_withdraw_earlier(const struct study *study, bool is_unfounded)
+{
+    struct db *db = study->results.db;
+    struct job_filter filter = earlier_jobs(study);
+    filter.name = NULL;
+    filter.job_hash = json_string(study->order.about, "job_hash", "");
+    filter.problem = study->job->problem;
+    filter.device = study->job->device.name;
+    int64_t ids[EARLIER_JOBS];
+    size_t count = study->order.verify ? 0 : jobs_newest(db, &filter, ids, COUNT_OF(ids));
+    for (size_t i = 0; i < count; i++) {
+        struct job_row row;
+        struct record record = {0};
+        jobs_load_as_stored(db, ids[i], &row);
+        uint32_t *winner = summary_winner(&row, study->job);
+        bool has_failed = winner && results_get(&study->results, winner, &record) &&
+                          record.result.outcome != OUTCOME_OK;
+        if (json_integer(row.about, "method", 1) < KEY_METHOD && (is_unfounded || has_failed)) {
+            job_row_drop_winner(&row);
+            jobs_save(db, &row);
+        }
+        record_clear(&record);
+        free(winner);
+        job_row_clear(&row);
+    }
 }

@@ -12,5 +12,10 @@ uint64_t history_seed(const struct study *study);
  * the caller frees it. Call it inside a transaction.
  */
 uint32_t *history_take_up(struct exploration *exploration, struct health *health);
+/*
+ * Takes the winner from what an earlier method stored for this very job, if this run has failed
+ * that config or, with `is_unfounded`, has shown that nothing could be checked.
+ */
+void history_withdraw_earlier(const struct study *study, bool is_unfounded);
 
 #endif

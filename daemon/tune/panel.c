@@ -26,7 +26,7 @@ static struct task *add_task(struct panel *panel, const uint32_t *config, enum p
     return task;
 }
 
-static const uint32_t *reference_config(const struct panel *panel)
+const uint32_t *panel_reference(const struct panel *panel)
 {
     return panel->references.count ? panel->references.items[panel->reference] : NULL;
 }
@@ -38,7 +38,7 @@ void panel_open(struct panel *panel, struct study *study, const struct job *job,
     *panel = (struct panel){.study = study,
                             .problem = {job, data_seed, ++study->last_problem_id},
                             .references = references};
-    panel->preparing = add_task(panel, reference_config(panel), PURPOSE_PANEL_PREPARE);
+    panel->preparing = add_task(panel, panel_reference(panel), PURPOSE_PANEL_PREPARE);
 }
 
 static struct member *member_for(const struct panel *panel, const uint32_t *config)
@@ -57,6 +57,13 @@ void panel_add(struct panel *panel, const uint32_t *config)
     panel->members[panel->count++] =
         (struct member){.config = config_copy(panel->study->job, config),
                         .task = add_task(panel, config, PURPOSE_PANEL)};
+}
+
+bool panel_add_other_references(struct panel *panel)
+{
+    for (size_t i = panel->reference + 1; i < panel->references.count; i++)
+        panel_add(panel, panel->references.items[i]);
+    return panel_is_done(panel);
 }
 
 static void drop(const struct panel *panel, struct task **task)
@@ -98,7 +105,7 @@ static void settle(const struct panel *panel, struct member *member, const struc
 
 static void on_prepared(struct panel *panel, const struct result *result)
 {
-    struct member *member = member_for(panel, reference_config(panel));
+    struct member *member = member_for(panel, panel_reference(panel));
     drop(panel, &panel->preparing);
     result_clear(&panel->prepared);
     panel->prepared = result_copy(result);
@@ -108,7 +115,7 @@ static void on_prepared(struct panel *panel, const struct result *result)
         settle(panel, member, result);
     if (panel->reference + 1 < panel->references.count) {
         panel->reference++;
-        panel->preparing = add_task(panel, reference_config(panel), PURPOSE_PANEL_PREPARE);
+        panel->preparing = add_task(panel, panel_reference(panel), PURPOSE_PANEL_PREPARE);
         return;
     }
     for (size_t i = 0; i < panel->count; i++)
@@ -141,6 +148,18 @@ const struct result *panel_result(const struct panel *panel, const uint32_t *con
 {
     const struct member *member = member_for(panel, config);
     return member ? &member->result : NULL;
+}
+
+struct opinions panel_opinions(const struct panel *panel)
+{
+    struct opinions opinions = {.agreeing = !member_for(panel, panel_reference(panel))};
+    for (const struct member *member = panel->members; member < panel->members + panel->count;
+         member++) {
+        opinions.agreeing += member->result.outcome == OUTCOME_OK;
+        if (member->result.outcome == OUTCOME_WRONG_RESULT)
+            config_list_add(&opinions.dissenters, panel->study->job, member->config);
+    }
+    return opinions;
 }
 
 static void add_if_valid(struct config_list *list, const struct job *job, const uint32_t *config)

@@ -26,11 +26,19 @@ struct panel {
     size_t count;
 };
 
+/* What the members of a panel make of its reference. */
+struct opinions {
+    int64_t agreeing; /* the reference config among them */
+    struct config_list dissenters;
+};
+
 /* Takes `references`. `job` is the study's or one of its validations. */
 void panel_open(struct panel *panel, struct study *study, const struct job *job, uint64_t data_seed,
                 struct config_list references);
 /* Does nothing if the config is a member already. */
 void panel_add(struct panel *panel, const uint32_t *config);
+/* Adds the references that have not been tried. True once all results are in. */
+bool panel_add_other_references(struct panel *panel);
 /* Drops its tasks and its inputs. */
 void panel_close(struct panel *panel);
 /* Only frees its memory, for when the pipeline has stopped. */
@@ -42,6 +50,10 @@ bool panel_is_open(const struct panel *panel);
 bool panel_is_done(const struct panel *panel);
 /* NULL if the config is no member. */
 const struct result *panel_result(const struct panel *panel, const uint32_t *config);
+/* NULL if the reference is no config. */
+const uint32_t *panel_reference(const struct panel *panel);
+/* The caller clears the dissenters. */
+struct opinions panel_opinions(const struct panel *panel);
 
 /*
  * The reference config and then, unless the job names that, a few that may stand in for it. Those

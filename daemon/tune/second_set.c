@@ -14,7 +14,7 @@ static bool can_vary_arguments(struct study *study)
 {
     const struct job *job = study->job;
     struct buf fixed = {0};
-    bool any_random = false, any_file = false;
+    bool any_random = false, any_input = false;
     for (size_t i = 0; i < job->argument_count; i++) {
         const struct argument *argument = &job->arguments[i];
         enum fill_kind kind = argument->fill.kind;
@@ -22,18 +22,20 @@ static bool can_vary_arguments(struct study *study)
             (argument->role != ROLE_IN && argument->role != ROLE_INOUT))
             continue;
         any_random |= kind == FILL_NORMAL || kind == FILL_UNIFORM;
-        any_file |= kind == FILL_FILE;
+        any_input = true;
         if (kind == FILL_FILE || kind == FILL_EXPR)
             buf_printf(&fixed, "%s%.100s", fixed.len ? ", " : "", argument->name);
     }
     bool can_vary = any_random && job->reference.kind != REFERENCE_FILES;
-    if (job->reference.kind == REFERENCE_FILES && (any_random || fixed.len))
+    if (job->reference.kind == REFERENCE_FILES && any_input)
         leave_out(study, "the job gives the expected outputs for the first set only");
-    else if (fixed.len && (any_file || !any_random))
+    else if (fixed.len)
         study_warn(study,
                    "the check on a second set of inputs was left out for %s, whose values the job "
                    "gives",
                    buf_text(&fixed));
+    else if (any_input && !any_random)
+        leave_out(study, "every input is a constant");
     buf_clear(&fixed);
     return can_vary;
 }

@@ -112,11 +112,15 @@ static void begin(struct tuning *tuning)
 
 static void on_result(struct tuning *tuning, struct task *task, const struct result *result)
 {
-    for (size_t i = 0; !task->unit.problem.id && i < result->warnings.count; i++)
+    /* A panel's references would repeat, or belie, what was said of the job's own. */
+    bool is_own = !task->unit.problem.id || task->purpose == PURPOSE_FINAL;
+    for (size_t i = 0; is_own && i < result->warnings.count; i++)
         study_warn(&tuning->study, "%s", result->warnings.items[i]);
     health_observe(&tuning->health, task, result);
     switch (task->purpose) {
     case PURPOSE_REFERENCE:
+        if (result->is_poisoned)
+            history_withdraw_earlier(&tuning->study, true);
         reference_on_result(&tuning->reference, result);
         break;
     case PURPOSE_SEARCH:
@@ -215,6 +219,7 @@ static void decide(struct tuning *tuning)
     decision.spent_patience = exploration->is_out_of_patience ? study->budget.patience : 0;
     decision.covers_space = exploration_covered_space(exploration) && !study->order.shard_count;
     summary_decide(&study->row, study->job, &decision);
+    history_withdraw_earlier(study, !decision.winner.config);
     if (!decision.winner.config)
         summary_no_config(&study->error, study->row.summary,
                           (int64_t)exploration->trials.scores.tried);

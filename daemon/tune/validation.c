@@ -4,6 +4,7 @@
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "common/job/padding.h"
 
 enum {
     MAX_REPLACEMENTS = 8
@@ -13,6 +14,7 @@ void validation_clear(struct validation *validation)
 {
     panel_clear(&validation->panel);
     config_list_clear(&validation->passed);
+    config_list_clear(&validation->opinions.dissenters);
     for (size_t i = 0; i < JOB_MAX_VALIDATIONS; i++)
         free(validation->references[i]);
 }
@@ -24,14 +26,20 @@ static bool is_due(const struct validation *validation, const struct final *fina
            !config_list_has(&validation->passed, final->study->job, entrant->record.config);
 }
 
+static void fail(struct final *final, struct entrant *entrant, const struct job *job,
+                 enum outcome outcome, const char *detail)
+{
+    struct result failure = result_of(outcome, detail);
+    final_fail(final, entrant, &failure, job);
+    result_clear(&failure);
+}
+
 /* Whoever asks about one problem wants to know if the config may be used there. */
 static void fail_for_constraint(struct final *final, struct entrant *entrant, const struct job *job,
                                 const struct expr *broken)
 {
     char *detail = xasprintf("it breaks the constraint \"%.200s\"", expr_text(broken));
-    struct result failure = result_of(OUTCOME_OVER_LIMIT, detail);
-    final_fail(final, entrant, &failure, job);
-    result_clear(&failure);
+    fail(final, entrant, job, OUTCOME_OVER_LIMIT, detail);
     free(detail);
 }
 
@@ -89,13 +97,11 @@ static void use_as_reference(struct validation *validation, const uint32_t *conf
     validation->has_stand_in = true;
 }
 
-/* True if the reference's gaps need no more looking into. */
-static bool settle_gaps(struct validation *validation)
+/* True if the elements that the reference skips need no more looking into. */
+static bool settle_skips(struct validation *validation)
 {
     struct panel *panel = &validation->panel;
-    if (validation->replacements == MAX_REPLACEMENTS || reference_is_named(panel->problem.job))
-        return true;
-    for (size_t i = 0; i < panel->count; i++)
+    for (size_t i = 0; validation->replacements < MAX_REPLACEMENTS && i < panel->count; i++)
         if (panel->members[i].result.fills_gaps) {
             use_as_reference(validation, panel->members[i].config);
             validation->replacements++;
@@ -103,30 +109,52 @@ static bool settle_gaps(struct validation *validation)
             return false;
         }
     /* The entrants are the fastest, and may all skip the same elements. */
-    for (size_t i = panel->reference + 1; i < panel->references.count; i++)
-        panel_add(panel, panel->references.items[i]);
-    return panel_is_done(panel);
+    return panel_add_other_references(panel);
 }
 
 static void review_reference(struct validation *validation, const struct reference_state *reference)
 {
     const struct panel *panel = &validation->panel;
+    struct study *study = panel->study;
     const struct job *job = panel->problem.job;
-    const uint32_t *used = reference->config ? panel->references.items[panel->reference] : NULL;
+    const uint32_t *used = reference->config ? panel_reference(panel) : NULL;
     char *problem = config_describe(job->problem);
     if (used && !config_same(job, used, reference->config)) {
         char *name = config_name(job, used);
         use_as_reference(validation, used);
-        study_warn(panel->study, "the reference config is of no use at %.200s, so %.200s stands in",
+        study_warn(study, "the reference config is of no use at %.200s, so %.200s stands in",
                    problem, name);
         free(name);
     }
     if (panel->prepared.has_gaps && !reference->has_gaps)
-        study_warn(panel->study,
+        study_warn(study,
                    "at %.200s the reference leaves part of an output unwritten, though it writes "
                    "all of it at the job's own problem",
                    problem);
+    if (!job_checks_outputs(job))
+        study_warn(study, "no outputs were compared at %.200s: the job has no reference", problem);
     free(problem);
+}
+
+/* A verify must not rest on the winner's own word, or on that of a config that nobody chose. */
+static bool gather_opinions(struct validation *validation, const struct reference_state *reference)
+{
+    struct panel *panel = &validation->panel;
+    const struct job *job = panel->problem.job;
+    const uint32_t *used = panel_reference(panel);
+    bool is_itself = used && config_same(job, used, panel->study->order.verify);
+    if (!is_itself && !reference_is_arbitrary(reference) && !validation->has_stand_in)
+        return true;
+    if (!panel_add_other_references(panel))
+        return false;
+    validation->opinions = panel_opinions(panel);
+    if (is_itself)
+        study_warn(panel->study,
+                   "the winner is its own reference there; of the other configs that were run, "
+                   "%lld agree with it and %zu do not",
+                   (long long)validation->opinions.agreeing - 1,
+                   validation->opinions.dissenters.count);
+    return true;
 }
 
 /* True once the panel's results have been taken. */
@@ -134,21 +162,34 @@ static bool take_results(struct validation *validation, struct final *final,
                          const struct reference_state *reference)
 {
     const struct panel *panel = &validation->panel;
+    const struct job *job = panel->problem.job;
     const struct result *prepared = &panel->prepared;
-    if (prepared->has_gaps && !reference->has_gaps && !settle_gaps(validation))
+    bool skips = prepared->has_gaps && !reference->has_gaps && !reference_is_named(job) &&
+                 !padding_is_possible(job);
+    if (skips && !settle_skips(validation))
         return false;
     if (prepared->outcome == OUTCOME_OK) {
         review_reference(validation, reference);
-    } else if (reference_is_named(panel->problem.job)) {
+        if (final->study->order.only_validates && !gather_opinions(validation, reference))
+            return false;
+    } else if (reference_is_named(job)) {
         study_fail(final->study, ERR_INPUT, "the reference fails there with %s: %s",
                    outcome_name(prepared->outcome), result_detail(prepared));
         return false;
     }
+    /* A Python job's sizes are not known here, so its skips may be padding after all. */
+    bool is_surely_wrong = skips && job->argument_count && !job->checker.function;
     for (struct entrant *entrant = final->entrants; entrant < final->entrants + final->count;
          entrant++) {
         const struct result *result = panel_result(panel, entrant->record.config);
-        if (result && result->outcome != OUTCOME_OK && !entrant_has_failed(entrant))
-            final_fail(final, entrant, result, panel->problem.job);
+        if (!result || entrant_has_failed(entrant))
+            continue;
+        if (result->outcome != OUTCOME_OK)
+            final_fail(final, entrant, result, job);
+        else if (is_surely_wrong)
+            fail(final, entrant, job, OUTCOME_WRONG_RESULT,
+                 "it leaves part of an output unwritten, as the reference does; if that is right, "
+                 "name the job's \"reference\"");
     }
     return true;
 }

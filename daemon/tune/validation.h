@@ -2,8 +2,8 @@
  * Checking the entrants of a final at each problem of `validate`, one problem after another.
  *
  * A reference config that the job does not name may itself be wrong at other sizes. Another stands
- * in for it there if it breaks a constraint, fails, or leaves unwritten what that other one writes
- * although it writes everything at the job's own sizes.
+ * in for it there if it breaks a constraint, fails, or skips elements: it leaves some unwritten
+ * that cannot be padding, although it writes everything at the job's own sizes.
  */
 #ifndef ISOTUNE_DAEMON_TUNE_VALIDATION_H
 #define ISOTUNE_DAEMON_TUNE_VALIDATION_H
@@ -19,6 +19,7 @@ struct validation {
     uint32_t *references[JOB_MAX_VALIDATIONS]; /* the config that has stood in there, or NULL */
     int replacements;                          /* of the reference, at this problem */
     bool has_stand_in;
+    struct opinions opinions; /* of other configs, if this is all that a verify does */
 };
 
 /* For when the pipeline has stopped. */

@@ -49,6 +49,21 @@ void vote_begin(struct vote *vote, const struct reference_state *reference,
     study_check_store(study);
 }
 
+void vote_begin_at_other(struct vote *vote, const struct reference_state *reference,
+                         const uint32_t *defender, const struct opinions *opinions)
+{
+    const struct job *job = reference->study->job;
+    *vote = (struct vote){.reference = reference,
+                          .defender = config_copy(job, defender),
+                          .passed = opinions->agreeing,
+                          .problem = FIRST_VALIDATION};
+    for (; vote->count < opinions->dissenters.count && vote->count < VOTE_SAMPLE; vote->count++)
+        vote->dissenters[vote->count] =
+            (struct dissenter){.config = config_copy(job, opinions->dissenters.items[vote->count]),
+                               .votes = 1,
+                               .failed_late = true};
+}
+
 void vote_clear(struct vote *vote)
 {
     for (size_t i = 0; i < vote->count; i++)
@@ -112,9 +127,9 @@ static void count_ballot(struct vote *vote)
         dissenter->has_voted |= agrees || config_same(job, dissenter->config, leader);
     }
     /* Configs that all skip the same elements agree, but not on an answer. */
-    bool skips_more = panel->prepared.has_gaps && !vote->reference->has_gaps;
-    bool contradicts = panel_result(panel, vote->defender)->outcome == OUTCOME_WRONG_RESULT;
-    if (contradicts && !skips_more && llround(votes) > vote->passed)
+    const struct result *defence = panel_result(panel, vote->defender);
+    if (defence->outcome == OUTCOME_WRONG_RESULT && !defence->fills_gaps &&
+        llround(votes) > vote->passed)
         vote->majority = (struct majority){config_copy(job, leader), llround(votes), vote->passed};
 }
 

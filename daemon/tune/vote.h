@@ -35,6 +35,9 @@ struct vote {
 /* A vote that was zeroed and has not begun is over, and has found no majority. */
 void vote_begin(struct vote *vote, const struct reference_state *reference,
                 const uint32_t *defender, bool has_second_set);
+/* For a verify at another problem, which has no stored results to draw on. */
+void vote_begin_at_other(struct vote *vote, const struct reference_state *reference,
+                         const uint32_t *defender, const struct opinions *opinions);
 /* For when the pipeline has stopped. */
 void vote_clear(struct vote *vote);
 /* True once it is over. */

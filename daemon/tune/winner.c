@@ -66,16 +66,19 @@ static struct timed_config timed(const struct final *final, const uint32_t *conf
                                  timing.time_ms, timing.spread_ms};
 }
 
-/* Lists the entrant and its duplicates, but for the winner itself. */
+/* Lists the entrant and its duplicates, but for the winner itself and any that is not validated. */
 static void add_ties(const struct final *final, const struct entrant *entrant,
                      struct decision *decision)
 {
     const struct study *study = final->study;
     struct record_list family = results_family(&study->results, entrant->record.config);
-    for (size_t i = 0; i < family.count && decision->tie_count < DECISION_MAX_TIES; i++)
-        if (family.items[i].config &&
-            !config_same(study->job, family.items[i].config, decision->winner.config))
-            decision->ties[decision->tie_count++] = timed(final, family.items[i].config, entrant);
+    for (size_t i = 0; i < family.count && decision->tie_count < DECISION_MAX_TIES; i++) {
+        const uint32_t *config = family.items[i].config;
+        if (config && !config_same(study->job, config, decision->winner.config) &&
+            (!study->job->validation_count ||
+             config_same(study->job, config, entrant->record.config)))
+            decision->ties[decision->tie_count++] = timed(final, config, entrant);
+    }
     record_list_clear(&family);
 }
 

@@ -205,3 +205,15 @@ def test_a_lost_via_connection_is_a_clear_error(daemon, tmp_path):
     daemon.kill()
     assert "lost the connection through 'env'" in client.communicate(timeout=60)[1]
     assert client.returncode == 1
+
+
+def test_a_daemon_of_an_earlier_release_is_not_taken_for_this_one(cli, daemon, tmp_path):
+    job = write_job(tmp_path)
+    assert "earlier release" not in daemon.cli.run("tune", job).stderr
+    earlier = tmp_path / "earlier"
+    earlier.write_text(f"""#!/bin/sh
+    ISOTUNE_SOCKET={daemon.socket} {ISOTUNE} stdio | sed -u 's/"method":2/"unknown":2/'""")
+    earlier.chmod(0o755)
+    via = ["--via", "env", "--remote-program", earlier]
+    assert "earlier release, with weaker checks" in cli.run("best", job, *via).stderr
+    assert "--at needs a daemon" in cli.run("verify", job, "--at", "N=7", *via, status=1).stderr

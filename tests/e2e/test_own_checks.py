@@ -43,7 +43,7 @@ F32, I32, I8 = ({"type": name} for name in ("f32", "i32", "i8"))
 def test_the_job_s_atol_reaches_integers_only_without_a_float_output(detail):
     body = "a[i] = OTHER ? 20 * x[i] : roundf(20 * x[i]); b[i] = i;"
     assert detail(body, I8, I32, tolerance={"atol": 1}) is None
-    assert detail(body, I8, F32, tolerance={"atol": 1}).startswith("a[")
+    assert "a tolerance of its own" in detail(body, I8, F32, tolerance={"atol": 1})
     assert detail(body, {**I8, "tolerance": {"atol": 1}}, F32) is None
 
 
@@ -52,7 +52,9 @@ def test_each_output_has_its_own_tolerance(detail):
     loose = {**F32, "tolerance": {"rtol": 0.02}}
     assert detail(body, loose, F32).startswith("b[")
     assert detail(body, loose, loose) is None
-    assert detail(body, {**F32, "tolerance": {"rtol": 1e-3}}, F32, tolerance={"rtol": 0.02})[0] == "a"
+    assert (
+        detail(body, {**F32, "tolerance": {"rtol": 1e-3}}, F32, tolerance={"rtol": 0.02})[0] == "a"
+    )
 
 
 @pytest.mark.parametrize("key", ["atol", "mismatch"])
@@ -113,11 +115,20 @@ def test_a_reference_that_the_checker_rejects_gives_way_or_ends_the_job(detail):
 
 @pytest.mark.parametrize(
     ("more", "message"),
-    [("", "check"), ("int check(void *a, void *b, void *c, void *d) { return 1; }", "returns NULL")],
+    [
+        ("", "check"),
+        ("int check(void *a, void *b, void *c, void *d) { return 1; }", "returns NULL"),
+    ],
 )
 def test_a_checker_that_is_missing_or_of_another_type_ends_the_job(detail, more, message):
     said = detail("a[i] = b[i] = i;", F32, F32, more, status=2, checker="check")
     assert "checker: it does not compile" in said and message in said
+
+
+def test_a_checker_is_compiled_with_a_config_that_meets_the_constraints(detail):
+    more = CHECKER % 1 + '_Static_assert(OTHER != 7, "");'
+    space = {"parameters": {"OTHER": [7, 0, 1]}, "constraints": ["OTHER < 7"], "default": None}
+    assert detail(SPLITS + ";", F32, INOUT, more, checker="sums_to_x", **space) is None
 
 
 @needs_stand_in
@@ -138,9 +149,13 @@ def test_a_cuda_job_gets_a_checker_poisoned_shared_memory_and_a_reset_l2(make_da
     path = write_job(tmp_path, job, source, {"check.c": checker})
     rules = [{"block": 64, "writes": [{"argument": 0, "bytes": 4096, "byte": 1}]}]
     with StandIn(kernels=rules) as driver:
-        answer = make_daemon(env=driver.env).cli.json("tune", path)
+        cli = make_daemon(env=driver.env).cli
+        answer = cli.json("tune", path)
         events = [each["event"] for each in driver.events()]
     assert answer["failures"][0]["detail"] == "check() says: it is one"
     steps = [name for name in events if name in ("reset_l2", "flush", "poison_shared", "launch")]
     assert re.fullmatch("((reset_l2 flush )?poison_shared launch )+", " ".join(steps) + " ")
     assert "flush" in steps
+    cli.run("check", path)
+    (tmp_path / "check.c").write_text("not C")
+    assert "checker: it does not compile" in cli.run("check", path, status=2).stderr

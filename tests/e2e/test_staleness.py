@@ -70,7 +70,9 @@ def assert_recovers(daemon, request, path, text):
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
-@pytest.mark.parametrize("way", ["-I", "-isystem", "-include", "absolute", "nested", "forced"])
+@pytest.mark.parametrize(
+    "way", ["-I", "-isystem", "-MMD", "-include", "absolute", "nested", "forced"]
+)
 def test_a_header_changes(reader, outside, compiler, way):
     header = write(outside / "good.h", "#define GOOD 1\n")
     write(outside / "first.h", '#include "good.h"\n')
@@ -78,6 +80,7 @@ def test_a_header_changes(reader, outside, compiler, way):
         "-include": picky("", "-include", header),
         "absolute": picky(f'#include "{header}"'),
         "nested": picky("#include <first.h>", "-I", outside),
+        "-MMD": picky("#include <good.h>", "-MMD", "-isystem", outside),
         "-isystem": picky("#include <good.h>", "-isystem", outside),
     }.get(way, picky("#include <good.h>", f"-I{outside}"))
     daemon = reader(CC=compiler)

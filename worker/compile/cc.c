@@ -39,8 +39,10 @@ static void make_command(const struct job *job, struct string_list *command)
     for (size_t i = 0; i < job->include_dirs.count; i++)
         string_list_printf(command, "-I%s",
                            *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
+    /* -MMD would leave system headers out of the list of what was read. */
     for (size_t i = 0; i < job->options.count; i++)
-        string_list_add(command, job->options.items[i]);
+        if (strcmp(job->options.items[i], "-MMD") != 0)
+            string_list_add(command, job->options.items[i]);
     string_list_split(command, "-fdiagnostics-color=never -lm", " ");
 }
 
