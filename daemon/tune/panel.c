@@ -196,8 +196,12 @@ struct config_list panel_references(const struct reference_state *reference, con
     }
     add_if_valid(&references, job, reference->config);
     struct config_list all = possible_stand_ins(reference, job);
-    for (size_t i = 0; all.count && i < STAND_INS; i++)
-        add_if_valid(&references, job, all.items[i * (all.count - 1) / (STAND_INS - 1)]);
+    const uint32_t *verified = reference->study->order.verify;
+    for (size_t i = 0; all.count && i < STAND_INS; i++) {
+        const uint32_t *config = all.items[i * (all.count - 1) / (STAND_INS - 1)];
+        if (!verified || !config_same(job, config, verified))
+            add_if_valid(&references, job, config);
+    }
     config_list_clear(&all);
     return references;
 }

@@ -116,7 +116,7 @@ def test_a_reference_that_the_checker_rejects_gives_way_or_ends_the_job(detail):
 @pytest.mark.parametrize(
     ("more", "message"),
     [
-        ("", "check"),
+        ("", "undeclared"),
         ("int check(void *a, void *b, void *c, void *d) { return 1; }", "returns NULL"),
     ],
 )

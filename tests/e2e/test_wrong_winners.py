@@ -188,6 +188,14 @@ def test_verify_at_does_not_take_the_winner_s_word(daemon, tmp_path):
     assert "0 agree with it and 3 do not" in daemon.cli.run("verify", job, "--at", "N=15").stderr
 
 
+def test_the_winner_is_the_last_to_stand_in_for_the_reference(daemon, tmp_path):
+    space = {"parameters": {"FAST": [8, 1, 2]}, "constraints": ["FAST != 2 or N % 2 == 0"]}
+    arguments = [{**OUT, "count": 1}, X, N]
+    job = kernel(tmp_path, SUMS, default={"FAST": 2}, arguments=arguments, **space)
+    assert daemon.cli.json("tune", job)["best"]["config"] == {"FAST": 8}
+    assert "FAST=1 stands in" in daemon.cli.run("verify", job, "--at", "N=15", status=3).stderr
+
+
 def test_no_config_wins_if_all_skip_the_tail(daemon, tmp_path):
     body = "for (int i = 0; i < n / 8 * 8; i++) out[i] = x[i];"
     job = kernel(tmp_path, body, validate=[{"N": 1001}])

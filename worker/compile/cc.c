@@ -235,6 +235,7 @@ bool compile_checker(const struct compilation *compilation, struct product *prod
         job.options = (struct string_list){0};
     char *text = xasprintf(
         "%1$s\n#include \"%2$s\"\n"
+        "typedef __typeof__(%3$s) isotune_declared;\n"
         "_Static_assert(_Generic(%3$s(0, 0, 0, 0), char *: 1, const char *: 1, default: 0),\n"
         "    \"a checker returns NULL if the outputs are right, and otherwise a text\");\n"
         "const char *" CALLER_CHECKER_NAME
