@@ -184,10 +184,7 @@ def test_a_job_is_detached_only_if_that_was_stored(disk, lasting):
     daemon = disk[0].start()
     daemon.call("tune", **shell([1], build=["sleep", "600"]), detach=True)
     # The job in front writes as it begins, and must not be the one to meet the failure.
-    wait_until(
-        lambda: any(worker["role"] == "compile" for worker in daemon.call("status")["workers"]),
-        "the first job's build",
-    )
+    wait_until(lambda: daemon.call("export")["records"][0].get("dependencies"), "its last write")
     for number in itertools.count(1):
         behind = shell([1], build=["sleep", "600"], timeouts={"run_seconds": 1000 + number})
         answer, failed = attempt(disk, number, lasting, "tune", **behind, detach=True)

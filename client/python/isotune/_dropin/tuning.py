@@ -26,6 +26,8 @@ _UNKNOWN_METHOD = -32601
 # The daemon's warnings that the advice says better, and what it tells those who have a job file.
 _DISAGREEMENT = re.compile("contradict the reference|no other agrees with it")
 _ADVICE_FOR_JOBS = ": name a config"
+# Any kernel with atomic sums does, so the search's summary line says it, and no warning.
+_VARIES = "differs from launch to launch"
 # The warnings of the worker's prepare.py that a check could not have failed.
 _BLIND = re.compile("all zero|no config is checked")
 # What Triton and Helion specialise a pointer on.
@@ -60,7 +62,7 @@ def find_winner(call: Call) -> Answer:
     # For stored results too: a doubt about the winner does not go away.
     advice = _advice(call, results)
     for warning in filter(None, [advice, *results.get("warnings", ())]):
-        if not (advice and _DISAGREEMENT.search(warning)):
+        if not (advice and _DISAGREEMENT.search(warning)) and _VARIES not in warning:
             report.warn(results["name"], warning.partition(_ADVICE_FOR_JOBS)[0])
     return results
 
