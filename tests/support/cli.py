@@ -1,6 +1,7 @@
 """Runs the isotune command."""
 
 import json
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -43,6 +44,8 @@ class Cli:
         out, err = process.communicate(timeout=timeout)
         assert_no_sanitizer_report(err or "")
         assert status in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"
+        # Whether this comes depends on the machine's load. Tests read it from the answer instead.
+        err = err and re.sub(r"isotune: warning: .*(timings are|timing is) suspect.*\n", "", err)
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     def json(self, *words: object, **settings: Any) -> Any:
