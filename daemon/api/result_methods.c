@@ -43,12 +43,21 @@ static struct job_filter filter_for_order(const struct call *call)
                                              : json_string(call->params, "device", NULL)};
 }
 
-/* Until a tuning under this method has a winner, builds get what an earlier release stored. */
+static bool has_been_decided(struct db *db, int64_t id)
+{
+    struct job_row row;
+    jobs_load_as_stored(db, id, &row);
+    bool is_decided = json_get(row.summary, "best") || json_flag(row.summary, "final");
+    job_row_clear(&row);
+    return is_decided;
+}
+
+/* Until a tuning under this method has been decided, builds get what an earlier release stored. */
 static int64_t find_exact(struct call *call, bool with_winner)
 {
     struct db *db = call->server->db;
     int64_t own = resolve_row(call), ids[EARLIER_AMONG];
-    if (own && !with_winner)
+    if (own && (!with_winner || has_been_decided(db, own)))
         return own;
     /* A revision that is not current shows that something has changed since that release, too. */
     if (jobs_revisions(db, call->uid, call->order.parts, ids, 2) > (own ? 1 : 0))

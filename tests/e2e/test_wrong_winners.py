@@ -328,3 +328,12 @@ def test_an_earlier_winner_outlasts_a_tuning_that_was_cut_short(make_daemon, tmp
     (tmp_path / "hang").touch()
     second.cli.run("cancel", second.cli.json("tune", job, "--detach")["job"])
     assert second.cli.json("best", job)["predates_checks"]
+
+
+def test_an_earlier_winner_that_is_imported_later_does_not_displace_today_s(daemon, tmp_path):
+    job = kernel(tmp_path, REPLAYS)
+    daemon.cli.run("tune", job)
+    records = as_of_method_1(daemon, {"FAST": 1})
+    records[0]["updated"] += 0.001
+    put(daemon, records)
+    assert daemon.cli.json("best", job)["best"]["config"] == {"FAST": 0}
