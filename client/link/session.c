@@ -159,8 +159,7 @@ static cJSON *call_patiently(struct session *session, const char *method, cJSON 
         process_sleep(0.1);
     }
     progress_erase(&session->progress);
-    /* Any later daemon says by which method an answer was checked, or that it was an earlier one.
-     */
+    /* Since method 2, a daemon gives every answer a `method` or else `predates_checks`. */
     if (json_get(result, "toolchain") && !json_get(result, "method") &&
         !json_get(result, "predates_checks") && !session->has_earlier_daemon) {
         session->has_earlier_daemon = true;

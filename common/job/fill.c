@@ -25,6 +25,11 @@ struct element_format fill_format(enum dtype type)
     return formats[type];
 }
 
+bool fill_is_random(const struct fill *fill)
+{
+    return fill->kind == FILL_NORMAL || fill->kind == FILL_UNIFORM;
+}
+
 struct element_random fill_random(const struct argument *argument)
 {
     struct element_random random = {.low = argument->fill.low,
@@ -132,7 +137,7 @@ bool filler_read(const struct filler *filler, size_t first, size_t count, void *
     word pattern = 0;
     if (kind == FILL_CONSTANT && !fill_pattern(argument, &pattern, err))
         return false;
-    bool is_random = kind == FILL_NORMAL || kind == FILL_UNIFORM;
+    bool is_random = fill_is_random(filler->fill);
     struct element_random random = fill_random(argument);
     for (size_t i = 0; i < count; i++)
         element_write(format.bytes, (word)out + i * size,

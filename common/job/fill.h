@@ -6,7 +6,8 @@
 #include "common/job/job.h"
 
 struct element_format fill_format(enum dtype type);
-/* For FILL_NORMAL and FILL_UNIFORM. The seed comes from the argument's name. */
+bool fill_is_random(const struct fill *fill);
+/* For a random fill. The seed comes from the argument's name. */
 struct element_random fill_random(const struct argument *argument);
 /* For FILL_CONSTANT: the element, repeated to make eight bytes. */
 bool fill_pattern(const struct argument *argument, word *out, struct err *err);

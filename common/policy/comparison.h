@@ -16,8 +16,15 @@
 #define INTEGER_POISON 0xa5a5a5a5a5a5a5a5ULL
 /* An ordinary number in every type. What changes when it replaces the poison has read that. */
 #define OTHER_POISON 0x3c3c3c3c3c3c3c3cULL
-/* Poisons are numbered from 0, the usual one, up to this. */
-#define LAST_POISON 3
+
+/* A maximum or a minimum drops a NaN and an ordinary number, but not both of the extremes. */
+enum poison {
+    POISON_USUAL,
+    POISON_ORDINARY,
+    POISON_HIGH,
+    POISON_LOW,
+    POISON_COUNT
+};
 
 /* Values of at least this size may be masks, which say nothing of the size of the others. */
 #define MASK_SIZE 1e20
@@ -91,12 +98,13 @@ PORTABLE word poison_for(struct element_format format)
     return format.kind == ELEMENT_FLOAT ? FLOAT_POISON : INTEGER_POISON;
 }
 
-/* A maximum or a minimum drops a NaN and an ordinary number, so 2 is very high and 3 very low. */
-PORTABLE word poison_numbered(struct element_format format, int number)
+PORTABLE word poison_pattern(struct element_format format, enum poison poison)
 {
-    if (number < 2)
-        return number ? OTHER_POISON : poison_for(format);
-    if (number == 2)
+    if (poison == POISON_USUAL)
+        return poison_for(format);
+    if (poison == POISON_ORDINARY)
+        return OTHER_POISON;
+    if (poison == POISON_HIGH)
         return 0x7a7a7a7a7a7a7a7aULL;
     return format.kind == ELEMENT_FLOAT ? 0xfafafafafafafafaULL : 0;
 }

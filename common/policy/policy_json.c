@@ -26,8 +26,8 @@ static void add_comparison(cJSON *policy)
     json_set_integer(policy, "poison_byte", FLOAT_POISON & 0xff);
     json_set_integer(policy, "other_poison_byte", OTHER_POISON & 0xff);
     struct element_format floats = {.kind = ELEMENT_FLOAT};
-    json_set_integer(policy, "high_poison_byte", (uint8_t)poison_numbered(floats, 2));
-    json_set_integer(policy, "low_poison_byte", (uint8_t)poison_numbered(floats, 3));
+    json_set_integer(policy, "high_poison_byte", (uint8_t)poison_pattern(floats, POISON_HIGH));
+    json_set_integer(policy, "low_poison_byte", (uint8_t)poison_pattern(floats, POISON_LOW));
     json_set_number(policy, "mask_size", MASK_SIZE);
     json_set_number(policy, "near_mask_size", NEAR_MASK_SIZE);
     json_set_number(policy, "outlier_factor", OUTLIER_FACTOR);

@@ -62,7 +62,8 @@ void results_retime_family(const struct results *results, const uint32_t *config
 /* For a failure that showed only after the search, on the inputs that `place` names, if any. */
 void results_fail_family(const struct results *results, const uint32_t *config,
                          const struct result *failure, const char *place);
-/* For a failure at another problem, where its duplicates may have other code. It leaves them. */
+/* For a failure at another problem, where its duplicates may have other code: it leaves the family.
+ */
 void results_fail_alone(const struct results *results, const uint32_t *config,
                         const struct result *failure, const char *place);
 void results_remove_family(const struct results *results, const uint32_t *config);

@@ -80,9 +80,8 @@ static void fail_outvoted(struct final *final, const struct majority *majority)
     char *detail = xasprintf("%lld configs, such as %.200s, agree on other outputs, and only %lld "
                              "on its own",
                              (long long)majority->votes, name, (long long)majority->against);
-    struct result failure = result_of(OUTCOME_WRONG_RESULT, detail);
-    final_fail(final, final->entrants, &failure, final->study->job->validations[0]);
-    result_clear(&failure);
+    final_reject(final, final->entrants, final->study->job->validations[0], OUTCOME_WRONG_RESULT,
+                 detail);
     free(detail);
     free(name);
 }

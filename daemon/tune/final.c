@@ -227,14 +227,24 @@ void final_fail(struct final *final, struct entrant *entrant, const struct resul
     retire(final, entrant);
     if (!study->order.verify) {
         db_begin(study->results.db);
-        (other ? results_fail_alone : results_fail_family)(&study->results, entrant->record.config,
-                                                           &located, place);
-        if (other)
+        if (other) {
+            results_fail_alone(&study->results, entrant->record.config, &located, place);
             entrant->record.fingerprint = (struct fingerprint){0};
+        } else {
+            results_fail_family(&study->results, entrant->record.config, &located, place);
+        }
         study_check_store(study);
     }
     free(detail);
     free(place);
+}
+
+void final_reject(struct final *final, struct entrant *entrant, const struct job *other,
+                  enum outcome outcome, const char *detail)
+{
+    struct result failure = result_of(outcome, detail);
+    final_fail(final, entrant, &failure, other);
+    result_clear(&failure);
 }
 
 void final_on_result(struct final *final, const struct task *task, const struct result *result)

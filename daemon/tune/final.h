@@ -39,6 +39,9 @@ void final_choose(struct final *final, struct study *study, const uint32_t *prev
 /* Stores the failure, with the other problem that it showed at, which may be NULL. */
 void final_fail(struct final *final, struct entrant *entrant, const struct result *failure,
                 const struct job *other);
+/* The same for a failure that no worker has reported. */
+void final_reject(struct final *final, struct entrant *entrant, const struct job *other,
+                  enum outcome outcome, const char *detail);
 /* Adds a task for each entrant that has not failed. */
 void final_start(struct final *final, const struct problem *second);
 /* For when its tasks have been dropped. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/mem.h"
+#include "common/job/fill.h"
 
 static void leave_out(struct study *study, const char *why)
 {
@@ -21,7 +22,7 @@ static bool can_vary_arguments(struct study *study)
         if (argument->kind != ARGUMENT_BUFFER ||
             (argument->role != ROLE_IN && argument->role != ROLE_INOUT))
             continue;
-        any_random |= kind == FILL_NORMAL || kind == FILL_UNIFORM;
+        any_random |= fill_is_random(&argument->fill);
         any_input = true;
         if (kind == FILL_FILE || kind == FILL_EXPR)
             buf_printf(&fixed, "%s%.100s", fixed.len ? ", " : "", argument->name);

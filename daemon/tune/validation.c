@@ -26,20 +26,12 @@ static bool is_due(const struct validation *validation, const struct final *fina
            !config_list_has(&validation->passed, final->study->job, entrant->record.config);
 }
 
-static void fail(struct final *final, struct entrant *entrant, const struct job *job,
-                 enum outcome outcome, const char *detail)
-{
-    struct result failure = result_of(outcome, detail);
-    final_fail(final, entrant, &failure, job);
-    result_clear(&failure);
-}
-
 /* Whoever asks about one problem wants to know if the config may be used there. */
 static void fail_for_constraint(struct final *final, struct entrant *entrant, const struct job *job,
                                 const struct expr *broken)
 {
     char *detail = xasprintf("it breaks the constraint \"%.200s\"", expr_text(broken));
-    fail(final, entrant, job, OUTCOME_OVER_LIMIT, detail);
+    final_reject(final, entrant, job, OUTCOME_OVER_LIMIT, detail);
     free(detail);
 }
 
@@ -187,9 +179,10 @@ static bool take_results(struct validation *validation, struct final *final,
         if (result->outcome != OUTCOME_OK)
             final_fail(final, entrant, result, job);
         else if (is_surely_wrong)
-            fail(final, entrant, job, OUTCOME_WRONG_RESULT,
-                 "it leaves part of an output unwritten, as the reference does; if that is right, "
-                 "name the job's \"reference\"");
+            final_reject(
+                final, entrant, job, OUTCOME_WRONG_RESULT,
+                "it leaves part of an output unwritten, as the reference does; if that is right, "
+                "name the job's \"reference\"");
     }
     return true;
 }

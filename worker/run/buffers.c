@@ -77,13 +77,13 @@ static bool upload_fill(struct run_state *run, const struct buffer *buffer, cons
 bool buffer_fill(struct run_state *run, const struct buffer *buffer, const struct fill *fill)
 {
     struct task task = buffer_task(buffer, TASK_SET);
-    task.pattern = poison_numbered(task.format, run->poison_number);
+    task.pattern = poison_pattern(task.format, run->poison);
     if (fill->kind == FILL_EXPR || fill->kind == FILL_FILE)
         return upload_fill(run, buffer, fill);
     if (fill->kind == FILL_CONSTANT &&
         !fill_pattern(buffer->argument, &task.pattern, &run->failure.err))
         return false;
-    if (fill->kind == FILL_NORMAL || fill->kind == FILL_UNIFORM) {
+    if (fill_is_random(fill)) {
         task.kind = TASK_GENERATE;
         task.random = fill_random(buffer->argument);
         if (run->data_seed)

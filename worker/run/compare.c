@@ -20,7 +20,7 @@ static struct task comparison(const struct run_state *run, size_t index)
 {
     const struct output_rules *rules = &run->job->arguments[index].rules;
     struct task task = buffer_task(&run->buffers[index], TASK_COMPARE);
-    task.poison_number = run->poison_number;
+    task.poison = run->poison;
     task.tolerance = tolerance_for(task.format, run->store.kept[index].magnitude,
                                    (struct tolerance){rules->rtol, rules->atol});
     return task;
@@ -95,7 +95,7 @@ static bool compare_in_any_order(struct run_state *run, size_t index, struct fin
               store_download(run, (size_t)run->store.kept[index].expected, task.bytes, expected);
     task.target = (word)got;
     task.source = (word)expected;
-    if (ok && task.poison_number)
+    if (ok && task.poison != POISON_USUAL)
         found->poisoned = restore_poison(&task);
     if (ok)
         multiset_compare(&task, found);
@@ -119,7 +119,7 @@ bool compare_finish(struct run_state *run, size_t index, struct finding *found)
     if (!(run->job->arguments[index].rules.any_order ? compare_in_any_order(run, index, found)
                                                      : compare_in_pieces(run, index, found)))
         return false;
-    if (compare_passes(run, index, found) && !run->poison_number)
+    if (compare_passes(run, index, found) && run->poison == POISON_USUAL)
         kept->passed = summed.checksum;
     return true;
 }

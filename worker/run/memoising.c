@@ -1,5 +1,6 @@
 #include "worker/run/memoising.h"
 
+#include "common/job/fill.h"
 #include "worker/run/buffers.h"
 #include "worker/run/timing.h"
 
@@ -10,8 +11,8 @@ static bool sample_on_seed(struct run_state *run, double *ms)
         return false;
     for (size_t i = 0; i < run->job->argument_count; i++) {
         const struct fill *fill = &run->job->arguments[i].fill;
-        bool is_random = fill->kind == FILL_NORMAL || fill->kind == FILL_UNIFORM;
-        if (is_random && buffer_is_writable(run, i) && !buffer_fill(run, &run->buffers[i], fill))
+        if (fill_is_random(fill) && buffer_is_writable(run, i) &&
+            !buffer_fill(run, &run->buffers[i], fill))
             return false;
     }
     if (!timing_sample(run, &sample))

@@ -57,21 +57,28 @@ static bool report(struct run_state *run, size_t index, const struct finding *fo
     return false;
 }
 
+static bool any_differs(const struct run_state *run, const struct finding *findings)
+{
+    for (size_t i = 0; i < run->job->argument_count; i++)
+        if (differs(run, i, findings))
+            return true;
+    return false;
+}
+
 /* `other` is left with the findings under the first poison that changes an output, if one does. */
 static bool try_poisons(struct run_state *run, const struct request *request,
                         const struct fd_list *input_fds, struct finding *other, bool *has_gaps)
 {
-    bool ok = true, any_differs = false;
+    bool ok = true;
     run->copies_inputs = true; /* so that their slack changes too */
-    for (int number = 1; ok && !any_differs && number <= LAST_POISON; number++) {
-        run->poison_number = number;
+    for (run->poison = POISON_ORDINARY; run->poison < POISON_COUNT; run->poison++) {
         ok = launch_and_compare(run, request, input_fds, other);
-        for (size_t i = 0; ok && i < run->job->argument_count; i++) {
-            any_differs |= differs(run, i, other);
+        for (size_t i = 0; ok && i < run->job->argument_count; i++)
             *has_gaps |= other[i].poisoned > 0;
-        }
+        if (!ok || any_differs(run, other))
+            break;
     }
-    run->poison_number = 0;
+    run->poison = POISON_USUAL;
     run->copies_inputs = false;
     return ok;
 }
@@ -80,19 +87,15 @@ bool poison_test_reference(struct run_state *run, const struct request *request,
                            const struct fd_list *input_fds, bool *has_gaps)
 {
     struct finding other[JOB_MAX_ARGUMENTS], same[JOB_MAX_ARGUMENTS];
-    size_t count = run->job->argument_count;
-    bool any_differs = false;
     if (!try_poisons(run, request, input_fds, other, has_gaps))
         return false;
-    for (size_t i = 0; i < count; i++)
-        any_differs |= differs(run, i, other);
-    if (!any_differs)
+    if (!any_differs(run, other))
         return true;
     /* An output that differs under the same poison too has some other cause, such as a race. */
     buffers_release(run);
     if (!launch_and_compare(run, request, input_fds, same))
         return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < run->job->argument_count; i++)
         if (differs(run, i, other) && !differs(run, i, same))
             return report(run, i, &other[i]);
     return true;
@@ -106,11 +109,9 @@ bool poison_test_config(struct run_state *run)
     bool ok = true, watched = run->watches_variation;
     double rough_ms;
     run->watches_variation = false;
-    for (int number = 1; ok && number <= LAST_POISON; number++) {
-        run->poison_number = number;
+    for (run->poison = POISON_ORDINARY; ok && run->poison < POISON_COUNT; run->poison++)
         ok = buffers_reset(run) && timing_first_launch(run, &rough_ms) && check_all(run);
-    }
-    run->poison_number = 0;
+    run->poison = POISON_USUAL;
     run->watches_variation = watched;
     return ok || (run->failure.outcome &&
                   err_prefix(&run->failure.err, "with other leftovers in unwritten memory"));

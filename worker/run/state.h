@@ -24,7 +24,7 @@ struct run_state {
     uint64_t data_seed;
     bool diagnose, launched;
     bool copies_inputs; /* the launch gets writable copies, whose slack is no poison */
-    int poison_number;  /* of what buffers and shared memory begin as */
+    enum poison poison; /* what unfilled buffers and shared memory hold before a launch */
     bool watches_variation;
     word checksums[JOB_MAX_ARGUMENTS]; /* of the outputs of the first launch, if it does; or 0 */
     const char *varying;               /* an output that has had another since, or NULL */

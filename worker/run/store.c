@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/job/fill.h"
 #include "common/policy/sampling.h"
 #include "worker/host/memory.h"
 #include "worker/run/buffers.h"
@@ -26,8 +27,7 @@ static bool needs_pristine(const struct argument *argument, bool roomy)
     if (argument->role == ROLE_IN || !expr_is_constant(argument->count))
         return false;
     /* Making random numbers again is slower than a copy on the device, but quicker than upload. */
-    return kind == FILL_EXPR || kind == FILL_FILE ||
-           (roomy && (kind == FILL_NORMAL || kind == FILL_UNIFORM));
+    return kind == FILL_EXPR || kind == FILL_FILE || (roomy && fill_is_random(&argument->fill));
 }
 
 static bool needs_expected(const struct job *job, const struct argument *argument)

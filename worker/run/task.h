@@ -36,7 +36,7 @@ struct task {
     struct element_format format;
     word target, source, bytes; /* the two addresses are equal modulo TASK_CHUNK_BYTES */
     word pattern, duration;
-    int poison_number; /* COMPARE: the target began as that poison, the source as `pattern` */
+    enum poison poison; /* COMPARE: the target began as this, the source as `pattern` */
     struct element_random random;
     struct tolerance tolerance;
 };
@@ -115,7 +115,7 @@ PORTABLE void task_note_difference(const struct task *task, word got, word expec
 /* What an element of a TASK_COMPARE's target holds if it was not written. */
 PORTABLE word task_unwritten(const struct task *task)
 {
-    return poison_numbered(task->format, task->poison_number) >> (64 - 8 * task->format.bytes);
+    return poison_pattern(task->format, task->poison) >> (64 - 8 * task->format.bytes);
 }
 
 PORTABLE bool task_compare(const struct task *task, word address, struct finding *found)
@@ -123,7 +123,7 @@ PORTABLE bool task_compare(const struct task *task, word address, struct finding
     int bytes = task->format.bytes;
     word got = element_read(bytes, address), poison = task_pattern_at(task, address);
     word expected = element_read(bytes, task->source + (address - task->target));
-    if (task->poison_number && expected == poison && got == task_unwritten(task)) {
+    if (task->poison != POISON_USUAL && expected == poison && got == task_unwritten(task)) {
         found->poisoned++;
         return true;
     }

@@ -20,7 +20,7 @@ static bool launch(struct run_state *run, bool gated, struct sample *sample)
         return false;
     run->launched = true;
     run->backend->shared_poison =
-        poison_numbered((struct element_format){.kind = ELEMENT_FLOAT}, run->poison_number);
+        poison_pattern((struct element_format){.kind = ELEMENT_FLOAT}, run->poison);
     return run->backend->calls->launch(run->backend, gated, sample, &run->failure);
 }
 

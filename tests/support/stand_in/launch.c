@@ -117,10 +117,10 @@ static CUdeviceptr pointer_in(CUfunction function, void **values, size_t index, 
 static bool is_poison(unsigned char byte)
 {
     struct element_format floats = {.kind = ELEMENT_FLOAT}, integers = {.kind = ELEMENT_SIGNED};
-    for (int number = 0; number <= LAST_POISON; number++)
-        if (shared_poison == poison_numbered(floats, number))
+    for (enum poison poison = POISON_USUAL; poison < POISON_COUNT; poison++)
+        if (shared_poison == poison_pattern(floats, poison))
             return byte == (unsigned char)shared_poison ||
-                   byte == (unsigned char)poison_numbered(integers, number);
+                   byte == (unsigned char)poison_pattern(integers, poison);
     return false;
 }
 

@@ -104,11 +104,11 @@ def require_written(
                 raise WrongResult(f"{place}{where} is not written", places=[place])
 
 
-def require_indifferent(
+def try_extreme_poisons(
     state: RunState, request: Message, study: Any, reference: Reference, subject: Subject
 ) -> None:
     """Raises WrongResult if a config needs the poison to be one that a maximum or minimum drops."""
-    policy, state.has_tried_extremes = state.program.job.policy, True
+    policy = state.program.job.policy
     if isinstance(subject, MadeCall) and not subject.checker and not reference.gaps:
         for byte in (policy.high_poison_byte, policy.low_poison_byte):
             trial = _with_other_poison(state, request, study, byte)

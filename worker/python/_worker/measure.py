@@ -37,7 +37,8 @@ def measure(state: RunState, request: Message, fds: Sequence[int]) -> Message:
     if reference and checks.doubts:
         gaps.require_written(state, request, notes.study, reference, checks.doubts)
     if mode == "careful" and reference and not state.has_tried_extremes:
-        gaps.require_indifferent(state, request, notes.study, reference, trial.subject)
+        state.has_tried_extremes = True
+        gaps.try_extreme_poisons(state, request, notes.study, reference, trial.subject)
     if checks.varying:
         result["varies"] = checks.varying
     state.phases.mark("check_again")

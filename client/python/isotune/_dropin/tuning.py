@@ -26,7 +26,7 @@ _UNKNOWN_METHOD = -32601
 # The daemon's warnings that the advice says better, and what it tells those who have a job file.
 _DISAGREEMENT = re.compile("contradict the reference|no other agrees with it")
 _ADVICE_FOR_JOBS = ": name a config"
-# Any kernel with atomic sums does, so the search's summary line says it, and no warning.
+# Every kernel with atomic sums gets this warning, so only the summary line reports it.
 _VARIES = "differs from launch to launch"
 # The warnings of the worker's prepare.py that a check could not have failed.
 _BLIND = re.compile("all zero|no config is checked")
