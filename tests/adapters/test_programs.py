@@ -73,7 +73,7 @@ def test_a_module_that_only_a_hook_imports_counts(python):
     files["library/kernels.py"] = library.replace('key=["n"]', 'key=["n"], pre_hook=hook')
     files |= {"near.py": "import deep", "deep.py": "VALUE = 1"}
     assert "3 configs in" in python("-m", "isotune", "train.py", files=files).stderr
-    assert "configs in" not in python("-m", "isotune", "train.py", files=files).stderr
+    assert not said(python("-m", "isotune", "train.py", files=files).stderr)
     changed = python("-m", "isotune", "train.py", files={"deep.py": "VALUE = 2"})
     assert "3 configs in" in changed.stderr
 

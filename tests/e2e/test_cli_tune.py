@@ -60,7 +60,7 @@ def test_a_terminal_gets_a_bar(daemon, tmp_path, columns, line):
             pass
     assert process.wait(timeout=120) == 0
     after_the_bar = shown.rpartition(b"\r\x1b[K")[2]
-    assert re.search(line, shown) and re.fullmatch(rb"(isotune: warning: .*\n)*", after_the_bar)
+    assert re.search(line, shown) and re.fullmatch(rb"(.*timings are suspect.*\n)*", after_the_bar)
 
 
 def test_no_working_config_shows_the_causes(daemon, tmp_path):

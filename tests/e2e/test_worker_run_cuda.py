@@ -235,7 +235,7 @@ def test_launches_go_up_to_the_devices_limits(make, driver, members, outcome):
     assert make(**members).prepare(GOOD)["outcome"] == outcome
     launches = [(event["shared_bytes"], event["cluster"]) for event in driver.events("launch")]
     wanted = (members.get("shared_bytes", 0), members.get("cluster", [1])[0])
-    assert set(launches) == ({wanted} if outcome == "ok" else set())
+    assert launches == ([wanted] * 4 if outcome == "ok" else [])  # one under each poison
 
 
 def test_several_launches_are_timed_as_one(make):

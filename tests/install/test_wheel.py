@@ -106,8 +106,9 @@ def test_the_package_tunes_with_its_own_programs(wheel, venv, tmp_path, env):
     python = venv / "bin" / "python"
     job = write_job(tmp_path, {**PYTHON_JOB, "interpreter": str(python)}, PYTHON_SOURCE)
     script = "import isotune, sys; print(isotune.tune(sys.argv[1])['best']['config'])"
+    quiet = "ignore:::__main__"  # the job's own warnings, such as of a callable without inputs
     try:
-        assert run(python, "-Wignore", "-c", script, job, env=env) == "{'WAIT_MS': 0}\n"
+        assert run(python, "-W", quiet, "-c", script, job, env=env) == "{'WAIT_MS': 0}\n"
     finally:
         run(venv / "bin" / "isotune", "stop", env=env)
 
