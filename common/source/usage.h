@@ -1,0 +1,24 @@
+/*
+ * Where a job's parameters matter to a compile. The daemon keys binaries by this, and an nvcc
+ * compile places the macros by it, so both must ask here.
+ */
+#ifndef ISOTUNE_SOURCE_USAGE_H
+#define ISOTUNE_SOURCE_USAGE_H
+
+#include "common/job/plan.h"
+
+enum usage {
+    USAGE_SOURCE,  /* the source or a header may read it */
+    USAGE_NAMES,   /* only the job's own C++ text does, such as a kernel's name; only with nvcc */
+    USAGE_RUN_TIME /* no code does, so its values share a binary */
+};
+
+/*
+ * One entry for each parameter, which the caller frees. `folder` holds the snapshot. It reads all
+ * the code that is there, so ask once for each job.
+ */
+enum usage *usage_of_parameters(const struct job *job, const char *folder);
+/* The plan's macros of that usage; all that are no parameters count as USAGE_SOURCE. */
+char *usage_macros(const struct plan *plan, const enum usage *usages, enum usage wanted);
+
+#endif
