@@ -89,6 +89,9 @@ static const struct toolchain TOOLCHAINS[] = {
                   [DUTY_RUN] = python_exec,
                   [DUTY_SERVE] = python_exec},
     },
+    {
+        .language = LANGUAGE_NVCC,
+    },
 };
 static_assert(COUNT_OF(TOOLCHAINS) == LANGUAGE_COUNT, "each language needs a toolchain");
 

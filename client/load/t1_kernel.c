@@ -5,6 +5,7 @@
 
 #include "client/load/t1.h"
 #include "common/base/mem.h"
+#include "common/job/options.h"
 
 static const char *const AXES[] = {"X", "Y", "Z"};
 static const char *const GRID_DIVISORS[] = {"GridDivX", "GridDivY", "GridDivZ"};
@@ -35,7 +36,7 @@ static void read_option(struct t1 *t1, const cJSON *list, const char *option)
         append(t1->job, "include_dirs", value);
     else if (after(bare, "arch=sm_") || after(bare, "gpu-architecture=sm_"))
         json_set_string(t1->job, "arch", strchr(bare, '=') + 1);
-    else if (job_check_cuda_option(option, &why))
+    else if (option_check_for_nvrtc(option, &why))
         append(t1->job, "options", option);
     else
         t1_warn(t1, list, "%.100s is left out: it is not an option that isotune gives to NVRTC",

@@ -80,28 +80,28 @@ bool read_commands(struct reader *reader)
            read_words(reader, json_get(reader->root, "build"), &job->build);
 }
 
-static char *expand(const struct job *job, const char *text, const cJSON *config)
+char *plan_expand_text(const struct job *job, const char *text, const uint32_t *config)
 {
+    cJSON *values = config_to_json(job, config);
     struct buf out = {0};
     for (char *name; (name = next_placeholder(&text, &out)); free(name)) {
-        const cJSON *value = json_get(config, name);
+        const cJSON *value = json_get(values, name);
         value = value ? value : json_get(job->problem, name);
         if (value && cJSON_IsString(value))
             buf_puts(&out, value->valuestring);
         else if (value)
             json_write(&out, value, JSON_COMPACT);
     }
+    cJSON_Delete(values);
     return buf_take(&out);
 }
 
 char **plan_expand_argv(const struct job *job, const struct string_list *words,
                         const uint32_t *config)
 {
-    cJSON *values = config_to_json(job, config);
     char **argv = xcalloc(words->count + 1, sizeof *argv);
     for (size_t i = 0; i < words->count; i++)
-        argv[i] = expand(job, words->items[i], values);
-    cJSON_Delete(values);
+        argv[i] = plan_expand_text(job, words->items[i], config);
     return argv;
 }
 

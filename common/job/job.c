@@ -14,7 +14,13 @@ static const char *const COMMON_KEYS[] = {
 
 bool job_runs_host_code(const struct job *job)
 {
-    return job->language->has_host_code || job->checker.function;
+    return job->language->has_host_code || job->checker.function || job->layout.kernel ||
+           job->reference.layout.kernel;
+}
+
+bool job_has_launcher(const struct job *job)
+{
+    return (job->launch_count && job->launches->is_launcher) || job->reference.launch.is_launcher;
 }
 
 bool job_checks_outputs(const struct job *job)
@@ -81,7 +87,7 @@ static bool choose_language(struct reader *reader)
     for (size_t i = 0; i < LANGUAGE_COUNT; i++)
         names[i] = LANGUAGES[i].name;
     if (!reader_choice(reader, json_get(reader->root, "language"), "language", names,
-                       LANGUAGE_COUNT, &named))
+                       LANGUAGE_NVCC - LANGUAGES, &named))
         return false;
     job->language = language_of_job(reader->root, job->source);
     if (job->language)
@@ -99,8 +105,9 @@ static bool read_language(struct reader *reader)
         return false;
     cJSON_ArrayForEach (member, root)
         if (!has_key(job->language, member->string))
-            return reader_fail(reader, member, "a %s job does not have this key",
-                               job->language->name);
+            return reader_fail(
+                reader, member, "a %s job does not have this key",
+                (job->language == LANGUAGE_NVCC ? LANGUAGE_CUDA : job->language)->name);
     return job->language->has_command || reader_require(reader, root, "source");
 }
 
@@ -186,7 +193,8 @@ static bool read_whole(struct reader *reader)
 {
     struct job *job = reader->job;
     return read_outline(reader) && read_language(reader) && read_name(reader) &&
-           read_host_needs(reader) && read_paths(reader, "include_dirs", &job->include_dirs) &&
+           read_compiler(reader) && read_host_needs(reader) &&
+           read_paths(reader, "include_dirs", &job->include_dirs) &&
            read_paths(reader, "files", &job->files) && read_problem(reader) && read_space(reader) &&
            read_defines(reader) && read_options(reader) && read_commands(reader) &&
            read_environment(reader) && read_arguments(reader) && read_launches(reader) &&
@@ -289,6 +297,7 @@ static void clear_argument(struct argument *argument)
     value_clear(&argument->fill.constant);
     expr_free(argument->fill.expr);
     free(argument->fill.file);
+    free(argument->fill.targets);
     expr_free(argument->expected.expr);
     free(argument->expected.file);
     for (size_t i = 0; i < argument->field_count; i++)
@@ -307,7 +316,11 @@ static void clear_launch(struct launch *launch)
     free_exprs(launch->block, COUNT_OF(launch->block));
     free_exprs(launch->cluster, COUNT_OF(launch->cluster));
     expr_free(launch->shared_bytes);
+    expr_free(launch->cooperative);
+    expr_free(launch->programmatic);
     expr_free(launch->when);
+    free(launch->setup);
+    free(launch->shared_source);
     free(launch->args);
 }
 
@@ -343,7 +356,9 @@ void job_free(struct job *job)
     for (size_t i = 0; i < job->launch_count; i++)
         clear_launch(&job->launches[i]);
     free(job->launches);
+    clear_launch(&job->layout);
     clear_launch(&job->reference.launch);
+    clear_launch(&job->reference.layout);
     free(job->reference.config);
     free(job->reference.source);
     for (size_t i = 0; i < job->output_count; i++)

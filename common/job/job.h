@@ -50,7 +50,8 @@ enum argument_kind {
     ARGUMENT_SCALAR,
     ARGUMENT_BUFFER,
     ARGUMENT_STRUCT,
-    ARGUMENT_TENSOR_MAP
+    ARGUMENT_TENSOR_MAP,
+    ARGUMENT_STREAM
 };
 enum role {
     ROLE_IN,
@@ -64,7 +65,8 @@ enum fill_kind {
     FILL_UNIFORM,
     FILL_CONSTANT,
     FILL_EXPR,
-    FILL_FILE
+    FILL_FILE,
+    FILL_POINTERS /* of a table of pointers, which is a scratch buffer */
 };
 
 /* Never FILL_NONE for `in` and `inout` buffers. It cannot depend on parameters. */
@@ -74,6 +76,10 @@ struct fill {
     struct value constant;
     struct expr *expr; /* slot 0 is the index `i` */
     char *file;        /* .npy or raw */
+    /* Pointer i leads into argument targets[i % target_count], `stride` elements on for each lap.
+     */
+    size_t *targets, target_count;
+    uint64_t stride;
 };
 
 /* One number or pointer of a struct. */
@@ -121,10 +127,15 @@ struct argument {
     struct expr *dims[5], *strides[4], *box[5], *swizzle;
 };
 
+/* One call of a function. Each pointer but `args` is NULL where the job leaves it out. */
 struct launch {
-    char *kernel;
-    struct expr *grid[3], *block[3], *cluster[3], *shared_bytes, *when; /* NULL where absent */
-    size_t *args; /* indices into the job's arguments */
+    char *kernel;     /* the function's name, of whatever kind it is */
+    bool is_launcher; /* it is a host function that launches what it likes, and has no geometry */
+    bool is_layout;   /* it runs untimed before the others */
+    char *setup;      /* of a launcher */
+    struct expr *grid[3], *block[3], *cluster[3], *shared_bytes, *cooperative, *programmatic, *when;
+    char *shared_source; /* a C++ constant in place of `shared_bytes` */
+    size_t *args;        /* indices into the job's arguments */
     size_t arg_count;
 };
 
@@ -141,7 +152,7 @@ struct reference {
     /* CONFIG: that config. KERNEL: the one whose values its macros and expressions see. */
     uint32_t *config;
     char *source; /* KERNEL; the job's own if it named none */
-    struct launch launch;
+    struct launch launch, layout;
 };
 
 struct checker {
@@ -167,6 +178,7 @@ struct job {
     struct device device;
     char *name, *source, *arch, *interpreter; /* all but the name may be NULL */
     const struct language *language;
+    bool uses_nvcc; /* for its configs; a reference launcher does in any case */
     enum gpu_need gpu;
     struct string_list include_dirs, files, options, command, build;
     cJSON *environment; /* an object of strings; NULL if it sets none */
@@ -184,6 +196,7 @@ struct job {
     size_t argument_count;
     struct launch *launches; /* one for a plain `kernel`; for python it names the function */
     size_t launch_count;
+    struct launch layout;     /* its `kernel` is NULL if the job has none */
     uint32_t *default_config; /* or NULL */
     struct reference reference;
     struct output_rules rules; /* for all outputs */
@@ -213,6 +226,10 @@ struct job *job_parse_space(const cJSON *json, const struct device *device, stru
 void job_free(struct job *job);
 /* Whether a candidate runs the user's code on the CPU, with all the rights of its worker. */
 bool job_runs_host_code(const struct job *job);
+/* Whether the job or its reference is a launcher. */
+bool job_has_launcher(const struct job *job);
+/* Whether an argument, a launch's geometry or an option depends on that parameter. */
+bool job_uses_at_run_time(const struct job *job, size_t parameter);
 /* Whether any output is compared or handed to a checker. */
 bool job_checks_outputs(const struct job *job);
 bool job_compiles_checker(const struct job *job);
@@ -224,7 +241,5 @@ struct search_settings search_settings_default(void);
 uint64_t search_settings_budget(const struct search_settings *settings);
 /* The index of the parameter of that name, or `parameter_count`. */
 size_t job_find_parameter(const struct job *job, const char *name);
-/* False with ERR_INPUT, and what to do instead, unless a CUDA job may give this to the compiler. */
-bool job_check_cuda_option(const char *option, struct err *err);
 
 #endif

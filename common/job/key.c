@@ -14,14 +14,16 @@ enum {
 
 /* The members of a job that go into the key as they are written, but for their spelling. */
 static const char *const WRITTEN_MEMBERS[] = {
-    "kernel",      "args",    "grid",      "block",         "cluster",   "shared_bytes", "launches",
-    "constraints", "defines", "arguments", "default",       "reference", "tolerance",    "command",
-    "build",       "gpu",     "validate",  "deterministic", "checker",   "outputs",
+    "kernel",       "args",      "grid",          "block",       "cluster",
+    "shared_bytes", "launches",  "constraints",   "defines",     "arguments",
+    "default",      "reference", "tolerance",     "command",     "build",
+    "gpu",          "validate",  "deterministic", "checker",     "outputs",
+    "launcher",     "setup",     "layout",        "cooperative", "programmatic",
 };
 static const char *const EXPRESSION_LISTS[] = {"grid", "block",   "cluster", "constraints",
                                                "dims", "strides", "box",     "uniform"};
-static const char *const EXPRESSIONS[] = {"shared_bytes", "when", "count",   "value",    "offset",
-                                          "swizzle",      "expr", "defines", "tolerance"};
+static const char *const EXPRESSIONS[] = {"shared_bytes", "when", "count",   "value",     "offset",
+                                          "swizzle",      "expr", "defines", "tolerance", "stride"};
 static const char *const LITERALS[] = {"default", "config", "files", "validate", "outputs"};
 
 static bool is_among(const char *word, const char *const *words, size_t count)
@@ -160,6 +162,7 @@ static cJSON *job_parts(const struct job *job, const cJSON *files)
     json_set_integer(parts, "method", JOB_HASH_VERSION);
     json_set_string(parts, "name", job->name);
     json_set_string(parts, "language", job->language->name);
+    json_set_string(parts, "compiler", job->uses_nvcc ? "nvcc" : NULL);
     json_set_string(parts, "source", job->source);
     json_set(parts, "files", files ? json_copy(files) : cJSON_CreateObject());
     set_strings(parts, "include_dirs", &job->include_dirs);
@@ -252,8 +255,8 @@ static cJSON *interface_part(const struct job *job, const struct plan *plan)
     struct buf text = {0};
     for (size_t i = 0; i < job->argument_count; i++) {
         const struct argument *argument = &job->arguments[i];
-        buf_printf(&text, "%d %s %s", argument->kind, dtype_name(argument->type),
-                   argument->symbol ? argument->symbol : "");
+        buf_printf(&text, "%d %s %zu %s", argument->kind, dtype_name(argument->type),
+                   argument->struct_bytes, argument->symbol ? argument->symbol : "");
         for (size_t j = 0; j < argument->field_count; j++)
             buf_printf(&text, " %zu:%s", argument->fields[j].offset,
                        argument->fields[j].value ? dtype_name(argument->fields[j].type) : "*");
@@ -261,7 +264,9 @@ static cJSON *interface_part(const struct job *job, const struct plan *plan)
     }
     for (size_t i = 0; i < plan->launch_count; i++) {
         const struct launch *launch = plan->launches[i].launch;
-        buf_printf(&text, "%s\n", launch->kernel);
+        buf_printf(&text, "%d %s\n%s\n%s\n", launch->is_launcher, launch->kernel,
+                   launch->setup ? launch->setup : "",
+                   launch->shared_source ? launch->shared_source : "");
         for (size_t j = 0; j < launch->arg_count; j++)
             buf_printf(&text, " %zu", launch->args[j]);
         buf_puts(&text, "\n");
@@ -286,7 +291,8 @@ struct digest key_of_binary(const struct job *job, const struct plan *plan, cons
     json_set_string(parts, "macros", plan->macros);
     json_set(parts, "interface", interface_part(job, plan));
     set_strings(parts, "include_dirs", &job->include_dirs);
-    set_strings(parts, "options", &job->options);
+    json_set_flag(parts, "nvcc", plan->uses_nvcc);
+    set_strings(parts, "options", &plan->options);
     set_strings(parts, "build", &job->build);
     json_set(parts, "environment", json_copy(job->environment));
     json_set_string(parts, "arch", target_of(job, &job->device));

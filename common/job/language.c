@@ -4,15 +4,20 @@
 
 #define CHECKING_KEYS "tolerance", "deterministic", "checker", "validate"
 #define BINARY_KEYS                                                                                \
-    "include_dirs", "options", "kernel", "defines", "args", "launches", "arguments", CHECKING_KEYS
+    "include_dirs", "options", "kernel", "defines", "args", "launches", "layout", "arguments",     \
+        CHECKING_KEYS
+#define CUDA_KEYS                                                                                  \
+    BINARY_KEYS, "compiler", "launcher", "setup", "grid", "block", "cluster", "shared_bytes",      \
+        "cooperative", "programmatic"
 
 const struct language LANGUAGES[] = {
     {
         .name = "cuda",
         .suffixes = {".cu", ".cuh"},
-        .keys = {BINARY_KEYS, "grid", "block", "cluster", "shared_bytes"},
+        .keys = {CUDA_KEYS},
         .syntax = SYNTAX_C,
         .gpu = GPU_NEEDED,
+        .compile_seconds = 120,
         .run_seconds = 10,
         .has_binary = true,
         .has_device_code = true,
@@ -26,6 +31,7 @@ const struct language LANGUAGES[] = {
         .keys = {BINARY_KEYS},
         .syntax = SYNTAX_C,
         .gpu = GPU_UNUSED,
+        .compile_seconds = 120,
         .run_seconds = 10,
         .has_binary = true,
         .has_host_code = true,
@@ -36,6 +42,7 @@ const struct language LANGUAGES[] = {
         .name = "command",
         .keys = {"include_dirs", "command", "build", "gpu", "environment"},
         .gpu = GPU_IF_PRESENT,
+        .compile_seconds = 120,
         .run_seconds = 60,
         .has_command = true,
         .has_host_code = true,
@@ -48,12 +55,29 @@ const struct language LANGUAGES[] = {
         .keys = {CHECKING_KEYS, "outputs", "kernel", "gpu", "environment", "interpreter"},
         .syntax = SYNTAX_PYTHON,
         .gpu = GPU_IF_PRESENT,
+        .compile_seconds = 120,
         .run_seconds = 10,
         .has_server = true,
         .has_host_code = true,
         .takes_environment = true,
         .variable_prefixes = {"TRITON_", "HELION_"},
         .interpreter = "python3",
+    },
+    {
+        .name = "nvcc",
+        .keys = {CUDA_KEYS, "environment"},
+        .syntax = SYNTAX_C,
+        .gpu = GPU_NEEDED,
+        .compile_seconds = 600,
+        .run_seconds = 10,
+        .has_binary = true,
+        .has_device_code = true,
+        .has_grid = true,
+        .has_host_code = true,
+        .builds_in_folder = true,
+        .takes_environment = true,
+        .compiler_missing =
+            "nvcc: install the CUDA toolkit, or set CUDA_HOME (isotune doctor says more)",
     },
 };
 
@@ -65,7 +89,7 @@ const struct language *language_find(const char *name)
     return NULL;
 }
 
-const struct language *language_of_job(const cJSON *job, const char *source)
+static const struct language *written_language(const cJSON *job, const char *source)
 {
     if (json_get(job, "language"))
         return language_find(json_string(job, "language", ""));
@@ -77,4 +101,12 @@ const struct language *language_of_job(const cJSON *job, const char *source)
             if (strcmp(suffix, *known) == 0)
                 return &LANGUAGES[i];
     return NULL;
+}
+
+const struct language *language_of_job(const cJSON *job, const char *source)
+{
+    const struct language *language = written_language(job, source);
+    bool needs_nvcc = strcmp(json_string(job, "compiler", ""), "nvcc") == 0 ||
+                      json_get(job, "launcher") || json_get(json_get(job, "reference"), "launcher");
+    return language == LANGUAGE_CUDA && needs_nvcc ? LANGUAGE_NVCC : language;
 }

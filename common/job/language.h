@@ -24,10 +24,10 @@ enum syntax {
 struct language {
     const char *name;
     const char *suffixes[3]; /* of a source that implies this language */
-    const char *keys[20];    /* of a job file, beyond those that every job has */
+    const char *keys[28];    /* of a job file, beyond those that every job has */
     enum syntax syntax;      /* of the source; with a command, each file's suffix decides */
     enum gpu_need gpu;       /* unless the job's `gpu` says otherwise */
-    double run_seconds;      /* the default timeout */
+    double compile_seconds, run_seconds; /* the default timeouts */
 
     /*
      * Exactly one of these three says what a candidate is.
@@ -56,7 +56,7 @@ struct language {
 };
 
 enum {
-    LANGUAGE_COUNT = 4
+    LANGUAGE_COUNT = 5
 };
 extern const struct language LANGUAGES[LANGUAGE_COUNT];
 
@@ -65,6 +65,8 @@ extern const struct language LANGUAGES[LANGUAGE_COUNT];
 #define LANGUAGE_C (&LANGUAGES[1])
 #define LANGUAGE_COMMAND (&LANGUAGES[2])
 #define LANGUAGE_PYTHON (&LANGUAGES[3])
+/* A cuda job of which any part is compiled by nvcc. No job file names this row. */
+#define LANGUAGE_NVCC (&LANGUAGES[4])
 
 /* NULL if there is none of that name. */
 const struct language *language_find(const char *name);

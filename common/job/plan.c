@@ -7,6 +7,7 @@
 #include "common/base/mem.h"
 #include "common/job/config.h"
 #include "common/job/macro.h"
+#include "common/job/options.h"
 
 enum {
     TENSOR_MAP_BYTES = 128,
@@ -75,7 +76,7 @@ static bool plan_struct(struct planner *planner, const struct argument *argument
                         struct plan_argument *out)
 {
     out->bytes = argument->struct_bytes;
-    out->image = xcalloc(out->bytes, 1);
+    out->image = xcalloc(out->bytes + 1, 1);
     for (size_t i = 0; i < argument->field_count; i++) {
         const struct field *field = &argument->fields[i];
         if (field->value &&
@@ -119,6 +120,9 @@ static bool plan_argument(struct planner *planner, const struct argument *argume
         return plan_buffer(planner, argument, out);
     case ARGUMENT_STRUCT:
         return plan_struct(planner, argument, out);
+    case ARGUMENT_STREAM:
+        out->bytes = sizeof(uint64_t);
+        return true;
     default:
         return plan_tensor_map(planner, argument, out);
     }
@@ -134,11 +138,18 @@ static bool plan_arguments(struct planner *planner)
     return true;
 }
 
+static bool evaluate_flag(struct planner *planner, const char *key, const struct expr *expr,
+                          bool *out)
+{
+    return !expr || expr_eval_truth(expr, planner->values, out, planner->err) ||
+           err_prefix(planner->err, "%s", key);
+}
+
 static bool plan_launch(struct planner *planner, const struct launch *launch)
 {
-    bool wanted = true;
-    if (launch->when && !expr_eval_truth(launch->when, planner->values, &wanted, planner->err))
-        return err_prefix(planner->err, "when");
+    bool wanted = launch->kernel;
+    if (!evaluate_flag(planner, "when", launch->when, &wanted))
+        return false;
     if (!wanted)
         return true;
     struct plan_launch *out = &planner->plan->launches[planner->plan->launch_count++];
@@ -146,18 +157,23 @@ static bool plan_launch(struct planner *planner, const struct launch *launch)
     return evaluate_integers(planner, "grid", launch->grid, 3, out->grid) &&
            evaluate_integers(planner, "block", launch->block, 3, out->block) &&
            evaluate_integers(planner, "cluster", launch->cluster, 3, out->cluster) &&
-           evaluate_integer(planner, "shared_bytes", launch->shared_bytes, &out->shared_bytes);
+           evaluate_integer(planner, "shared_bytes", launch->shared_bytes, &out->shared_bytes) &&
+           evaluate_flag(planner, "cooperative", launch->cooperative, &out->cooperative) &&
+           evaluate_flag(planner, "programmatic", launch->programmatic, &out->programmatic);
 }
 
 static bool plan_own_launches(struct planner *planner)
 {
     const struct job *job = planner->plan->job;
     planner->plan->source = job->source;
+    if (!plan_launch(planner, &job->layout))
+        return err_prefix(planner->err, "layout");
     for (size_t i = 0; i < job->launch_count; i++) {
         if (!plan_launch(planner, &job->launches[i]))
             return json_get(job->json, "launches") && within(planner->err, "launches", i);
     }
-    return job->launch_count == 0 || planner->plan->launch_count > 0 ||
+    return job->launch_count == 0 ||
+           planner->plan->launch_count > plan_layout_count(planner->plan) ||
            err_set(planner->err, ERR_INPUT, "launches: no \"when\" holds, so nothing would run");
 }
 
@@ -165,7 +181,31 @@ static bool plan_reference_launch(struct planner *planner)
 {
     const struct reference *reference = &planner->plan->job->reference;
     planner->plan->source = reference->source;
-    return plan_launch(planner, &reference->launch) || err_prefix(planner->err, "reference");
+    planner->plan->uses_nvcc |= reference->launch.is_launcher;
+    return (plan_launch(planner, &reference->layout) && plan_launch(planner, &reference->launch)) ||
+           err_prefix(planner->err, "reference");
+}
+
+static bool plan_options(struct planner *planner, const uint32_t *config)
+{
+    struct plan *plan = planner->plan;
+    const struct job *job = plan->job;
+    bool ok = true;
+    for (size_t i = 0; ok && i < job->options.count; i++) {
+        char *option = option_expand(job, job->options.items[i], config);
+        bool suits = !job->language->has_device_code ||
+                     (plan->uses_nvcc ? option_suits_nvcc(option) : option_suits_nvrtc(option));
+        ok = option_check(job, option, planner->err) || err_prefix(planner->err, "options");
+        if (*option && suits)
+            string_list_add(&plan->options, option);
+        free(option);
+    }
+    return ok;
+}
+
+size_t plan_layout_count(const struct plan *plan)
+{
+    return plan->launch_count && plan->launches[0].launch->is_layout;
 }
 
 static void write_macro(struct buf *out, const struct job *job, const char *name,
@@ -225,8 +265,10 @@ static struct plan *plan_with(bool (*plan_launches)(struct planner *), const str
     struct value *values = config_values(job, config);
     struct planner planner = {plan, values, err};
     plan->job = job;
+    plan->uses_nvcc = job->uses_nvcc;
     plan->arguments = xcalloc(job->argument_count + 1, sizeof *plan->arguments);
-    bool ok = plan_macros(&planner) && plan_arguments(&planner) && plan_launches(&planner);
+    bool ok = plan_macros(&planner) && plan_arguments(&planner) && plan_launches(&planner) &&
+              plan_options(&planner, config);
     free(values);
     if (ok)
         return plan;
@@ -257,6 +299,7 @@ void plan_free(struct plan *plan)
         free(plan->arguments[i].image);
     free(plan->arguments);
     free(plan->macros);
+    string_list_clear(&plan->options);
     free(plan);
 }
 
@@ -269,6 +312,10 @@ static void hash_launch(struct hasher *hasher, const struct plan_launch *launch)
     hasher_add(hasher, &launch->shared_bytes, sizeof launch->shared_bytes);
     hasher_add(hasher, &launch->launch->arg_count, sizeof(size_t));
     hasher_add(hasher, launch->launch->args, launch->launch->arg_count * sizeof(size_t));
+    if (launch->cooperative)
+        hasher_field(hasher, "cooperative");
+    if (launch->programmatic)
+        hasher_field(hasher, "programmatic");
 }
 
 static void hash_argument(struct hasher *hasher, const struct plan_argument *argument)

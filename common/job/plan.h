@@ -19,14 +19,18 @@ struct plan_argument {
 struct plan_launch {
     const struct launch *launch;
     int64_t grid[3], block[3], cluster[3], shared_bytes; /* absent dimensions are 1 */
+    bool cooperative, programmatic;
 };
 
 struct plan {
     const struct job *job; /* must outlive the plan */
     const char *source;
-    char *macros;                                  /* the lines to put before the source */
+    bool uses_nvcc;
+    struct string_list
+        options;  /* those of the job that suit its compiler, with the config's values */
+    char *macros; /* the lines to put before the source */
     struct plan_argument *arguments;               /* one for each of the job's */
-    struct plan_launch launches[JOB_MAX_LAUNCHES]; /* those whose `when` holds */
+    struct plan_launch launches[JOB_MAX_LAUNCHES]; /* any layout, then those whose `when` holds */
     size_t launch_count;
 };
 
@@ -43,6 +47,10 @@ struct digest plan_launch_digest(const struct plan *plan);
  * member of a compile result (docs/workers.md), or NULL before the compile.
  */
 bool plan_fits(const struct plan *plan, const cJSON *kernels, struct err *why);
+/* Of launch `index`: what the job says, or else what the compile found in the source. */
+int64_t plan_shared_bytes(const struct plan *plan, size_t index, const cJSON *kernels);
+/* 1 if its first launch is a layout step, else 0. */
+size_t plan_layout_count(const struct plan *plan);
 /* The size of the value that a kernel gets for this argument: for a buffer, a pointer's. */
 size_t plan_passed_bytes(const struct plan *plan, size_t argument);
 /* False with ERR_INPUT unless a launch passes values of just these sizes. */
@@ -50,10 +58,9 @@ bool plan_check_parameters(const struct plan *plan, const struct launch *launch,
                            const size_t *bytes, size_t count, struct err *err);
 /* A value as a macro's body: booleans as 1 and 0, strings bare, floats exactly. */
 void plan_write_macro_value(struct buf *out, const struct value *value);
-/*
- * The job's `command` or `build` with each "{NAME}" replaced, as an argv that ends in NULL. Strings
- * are bare and other values are JSON. Free it with plan_free_argv.
- */
+/* With each "{NAME}" replaced: strings are bare and other values are JSON. The caller frees it. */
+char *plan_expand_text(const struct job *job, const char *text, const uint32_t *config);
+/* The job's `command` or `build` like that, as an argv. Free it with plan_free_argv. */
 char **plan_expand_argv(const struct job *job, const struct string_list *words,
                         const uint32_t *config);
 void plan_free_argv(char **argv);

@@ -139,11 +139,19 @@ static bool check_launch(const struct plan *plan, const struct plan_launch *laun
 bool plan_fits(const struct plan *plan, const cJSON *kernels, struct err *why)
 {
     for (size_t i = 0; plan->job->language->has_grid && i < plan->launch_count; i++) {
-        const struct plan_launch *launch = &plan->launches[i];
-        if (!check_launch(plan, launch, cJSON_GetArrayItem(kernels, (int)i), why))
-            return plan->job->launch_count > 1 && err_prefix(why, "%s", launch->launch->kernel);
+        struct plan_launch launch = plan->launches[i];
+        launch.shared_bytes = plan_shared_bytes(plan, i, kernels);
+        if (!check_launch(plan, &launch, cJSON_GetArrayItem(kernels, (int)i), why))
+            return plan->job->launch_count + plan_layout_count(plan) > 1 &&
+                   err_prefix(why, "%s", launch.launch->kernel);
     }
     return true;
+}
+
+int64_t plan_shared_bytes(const struct plan *plan, size_t index, const cJSON *kernels)
+{
+    return json_integer(cJSON_GetArrayItem(kernels, (int)index), "dynamic_shared_bytes",
+                        plan->launches[index].shared_bytes);
 }
 
 size_t plan_passed_bytes(const struct plan *plan, size_t argument)

@@ -7,7 +7,8 @@
 #include "common/base/mem.h"
 
 enum {
-    MAX_OFFSET = 1 << 20
+    MAX_OFFSET = 1 << 20,
+    MAX_OTHER_TYPES = 4
 };
 
 bool read_argument_name(struct reader *reader, const cJSON *node, const char *name, size_t *index)
@@ -31,17 +32,20 @@ bool read_buffer_name(struct reader *reader, const cJSON *node, size_t *index)
             reader_fail(reader, node, "%s is not a buffer", node->valuestring));
 }
 
-bool read_dtype(struct reader *reader, const cJSON *node, const char *const others[2],
+bool read_dtype(struct reader *reader, const cJSON *node, const char *const *others,
                 enum dtype *out)
 {
-    const char *names[DTYPE_COUNT + 2] = {[DTYPE_COUNT] = others[0], others[1]};
+    const char *names[DTYPE_COUNT + MAX_OTHER_TYPES];
+    size_t count = DTYPE_COUNT;
     if (!cJSON_IsString(node))
         return reader_fail(reader, node, "must be a string, such as \"f32\"");
     if (dtype_from_name(node->valuestring, out))
         return true;
     for (int i = 0; i < DTYPE_COUNT; i++)
         names[i] = dtype_name((enum dtype)i);
-    return reader_unknown(reader, node, "type", node->valuestring, names, COUNT_OF(names));
+    while (*others && count < COUNT_OF(names))
+        names[count++] = *others++;
+    return reader_unknown(reader, node, "type", node->valuestring, names, count);
 }
 
 bool read_scalar(struct reader *reader, const cJSON *node, enum dtype type, struct expr **out)
@@ -134,16 +138,23 @@ static bool read_tensor_map(struct reader *reader, const cJSON *node, struct arg
     return read_swizzle(reader, json_get(node, "swizzle"), &map->swizzle);
 }
 
+static bool has_type(const cJSON *node, const char *name)
+{
+    return strcmp(json_string(node, "type", ""), name) == 0;
+}
+
 static bool read_kind(struct reader *reader, const cJSON *node, struct argument *argument)
 {
-    static const char *const OTHER_TYPES[] = {"struct", "tensor_map"};
+    static const char *const OTHER_TYPES[] = {"struct", "tensor_map", "stream", "pointers", NULL};
+    static const enum argument_kind KINDS[] = {ARGUMENT_STRUCT, ARGUMENT_TENSOR_MAP,
+                                               ARGUMENT_STREAM, ARGUMENT_BUFFER};
     const cJSON *type = reader_require(reader, node, "type");
-    const char *name = json_string(node, "type", "");
     if (!type)
         return false;
-    if (strcmp(name, "struct") == 0 || strcmp(name, "tensor_map") == 0) {
-        argument->kind = name[0] == 's' ? ARGUMENT_STRUCT : ARGUMENT_TENSOR_MAP;
-        return true;
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
+        argument->kind = KINDS[i];
+        if (has_type(node, OTHER_TYPES[i]))
+            return true;
     }
     argument->kind = json_get(node, "count") ? ARGUMENT_BUFFER : ARGUMENT_SCALAR;
     if (!read_dtype(reader, type, OTHER_TYPES, &argument->type))
@@ -158,15 +169,22 @@ static bool read_kind(struct reader *reader, const cJSON *node, struct argument 
 /* What other arguments may refer to: the name, the kind and the type. */
 static bool read_declaration(struct reader *reader, const cJSON *node, struct argument *argument)
 {
-    static const char *const ANY_KEYS[] = {COMMON_KEYS, "value",   "count",     "role",  "fill",
-                                           "offset",    "fields",  "of",        "dims",  "strides",
-                                           "box",       "swizzle", "tolerance", "order", NULL};
+    static const char *const ANY_KEYS[] = {
+        COMMON_KEYS, "value",   "count", "role",    "fill",      "offset", "fields", "of",
+        "dims",      "strides", "box",   "swizzle", "tolerance", "order",  "stride", NULL};
     static const char *const KEYS[][11] = {
         [ARGUMENT_SCALAR] = {COMMON_KEYS, "value"},
         [ARGUMENT_BUFFER] = {COMMON_KEYS, "count", "role", "fill", "offset", "tolerance", "order"},
         [ARGUMENT_STRUCT] = {COMMON_KEYS, "fields"},
         [ARGUMENT_TENSOR_MAP] = {COMMON_KEYS, "of", "dims", "strides", "box", "swizzle"},
+        [ARGUMENT_STREAM] = {"name", "type", "pass"},
     };
+    static const char *const TABLE_KEYS[] = {COMMON_KEYS, "of", "count", "stride", NULL};
+    if (has_type(node, "pointers")) {
+        argument->type = DTYPE_U64;
+        argument->role = ROLE_SCRATCH;
+        argument->fill.kind = FILL_POINTERS;
+    }
     argument->pass = true;
     if (!reader_check_keys(reader, node, ANY_KEYS) || !reader_require(reader, node, "name") ||
         !reader_text(reader, json_get(node, "name"), &argument->name))
@@ -177,7 +195,8 @@ static bool read_declaration(struct reader *reader, const cJSON *node, struct ar
                                other->name);
     }
     return read_kind(reader, node, argument) &&
-           reader_check_keys(reader, node, KEYS[argument->kind]) &&
+           reader_check_keys(reader, node,
+                             has_type(node, "pointers") ? TABLE_KEYS : KEYS[argument->kind]) &&
            reader_flag(reader, json_get(node, "pass"), &argument->pass) &&
            reader_text(reader, json_get(node, "symbol"), &argument->symbol);
 }
@@ -188,7 +207,9 @@ static bool read_contents(struct reader *reader, const cJSON *node, struct argum
     case ARGUMENT_SCALAR:
         return read_scalar(reader, json_get(node, "value"), argument->type, &argument->value);
     case ARGUMENT_BUFFER:
-        return read_buffer(reader, node, argument);
+        return has_type(node, "pointers") || read_buffer(reader, node, argument);
+    case ARGUMENT_STREAM:
+        return true;
     case ARGUMENT_STRUCT:
         return read_struct(reader, node, argument);
     default:
@@ -213,6 +234,12 @@ bool read_arguments(struct reader *reader)
     struct argument *argument = job->arguments;
     for (const cJSON *item = first; item; item = item->next) {
         if (!read_contents(reader, item, argument++))
+            return false;
+    }
+    /* Last, since they are held to the sizes of their buffers. */
+    argument = job->arguments;
+    for (const cJSON *item = first; item; item = item->next, argument++) {
+        if (has_type(item, "pointers") && !read_pointers(reader, item, argument))
             return false;
     }
     return true;

@@ -1,4 +1,4 @@
-/* What is launched: the job's kernels, and the reference that they are checked against. */
+/* What is launched: kernels, launchers and the layout step. */
 #include "common/job/reader.h"
 
 #include <stdlib.h>
@@ -6,9 +6,7 @@
 
 #include "common/base/mem.h"
 #include "common/base/text.h"
-#include "common/job/config.h"
-
-#define GEOMETRY_KEYS "grid", "block", "cluster", "shared_bytes"
+#include "common/job/macro.h"
 
 static bool read_args(struct reader *reader, const cJSON *list, struct launch *launch)
 {
@@ -19,13 +17,16 @@ static bool read_args(struct reader *reader, const cJSON *list, struct launch *l
         return false;
     launch->args = xcalloc(JOB_MAX_ARGUMENTS, sizeof *launch->args);
     for (size_t i = 0; !list && i < job->argument_count; i++) {
-        if (job->arguments[i].pass)
+        const struct argument *argument = &job->arguments[i];
+        if (argument->pass && (launch->is_launcher || argument->kind != ARGUMENT_STREAM))
             launch->args[launch->arg_count++] = i;
     }
     for (size_t i = 0; i < count; i++, item = item->next) {
-        if (!read_argument_name(reader, item, cJSON_GetStringValue(item),
-                                &launch->args[launch->arg_count++]))
+        size_t *index = &launch->args[launch->arg_count++];
+        if (!read_argument_name(reader, item, cJSON_GetStringValue(item), index))
             return false;
+        if (job->arguments[*index].kind == ARGUMENT_STREAM && !launch->is_launcher)
+            return reader_fail(reader, item, "only a launcher takes a stream");
     }
     return true;
 }
@@ -47,43 +48,79 @@ static bool read_dimensions(struct reader *reader, const cJSON *node, const cJSO
            (count > 0 || reader_fail(reader, list, "must have 1 to 3 entries"));
 }
 
+/* C++ that stands as one expression in generated code. */
+static bool read_code(struct reader *reader, const cJSON *node, char **out)
+{
+    if (!node || !reader_text(reader, node, out))
+        return !node;
+    struct value text = {.kind = VALUE_STRING, .string = *out};
+    return (macro_check_value(&text, reader->err) && !strchr(*out, ';')) ||
+           reader_fail(reader, node, "must be one C++ expression, with no comment, # or ;");
+}
+
+static bool read_shared_bytes(struct reader *reader, const cJSON *node, struct launch *launch)
+{
+    static const char *const KEYS[] = {"source", NULL};
+    if (!cJSON_IsObject(node))
+        return reader_integer_expr(reader, node, 0, &launch->shared_bytes);
+    return reader_check_keys(reader, node, KEYS) && reader_require(reader, node, "source") &&
+           read_code(reader, node->child, &launch->shared_source);
+}
+
 static bool read_geometry(struct reader *reader, const cJSON *node, const cJSON *parent,
                           struct launch *launch)
 {
-    static const char *const KEYS[] = {GEOMETRY_KEYS};
-    if (!reader->job->language->has_grid) {
+    static const char *const KEYS[] = {READER_GEOMETRY_KEYS};
+    if (!reader->job->language->has_grid || launch->is_launcher) {
         for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
             if (json_get(node, KEYS[i]))
-                return reader_fail(reader, json_get(node, KEYS[i]), "only a cuda job has this key");
+                return reader_fail(reader, json_get(node, KEYS[i]),
+                                   launch->is_launcher
+                                       ? "a launcher chooses this itself; pass it as an argument"
+                                       : "only a cuda job has this key");
         }
         return true;
     }
-    /* Shared memory and clusters belong to a geometry, so they are inherited only with all of it.
-     */
+    /* The rest belongs to a grid and a block, so it is inherited only with both. */
     const cJSON *whole = json_get(node, "grid") || json_get(node, "block") ? NULL : parent;
     return read_dimensions(reader, node, parent, "grid", launch->grid) &&
            read_dimensions(reader, node, parent, "block", launch->block) &&
            reader_integer_exprs(reader, inherited(node, whole, "cluster"), 3, launch->cluster,
                                 NULL) &&
-           reader_integer_expr(reader, inherited(node, whole, "shared_bytes"), 0,
-                               &launch->shared_bytes);
+           read_shared_bytes(reader, inherited(node, whole, "shared_bytes"), launch) &&
+           reader_expr(reader, inherited(node, whole, "cooperative"), &launch->cooperative) &&
+           reader_expr(reader, inherited(node, whole, "programmatic"), &launch->programmatic);
 }
 
-static bool read_kernel(struct reader *reader, const cJSON *node, const cJSON *parent, char **out)
+static bool read_function(struct reader *reader, const cJSON *node, const cJSON *parent,
+                          struct launch *launch)
 {
-    const cJSON *name = inherited(node, parent, "kernel");
-    if (!name)
+    const struct language *language = reader->job->language;
+    const cJSON *owner = json_get(node, "kernel") || json_get(node, "launcher") ? node : parent;
+    const cJSON *kernel = json_get(owner, "kernel"), *launcher = json_get(owner, "launcher");
+    const cJSON *setup = inherited(node, owner, "setup");
+    launch->is_launcher = launcher;
+    if (launcher && (kernel || !language->has_device_code))
+        return reader_fail(reader, launcher,
+                           kernel ? "stands in place of \"kernel\", so give only one"
+                                  : "only a cuda job has this key");
+    if (!kernel && !launcher)
         return reader_require(reader, node, "kernel");
+    if (setup && !launcher)
+        return reader_fail(reader, setup, "only a launcher has a setup");
+    if (language == LANGUAGE_NVCC)
+        return read_code(reader, launcher ? launcher : kernel, &launch->kernel) &&
+               read_code(reader, setup, &launch->setup);
     /* A CUDA kernel is named by a C++ expression, which may have template arguments. */
-    return reader_text(reader, name, out) &&
-           (reader->job->language->has_device_code || text_is_identifier(*out) ||
-            reader_fail(reader, name, "must be the name of a function"));
+    return reader_text(reader, launcher ? launcher : kernel, &launch->kernel) &&
+           (language->has_device_code || text_is_identifier(launch->kernel) ||
+            reader_fail(reader, kernel, "must be the name of a function"));
 }
 
-static bool read_launch(struct reader *reader, const cJSON *node, const cJSON *parent,
-                        struct launch *launch)
+bool read_launch(struct reader *reader, const cJSON *node, const cJSON *parent,
+                 struct launch *launch)
 {
-    return read_kernel(reader, node, parent, &launch->kernel) &&
+    return read_function(reader, node, parent, launch) &&
            read_geometry(reader, node, parent, launch) &&
            read_args(reader, inherited(node, parent, "args"), launch) &&
            reader_expr(reader, json_get(node, "when"), &launch->when);
@@ -91,7 +128,7 @@ static bool read_launch(struct reader *reader, const cJSON *node, const cJSON *p
 
 static bool read_launch_list(struct reader *reader, const cJSON *list)
 {
-    static const char *const KEYS[] = {"when", "kernel", "args", GEOMETRY_KEYS, NULL};
+    static const char *const KEYS[] = {"when", "kernel", "args", READER_GEOMETRY_KEYS, NULL};
     struct job *job = reader->job;
     const cJSON *item;
     size_t count;
@@ -100,6 +137,8 @@ static bool read_launch_list(struct reader *reader, const cJSON *list)
             return reader_fail(reader, json_get(reader->root, KEYS[i]),
                                "belongs inside each of \"launches\"");
     }
+    if (json_get(reader->root, "launcher") || json_get(reader->root, "setup"))
+        return reader_fail(reader, list, "a job with a launcher leaves the launches to it");
     if (!reader_items(reader, list, JOB_MAX_LAUNCHES, &item, &count))
         return false;
     for (size_t i = 0; i < count; i++, item = item->next) {
@@ -110,6 +149,39 @@ static bool read_launch_list(struct reader *reader, const cJSON *list)
     return count > 0 || reader_fail(reader, list, "is empty");
 }
 
+bool read_layout(struct reader *reader, const cJSON *owner, const struct launch *main,
+                 struct launch *layout)
+{
+    static const char *const KEYS[] = {"kernel", "launcher",           "args",
+                                       "when",   READER_GEOMETRY_KEYS, NULL};
+    const cJSON *node = json_get(owner, "layout");
+    if (!node)
+        return true;
+    if (!reader->job->language->has_binary)
+        return reader_fail(reader, node, "only a cuda or c job has this key");
+    layout->is_layout = true;
+    if (!reader_check_keys(reader, node, KEYS) || !read_launch(reader, node, NULL, layout))
+        return false;
+    if (reader->job->launch_count == JOB_MAX_LAUNCHES)
+        return reader_fail(reader, node, "with it the job passes the limit of %d launches",
+                           JOB_MAX_LAUNCHES);
+    return layout->is_launcher == main->is_launcher ||
+           reader_fail(reader, node, "must be a %s, like what it prepares for",
+                       main->is_launcher ? "launcher" : "kernel");
+}
+
+static bool check_streams(struct reader *reader)
+{
+    const struct argument *argument = reader->job->arguments;
+    bool is_taken = reader->job->launches->is_launcher ||
+                    json_get(json_get(reader->root, "reference"), "launcher");
+    const cJSON *node;
+    cJSON_ArrayForEach (node, json_get(reader->root, "arguments"))
+        if (argument++->kind == ARGUMENT_STREAM && !is_taken)
+            return reader_fail(reader, node, "only a launcher takes a stream");
+    return true;
+}
+
 bool read_launches(struct reader *reader)
 {
     struct job *job = reader->job;
@@ -117,96 +189,8 @@ bool read_launches(struct reader *reader)
     job->launches = xcalloc(JOB_MAX_LAUNCHES, sizeof *job->launches);
     if (job->language->has_command)
         return true;
-    if (list)
-        return read_launch_list(reader, list);
-    job->launch_count = 1;
-    return read_launch(reader, reader->root, NULL, job->launches);
-}
-
-static bool read_expected_files(struct reader *reader, const cJSON *files)
-{
-    if (!reader_check_map(reader, files, JOB_MAX_ARGUMENTS))
-        return false;
-    for (const cJSON *member = files->child; member; member = member->next) {
-        size_t index;
-        if (!read_argument_name(reader, member, member->string, &index))
-            return false;
-        struct argument *output = &reader->job->arguments[index];
-        if (output->role != ROLE_OUT && output->role != ROLE_INOUT)
-            return reader_fail(reader, member, "%s is not an out or inout buffer", output->name);
-        if (!read_expected(reader, member, &output->expected))
-            return false;
-    }
-    return files->child || reader_fail(reader, files, "must name at least one output");
-}
-
-/* The launch whose settings a reference kernel inherits, or NULL if the job has several. */
-static const cJSON *only_launch(const struct reader *reader)
-{
-    const cJSON *list = json_get(reader->root, "launches");
-    if (!list)
-        return reader->root;
-    if (reader->job->launch_count > 1)
-        return NULL;
-    return cJSON_IsArray(list) ? list->child : list;
-}
-
-static bool read_reference_kernel(struct reader *reader, const cJSON *node)
-{
-    struct job *job = reader->job;
-    struct reference *reference = &job->reference;
-    const cJSON *source = json_get(node, "source");
-    uint32_t first[JOB_MAX_PARAMETERS] = {0};
-    const uint32_t *base = job->default_config ? job->default_config : first;
-    reference->kind = REFERENCE_KERNEL;
-    if (source && job->language->has_server)
-        return reader_fail(reader, source, "a %s job's reference is a function of its own file",
-                           job->language->name);
-    if (!reader_path(reader, source, &reference->source) ||
-        !read_config(reader, json_get(node, "config"), base, &reference->config))
-        return false;
-    if (!reference->source)
-        reference->source = xstrdup(job->source);
-    if (!reference->config)
-        reference->config = config_copy(job, base);
-    return read_launch(reader, node, only_launch(reader), &reference->launch);
-}
-
-static bool read_named_reference(struct reader *reader, const cJSON *node)
-{
-    static const char *const KEYS[] = {"config", "files",       "kernel", "source",
-                                       "args",   GEOMETRY_KEYS, NULL};
-    struct job *job = reader->job;
-    const cJSON *files = json_get(node, "files"), *config = json_get(node, "config");
-    if (cJSON_IsObject(node) && !reader_check_keys(reader, node, KEYS))
-        return false;
-    if (!files && (json_get(node, "kernel") || json_get(node, "source")))
-        return read_reference_kernel(reader, node);
-    if (!cJSON_IsObject(node) || cJSON_GetArraySize(node) != 1 || (!files && !config))
-        return reader_fail(
-            reader, node,
-            "must be \"none\", or name one of a \"config\", a \"kernel\" and \"files\"");
-    job->reference.kind = files ? REFERENCE_FILES : REFERENCE_CONFIG;
-    return files ? read_expected_files(reader, files)
-                 : read_config(reader, config, job->default_config, &job->reference.config);
-}
-
-bool read_reference(struct reader *reader)
-{
-    struct job *job = reader->job;
-    const cJSON *node = json_get(reader->root, "reference");
-    bool none = strcmp(json_string(reader->root, "reference", ""), "none") == 0;
-    if (!read_config(reader, json_get(reader->root, "default"), NULL, &job->default_config))
-        return false;
-    if (none || job->language->has_command) {
-        job->reference.kind = REFERENCE_NONE;
-        return none || !node || reader_fail(reader, node, "a command checks its own results");
-    }
-    if (node)
-        return read_named_reference(reader, node);
-    /* A default that the constraints rule out, as at another size, may well compute nonsense. */
-    bool trusted = job->default_config && !config_broken_constraint(job, job->default_config);
-    job->reference.kind = trusted ? REFERENCE_CONFIG : REFERENCE_FIRST;
-    job->reference.config = trusted ? config_copy(job, job->default_config) : NULL;
-    return true;
+    job->launch_count = !list;
+    return (list ? read_launch_list(reader, list)
+                 : read_launch(reader, reader->root, NULL, job->launches)) &&
+           read_layout(reader, reader->root, job->launches, &job->layout) && check_streams(reader);
 }

@@ -1,145 +1,11 @@
-/* Compiler options and the architecture. */
+/* The compiler, its options and the architecture. */
 #include "common/job/reader.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
-
-/*
- * Any user of a shared daemon may send a CUDA job, so only options that name no file and keep the
- * output a cubin are let through. They are listed without their dashes and values.
- */
-static const char *const NVRTC_OPTIONS[] = {
-    "std",
-    "use_fast_math",
-    "ftz",
-    "prec-sqrt",
-    "prec-div",
-    "fmad",
-    "maxrregcount",
-    "extra-device-vectorization",
-    "restrict",
-    "dopt",
-    "Ofast-compile",
-    "Ofc",
-    "generate-line-info",
-    "lineinfo",
-    "device-debug",
-    "G",
-    "define-macro",
-    "undefine-macro",
-    "device-as-default-execution-space",
-    "default-device",
-    "device-int128",
-    "device-float128",
-    "builtin-move-forward",
-    "builtin-initializer-list",
-    "disable-warnings",
-    "w",
-    "diag-error",
-    "diag-suppress",
-    "diag-warn",
-    "brief-diagnostics",
-    "optimization-info",
-    "opt-info",
-    "minimal",
-    "jump-table-density",
-    "jtd",
-    "device-stack-protector",
-    "frandom-seed",
-};
-static const char *const PTXAS_OPTIONS[] = {
-    "v",
-    "verbose",
-    "O0",
-    "O1",
-    "O2",
-    "O3",
-    "opt-level",
-    "dlcm",
-    "def-load-cache",
-    "dscm",
-    "def-store-cache",
-    "flcm",
-    "force-load-cache",
-    "fscm",
-    "force-store-cache",
-    "maxrregcount",
-    "maxntid",
-    "minnctapersm",
-    "fmad",
-    "allow-expensive-optimizations",
-    "register-usage-level",
-    "warn-on-spills",
-    "warn-spills",
-    "warn-on-local-memory-usage",
-    "warn-lmem-usage",
-    "warn-on-double-precision-use",
-    "warn-double-usage",
-    "warning-as-error",
-    "Werror",
-    "disable-warnings",
-    "w",
-};
-
-static bool is_named(const char *option, const char *name)
-{
-    size_t dashes = strspn(option, "-"), len = strcspn(option + dashes, "=,");
-    return dashes >= 1 && dashes <= 2 && strlen(name) == len &&
-           strncmp(option + dashes, name, len) == 0;
-}
-
-static bool is_listed(const char *option, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (is_named(option, names[i]))
-            return true;
-    }
-    return false;
-}
-
-static bool is_for_ptxas(const char *option)
-{
-    return is_named(option, "Xptxas") || is_named(option, "ptxas-options");
-}
-
-static bool is_allowed(const char *option)
-{
-    if (strchr(option, ' '))
-        return false;
-    if (option[0] == '-' && (option[1] == 'D' || option[1] == 'U'))
-        return isalpha((unsigned char)option[2]) || option[2] == '_';
-    if (!is_for_ptxas(option))
-        return is_listed(option, NVRTC_OPTIONS, COUNT_OF(NVRTC_OPTIONS));
-    const char *separator = strchr(option, '=');
-    if (!separator)
-        return false;
-    for (; separator; separator = strchr(separator + 1, ',')) {
-        if (!is_listed(separator + 1, PTXAS_OPTIONS, COUNT_OF(PTXAS_OPTIONS)))
-            return false;
-    }
-    return true;
-}
-
-static const char *advice_for(const char *option)
-{
-    if (strncmp(option, "-I", 2) == 0 || is_named(option, "include-path"))
-        return "name the folder in \"include_dirs\"";
-    if (strncmp(option, "-arch", 5) == 0 || is_named(option, "gpu-architecture") ||
-        strncmp(option, "-gencode", 8) == 0)
-        return "set \"arch\"";
-    if (strchr(option, ' ') || (is_for_ptxas(option) && !strchr(option, '=')))
-        return "write each option as one string, with \"=\" before its value";
-    return "it must be an option of NVRTC that reads and writes no file";
-}
-
-bool job_check_cuda_option(const char *option, struct err *err)
-{
-    return is_allowed(option) || err_set(err, ERR_INPUT, "the option \"%.100s\" is not allowed; %s",
-                                         option, advice_for(option));
-}
+#include "common/job/options.h"
 
 static bool read_arch(struct reader *reader)
 {
@@ -155,55 +21,83 @@ static bool read_arch(struct reader *reader)
     return true;
 }
 
-/* What nvcc needs to be told, NVRTC does anyway. */
-static bool is_needless(const char *option)
+bool read_compiler(struct reader *reader)
 {
-    static const char *const NAMES[] = {
-        "O1", "O2", "O3", "expt-relaxed-constexpr", "expt-extended-lambda", "extended-lambda"};
-    return is_listed(option, NAMES, COUNT_OF(NAMES));
+    static const char *const NAMES[] = {"nvrtc", "nvcc"};
+    const cJSON *node = json_get(reader->root, "compiler");
+    bool has_launcher = json_get(reader->root, "launcher");
+    int is_nvcc = has_launcher;
+    if (!reader_choice(reader, node, "compiler", NAMES, COUNT_OF(NAMES), &is_nvcc))
+        return false;
+    reader->job->uses_nvcc = is_nvcc;
+    return is_nvcc || !has_launcher ||
+           reader_fail(reader, node, "a launcher is host code, which only nvcc compiles");
 }
 
-static bool add_cuda_option(struct reader *reader, const cJSON *node, const char *option)
+/* Varies one parameter at a time. A config's plan checks the option again, with all its values. */
+static bool check_option(const struct job *job, const char *option, struct err *err)
 {
-    if (is_needless(option))
-        return true;
-    string_list_add(&reader->job->options, option);
-    return job_check_cuda_option(option, reader->err) || reader_locate(reader, node);
+    uint32_t config[JOB_MAX_PARAMETERS] = {0};
+    bool ok = true, varies = false;
+    for (size_t i = 0; ok && i < job->parameter_count; config[i++] = 0) {
+        if (!option_uses(job, option, i))
+            continue;
+        varies = true;
+        for (; ok && config[i] < job->parameters[i].count && config[i] < JOB_MAX_ITEMS;
+             config[i]++) {
+            char *expanded = option_expand(job, option, config);
+            ok = option_check(job, expanded, err);
+            free(expanded);
+        }
+    }
+    return varies ? ok : option_check(job, option, err);
+}
+
+static bool add_option(struct reader *reader, const cJSON *node, const char *option)
+{
+    struct job *job = reader->job;
+    if (job->language != LANGUAGE_CUDA || !option_is_needless_for_nvrtc(option))
+        string_list_add(&job->options, option);
+    return check_option(job, option, reader->err) || reader_locate(reader, node);
+}
+
+static bool takes_value(const struct job *job, const char *option)
+{
+    return job->language == LANGUAGE_NVCC
+               ? option_takes_value(option)
+               : job->language->has_device_code && !strcmp(option, "-Xptxas");
 }
 
 /* People copy `-Xptxas -v` from nvcc's command line, as one string or as two. */
-static bool read_cuda_option(struct reader *reader, const cJSON **item, bool has_next, char *option)
+static bool read_option(struct reader *reader, const cJSON **item, bool has_next, const char *text)
 {
-    static const char PTXAS[] = "-Xptxas";
-    char *value = NULL;
-    if (strncmp(option, PTXAS, strlen(PTXAS)) == 0 && option[strlen(PTXAS)] == ' ')
-        option[strlen(PTXAS)] = '=';
-    if (strcmp(option, PTXAS) != 0 || !has_next)
-        return add_cuda_option(reader, *item, option);
-    *item = (*item)->next;
-    if (!reader_text(reader, *item, &value))
-        return false;
-    char *joined = xasprintf("%s=%s", PTXAS, value);
-    bool ok = add_cuda_option(reader, *item, joined);
-    free(joined);
+    char *name = xstrndup(text, strcspn(text, " ")), *value = NULL;
+    const char *rest = text + strlen(name);
+    bool ok = true;
+    if (takes_value(reader->job, name) && *rest) {
+        value = xstrdup(rest + 1);
+    } else if (takes_value(reader->job, name) && has_next) {
+        *item = (*item)->next;
+        ok = reader_text(reader, *item, &value);
+    }
+    char *option = value ? xasprintf("%s=%s", name, value) : xstrdup(text);
+    ok = ok && add_option(reader, *item, option);
+    free(option);
     free(value);
+    free(name);
     return ok;
 }
 
 bool read_options(struct reader *reader)
 {
-    struct job *job = reader->job;
     const cJSON *list = json_get(reader->root, "options"), *item;
     size_t count;
     bool ok = reader_items(reader, list, JOB_MAX_ITEMS, &item, &count);
     for (; ok && item; item = item == list ? NULL : item->next) {
-        char *option = NULL;
-        ok = reader_text(reader, item, &option);
-        if (ok && job->language->has_device_code)
-            ok = read_cuda_option(reader, &item, item != list && item->next, option);
-        else if (ok)
-            string_list_add(&job->options, option);
-        free(option);
+        char *text = NULL;
+        ok = reader_text(reader, item, &text) &&
+             read_option(reader, &item, item != list && item->next, text);
+        free(text);
     }
     return ok && read_arch(reader);
 }

@@ -109,7 +109,7 @@ static bool read_member(struct packer *packer, const cJSON *node, struct extent 
 {
     static const char *const KEYS[] = {"name",   "type",    "value", "count", "of",
                                        "buffer", "pointer", "to",    NULL};
-    static const char *const OTHER_TYPES[] = {"pointer", "struct"};
+    static const char *const OTHER_TYPES[] = {"pointer", "struct", NULL};
     struct reader *reader = packer->reader;
     enum dtype type = DTYPE_U64;
     if (strcmp(json_string(node, "type", ""), "struct") == 0)
@@ -136,12 +136,14 @@ static bool read_members(struct packer *packer, const cJSON *node, bool outermos
     *extent = (struct extent){.alignment = 1};
     if (!list)
         return false;
-    if (!cJSON_IsArray(list) || !list->child)
+    if (!cJSON_IsArray(list))
         return reader_fail(packer->reader, list, "must be a list of fields, in the struct's order");
     for (const cJSON *item = list->child; item; item = item->next, packer->entry += outermost) {
         if (!read_member(packer, item, extent))
             return false;
     }
+    /* An empty struct takes a byte in C++, and none in GNU C. */
+    extent->end += !list->child && packer->reader->job->language->has_device_code;
     extent->end = round_up(extent->end, extent->alignment);
     return true;
 }

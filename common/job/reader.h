@@ -4,6 +4,9 @@
 
 #include "common/job/job.h"
 
+#define READER_GEOMETRY_KEYS                                                                       \
+    "grid", "block", "cluster", "shared_bytes", "cooperative", "programmatic"
+
 struct reader {
     const cJSON *root;
     struct job *job;
@@ -70,6 +73,7 @@ bool reader_count_work(struct reader *reader, const cJSON *node, const struct ex
 bool reader_count_value(struct reader *reader, const cJSON *node, const struct value *value);
 
 /* The parts of a job, in the order in which they are read. */
+bool read_compiler(struct reader *reader);
 bool read_problem(struct reader *reader);
 bool read_space(struct reader *reader);
 bool read_defines(struct reader *reader);
@@ -89,9 +93,16 @@ cJSON *read_other_problem(struct reader *reader, const cJSON *entry);
 bool read_config(struct reader *reader, const cJSON *node, const uint32_t *base, uint32_t **out);
 bool read_fill(struct reader *reader, const cJSON *node, struct argument *buffer);
 bool read_expected(struct reader *reader, const cJSON *node, struct fill *out);
+/* `launch` takes what `node` leaves out from `parent`, which may be NULL. */
+bool read_launch(struct reader *reader, const cJSON *node, const cJSON *parent,
+                 struct launch *launch);
+/* The `layout` of `owner`, whose own launch is `main`. */
+bool read_layout(struct reader *reader, const cJSON *owner, const struct launch *main,
+                 struct launch *layout);
+bool read_pointers(struct reader *reader, const cJSON *node, struct argument *table);
 bool read_struct(struct reader *reader, const cJSON *node, struct argument *argument);
-/* `others` are two more words that the place accepts, for the suggestion. */
-bool read_dtype(struct reader *reader, const cJSON *node, const char *const others[2],
+/* `others`, which ends in NULL, has more words that the place accepts, for the suggestion. */
+bool read_dtype(struct reader *reader, const cJSON *node, const char *const *others,
                 enum dtype *out);
 /* If it uses no parameter, it is checked here to fit the type. */
 bool read_scalar(struct reader *reader, const cJSON *node, enum dtype type, struct expr **out);

@@ -27,14 +27,14 @@ Test(language, properties_agree_with_each_other_and_with_the_keys)
             row->has_server == has_key(row, "interpreter"),
             row->has_server == (row->interpreter != NULL),
             row->has_command == has_key(row, "command"),
-            row->has_command == (row->suffixes[0] == NULL),
+            (row->has_command || row == LANGUAGE_NVCC) == (row->suffixes[0] == NULL),
             row->has_grid == has_key(row, "grid"),
             !row->has_grid || row->has_device_code,
             !row->has_device_code || (row->has_binary && row->gpu == GPU_NEEDED),
             row->has_host_code || row->has_device_code,
             (row->gpu == GPU_IF_PRESENT) == has_key(row, "gpu"),
             row->takes_environment == has_key(row, "environment"),
-            row->run_seconds > 0,
+            row->compile_seconds > 0 && row->run_seconds > 0,
         };
         for (size_t i = 0; i < COUNT_OF(rules); i++)
             cr_expect(rules[i], "%s breaks rule %zu", row->name, i + 1);
