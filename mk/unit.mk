@@ -5,6 +5,8 @@ $(foreach part,$(UNIT_PARTS),$(eval $(BUILD)/unit/$(part): $(call objects,tests/
 	$(filter $(BUILD)/lib$(part).a,$(BUILD)/libdaemon.a $(BUILD)/libworker.a $(BUILD)/libclient.a) \
 	$(BUILD)/libcommon.a))
 
+$(BUILD)/unit/source: $(BUILD)/obj/tests/unit/job/sample.o
+
 $(BUILD)/unit/%:
 	@$(call link,$(DAEMON_LIBS) -lcriterion)
 

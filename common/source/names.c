@@ -14,6 +14,16 @@ bool source_mentions(const char *text, const char *name)
     return token.len > 0;
 }
 
+bool source_is_toolkit_setting(const char *name)
+{
+    static const char *const PREFIXES[] = {"_",    "NDEBUG",  "CUDA_",      "CCCL_",
+                                           "CUB_", "THRUST_", "LIBCUDACXX_"};
+    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
+        if (strncmp(name, PREFIXES[i], strlen(PREFIXES[i])) == 0)
+            return true;
+    return false;
+}
+
 bool source_wants_symbol(const struct plan *plan, const char *text, const char *symbol)
 {
     if (strcmp(plan->source, plan->job->source) == 0)

@@ -6,6 +6,8 @@
 
 /* Whether `name` is a whole word of the text, outside comments and strings. */
 bool source_mentions(const char *text, const char *name);
+/* Whether a macro of that name is meant for the toolkit's headers, which NVRTC shows no others. */
+bool source_is_toolkit_setting(const char *name);
 /*
  * Whether the plan's source, whose text this is, gets a copy of the argument in `symbol`. A
  * reference kernel's own source need not hold the candidates' variables, and may take them as

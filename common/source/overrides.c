@@ -7,20 +7,12 @@
 #include "common/base/mem.h"
 #include "common/base/text.h"
 #include "common/job/key.h"
+#include "common/source/conditions.h"
 #include "common/source/names.h"
-#include "common/source/token.h"
 
 enum {
     MAX_FILES = 200,
-    MAX_BYTES = 4 << 20, /* of all files together */
-    MAX_DEPTH = 64
-};
-
-/* In this order, so that the lesser of two is their conjunction. */
-enum truth {
-    NEVER,
-    PERHAPS,
-    ALWAYS
+    MAX_BYTES = 4 << 20 /* of all files together */
 };
 
 struct fate {
@@ -39,10 +31,7 @@ struct walk {
     struct fate *fates;
     struct string_list files; /* each is read once */
     size_t bytes;
-    struct {
-        enum truth holds, untaken; /* this branch is compiled; no branch so far was */
-    } levels[MAX_DEPTH];
-    size_t depth;
+    struct conditions conditions;
     bool has_given_up;
 };
 
@@ -56,101 +45,18 @@ static struct fate *fate_of(const struct walk *walk, struct token name)
     return NULL;
 }
 
-/* Moves past the token if it comes next in this line. */
-static bool accept(const char **at, const char *text)
-{
-    const char *start = token_skip_blank(*at);
-    bool found = token_is((struct token){start, token_length(start), true}, text);
-    *at = found ? start + strlen(text) : *at;
-    return found;
-}
-
-static struct token take(const char **at)
-{
-    const char *start = token_skip_blank(*at);
-    struct token token = {start, *start == '\n' ? 0 : token_length(start), true};
-    *at = start + token.len;
-    return token;
-}
-
-static bool is_given(const struct job *job, struct token name)
-{
-    char *text = xstrndup(name.start, name.len);
-    bool given = strcmp(text, "ISOTUNE_TUNING") == 0;
-    for (size_t i = 0; i < job->define_count; i++)
-        given = given || strcmp(job->defines[i].name, text) == 0;
-    for (size_t i = 0; i < job->options.count; i++) {
-        const char *option = job->options.items[i];
-        given = given || (strncmp(option, "-D", 2) == 0 && source_mentions(option + 2, text));
-    }
-    free(text);
-    return given;
-}
-
-/* `rest` follows the line. An include guard is the one other name whose answer is known. */
-static enum truth is_defined(const struct walk *walk, struct token name, const char *rest)
+static bool knows(const void *walk, struct token name, enum truth *is_defined)
 {
     const struct fate *fate = fate_of(walk, name);
     if (fate)
-        return fate->state == UNDEFINED ? NEVER : fate->state == USED ? PERHAPS : ALWAYS;
-    if (is_given(walk->job, name))
-        return ALWAYS;
-    const char *at = token_first(rest).start;
-    struct token guard = accept(&at, "#") && accept(&at, "define") ? take(&at) : (struct token){0};
-    return guard.len == name.len && name.len && !memcmp(guard.start, name.start, name.len) &&
-                   !take(&at).len
-               ? NEVER
-               : PERHAPS;
-}
-
-/* Knows 0, 1 and a single test of whether a name is defined. */
-static enum truth evaluate(const struct walk *walk, struct token directive, const char *at)
-{
-    bool tests_name = !token_is(directive, "if") && !token_is(directive, "elif");
-    bool is_negated =
-        token_is(directive, "ifndef") || token_is(directive, "elifndef") || accept(&at, "!");
-    tests_name = tests_name || accept(&at, "defined");
-    bool has_bracket = accept(&at, "(");
-    struct token name = take(&at);
-    if ((has_bracket && !accept(&at, ")")) || take(&at).len)
-        return PERHAPS;
-    enum truth truth = tests_name            ? is_defined(walk, name, at)
-                       : token_is(name, "0") ? NEVER
-                       : token_is(name, "1") ? ALWAYS
-                                             : PERHAPS;
-    return is_negated ? ALWAYS - truth : truth;
-}
-
-static enum truth both(enum truth a, enum truth b)
-{
-    return a < b ? a : b;
-}
-
-static void enter_branch(struct walk *walk, enum truth condition)
-{
-    if (!walk->depth)
-        return;
-    enum truth *untaken = &walk->levels[walk->depth].untaken;
-    walk->levels[walk->depth].holds = both(*untaken, condition);
-    *untaken = both(*untaken, ALWAYS - condition);
-}
-
-static void read_condition(struct walk *walk, struct token directive, const char *at)
-{
-    if (*directive.start == 'i') {
-        walk->has_given_up = walk->has_given_up || walk->depth + 1 == MAX_DEPTH;
-        if (walk->has_given_up)
-            return;
-        walk->depth++;
-        walk->levels[walk->depth].untaken = walk->levels[walk->depth - 1].holds;
-    }
-    enter_branch(walk, evaluate(walk, directive, at));
+        *is_defined = fate->state == UNDEFINED ? NEVER : fate->state == USED ? PERHAPS : ALWAYS;
+    return fate != NULL;
 }
 
 static void note_mentions(struct walk *walk, const char **at, bool count)
 {
     struct token before = {.start = ""};
-    for (struct token token; (token = take(at)).len;) {
+    for (struct token token; (token = token_take(at)).len;) {
         struct fate *fate = count && !token_is(before, "defined") ? fate_of(walk, token) : NULL;
         if (fate && fate->state != OVERRIDDEN && fate->state != USED)
             fate->state = fate->state == UNDEFINED ? OVERRIDDEN : USED;
@@ -161,7 +67,7 @@ static void note_mentions(struct walk *walk, const char **at, bool count)
 static void note_setting(struct walk *walk, struct fate *fate, bool defines, const char *file,
                          size_t line)
 {
-    enum truth holds = walk->levels[walk->depth].holds;
+    enum truth holds = conditions_hold(&walk->conditions);
     if (!fate || holds == NEVER || fate->state == OVERRIDDEN || fate->state == USED)
         return;
     if (holds == PERHAPS && fate->state == UNTOUCHED) {
@@ -229,19 +135,13 @@ static void read_include(struct walk *walk, const char *file, const char *at)
 
 static void read_line(struct walk *walk, const char *file, size_t line, const char **at)
 {
-    bool count = walk->levels[walk->depth].holds != NEVER;
-    struct token word = accept(at, "#") ? take(at) : (struct token){.start = ""};
-    bool tests_name = token_is(word, "ifdef") || token_is(word, "ifndef") ||
-                      token_is(word, "elifdef") || token_is(word, "elifndef");
-    if (tests_name || token_is(word, "if") || token_is(word, "elif")) {
-        read_condition(walk, word, *at);
-        count = !tests_name;
-    } else if (token_is(word, "else")) {
-        enter_branch(walk, ALWAYS);
-    } else if (token_is(word, "endif")) {
-        walk->depth -= walk->depth > 0;
+    bool count = conditions_hold(&walk->conditions) != NEVER;
+    struct token word = token_accept(at, "#") ? token_take(at) : (struct token){.start = ""};
+    if (conditions_read(&walk->conditions, word, *at)) {
+        count = token_is(word, "if") || token_is(word, "elif");
+        walk->has_given_up |= walk->conditions.is_too_deep;
     } else if (token_is(word, "define") || token_is(word, "undef")) {
-        note_setting(walk, fate_of(walk, take(at)), *word.start == 'd', file, line);
+        note_setting(walk, fate_of(walk, token_take(at)), *word.start == 'd', file, line);
     } else if (token_is(word, "include") && count) {
         read_include(walk, file, *at);
     }
@@ -276,26 +176,31 @@ static bool read_file(struct walk *walk, const char *file)
     return found;
 }
 
-/* A define's value is worked out before the source can change the parameter. */
-static bool reaches_a_define(const struct job *job, const char *name)
+/* A define's value and an option are worked out before the source can change the parameter. */
+static bool has_another_way_in(const struct job *job, const char *name)
 {
+    char *placeholder = xasprintf("{%s}", name);
+    bool found = false;
+    for (size_t i = 0; i < job->options.count; i++)
+        found = found || strstr(job->options.items[i], placeholder);
+    free(placeholder);
     for (size_t i = 0; i < job->define_count; i++)
-        if (source_mentions(expr_text(job->defines[i].value), name))
-            return true;
-    return false;
+        found = found || source_mentions(expr_text(job->defines[i].value), name);
+    return found;
 }
 
 void source_warn_of_overrides(const struct job *job, const char *folder,
                               struct string_list *warnings)
 {
-    struct walk walk = {.job = job, .folder = folder, .levels = {{.holds = ALWAYS}}};
+    struct walk walk = {
+        .job = job, .folder = folder, .conditions = {.job = job, .knows = knows, .context = &walk}};
     walk.fates = xcalloc(job->parameter_count + 1, sizeof *walk.fates);
     read_file(&walk, job->source);
     for (size_t i = 0; i < job->parameter_count; i++) {
         const struct fate *fate = &walk.fates[i];
         const char *name = job->parameters[i].name;
         bool has_both = fate->defined_at && fate->undefined_at;
-        if (fate->state == OVERRIDDEN && !reaches_a_define(job, name))
+        if (fate->state == OVERRIDDEN && !has_another_way_in(job, name))
             string_list_printf(warnings,
                                "the parameter %s changes nothing in the code: %s %s it%s%s; put "
                                "that under #ifndef ISOTUNE_TUNING",

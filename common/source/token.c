@@ -106,3 +106,19 @@ bool token_is_word(struct token token)
 {
     return isalpha((unsigned char)token.start[0]) || token.start[0] == '_';
 }
+
+bool token_accept(const char **at, const char *text)
+{
+    const char *start = token_skip_blank(*at);
+    bool found = token_is((struct token){start, token_length(start), true}, text);
+    *at = found ? start + strlen(text) : *at;
+    return found;
+}
+
+struct token token_take(const char **at)
+{
+    const char *start = token_skip_blank(*at);
+    struct token token = {start, *start == '\n' ? 0 : token_length(start), true};
+    *at = start + token.len;
+    return token;
+}

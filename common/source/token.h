@@ -24,4 +24,9 @@ struct token token_next_in_code(struct token token);
 bool token_is(struct token token, const char *text);
 bool token_is_word(struct token token);
 
+/* These two move along one line. The first moves only if that token comes next. */
+bool token_accept(const char **at, const char *text);
+/* Its `len` is 0 at the end of the line. */
+struct token token_take(const char **at);
+
 #endif

@@ -18,7 +18,10 @@ enum usage {
  * the code that is there, so ask once for each job.
  */
 enum usage *usage_of_parameters(const struct job *job, const char *folder);
-/* The plan's macros of that usage; all that are no parameters count as USAGE_SOURCE. */
+/*
+ * The plan's macros of that usage; all that are no parameters count as USAGE_SOURCE. A parameter
+ * that the value of a macro or of a -D option names in this plan has at least that macro's usage.
+ */
 char *usage_macros(const struct plan *plan, const enum usage *usages, enum usage wanted);
 
 #endif

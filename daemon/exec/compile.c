@@ -9,7 +9,6 @@
 #include "daemon/exec/child.h"
 #include "daemon/exec/message.h"
 #include "daemon/exec/outside.h"
-#include "daemon/exec/unused.h"
 #include "daemon/store/dependencies.h"
 
 struct compiler {
@@ -17,6 +16,18 @@ struct compiler {
     const struct unit *unit;
     char *folder; /* passes to the binary */
 };
+
+static char *macros_as_read(struct workspace *workspace, const struct unit *unit)
+{
+    if (!unit->config)
+        return xstrdup(unit->plan->macros);
+    char *before = usage_macros(unit->plan, workspace_usages(workspace), USAGE_SOURCE);
+    char *after = usage_macros(unit->plan, workspace_usages(workspace), USAGE_NAMES);
+    char *both = xasprintf("%s\n%s", before, after);
+    free(before);
+    free(after);
+    return both;
+}
 
 static struct digest cache_key(struct workspace *workspace, const struct unit *unit)
 {
@@ -29,9 +40,7 @@ static struct digest cache_key(struct workspace *workspace, const struct unit *u
     if (unit->plan) {
         /* Configs that differ only in parameters that the source never uses share one binary. */
         struct plan as_read = *unit->plan;
-        as_read.macros =
-            unit->config ? unused_strip_macros(unit->plan, workspace_unused_parameters(workspace))
-                         : xstrdup(unit->plan->macros);
+        as_read.macros = macros_as_read(workspace, unit);
         hasher_field(&hasher, key_of_binary(job, &as_read, order->files, toolchain).hex);
         free(as_read.macros);
     } else {

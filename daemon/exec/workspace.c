@@ -11,12 +11,8 @@
 #include "common/source/overrides.h"
 #include "daemon/exec/outside.h"
 #include "daemon/exec/preload.h"
-#include "daemon/exec/unused.h"
 #include "daemon/store/gc.h"
 
-enum {
-    SCANNED_SOURCE_BYTES = 1 << 20
-};
 static const double COLLECT_EVERY_S = 60, KEEP_FILES_S = 600;
 
 struct workspace *workspace_new(struct executor *executor, const struct order *order,
@@ -58,7 +54,7 @@ void workspace_free(struct workspace *workspace)
     state_free_work_folder(workspace->folder);
     preload_release(workspace->preload);
     collect_garbage(workspace->setup.executor);
-    free(workspace->unused_parameters);
+    free(workspace->usages);
     tdestroy(workspace->known_dependencies, free);
     cJSON_Delete(workspace->new_dependencies);
     free(workspace);
@@ -112,21 +108,16 @@ char *workspace_new_build_folder(struct workspace *workspace, struct err *err)
     return NULL;
 }
 
-const bool *workspace_unused_parameters(struct workspace *workspace)
+const enum usage *workspace_usages(struct workspace *workspace)
 {
-    const struct job *job = workspace->setup.order->job;
-    if (workspace->unused_parameters)
-        return workspace->unused_parameters;
-    char *path = xasprintf("%s/files/%s", workspace->folder, job->source);
-    struct buf source = {0};
-    struct err err;
-    bool is_text = file_read(path, SCANNED_SOURCE_BYTES, &source, &err) &&
-                   strlen(buf_text(&source)) == source.len;
+    const struct order *order = workspace->setup.order;
+    if (workspace->usages)
+        return workspace->usages;
+    char *files = xasprintf("%s/files", workspace->folder);
     /* A wrapper, or an option in CC, can make the compiler read any macro. */
-    bool is_plain = is_text && !json_flag(workspace->setup.order->probed, "customised");
-    workspace->unused_parameters = is_plain ? unused_parameters(job, buf_text(&source))
-                                            : xcalloc(job->parameter_count + 1, sizeof(bool));
-    buf_clear(&source);
-    free(path);
-    return workspace->unused_parameters;
+    bool reads_all = !order->job->uses_nvcc && json_flag(order->probed, "customised");
+    workspace->usages = reads_all ? xcalloc(order->job->parameter_count + 1, sizeof(enum usage))
+                                  : usage_of_parameters(order->job, files);
+    free(files);
+    return workspace->usages;
 }

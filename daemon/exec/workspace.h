@@ -2,6 +2,7 @@
 #ifndef ISOTUNE_DAEMON_EXEC_WORKSPACE_H
 #define ISOTUNE_DAEMON_EXEC_WORKSPACE_H
 
+#include "common/source/usage.h"
 #include "daemon/exec/setup.h"
 
 struct workspace {
@@ -9,7 +10,7 @@ struct workspace {
     char *folder;
     struct preload *preload; /* forks the interpreter; may be NULL */
     struct process *server;  /* the interpreter, which forks all other children; may be NULL */
-    bool *unused_parameters; /* NULL until they are needed */
+    enum usage *usages;      /* NULL until they are needed */
     unsigned long build_folder_count;
     void *known_dependencies; /* a search tree of all that have been added */
     cJSON *new_dependencies;  /* those that have not been taken; may be NULL */
@@ -19,7 +20,7 @@ struct workspace {
 char *workspace_new_build_folder(struct workspace *workspace, struct err *err);
 /* Borrows the list. */
 void workspace_add_dependencies(struct workspace *workspace, const cJSON *list);
-/* As unused_parameters, for the job's source. */
-const bool *workspace_unused_parameters(struct workspace *workspace);
+/* As usage_of_parameters. */
+const enum usage *workspace_usages(struct workspace *workspace);
 
 #endif

@@ -8,6 +8,7 @@
 #include "common/source/host_code.h"
 #include "common/source/names.h"
 #include "common/source/overrides.h"
+#include "common/source/usage_rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -27,6 +28,22 @@ static void find_overrides(const uint8_t *data, size_t size)
     close(fd);
 }
 
+/* NVRTC's rule may never drop a name that is in the code, nor nvcc's one that nothing else uses. */
+static void find_usages(char *text)
+{
+    struct job job = {.language = LANGUAGE_CUDA,
+                      .parameters = &(struct parameter){.name = "AB"},
+                      .parameter_count = 1};
+    struct code_file file = {.path = "none/./k.cu", .text = text, .bytes = strlen(text)};
+    struct code code = {
+        .job = &job, .folder = "none", .files = &file, .count = 1, .names = "", .values = ""};
+    enum usage by_words = USAGE_SOURCE, by_tokens = USAGE_SOURCE;
+    usage_by_words(&code, &by_words);
+    usage_by_tokens(&code, &by_tokens);
+    if ((source_mentions(text, "AB") && by_words != USAGE_SOURCE) || by_tokens != USAGE_SOURCE)
+        abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = xstrndup((const char *)data, size);
@@ -38,6 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct buf macros = {0};
     source_wants_symbol(&plan, text, "w");
     source_place_macros(&plan, text, &macros, &macros);
+    find_usages(text);
     host_code_blank(text, "k");
     for (size_t i = 0; i < size && data[i]; i++) {
         if ((uint8_t)text[i] != data[i] && (text[i] != ' ' || data[i] == '\n'))
