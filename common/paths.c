@@ -78,10 +78,9 @@ static char *socket_in(char *folder, const char *name, mode_t forbidden)
     return path;
 }
 
-char *paths_user_socket(void)
+char *paths_user_runtime(const char *name)
 {
     const char *runtime = variable("XDG_RUNTIME_DIR");
-    char *name = socket_name();
     char *path = NULL;
     struct stat status;
     /* After su or sudo the variable still names the first user's folder. */
@@ -89,6 +88,12 @@ char *paths_user_socket(void)
         path = socket_in(xasprintf("%s/isotune", runtime), name, 0022);
     if (!path)
         path = socket_in(xasprintf("/tmp/isotune-%u", (unsigned)geteuid()), name, 0077);
+    return path;
+}
+
+char *paths_user_socket(void)
+{
+    char *name = socket_name(), *path = paths_user_runtime(name);
     free(name);
     return path;
 }

@@ -10,6 +10,8 @@
  * such folder that only this user can enter.
  */
 char *paths_user_socket(void);
+/* A file of that name in the same folder, or NULL. */
+char *paths_user_runtime(const char *name);
 /* ISOTUNE_STATE, else isotune in the XDG state folder. Absolute, not made, and never NULL. */
 char *paths_user_state(void);
 

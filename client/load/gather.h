@@ -43,6 +43,7 @@ struct gatherer {
     struct gathered **unscanned;
     size_t unscanned_count;
     void *by_location; /* a tsearch tree of the files */
+    void *found_entries; /* another, of the scanned names that were found along `include_dirs` */
     struct string_list *warnings, *unfound, *listed;
 };
 

@@ -55,14 +55,22 @@ bool file_read_fd(int fd, size_t max_bytes, struct buf *out, struct err *err)
     return false;
 }
 
-bool file_read(const char *path, size_t max_bytes, struct buf *out, struct err *err)
+int file_open(const char *path, struct err *err)
 {
     /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0) {
         bool exhausted = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
-        return err_errno(err, exhausted ? ERR_MACHINE : ERR_INPUT, "%s", path);
+        err_errno(err, exhausted ? ERR_MACHINE : ERR_INPUT, "%s", path);
     }
+    return fd;
+}
+
+bool file_read(const char *path, size_t max_bytes, struct buf *out, struct err *err)
+{
+    int fd = file_open(path, err);
+    if (fd < 0)
+        return false;
     bool ok = file_read_fd(fd, max_bytes, out, err);
     close(fd);
     return ok || err_prefix(err, "%s", path);

@@ -8,6 +8,8 @@
 #include "common/base/buf.h"
 #include "common/base/err.h"
 
+/* A descriptor to read from, or -1. Missing or unreadable is ERR_INPUT. */
+int file_open(const char *path, struct err *err);
 /* Appends a regular file to `out`. Missing, unreadable, special or too large is ERR_INPUT. */
 bool file_read(const char *path, size_t max_bytes, struct buf *out, struct err *err);
 /* Appends all of a seekable descriptor, from offset 0, without moving its position. */
