@@ -19,7 +19,8 @@ static bool check_isolation(const char *mode, struct err *err)
            err_set(err, ERR_INPUT, "--isolation is process or reuse, not '%s'", mode);
 }
 
-struct loaded_job *request_load(const struct options *options, unsigned flags, struct err *err)
+static struct loaded_job *load(const struct options *options, unsigned flags, const cJSON *validate,
+                               struct err *err)
 {
     const char *const *value = options->value;
     const char *side_outputs[] = {value[OPTION_CUBIN], value[OPTION_DEPFILE], value[OPTION_STAMP],
@@ -34,6 +35,9 @@ struct loaded_job *request_load(const struct options *options, unsigned flags, s
         .seed = value[OPTION_SEED],
         .arch = value[OPTION_ARCH],
         .snapshot = flags & REQUEST_SNAPSHOT,
+        .validate = validate,
+        /* These ask about a problem that may never have been tuned. */
+        .may_lack_problem_files = value[OPTION_NEAREST] || value[OPTION_FALLBACK],
         .outputs = &value[OPTION_HEADER],
         .output_count = value[OPTION_HEADER] != NULL,
         .side_outputs = side_outputs,
@@ -45,6 +49,19 @@ struct loaded_job *request_load(const struct options *options, unsigned flags, s
     for (size_t i = 0; loaded && flags & REQUEST_WARN && i < loaded->warnings.count; i++)
         print_note("warning: %s", loaded->warnings.items[i]);
     return loaded;
+}
+
+struct loaded_job *request_load(const struct options *options, unsigned flags, struct err *err)
+{
+    return load(options, flags, NULL, err);
+}
+
+struct loaded_job *request_load_at(const struct options *options, const struct loaded_job *loaded,
+                                   const cJSON *at, struct err *err)
+{
+    struct options same = *options;
+    same.value[OPTION_HEADER] = loaded->outputs.count ? loaded->outputs.items[0] : NULL;
+    return load(&same, REQUEST_SNAPSHOT, at, err);
 }
 
 static cJSON *find_in_any_isolation(const struct options *options, request_look_up *look_up,

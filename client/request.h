@@ -10,6 +10,9 @@ enum {
     REQUEST_WARN = 2
 };
 struct loaded_job *request_load(const struct options *options, unsigned flags, struct err *err);
+/* `loaded` again, with the problem `at` as its `validate`, and so with that one's data files. */
+struct loaded_job *request_load_at(const struct options *options, const struct loaded_job *loaded,
+                                   const cJSON *at, struct err *err);
 /*
  * Calls `look_up` for `*loaded`, and after a miss for what the options leave open: the job may have
  * been tuned with --isolation reuse, or with a --header that lies where no scan finds it. After a

@@ -10,6 +10,7 @@
 #include "client/sweep.h"
 #include "common/base/mem.h"
 #include "common/job/key.h"
+#include "common/job/problem_files.h"
 
 enum {
     DEFAULT_SLOWER_PERCENT = 10
@@ -154,29 +155,46 @@ static bool check_other_problem(const cJSON *at, const struct loaded_job *loaded
     return ok;
 }
 
-/* `other` holds the constants of one --at problem as its --set. */
+/* `at` is NULL for the winner's own problem. */
 static bool verify_winner(struct audit *audit, const cJSON *winner, const struct options *point,
-                          const struct options *other, const struct loaded_job *loaded,
-                          struct err *err)
+                          const cJSON *at, const struct loaded_job *loaded, struct err *err)
 {
-    cJSON *params = request_params(point, loaded), *result = NULL;
+    cJSON *params = request_params(point, loaded);
     json_set(params, "config", json_copy(json_get(json_get(winner, "best"), "config")));
     if (json_flag(json_get(winner, "device"), "gpu"))
         json_set_string(params, "device", device_name(winner));
-    if (request_add_sets(other, params, "at", err) &&
-        check_other_problem(json_get(params, "at"), loaded, err))
-        result = session_call(&audit->session, "verify", params, loaded, err);
-    if (result && json_get(params, "at") && audit->session.has_earlier_daemon) {
+    json_set(params, "at", json_copy(at));
+    cJSON *result = session_call(&audit->session, "verify", params, loaded, err);
+    if (result && at && audit->session.has_earlier_daemon) {
         err_set(err, ERR_MACHINE, "--at needs a daemon of this release");
         cJSON_Delete(result);
         result = NULL;
     }
     if (result) {
-        json_set(result, "at", json_copy(json_get(params, "at")));
+        json_set(result, "at", json_copy(at));
         record(audit, winner, result);
     }
     cJSON_Delete(params);
     return result != NULL;
+}
+
+/* `other` holds the constants of one --at problem as its --set. */
+static bool verify_at(struct audit *audit, const cJSON *winner, const struct options *point,
+                      const struct options *other, const struct loaded_job *loaded, struct err *err)
+{
+    cJSON *sets = cJSON_CreateObject();
+    bool ok = request_add_sets(other, sets, "at", err);
+    const cJSON *at = json_get(sets, "at");
+    struct loaded_job *with_data = NULL;
+    ok = ok && check_other_problem(at, loaded, err);
+    if (ok && at && problem_files_exist(loaded->job)) {
+        loaded = with_data = request_load_at(point, loaded, at, err);
+        ok = loaded != NULL;
+    }
+    ok = ok && verify_winner(audit, winner, point, at, loaded, err);
+    loaded_job_free(with_data);
+    cJSON_Delete(sets);
+    return ok;
 }
 
 static bool verify_problem(struct audit *audit, const struct options *point, struct err *err)
@@ -186,7 +204,7 @@ static bool verify_problem(struct audit *audit, const struct options *point, str
     bool ok = winner != NULL;
     for (size_t i = 0; ok && i < audit->others.count; i++) {
         struct options other = sweep_point(&audit->others, point, i);
-        ok = verify_winner(audit, winner, point, &other, loaded, err);
+        ok = verify_at(audit, winner, point, &other, loaded, err);
     }
     cJSON_Delete(winner);
     loaded_job_free(loaded);

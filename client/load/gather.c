@@ -85,7 +85,8 @@ void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
     *gatherer = (struct gatherer){.job = loaded->job,
                                   .warnings = &loaded->warnings,
                                   .unfound = &loaded->unfound,
-                                  .listed = &loaded->listed};
+                                  .listed = &loaded->listed,
+                                  .may_lack_problem_files = options->may_lack_problem_files};
     gatherer->job_path = gather_real_path(loaded->path);
     const char *slash = strrchr(gatherer->job_path, '/');
     gatherer->folder.path =
@@ -169,7 +170,7 @@ char *gather_path(const struct gatherer *gatherer, const char *path)
     return path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", gatherer->folder.path, path);
 }
 
-static struct spot locate(struct gatherer *gatherer, const char *path, bool as_folder)
+struct spot gather_locate(struct gatherer *gatherer, const char *path, bool as_folder)
 {
     char *joined = gather_path(gatherer, path);
     char *inside = xasprintf("%s%s", joined, as_folder ? "/." : "");
@@ -203,7 +204,7 @@ static bool is_folder(const struct gatherer *gatherer, const char *path)
 char *gather_include_dir(struct gatherer *gatherer, const char *path)
 {
     struct spot *spot = &gatherer->include_dirs[gatherer->include_dir_count++];
-    *spot = locate(gatherer, path, true);
+    *spot = gather_locate(gatherer, path, true);
     bool awaited = false;
     for (size_t i = 0; i < gatherer->outputs.count; i++)
         awaited = awaited || layout_contains(spot->path, gatherer->outputs.items[i]);
@@ -212,16 +213,20 @@ char *gather_include_dir(struct gatherer *gatherer, const char *path)
     return xstrdup(spot->anchored.location);
 }
 
+bool gather_check_file(const struct gatherer *gatherer, const char *path, struct err *err)
+{
+    struct stat status;
+    if (string_list_has(&gatherer->outputs, path))
+        return true;
+    if (stat(path, &status) != 0)
+        return err_errno(err, ERR_INPUT, "cannot read %s", path);
+    return S_ISREG(status.st_mode) || err_set(err, ERR_INPUT, "%s is not a regular file", path);
+}
+
 char *gather_file(struct gatherer *gatherer, const char *path, enum syntax syntax, struct err *err)
 {
-    struct spot spot = locate(gatherer, path, false);
-    struct stat status;
-    bool ok = string_list_has(&gatherer->outputs, spot.path) ||
-              ((stat(spot.path, &status) == 0 ||
-                err_errno(err, ERR_INPUT, "cannot read %s", spot.path)) &&
-               (S_ISREG(status.st_mode) ||
-                err_set(err, ERR_INPUT, "%s is not a regular file", spot.path)));
-    if (!ok) {
+    struct spot spot = gather_locate(gatherer, path, false);
+    if (!gather_check_file(gatherer, spot.path, err)) {
         spot_clear(&spot);
         return NULL;
     }
@@ -293,7 +298,7 @@ char *gather_tree(struct gatherer *gatherer, const char *path, struct err *err)
 {
     if (!is_folder(gatherer, path))
         return gather_file(gatherer, path, gather_syntax_of(path), err);
-    struct spot folder = locate(gatherer, path, true);
+    struct spot folder = gather_locate(gatherer, path, true);
     string_list_add(&gatherer->needed_folders, folder.anchored.location);
     char *location =
         add_folder(gatherer, &folder, 0, err) ? xstrdup(folder.anchored.location) : NULL;

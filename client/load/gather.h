@@ -42,9 +42,10 @@ struct gatherer {
     size_t count;
     struct gathered **unscanned;
     size_t unscanned_count;
-    void *by_location; /* a tsearch tree of the files */
+    void *by_location;   /* a tsearch tree of the files */
     void *found_entries; /* another, of the scanned names that were found along `include_dirs` */
     struct string_list *warnings, *unfound, *listed;
+    bool may_lack_problem_files;
 };
 
 void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
@@ -59,11 +60,21 @@ char *gather_include_dir(struct gatherer *gatherer, const char *path);
 char *gather_file(struct gatherer *gatherer, const char *path, enum syntax syntax, struct err *err);
 /* A file, with the syntax that its ending suggests, or all that a folder holds. */
 char *gather_tree(struct gatherer *gatherer, const char *path, struct err *err);
+/*
+ * The file of each of the job's problems. `tail` is the path's problem_file_tail, and the location
+ * is that of the folder before it.
+ */
+char *gather_problem_files(struct gatherer *gatherer, const char *path, const char *tail,
+                           struct err *err);
 
 /* Scans the files, and those that they bring in. */
 bool gather_references(struct gatherer *gatherer, struct err *err);
 
-/* For the scanning half. */
+/* For the other parts of the gatherer. */
+/* Where a path leads, as the job gives it. */
+struct spot gather_locate(struct gatherer *gatherer, const char *path, bool as_folder);
+/* ERR_INPUT unless the absolute path is a regular file or an output. */
+bool gather_check_file(const struct gatherer *gatherer, const char *path, struct err *err);
 struct spot spot_folder(const struct spot *file);
 void spot_clear(struct spot *spot);
 /* Absolute, with the links in its folder resolved as far as that exists. The caller frees it. */

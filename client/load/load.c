@@ -94,6 +94,7 @@ static bool apply_overrides(struct loaded_job *loaded, const struct load_options
     override(loaded, "search", "strategy", options->strategy, "--strategy");
     override(loaded, "search", "seed", options->seed, "--seed");
     override(loaded, NULL, "arch", options->arch, "--arch");
+    json_set(loaded->json, "validate", json_copy(options->validate));
     return true;
 }
 
@@ -231,6 +232,8 @@ struct loaded_job *load_job(const char *path, const struct load_options *options
     struct loaded_job *loaded = xcalloc(1, sizeof *loaded);
     loaded->path = xstrdup(path);
     loaded->places = cJSON_CreateObject();
+    for (size_t i = 0; i < options->output_count; i++)
+        string_list_add(&loaded->outputs, options->outputs[i]);
     if (read_file(loaded, err)) {
         if (prepare(loaded, options, err))
             return loaded;
@@ -248,6 +251,7 @@ void loaded_job_free(struct loaded_job *loaded)
     string_list_clear(&loaded->warnings);
     string_list_clear(&loaded->unfound);
     string_list_clear(&loaded->listed);
+    string_list_clear(&loaded->outputs);
     job_free(loaded->job);
     cJSON_Delete(loaded->json);
     cJSON_Delete(loaded->places);

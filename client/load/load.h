@@ -12,6 +12,9 @@ struct load_options {
     const char *candidates, *seconds, *patience, *strategy, *seed, *arch; /* as they were typed */
     const struct device *device; /* NULL for the nominal one */
     bool snapshot;               /* also read the source and all that it needs */
+    const cJSON *validate;       /* in place of the job's own */
+    bool
+        may_lack_problem_files; /* a missing file whose name follows the problem is held as empty */
     /* Paths that this run writes, such as the header. A source that includes one sees it empty. */
     const char *const *outputs;
     size_t output_count;
@@ -54,8 +57,9 @@ struct loaded_job {
     struct snapshot snapshot; /* empty, with NULL digests, unless asked for */
     /* The first few `#include "..."` that led to no file, each as a path beside its includer. */
     struct string_list unfound;
-    struct string_list listed; /* the folders, as absolute paths, whose every file is sent */
-    cJSON *places;             /* for load_locate_error: from our places to those of a T1 file */
+    struct string_list listed;  /* the folders, as absolute paths, whose every file is sent */
+    struct string_list outputs; /* those that it was loaded with */
+    cJSON *places;              /* for load_locate_error: from our places to those of a T1 file */
 };
 
 /* Reads our own format or T1. Errors are ERR_INPUT, and name the file and the place. */

@@ -26,8 +26,9 @@ enum {
 /* The time of the last change is among the facts, because no program can set that back. */
 static struct digest stamp_of(const struct stat *about, int manner, const struct digest *program)
 {
-    int64_t facts[] = {(int64_t)about->st_dev, (int64_t)about->st_ino, about->st_size,
-                       about->st_mtim.tv_sec,  about->st_mtim.tv_nsec, about->st_ctim.tv_sec,
+    int64_t facts[] = {(int64_t)about->st_dev, (int64_t)about->st_ino,
+                       about->st_size,         about->st_mtim.tv_sec,
+                       about->st_mtim.tv_nsec, about->st_ctim.tv_sec,
                        about->st_ctim.tv_nsec, manner};
     struct hasher hasher;
     hasher_init(&hasher);

@@ -10,6 +10,7 @@
 #include "client/load/warn.h"
 #include "common/base/mem.h"
 #include "common/job/key.h"
+#include "common/job/problem_files.h"
 #include "common/job/reader.h"
 
 enum {
@@ -27,6 +28,7 @@ enum use {
 struct mention {
     cJSON *node;
     char *location;
+    const char *tail; /* of the path, if that follows the problem; `location` is then a folder */
 };
 
 struct taker {
@@ -46,8 +48,11 @@ static bool gather_node(struct taker *taker, cJSON *node, enum use use)
 {
     struct gatherer *gatherer = &taker->gatherer;
     const char *path = node->valuestring;
+    const char *tail = use == USE_DATA ? problem_file_tail(gatherer->job->problem, path) : NULL;
     char *location;
-    if (use == USE_INCLUDE_DIR)
+    if (tail)
+        location = gather_problem_files(gatherer, path, tail, taker->err);
+    else if (use == USE_INCLUDE_DIR)
         location = gather_include_dir(gatherer, path);
     else if (use == USE_TREE)
         location = gather_tree(gatherer, path, taker->err);
@@ -60,7 +65,7 @@ static bool gather_node(struct taker *taker, cJSON *node, enum use use)
                              node);
     taker->mentions =
         xreallocarray(taker->mentions, taker->mention_count + 1, sizeof(struct mention));
-    taker->mentions[taker->mention_count++] = (struct mention){node, location};
+    taker->mentions[taker->mention_count++] = (struct mention){node, location, tail};
     return true;
 }
 
@@ -278,15 +283,23 @@ static void declare_included_data(struct taker *taker)
     }
 }
 
+static void rewrite_path(const struct layout *layout, const struct mention *mention)
+{
+    char *name = layout_name(layout, mention->location);
+    char *path = !mention->tail           ? xstrdup(name)
+                 : strcmp(name, ".") == 0 ? xstrdup(mention->tail)
+                                          : xasprintf("%s/%s", name, mention->tail);
+    cJSON_SetValuestring(mention->node, path);
+    free(path);
+    free(name);
+}
+
 static void rewrite_paths(struct taker *taker)
 {
     const struct gatherer *gatherer = &taker->gatherer;
     cJSON *json = taker->loaded->json;
-    for (size_t i = 0; i < taker->mention_count; i++) {
-        char *name = layout_name(&gatherer->layout, taker->mentions[i].location);
-        cJSON_SetValuestring(taker->mentions[i].node, name);
-        free(name);
-    }
+    for (size_t i = 0; i < taker->mention_count; i++)
+        rewrite_path(&gatherer->layout, &taker->mentions[i]);
     declare_included_data(taker);
     char *folder = layout_name(&gatherer->layout, gatherer->folder.anchored.location);
     start_in(taker->loaded, "command", folder);

@@ -260,10 +260,11 @@ static bool read_validations(struct reader *reader)
                       &count))
         return false;
     for (size_t i = 0; count && i < job->argument_count; i++)
-        if (job->arguments[i].expected.file)
+        if (job->arguments[i].expected.file && !job->arguments[i].expected.follows_problem)
             return reader_fail(reader, entry,
                                "the reference's file for %s is right only for the job's own "
-                               "problem; use a reference kernel or config",
+                               "problem; name one for each, as in \"y_{N}.npy\", or use a "
+                               "reference kernel or config",
                                job->arguments[i].name);
     job->validations = xcalloc(count + 1, sizeof *job->validations);
     for (size_t i = 0; i < count; i++, entry = entry->next)

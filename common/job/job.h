@@ -74,8 +74,9 @@ struct fill {
     enum fill_kind kind;
     double low, high; /* integers include both ends */
     struct value constant;
-    struct expr *expr; /* slot 0 is the index `i` */
-    char *file;        /* .npy or raw */
+    struct expr *expr;    /* slot 0 is the index `i` */
+    char *file;           /* .npy or raw */
+    bool follows_problem; /* the job names the file with a constant in braces */
     /* Pointer i leads into argument targets[i % target_count], `stride` elements on for each lap.
      */
     size_t *targets, target_count;

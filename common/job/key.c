@@ -7,6 +7,7 @@
 #include "common/base/mem.h"
 #include "common/base/text.h"
 #include "common/job/config.h"
+#include "common/job/problem_files.h"
 
 enum {
     JOB_HASH_VERSION = 1, /* lock files hold these hashes, so it stays */
@@ -235,6 +236,7 @@ struct digest key_job_hash(const struct job *job, const cJSON *files)
         if (cJSON_IsString(file) && strcmp(file->valuestring, empty.hex) == 0)
             cJSON_Delete(cJSON_DetachItemViaPointer(hashed, file));
     }
+    problem_files_drop(job, hashed);
     /* The number in sm_90a belongs to the device; the letter is the job's choice. */
     const char *letter =
         job->language->has_device_code && job->arch ? strpbrk(job->arch, "af") : NULL;
@@ -285,6 +287,7 @@ struct digest key_of_binary(const struct job *job, const struct plan *plan, cons
         drop_data_file(code, plan, job->arguments[i].fill.file);
         drop_data_file(code, plan, job->arguments[i].expected.file);
     }
+    problem_files_drop(job, code);
     json_set_integer(parts, "method", KEY_METHOD);
     json_set_string(parts, "language", job->language->name);
     json_set_string(parts, "source", plan->source);

@@ -100,6 +100,18 @@ static bool check_lists(const struct job *job, const struct names *names, struct
     return true;
 }
 
+static bool check_data(const struct job *job, const struct names *names, struct err *err)
+{
+    for (size_t i = 0; i < job->argument_count; i++) {
+        const struct argument *argument = &job->arguments[i];
+        if (!check_file(names, argument->fill.file, err))
+            return err_prefix(err, "arguments[%zu].fill.file", i);
+        if (!check_file(names, argument->expected.file, err))
+            return err_prefix(err, "reference.files.%s", argument->name);
+    }
+    return true;
+}
+
 static bool check_all(const struct job *job, const struct names *names, struct err *err)
 {
     for (size_t i = 0; i < names->count; i++) {
@@ -113,12 +125,11 @@ static bool check_all(const struct job *job, const struct names *names, struct e
         return err_prefix(err, "reference.source");
     if (!check_file(names, job->checker.source, err))
         return err_prefix(err, "checker.source");
-    for (size_t i = 0; i < job->argument_count; i++) {
-        const struct argument *argument = &job->arguments[i];
-        if (!check_file(names, argument->fill.file, err))
-            return err_prefix(err, "arguments[%zu].fill.file", i);
-        if (!check_file(names, argument->expected.file, err))
-            return err_prefix(err, "reference.files.%s", argument->name);
+    if (!check_data(job, names, err))
+        return false;
+    for (size_t i = 0; i < job->validation_count; i++) {
+        if (!check_data(job->validations[i], names, err))
+            return err_prefix(err, "validate[%zu]", i);
     }
     return check_lists(job, names, err);
 }

@@ -3,10 +3,13 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
 #include "common/base/text.h"
+#include "common/job/key.h"
+#include "common/job/problem_files.h"
 
 /* Small enough that sums do not overflow, and that the numbers can serve as indices. */
 static const double DEFAULT_INTEGER_HIGH = 7;
@@ -114,6 +117,26 @@ static bool read_word(struct reader *reader, const cJSON *node, struct argument 
     return true;
 }
 
+/* Checked here, where the values are those of the device, so that none leads out of a snapshot. */
+static bool read_file_name(struct reader *reader, const cJSON *node, struct fill *fill)
+{
+    const cJSON *problem = reader->job->problem;
+    fill->kind = FILL_FILE;
+    if (!reader_path(reader, node, &fill->file))
+        return false;
+    char *written = fill->file;
+    const char *tail = problem_file_tail(problem, written);
+    if (!tail)
+        return true;
+    char *name = problem_file_name(problem, tail);
+    bool ok = key_check_file_name(name, reader->err) || reader_locate(reader, node);
+    fill->file = xasprintf("%.*s%s", (int)(tail - written), written, name);
+    fill->follows_problem = true;
+    free(written);
+    free(name);
+    return ok;
+}
+
 bool read_fill(struct reader *reader, const cJSON *node, struct argument *buffer)
 {
     static const char *const KEYS[] = {"uniform", "expr", "file", NULL};
@@ -137,8 +160,7 @@ bool read_fill(struct reader *reader, const cJSON *node, struct argument *buffer
         return read_uniform(reader, node->child, buffer);
     if (json_get(node, "expr"))
         return read_formula(reader, node->child, &buffer->fill);
-    buffer->fill.kind = FILL_FILE;
-    return reader_path(reader, node->child, &buffer->fill.file);
+    return read_file_name(reader, node->child, &buffer->fill);
 }
 
 bool read_expected(struct reader *reader, const cJSON *node, struct fill *out)
@@ -147,6 +169,5 @@ bool read_expected(struct reader *reader, const cJSON *node, struct fill *out)
     if (cJSON_IsObject(node))
         return reader_check_keys(reader, node, KEYS) && reader_require(reader, node, "expr") &&
                read_formula(reader, node->child, out);
-    out->kind = FILL_FILE;
-    return reader_path(reader, node, &out->file);
+    return read_file_name(reader, node, out);
 }

@@ -2,14 +2,12 @@
 
 import json
 import socket
-import statistics
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from bench import peer
-from bench.measuring import Row
+from bench.measuring import Row, medians, running
 from gpu.tuning import SHIPPED
 from support.daemon import Daemon, cold_daemon
 from support.programs import ISOTUNE, wait_until
@@ -69,17 +67,6 @@ def measure_memory(daemon: Daemon) -> list[Row]:
     ]
 
 
-def medians(rounds: int, *actions: Callable[[], object]) -> list[float]:
-    """In seconds, interleaved."""
-    samples: list[list[float]] = [[] for _ in actions]
-    for _ in range(rounds):
-        for action, spent in zip(actions, samples, strict=True):
-            began = time.perf_counter()
-            action()
-            spent.append(time.perf_counter() - began)
-    return [statistics.median(spent) for spent in samples]
-
-
 def measure_best(daemon: Daemon) -> Row:
     other = daemon.cli.start("tune", write_job(daemon.folder, "other"), "--quiet")
     wait_until(lambda: any(job["tried"] for job in daemon.call("status")["jobs"]), "the other job")
@@ -102,10 +89,6 @@ def measure_best(daemon: Daemon) -> Row:
     return Row(
         "stored best over ping, 100,000 results, while a job runs", evidence, best / ping, most=3
     )
-
-
-def running(daemon: Daemon, *command: object) -> Callable[[], bytes]:
-    return lambda: subprocess.check_output(list(map(str, command)), env=daemon.cli.environment)
 
 
 def measure_stored_tune(daemon: Daemon) -> Row:

@@ -1,7 +1,9 @@
 """What the benchmarks share: timed jobs, and rows held against their targets."""
 
 import statistics
+import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,6 +45,21 @@ class Run:
     def costs(self) -> str:
         stages = ("compile", "context", "run")
         return ", ".join(f"{stage} {self.median(stage + '_ms'):.1f} ms" for stage in stages)
+
+
+def medians(rounds: int, *actions: Callable[[], object]) -> list[float]:
+    """In seconds, interleaved."""
+    samples: list[list[float]] = [[] for _ in actions]
+    for _ in range(rounds):
+        for action, spent in zip(actions, samples, strict=True):
+            began = time.perf_counter()
+            action()
+            spent.append(time.perf_counter() - began)
+    return [statistics.median(spent) for spent in samples]
+
+
+def running(daemon: Daemon, *command: object) -> Callable[[], bytes]:
+    return lambda: subprocess.check_output(list(map(str, command)), env=daemon.cli.environment)
 
 
 def timed_tune(daemon: Daemon, job: Path, *flags: object) -> Run:
