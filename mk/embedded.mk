@@ -2,3 +2,6 @@
 $(BUILD)/obj/client/repro/fixed_files.o: $(wildcard client/repro/kit/*) common/job/element.h \
 	common/policy/comparison.h common/policy/guards.h worker/run/task.h worker/run/multiset.h
 $(BUILD)/obj/client/report/html.o: $(wildcard client/report/page/*)
+$(BUILD)/obj/worker/cuda/support.o: common/job/element.h common/policy/comparison.h \
+	worker/run/task.h worker/cuda/support.cu
+$(BUILD)/obj/common/glue/glue.o: $(wildcard common/glue/*.cuh)

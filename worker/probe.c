@@ -34,7 +34,7 @@ int role_probe(struct session *session)
     if (!session_send(session, "probe", answer, NULL, 0))
         return 1;
     /* While this process lives the driver stays loaded, which speeds up the job's first worker. */
-    if (found && session->language->has_device_code && json_flag(session->setup, "linger"))
+    if (found && !session->language->has_host_code && json_flag(session->setup, "linger"))
         cJSON_Delete(session_receive(session, NULL));
     return 0;
 }

@@ -167,6 +167,14 @@ bool session_send_failure(struct session *session, enum outcome outcome, const c
     return session_send_marked_failure(session, outcome, detail, log, NULL);
 }
 
+bool session_send_cause(struct session *session, enum outcome outcome, const char *detail)
+{
+    cJSON *message = cJSON_CreateObject();
+    json_set_string(message, "outcome", outcome_name(outcome));
+    set_clean_text(message, "detail", detail, MAX_DETAIL_BYTES);
+    return session_send(session, "cause", message, NULL, 0);
+}
+
 int session_send_error(struct session *session, const struct err *err)
 {
     cJSON *message = cJSON_CreateObject();

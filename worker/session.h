@@ -56,6 +56,8 @@ bool session_send_failure(struct session *session, enum outcome outcome, const c
 /* The same, with a flag of that name set unless it is NULL. */
 bool session_send_marked_failure(struct session *session, enum outcome outcome, const char *detail,
                                  const char *log, const char *mark);
+/* Says what the death that is about to follow will mean. */
+bool session_send_cause(struct session *session, enum outcome outcome, const char *detail);
 /* ERR_INPUT is of kind `job`, all else of kind `machine`. Returns the exit status to use, 1. */
 int session_send_error(struct session *session, const struct err *err);
 

@@ -11,18 +11,19 @@
 #include "worker/python.h"
 #include "worker/run/roles.h"
 
-static struct backend *open_host(const struct session *session, struct failure *failure)
+static struct backend *open_host(struct session *session, struct failure *failure)
 {
     return host_backend_open(session->channel.fd, failure);
 }
 
 #if ISOTUNE_HAVE_CUDA
 #include "worker/cuda/cuda_backend.h"
+#include "worker/cuda/nvcc_tools.h"
 #include "worker/cuda/nvrtc_library.h"
 
-static struct backend *open_gpu(const struct session *session, struct failure *failure)
+static struct backend *open_gpu(struct session *session, struct failure *failure)
 {
-    return cuda_backend_open(&session->job->device, failure);
+    return cuda_backend_open(session, failure);
 }
 #else
 #define WITHOUT_CUDA "isotune was built without the CUDA toolkit"
@@ -89,9 +90,25 @@ static const struct toolchain TOOLCHAINS[] = {
                   [DUTY_RUN] = python_exec,
                   [DUTY_SERVE] = python_exec},
     },
+#if ISOTUNE_HAVE_CUDA
     {
         .language = LANGUAGE_NVCC,
+        .roles = {[DUTY_PROBE] = role_probe, [DUTY_COMPILE] = role_compile, [DUTY_RUN] = role_run},
+        .list_devices = host_probe, /* the GPUs come from the probe for cuda */
+        .compiler_version = nvcc_version,
+        .compiler_outside = nvcc_outside,
+        .compiler_prefixes = nvcc_prefixes,
+        .compile = compile_with_nvcc,
+        .open_backend = open_gpu,
     },
+#else
+    {
+        .language = LANGUAGE_NVCC,
+        .roles = {[DUTY_PROBE] = role_probe, [DUTY_COMPILE] = role_compile},
+        .list_devices = list_no_gpus,
+        .compile = refuse_compile,
+    },
+#endif
 };
 static_assert(COUNT_OF(TOOLCHAINS) == LANGUAGE_COUNT, "each language needs a toolchain");
 

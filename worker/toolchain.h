@@ -41,7 +41,7 @@ struct toolchain {
     bool (*compile)(const struct compilation *compilation, struct product *product,
                     struct err *err);
     /* For role_run. */
-    struct backend *(*open_backend)(const struct session *session, struct failure *failure);
+    struct backend *(*open_backend)(struct session *session, struct failure *failure);
 };
 
 /* Every language has one. */

@@ -2,7 +2,7 @@
  */
 #include <string.h>
 
-#include "client/embed.h"
+#include "common/base/embed.h"
 #include "client/report/formats.h"
 #include "client/report/page_data.h"
 #include "common/base/mem.h"

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "client/embed.h"
+#include "common/base/embed.h"
 #include "client/repro/folder.h"
 #include "common/base/mem.h"
 

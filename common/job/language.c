@@ -76,8 +76,8 @@ const struct language LANGUAGES[] = {
         .has_host_code = true,
         .builds_in_folder = true,
         .takes_environment = true,
-        .compiler_missing =
-            "nvcc: install the CUDA toolkit, or set CUDA_HOME (isotune doctor says more)",
+        .variable_prefixes = {"CUDACXX", "NVCC_CCBIN"},
+        .compiler_missing = "all of nvcc, g++ and NVRTC: install the CUDA toolkit and g++, or set CUDA_HOME (isotune check says more)",
     },
 };
 

@@ -1,5 +1,5 @@
 /*
- *   read the request -> probe the GPUs -> probe the host -> probe the interpreter -> key
+ *   read the request -> probe the GPUs -> probe the host -> probe the interpreter or nvcc -> key
  *
  * A probe that the job has no use for is passed over.
  */
@@ -90,7 +90,7 @@ static void finish(struct call *call)
     call->on_resolved(call);
 }
 
-static void on_interpreter(void *context, const cJSON *answer, const struct err *error)
+static void on_tools(void *context, const cJSON *answer, const struct err *error)
 {
     add_toolchain(context, answer, NULL);
     if (answer)
@@ -101,10 +101,11 @@ static void on_interpreter(void *context, const cJSON *answer, const struct err 
 
 static void after_devices(struct call *call)
 {
-    if (!call->order.job->language->has_server || call->no_device.code)
+    const struct language *language = call->order.job->language;
+    if ((!language->has_server && language != LANGUAGE_NVCC) || call->no_device.code)
         finish(call);
-    else if (snapshot_require(call))
-        ask(call, call->order.job->language, on_interpreter);
+    else if (!language->has_server || snapshot_require(call))
+        ask(call, language, on_tools);
 }
 
 static void take_devices(struct call *call, const cJSON *answer, const struct device_wish *wish)
@@ -173,7 +174,7 @@ static void on_gpus(void *context, const cJSON *answer, const struct err *error)
     }
     if (!call->order.device_count)
         explain_no_gpu(call, answer, &wish);
-    add_toolchain(call, answer, job->language->has_device_code ? NULL : "driver");
+    add_toolchain(call, answer, job->language == LANGUAGE_CUDA ? NULL : "driver");
     after_devices(call);
 }
 

@@ -23,6 +23,7 @@ struct runner {
     enum run_phase phase;
     bool reached_config; /* the config's own code has begun */
     int phase_messages;
+    struct result cause; /* of a death that it has announced; else OUTCOME_OK */
 };
 
 static double limit_s(const struct runner *runner, enum run_phase phase)
@@ -74,6 +75,15 @@ static void on_result(struct runner *runner, const cJSON *message, struct fd_lis
     child_report(&runner->child, attempt);
 }
 
+static void on_cause(struct runner *runner, const cJSON *message)
+{
+    enum outcome outcome;
+    if (runner->cause.outcome || !outcome_from_name(json_string(message, "outcome", NULL), &outcome) || !outcome)
+        process_reject(runner->child.process, "it is not a valid cause");
+    else
+        runner->cause = result_of(outcome, json_string(message, "detail", NULL));
+}
+
 static void on_message(struct child *child, const cJSON *message, struct fd_list *fds)
 {
     struct runner *runner = (struct runner *)child;
@@ -85,6 +95,8 @@ static void on_message(struct child *child, const cJSON *message, struct fd_list
         process_reject(child->process, "it is out of turn");
     } else if (message_is(message, "phase")) {
         on_phase(runner, json_string(message, "phase", ""));
+    } else if (message_is(message, "cause")) {
+        on_cause(runner, message);
     } else {
         on_result(runner, message, fds);
     }
@@ -99,19 +111,29 @@ static struct attempt judge_death(struct child *child, const struct process_end 
         return attempt;
     double limit = limit_s(runner, death.outcome == OUTCOME_TIMEOUT ? RUN_LAUNCH : RUN_COMPILE);
     char *late = xasprintf("it did not finish within %g s", limit);
+    enum outcome cause = end->deadline_hit ? OUTCOME_OK : runner->cause.outcome;
+    char *detail = cause ? xasprintf("%s; then %s", result_detail(&runner->cause), attempt.error.msg)
+                         : xstrdup(end->deadline_hit ? late : attempt.error.msg);
     attempt.blame = death.blame;
-    attempt.result = result_of(death.outcome, end->deadline_hit ? late : attempt.error.msg);
+    attempt.needs_diagnosis = cause == OUTCOME_ILLEGAL_ADDRESS;
+    attempt.result = result_of(cause ? cause : death.outcome, detail);
     attempt.result.limit_s = end->deadline_hit ? limit : 0;
     attempt.result.log = *end->output ? xstrdup(end->output) : NULL;
     attempt.result.run = facts_until_now(runner);
+    free(detail);
     free(late);
     return attempt;
+}
+
+static void clear(struct child *child)
+{
+    result_clear(&((struct runner *)child)->cause);
 }
 
 struct child *child_start_worker(struct workspace *workspace, const struct device *device,
                                  const struct child_events *events, void *context)
 {
-    static const struct child_role ROLE = {"run", on_message, judge_death, NULL};
+    static const struct child_role ROLE = {"run", on_message, judge_death, clear};
     struct runner *runner = xcalloc(1, sizeof *runner);
     struct child *child = &runner->child;
     *child =

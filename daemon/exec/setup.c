@@ -51,8 +51,8 @@ cJSON *setup_environment(const struct setup *setup)
     if (!json_get(variables, "HOME"))
         set_scratch(variables, "HOME", setup);
     set_scratch(variables, "TMPDIR", setup);
-    /* One queue in place of eight halves the cost of a context; the worker uses one stream. */
-    if (order->job->language->has_device_code)
+    /* One queue in place of eight halves the cost of a context; only launchers use several. */
+    if (order->job->language->has_device_code && !job_has_launcher(order->job))
         json_set_string(variables, "CUDA_DEVICE_MAX_CONNECTIONS", "1");
     return variables;
 }

@@ -24,7 +24,7 @@ struct build {
     struct cc_reads reads;
 };
 
-static void make_command(const struct job *job, struct string_list *command)
+static void make_command(const struct job *job, const struct string_list *options, struct string_list *command)
 {
     c_compiler_command(command);
     /*
@@ -40,18 +40,20 @@ static void make_command(const struct job *job, struct string_list *command)
         string_list_printf(command, "-I%s",
                            *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
     /* -MMD would leave system headers out of the list of what was read. */
-    for (size_t i = 0; i < job->options.count; i++)
-        if (strcmp(job->options.items[i], "-MMD") != 0)
-            string_list_add(command, job->options.items[i]);
+    for (size_t i = 0; i < options->count; i++)
+        if (strcmp(options->items[i], "-MMD") != 0)
+            string_list_add(command, options->items[i]);
     string_list_split(command, "-fdiagnostics-color=never -lm", " ");
 }
 
-static void build_init(struct build *build, const struct job *job, const char *folder,
+static void build_init(struct build *build, const struct plan *plan, const char *folder,
                        const char *name)
 {
     *build = (struct build){.object = xasprintf("%s/%s.so", folder, name),
                             .depfile = xasprintf("%s/%s.d", folder, name)};
-    make_command(job, &build->command);
+    /* A CUDA job's options are for another compiler than its checker's. */
+    bool has_own = !plan->job->language->has_device_code;
+    make_command(plan->job, has_own ? &plan->options : &(struct string_list){0}, &build->command);
 }
 
 /* Hands what was read to the product, and clears the build. */
@@ -206,7 +208,7 @@ bool compile_c(const struct compilation *compilation, struct product *product, s
     if (!compile_read_source(plan, &source, err))
         return false;
     struct build build;
-    build_init(&build, plan->job, compilation->folder, "candidate");
+    build_init(&build, plan, compilation->folder, "candidate");
     struct caller caller = {.plan = plan, .source = buf_text(&source)};
     struct child compiler = {0};
     bool done = compile_source(&build, plan, &caller, &compiler, err);
@@ -227,12 +229,9 @@ bool compile_c(const struct compilation *compilation, struct product *product, s
 bool compile_checker(const struct compilation *compilation, struct product *product,
                      struct err *err)
 {
-    struct job job = *compilation->job;
-    const struct checker *checker = &job.checker;
+    const struct checker *checker = &compilation->job->checker;
     if (strpbrk(checker->source, "\"\n\r"))
         return err_set(err, ERR_INPUT, "checker.source: cannot hold a quote or a newline");
-    if (job.language->has_device_code) /* its options are for another compiler */
-        job.options = (struct string_list){0};
     char *text = xasprintf(
         "%1$s\n#include \"%2$s\"\n"
         "typedef __typeof__(%3$s) isotune_declared;\n"
@@ -244,7 +243,7 @@ bool compile_checker(const struct compilation *compilation, struct product *prod
         compilation->plan->macros, checker->source, checker->function);
     struct build build;
     struct child compiler = {0};
-    build_init(&build, &job, compilation->folder, "checker");
+    build_init(&build, compilation->plan, compilation->folder, "checker");
     bool done =
         run_compiler(&build, text, &compiler, err) &&
         (child_succeeded(&compiler) ? file_read(build.object, MAX_OBJECT_BYTES, &product->code, err)

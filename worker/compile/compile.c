@@ -8,6 +8,7 @@
 #include "common/base/file.h"
 #include "common/base/mem.h"
 #include "common/base/text.h"
+#include "common/job/config.h"
 #include "worker/compile/diagnostics.h"
 #include "worker/toolchain.h"
 
@@ -56,20 +57,35 @@ static void product_clear(struct product *product)
     cJSON_Delete(product->kernels);
     cJSON_Delete(product->symbols);
     string_list_clear(&product->reads);
+    if (product->next)
+        product_clear(product->next);
+    free(product->next);
 }
 
 /* A macro in a name can pick another kernel or variable of the very same code. */
-static struct digest digest_of_product(const struct product *product)
+static struct digest digest_of_product(const struct product *product, const struct buf *code)
 {
     struct hasher hasher;
     hasher_init(&hasher);
     const cJSON *item;
-    cJSON_ArrayForEach (item, product->kernels)
+    cJSON_ArrayForEach (item, product->kernels) {
+        int64_t shared_bytes = json_integer(item, "dynamic_shared_bytes", 0);
         hasher_field(&hasher, json_string(item, "name", ""));
+        hasher_add(&hasher, &shared_bytes, shared_bytes ? sizeof shared_bytes : 0);
+    }
     cJSON_ArrayForEach (item, product->symbols)
         hasher_field(&hasher, item->valuestring);
-    hasher_add(&hasher, product->code.data, product->code.len);
+    hasher_add(&hasher, code->data, code->len);
     return hasher_finish(&hasher);
+}
+
+static cJSON *describe(const struct product *product, const struct buf *code)
+{
+    cJSON *members = cJSON_CreateObject();
+    json_set_string(members, "digest", digest_of_product(product, code).hex);
+    json_set(members, "kernels", product->kernels ? json_copy(product->kernels) : cJSON_CreateArray());
+    json_set(members, "symbols", product->symbols ? json_copy(product->symbols) : cJSON_CreateObject());
+    return members;
 }
 
 /* A relative path lies in the snapshot, unless it climbs out. */
@@ -105,18 +121,30 @@ static bool send_product(struct session *session, const struct product *product,
     int fd = code->len ? file_in_memory("binary", code->data, code->len, err) : -1;
     if (code->len && fd < 0)
         return false;
-    cJSON *members = cJSON_CreateObject();
-    if (code->len) {
-        struct digest digest = digest_of_product(product);
-        json_set_string(members, "digest", digest.hex);
-        json_set(members, "kernels",
-                 product->kernels ? json_copy(product->kernels) : cJSON_CreateArray());
-        json_set(members, "symbols",
-                 product->symbols ? json_copy(product->symbols) : cJSON_CreateObject());
-    }
+    cJSON *members = code->len ? describe(product, code) : cJSON_CreateObject();
+    cJSON *more = product->next ? json_set(members, "more", cJSON_CreateArray()) : NULL;
+    for (const struct product *member = product->next; member; member = member->next)
+        cJSON_AddItemToArray(more, describe(member, code));
+    if (product->peak_bytes)
+        json_set_integer(members, "peak_bytes", product->peak_bytes);
     session_send_result(session, members, &fd, fd >= 0);
     if (fd >= 0)
         close(fd);
+    return true;
+}
+
+static bool plan_more(struct compilation *compilation, struct err *err)
+{
+    const cJSON *list = json_get(compilation->request, "more"), *item;
+    compilation->more = xcalloc(cJSON_GetArraySize(list) + 1, sizeof(struct plan *));
+    cJSON_ArrayForEach (item, list) {
+        uint32_t *config = config_from_json(compilation->job, item, err);
+        struct plan *plan = config ? plan_new(compilation->job, config, err) : NULL;
+        free(config);
+        if (!plan)
+            return false;
+        compilation->more[compilation->more_count++] = plan;
+    }
     return true;
 }
 
@@ -124,8 +152,7 @@ static bool compile(struct session *session, const cJSON *request, struct produc
                     struct err *err)
 {
     const struct language *language = session->language;
-    struct compilation compilation = {session->job, request, json_string(request, "folder", NULL),
-                                      NULL};
+    struct compilation compilation = {.job = session->job, .request = request, .folder = json_string(request, "folder", NULL)};
     if (language->has_device_code && strcmp(json_string(request, "unit", ""), "support") == 0)
         return session->toolchain->compile(&compilation, product, err);
     bool is_checker = strcmp(json_string(request, "unit", ""), "checker") == 0;
@@ -136,9 +163,12 @@ static bool compile(struct session *session, const cJSON *request, struct produc
         return err_errno(err, ERR_MACHINE, "cannot enter %s", session->files);
     if (language->has_binary && !(compilation.plan = session_plan(session, request, err)))
         return false;
-    bool done =
+    bool done = plan_more(&compilation, err) &&
         (is_checker ? compile_checker : session->toolchain->compile)(&compilation, product, err);
     plan_free(compilation.plan);
+    while (compilation.more_count)
+        plan_free(compilation.more[--compilation.more_count]);
+    free(compilation.more);
     return done;
 }
 

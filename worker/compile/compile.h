@@ -10,6 +10,9 @@ struct compilation {
     const cJSON *request;
     const char *folder; /* a scratch folder of its own, if the language builds in one */
     struct plan *plan;  /* NULL for a command, and for the support kernels of a GPU job */
+    /* Further configs for the same unit, which only nvcc is asked for. */
+    struct plan **more;
+    size_t more_count;
 };
 
 /* What a compiler made of a unit. Zero-initialise it. */
@@ -18,6 +21,8 @@ struct product {
     struct buf code;
     cJSON *kernels, *symbols; /* those members of the result */
     struct string_list reads; /* as a `read` message names them; repeats do no harm */
+    int64_t peak_bytes;       /* of the compiler's memory, or 0 */
+    struct product *next;     /* the kernels and symbols of each further config; owned */
 };
 
 /* Records a compile error. `fallback` is the detail if the log names none. Returns true. */
@@ -34,6 +39,8 @@ bool compile_c(const struct compilation *compilation, struct product *product, s
 bool compile_checker(const struct compilation *compilation, struct product *product,
                      struct err *err);
 bool compile_cuda(const struct compilation *compilation, struct product *product, struct err *err);
+/* Leaves to compile_cuda the units of such a job that need no nvcc. */
+bool compile_with_nvcc(const struct compilation *compilation, struct product *product, struct err *err);
 
 /* Answers one request, and returns the exit status. */
 int role_compile(struct session *session);

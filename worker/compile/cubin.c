@@ -1,9 +1,11 @@
 #include "worker/compile/cubin.h"
 
 #include <elf.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "common/job/plan.h"
+#include "common/base/mem.h"
+#include "common/glue/glue.h"
 
 /* A .nv.info section is a list of records: a format, an attribute, and 16 bits of value or size. */
 enum {
@@ -23,7 +25,7 @@ struct bytes {
 };
 
 struct image {
-    struct bytes file, section_headers, section_names;
+    struct bytes file, section_headers, section_names, symbols, symbol_names;
 };
 
 /* Empty unless it lies wholly inside. */
@@ -75,17 +77,30 @@ static struct bytes contents_of(const struct image *image, const char *prefix, c
     return part_of(image->file, section.sh_offset, section.sh_size);
 }
 
-/* The index of a symbol, or 0. */
-static size_t find_symbol(const struct image *image, const char *name)
+/* Bytes that are no ELF file give an image without sections. */
+static struct image open_image(const void *cubin, size_t len)
 {
+    struct image image = {.file = {cubin, len}};
+    Elf64_Ehdr header;
     Elf64_Shdr table;
-    if (!find_section(image, ".symtab", "", &table))
-        return 0;
-    struct bytes symbols = part_of(image->file, table.sh_offset, table.sh_size);
-    struct bytes names = contents_at(image, table.sh_link);
-    Elf64_Sym symbol;
-    for (size_t i = 1; read_item(symbols, i, &symbol, sizeof symbol); i++)
-        if (is_named(names, symbol.st_name, "", name))
+    if (!read_item(image.file, 0, &header, sizeof header) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return image;
+    image.section_headers =
+        part_of(image.file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+    image.section_names = contents_at(&image, header.e_shstrndx);
+    if (find_section(&image, ".symtab", "", &table)) {
+        image.symbols = part_of(image.file, table.sh_offset, table.sh_size);
+        image.symbol_names = contents_at(&image, table.sh_link);
+    }
+    return image;
+}
+
+/* The index of a symbol, or 0. */
+static size_t find_symbol(const struct image *image, const char *name, Elf64_Sym *symbol)
+{
+    for (size_t i = 1; read_item(image->symbols, i, symbol, sizeof *symbol); i++)
+        if (is_named(image->symbol_names, symbol->st_name, "", name))
             return i;
     return 0;
 }
@@ -132,7 +147,8 @@ static void add_parameters(struct bytes section, cJSON *kernel)
 
 static void add_resources(const struct image *image, const char *name, cJSON *kernel)
 {
-    size_t symbol = find_symbol(image, name);
+    Elf64_Sym entry;
+    size_t symbol = find_symbol(image, name, &entry);
     if (!symbol)
         return;
     struct bytes records = contents_of(image, ".nv.info", "");
@@ -143,7 +159,7 @@ static void add_resources(const struct image *image, const char *name, cJSON *ke
 
     Elf64_Shdr shared;
     uint32_t shared_bytes = find_section(image, ".nv.shared.", name, &shared) ? shared.sh_size : 0;
-    if (shared_bytes >= RESERVED_SHARED_BYTES && find_symbol(image, ".nv.reservedSmem.offset0"))
+    if (shared_bytes >= RESERVED_SHARED_BYTES && find_symbol(image, ".nv.reservedSmem.offset0", &entry))
         shared_bytes -= RESERVED_SHARED_BYTES;
     json_set_integer(kernel, "shared_bytes", shared_bytes);
 
@@ -158,14 +174,46 @@ cJSON *cubin_describe_kernel(const void *cubin, size_t len, const char *lowered_
 {
     cJSON *kernel = cJSON_CreateObject();
     json_set_string(kernel, "name", lowered_name);
-    struct image image = {.file = {cubin, len}};
-    Elf64_Ehdr header;
-    if (!read_item(image.file, 0, &header, sizeof header) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
-        return kernel;
-    image.section_headers =
-        part_of(image.file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-    image.section_names = contents_at(&image, header.e_shstrndx);
+    struct image image = open_image(cubin, len);
     add_resources(&image, lowered_name, kernel);
     return kernel;
+}
+
+char *cubin_find_target(const void *cubin, size_t len, const char *variable)
+{
+    struct image image = open_image(cubin, len);
+    Elf64_Sym pointer, target;
+    Elf64_Shdr section;
+    Elf64_Rel relocation; /* which is also how one with an addend begins */
+    if (!find_symbol(&image, variable, &pointer))
+        return NULL;
+    for (size_t i = 0; read_item(image.section_headers, i, &section, sizeof section); i++) {
+        size_t step = section.sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof relocation;
+        if ((section.sh_type != SHT_REL && section.sh_type != SHT_RELA) || section.sh_info != pointer.st_shndx)
+            continue;
+        struct bytes all = contents_at(&image, i);
+        for (size_t at = 0; read_item(part_of(all, at, step), 0, &relocation, sizeof relocation); at += step)
+            if (relocation.r_offset == pointer.st_value &&
+                read_item(image.symbols, ELF64_R_SYM(relocation.r_info), &target, sizeof target) &&
+                target.st_name < image.symbol_names.len)
+                return xstrndup((const char *)image.symbol_names.data + target.st_name, image.symbol_names.len - target.st_name);
+    }
+    return NULL;
+}
+
+bool cubin_add_shared_bytes(const struct buf *cubin, const struct launch *launch, size_t member, size_t index, cJSON *kernel, struct err *err)
+{
+    if (!launch->shared_source)
+        return true;
+    struct image image = open_image(cubin->data, cubin->len);
+    char *name = xasprintf(GLUE_SHARED, member, index);
+    Elf64_Sym variable;
+    int64_t value = 0;
+    if (find_symbol(&image, name, &variable))
+        read_item(part_of(contents_at(&image, variable.st_shndx), variable.st_value, sizeof value), 0, &value, sizeof value);
+    free(name);
+    if (value < 1)
+        return err_set(err, ERR_INPUT, "shared_bytes: %s is not a constant of 0 or more", launch->shared_source);
+    json_set_integer(kernel, "dynamic_shared_bytes", value - 1);
+    return true;
 }

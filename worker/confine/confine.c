@@ -26,7 +26,7 @@ static void allow_installation(struct landlock *rules, const char *prefix)
     if (stat(prefix, &status) == 0 && S_ISREG(status.st_mode))
         landlock_allow(rules, prefix, REACH_READ);
     struct string_list parts = {0};
-    add_matching_folders(&parts, prefix, "{bin,include,lib,lib32,lib64,libexec,targets,*-linux-*}");
+    add_matching_folders(&parts, prefix, "{bin,include,lib,lib32,lib64,libexec,libdevice,targets,*-linux-*}");
     for (size_t i = 0; i < parts.count; i++)
         landlock_allow(rules, parts.items[i], REACH_READ);
     string_list_clear(&parts);
@@ -80,7 +80,7 @@ bool confine(const struct session *session, enum duty duty, struct err *err)
     const struct language *language = session->language;
     /* A compiler, or a driver that runs only device code, gets a list of what it may reach. */
     bool compiler = duty == DUTY_COMPILE && language->has_binary;
-    bool driver = !compiler && language->has_device_code;
+    bool driver = !compiler && !language->has_host_code;
     if (stays_free(duty, compiler, driver))
         return true;
     struct landlock rules;

@@ -1,7 +1,8 @@
-/* Turning a plan into launches of a loaded module. */
+/* Turning a plan into launches of loaded code. */
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/glue/glue.h"
 #include "worker/cuda/gpu.h"
 
 enum {
@@ -30,18 +31,24 @@ static bool set_attribute(struct gpu *gpu, CUfunction function, CUfunction_attri
     return driver_check_config(&gpu->driver, code, what, failure);
 }
 
+static CUlaunchAttributeValue *add_attribute(struct gpu_launch *launch, CUlaunchAttributeID id)
+{
+    CUlaunchAttribute *attribute = &launch->attributes[launch->config.numAttrs++];
+    launch->config.attrs = launch->attributes;
+    attribute->id = id;
+    return &attribute->value;
+}
+
 static bool set_cluster(struct gpu *gpu, const struct plan_launch *planned, struct gpu_launch *out,
                         struct failure *failure)
 {
     const int64_t *cluster = planned->cluster;
     int64_t blocks = cluster[0] * cluster[1] * cluster[2], compiled_blocks = 1;
     if (blocks > 1) {
-        out->cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-        out->cluster.value.clusterDim.x = (unsigned)cluster[0];
-        out->cluster.value.clusterDim.y = (unsigned)cluster[1];
-        out->cluster.value.clusterDim.z = (unsigned)cluster[2];
-        out->config.attrs = &out->cluster;
-        out->config.numAttrs = 1;
+        CUlaunchAttributeValue *value = add_attribute(out, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+        value->clusterDim.x = (unsigned)cluster[0];
+        value->clusterDim.y = (unsigned)cluster[1];
+        value->clusterDim.z = (unsigned)cluster[2];
     }
     if (gpu->device->compute_capability < FIRST_CLUSTER_CAPABILITY)
         return true;
@@ -71,10 +78,12 @@ static int64_t shared_bytes_allowed(const struct gpu *gpu, const struct gpu_laun
     return most;
 }
 
-static bool bind_launch(struct gpu *gpu, const struct plan *plan, const char *name,
+static bool bind_kernel(struct gpu *gpu, const struct plan *plan, const struct binary *binary,
                         struct failure *failure)
 {
     const struct plan_launch *planned = &plan->launches[gpu->launch_count];
+    const char *name = binary_kernel_name(binary, gpu->launch_count);
+    int64_t shared_bytes = plan_shared_bytes(plan, gpu->launch_count, json_get(binary->json, "kernels"));
     struct gpu_launch *out = &gpu->launches[gpu->launch_count++];
     *out = (struct gpu_launch){
         .kernel = planned->launch->kernel,
@@ -84,7 +93,7 @@ static bool bind_launch(struct gpu *gpu, const struct plan *plan, const char *na
                    .blockDimX = (unsigned)planned->block[0],
                    .blockDimY = (unsigned)planned->block[1],
                    .blockDimZ = (unsigned)planned->block[2],
-                   .sharedMemBytes = (unsigned)planned->shared_bytes},
+                   .sharedMemBytes = (unsigned)shared_bytes},
         .values = arguments_of_launch(&gpu->arguments, planned->launch),
     };
     CUresult code = gpu->driver.cuModuleGetFunction(&out->function, gpu->module, name);
@@ -93,11 +102,46 @@ static bool bind_launch(struct gpu *gpu, const struct plan *plan, const char *na
     if (!driver_check_config(&gpu->driver, code, "loading the kernel", failure) ||
         !check_parameters(gpu, plan, planned->launch, out->function, failure))
         return false;
-    if (planned->shared_bytes > shared_bytes_allowed(gpu, out) &&
+    if (shared_bytes > shared_bytes_allowed(gpu, out) &&
         !set_attribute(gpu, out->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                       planned->shared_bytes, "too much dynamic shared memory", failure))
+                       shared_bytes, "too much dynamic shared memory", failure))
         return false;
+    if (planned->cooperative)
+        add_attribute(out, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)->cooperative = 1;
+    if (planned->programmatic)
+        add_attribute(out, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)->programmaticStreamSerializationAllowed = 1;
     return set_cluster(gpu, planned, out, failure);
+}
+
+static bool bind_stream(struct gpu *gpu, const struct plan *plan, struct failure *failure)
+{
+    const struct launch *timed = plan->launches[plan->launch_count - 1].launch;
+    if (!gpu->stream && !(DRIVER_CALL(&gpu->driver, failure, cuStreamCreate, &gpu->stream, CU_STREAM_DEFAULT) &&
+                          DRIVER_CALL(&gpu->driver, failure, cuEventCreate, &gpu->joined, CU_EVENT_DISABLE_TIMING)))
+        return false;
+    for (size_t i = 0; i < plan->job->argument_count; i++)
+        if (plan->job->arguments[i].kind == ARGUMENT_STREAM)
+            *(CUstream *)gpu->arguments.values[i] = gpu->stream;
+    gpu->timed_stream = NULL;
+    for (size_t i = 0; i < timed->arg_count; i++)
+        if (plan->job->arguments[timed->args[i]].kind == ARGUMENT_STREAM)
+            gpu->timed_stream = gpu->stream;
+    return true;
+}
+
+static bool bind_launchers(struct gpu *gpu, const struct plan *plan, const struct binary *binary, struct failure *failure)
+{
+    if (!bind_stream(gpu, plan, failure) || !launcher_open(&gpu->launcher, binary, plan, &gpu->arguments, failure))
+        return false;
+    for (size_t i = 0; i < plan->launch_count; i++) {
+        const struct launch *launch = plan->launches[i].launch;
+        isotune_entry *entry = launcher_find(&gpu->launcher, binary_kernel_name(binary, i));
+        if (!entry)
+            return err_set(&failure->err, ERR_MACHINE, "the compiled code lacks %s", launch->kernel);
+        gpu->launches[gpu->launch_count++] = (struct gpu_launch){
+            .kernel = launch->kernel, .entry = entry, .values = arguments_of_launch(&gpu->arguments, launch)};
+    }
+    return true;
 }
 
 static CUtensorMapDataType tensor_type(enum dtype type)
@@ -164,21 +208,17 @@ static bool is_passed(const struct plan *plan, size_t index)
     return false;
 }
 
-static bool bind_argument(struct gpu *gpu, const struct plan *plan, const struct binary *binary,
+static bool copy_to_symbol(struct gpu *gpu, const struct plan *plan, const char *symbol,
                           const struct buffer *buffers, size_t index, struct failure *failure)
 {
-    const struct argument *argument = &plan->job->arguments[index];
-    const char *symbol =
-        argument->symbol ? json_string(json_get(binary->json, "symbols"), argument->symbol, NULL)
-                         : NULL;
-    if (argument->kind == ARGUMENT_TENSOR_MAP && (symbol || is_passed(plan, index)) &&
-        !encode_tensor_map(gpu, plan, index, buffers, failure))
+    CUdeviceptr target = 0;
+    size_t room = 0;
+    CUresult code = CUDA_SUCCESS;
+    if (!glue_is_for_launchers(plan))
+        code = gpu->driver.cuModuleGetGlobal(&target, &room, gpu->module, symbol);
+    else if (!launcher_call(&gpu->launcher, launcher_find(&gpu->launcher, symbol), (void *[]){&target, &room},
+                            plan->job->arguments[index].symbol, failure))
         return false;
-    if (!symbol)
-        return true;
-    CUdeviceptr target;
-    size_t room;
-    CUresult code = gpu->driver.cuModuleGetGlobal(&target, &room, gpu->module, symbol);
     /* The compiler may drop a variable that this config never reads. */
     return code == CUDA_ERROR_NOT_FOUND ||
            (driver_check(&gpu->driver, code, "cuModuleGetGlobal", failure) &&
@@ -186,18 +226,33 @@ static bool bind_argument(struct gpu *gpu, const struct plan *plan, const struct
                                      target, room, failure));
 }
 
+static const char *symbol_of(const struct argument *argument, const struct binary *binary)
+{
+    return argument->symbol ? json_string(json_get(binary->json, "symbols"), argument->symbol, NULL) : NULL;
+}
+
 bool gpu_bind(struct backend *backend, const struct plan *plan, const struct binary *binary,
               const struct buffer *buffers, struct failure *failure)
 {
     struct gpu *gpu = gpu_of(backend);
+    const struct job *job = plan->job;
     gpu_unbind(gpu);
+    gpu->layout_count = plan_layout_count(plan);
     arguments_build(&gpu->arguments, plan, buffers);
-    for (size_t i = 0; i < plan->launch_count; i++)
-        if (!bind_launch(gpu, plan, binary_kernel_name(binary, i), failure))
+    for (size_t i = 0; i < job->argument_count; i++)
+        if (job->arguments[i].kind == ARGUMENT_TENSOR_MAP && (symbol_of(&job->arguments[i], binary) || is_passed(plan, i)) &&
+            !encode_tensor_map(gpu, plan, i, buffers, failure))
             return false;
-    for (size_t i = 0; i < plan->job->argument_count; i++)
-        if (!bind_argument(gpu, plan, binary, buffers, i, failure))
+    if (glue_is_for_launchers(plan) && !bind_launchers(gpu, plan, binary, failure))
+        return false;
+    while (gpu->launch_count < plan->launch_count)
+        if (!bind_kernel(gpu, plan, binary, failure))
             return false;
+    for (size_t i = 0; i < job->argument_count; i++) {
+        const char *symbol = symbol_of(&job->arguments[i], binary);
+        if (symbol && !copy_to_symbol(gpu, plan, symbol, buffers, i, failure))
+            return false;
+    }
     return true;
 }
 
@@ -206,5 +261,4 @@ void gpu_unbind(struct gpu *gpu)
     while (gpu->launch_count > 0)
         free(gpu->launches[--gpu->launch_count].values);
     arguments_clear(&gpu->arguments);
-    gpu->gate_us = 0;
 }

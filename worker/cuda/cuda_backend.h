@@ -5,8 +5,8 @@
 #include "worker/run/backend.h"
 #include "worker/session.h"
 
-/* Makes a context on the first visible GPU, which `device` describes and must outlive it. */
-struct backend *cuda_backend_open(const struct device *device, struct failure *failure);
+/* Makes a context on the first visible GPU, which the session's job describes. */
+struct backend *cuda_backend_open(struct session *session, struct failure *failure);
 /* Adds to those members of a probe's answer. False, with the reason, if there is no usable GPU. */
 bool cuda_probe(cJSON *devices, cJSON *toolchain, cJSON *watch, struct err *err);
 /* The `hold` role: keeps the driver initialised, without a context, until the stream closes. */

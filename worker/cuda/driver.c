@@ -26,6 +26,8 @@ bool driver_open(struct driver *driver, struct failure *failure)
                            CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10, entries[i].name);
         memcpy((char *)driver + entries[i].offset, &function, sizeof function);
     }
+    *(void **)&driver->cuCtxRecordEvent = dlsym(driver->library, "cuCtxRecordEvent");
+    *(void **)&driver->cuCtxWaitEvent = dlsym(driver->library, "cuCtxWaitEvent");
     return DRIVER_CALL(driver, failure, cuInit, 0);
 }
 

@@ -24,6 +24,9 @@
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuCtxSetCurrent)                                                                             \
     X(cuCtxResetPersistingL2Cache)                                                                 \
+    X(cuCtxSynchronize) \
+    X(cuStreamCreate) \
+    X(cuStreamWaitEvent) \
     X(cuStreamSynchronize)                                                                         \
     X(cuMemGetInfo)                                                                                \
     X(cuMemGetAllocationGranularity)                                                               \
@@ -57,6 +60,9 @@
 struct driver {
     void *library; /* NULL if it could not be loaded */
     DRIVER_FUNCTIONS(DRIVER_MEMBER)
+    /* NULL before CUDA 12.5. */
+    CUresult (*cuCtxRecordEvent)(CUcontext context, CUevent event);
+    CUresult (*cuCtxWaitEvent)(CUcontext context, CUevent event);
 };
 
 /* Loads and initialises the driver, for the rest of the process's life. */

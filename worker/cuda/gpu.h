@@ -2,31 +2,42 @@
 #ifndef ISOTUNE_GPU_H
 #define ISOTUNE_GPU_H
 
-#include "worker/cuda/driver.h"
-#include "worker/run/arguments.h"
+#include "worker/cuda/launcher.h"
 
 struct gpu_launch {
     const char *kernel;
+    isotune_entry *entry; /* of a launcher, which has none of the next three */
     CUfunction function;
     CUlaunchConfig config;
-    CUlaunchAttribute cluster;
+    CUlaunchAttribute attributes[3];
     void **values;
 };
 
-/* Everything goes through the default stream, which keeps it in order and costs nothing to make. */
+/* What launch.c has learnt of how long the host takes to queue the loaded code. */
+struct gate {
+    word us;
+    int late_count; /* in a row */
+    bool is_waited_for;
+};
+
+/* All of our own goes through the default stream, which keeps it in order and costs nothing to make. */
 struct gpu {
     struct backend backend;
     struct driver driver;
     const struct device *device;
     CUdevice handle;
-    CUevent started, stopped;
+    CUcontext context;
+    CUevent started, stopped, joined;
+    CUstream stream;       /* for arguments of that type; made with `joined`, at the first launcher */
+    CUstream timed_stream; /* that one if the launcher takes it, else the default */
+    struct launcher launcher;
     CUfunction task_kernel;
     CUdeviceptr findings;
     CUmodule module;
     struct arguments arguments;
     struct gpu_launch launches[JOB_MAX_LAUNCHES];
-    size_t launch_count;
-    word gate_us;
+    size_t launch_count, layout_count;
+    struct gate gate;
 };
 
 static inline struct gpu *gpu_of(struct backend *backend)
@@ -52,5 +63,9 @@ bool gpu_download(struct backend *backend, void *out, word source, size_t bytes,
 bool gpu_bind(struct backend *backend, const struct plan *plan, const struct binary *binary,
               const struct buffer *buffers, struct failure *failure);
 void gpu_unbind(struct gpu *gpu);
+
+/* launch.c */
+bool gpu_lay_out(struct backend *backend, struct failure *failure);
+bool gpu_launch(struct backend *backend, bool gated, struct sample *out, struct failure *failure);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/glue/glue.h"
 #include "common/source/host_code.h"
 #include "common/source/names.h"
 #include "worker/compile/compile.h"
@@ -15,12 +16,14 @@
 #include "worker/cuda/nvrtc_reads.h"
 #include "worker/cuda/nvrtc_shims.h"
 #include "worker/cuda/support.h"
+#include "worker/cuda/toolkit.h"
 
 enum {
     HEAP_STEP_BYTES = 32 << 20
 };
 /* The file that NVRTC blames for errors in name expressions. */
 #define NAME_MAP "__nv_name_map"
+#define NVRTC_GLUE "isotune/glue"
 
 struct unit {
     const struct nvrtc *nvrtc;
@@ -30,7 +33,7 @@ struct unit {
     struct string_list folders; /* of the toolkit's headers */
     struct headers headers;
     struct string_list names;        /* the launches' kernels, then "&symbol" for each symbol */
-    bool prelude, integers, minimal; /* short cuts, until they get in the way */
+    bool prelude, integers, minimal, checks; /* short cuts, until they get in the way */
     nvrtcProgram program;
     char *log;
 };
@@ -51,6 +54,11 @@ static bool read_inputs(struct unit *unit, struct err *err)
         return false;
     source_place_macros(plan, buf_text(&unit->source), &unit->macros_before, &unit->macros_after);
     headers_collect(&unit->headers, unit->job, buf_text(&unit->macros_before), &unit->folders);
+    struct buf glue = {0};
+    glue_write_prologue(plan, &glue);
+    string_list_add(&unit->headers.names, NVRTC_GLUE);
+    string_list_add(&unit->headers.texts, glue.data);
+    buf_clear(&glue);
     for (size_t i = 0; i < plan->launch_count; i++)
         string_list_add(&unit->names, plan->launches[i].launch->kernel);
     for (size_t i = 0; i < unit->job->argument_count; i++) {
@@ -79,19 +87,29 @@ static void make_options(const struct unit *unit, struct string_list *options)
     for (size_t i = 0; unit->plan && i < job->include_dirs.count; i++)
         string_list_printf(options, "-I%s",
                            *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
-    for (size_t i = 0; unit->plan && i < job->options.count; i++)
-        string_list_add(options, job->options.items[i]);
+    for (size_t i = 0; unit->plan && i < unit->plan->options.count; i++)
+        string_list_add(options, unit->plan->options.items[i]);
     for (size_t i = 0; i < unit->folders.count; i++)
         string_list_printf(options, "-I%s", unit->folders.items[i]);
 }
 
+/* The macros are not options, since NVRTC's built-in header would see those. */
+static char *write_text(const struct unit *unit)
+{
+    struct buf text = {0};
+    buf_printf(&text, "%s%s%s%s\n#line 1\n%s\n\n%s", unit->checks ? "#include <" NVRTC_GLUE ">\n" : "", unit->prelude ? NVRTC_PRELUDE : "",
+               unit->integers ? NVRTC_PRELUDE_INTEGERS : "", buf_text(&unit->macros_before),
+               buf_text(&unit->source), buf_text(&unit->macros_after));
+    if (unit->checks)
+        glue_write_checks(unit->plan, &text);
+    if (unit->plan)
+        glue_write_shared_bytes(unit->plan, 0, &text);
+    return buf_take(&text);
+}
+
 static nvrtcResult create_program(struct unit *unit)
 {
-    /* The macros are not options, since NVRTC's built-in header would see those. */
-    char *text =
-        xasprintf("%s%s%s\n#line 1\n%s\n\n%s", unit->prelude ? NVRTC_PRELUDE : "",
-                  unit->integers ? NVRTC_PRELUDE_INTEGERS : "", buf_text(&unit->macros_before),
-                  buf_text(&unit->source), buf_text(&unit->macros_after));
+    char *text = write_text(unit);
     const struct headers *headers = &unit->headers;
     nvrtcResult result = unit->nvrtc->CreateProgram(
         &unit->program, text, unit->plan ? unit->plan->source : "support.cu",
@@ -153,6 +171,8 @@ static bool *suspect_short_cut(struct unit *unit, const char *error)
     if (strstr(error, "static assertion") || strstr(error, "#error") ||
         strncmp(error, "ptxas", 5) == 0)
         return NULL;
+    if (unit->checks && (strstr(error, GLUE_FILE) == error || strstr(error, NVRTC_GLUE) == error))
+        return &unit->checks; /* the name map tells better what is wrong with a name */
     bool in_prelude = strncmp(error, "isotune/", 8) == 0 || strstr(error, "of isotune/");
     if (unit->integers && is_redeclaration(error) && strstr(error, "isotune/stdint.h"))
         return &unit->integers;
@@ -172,34 +192,6 @@ static bool drop_short_cut(struct unit *unit)
     if (short_cut)
         *short_cut = false;
     return short_cut != NULL;
-}
-
-static bool uses_macro(const struct job *job, const char *expression)
-{
-    for (size_t i = 0; i < job->parameter_count; i++)
-        if (source_mentions(expression, job->parameters[i].name))
-            return true;
-    for (size_t i = 0; i < job->define_count; i++)
-        if (source_mentions(expression, job->defines[i].name))
-            return true;
-    return false;
-}
-
-/* A name that is wrong only for some values, as with a disabled template, is the config's fault. */
-static bool is_wrong_for_all(const struct job *job, const char *expression, const char *message)
-{
-    if (!uses_macro(job, expression))
-        return true;
-    const char *unknown = strstr(message, "has no member \"");
-    if (!unknown && strstr(message, "is undefined"))
-        unknown = strstr(message, "identifier \"");
-    if (!unknown)
-        return false;
-    unknown = strchr(unknown, '"') + 1;
-    char *word = xstrndup(unknown, strcspn(unknown, "\""));
-    bool written = source_mentions(expression, word);
-    free(word);
-    return written;
 }
 
 /* The line after an error in the name map quotes the expression. */
@@ -223,7 +215,7 @@ static bool check_names(const struct unit *unit, struct err *err)
     if (message && strncmp(error, NAME_MAP, strlen(NAME_MAP)) == 0 && unit->names.count) {
         const char *name = blamed_name(unit, error);
         bool symbol = name[0] == '&';
-        if (is_wrong_for_all(unit->job, name, message))
+        if (glue_is_wrong_for_all(unit->job, name, message))
             fine = err_set(err, ERR_INPUT, "%s has no %s '%s' (%s)", unit->plan->source,
                            symbol ? "__constant__ or __device__ variable" : "kernel", name + symbol,
                            message + 2);
@@ -248,7 +240,7 @@ static bool take_failure(const struct unit *unit, nvrtcResult result, struct pro
                        strstr(detail, "gpu-architecture") ? "arch" : "options", detail,
                        arch_of(unit->job));
     else if (unit->plan && result == NVRTC_ERROR_COMPILATION)
-        done = check_names(unit, err) && product_fail(product, unit->log, detail);
+        done = glue_check_arguments(unit->plan, unit->log, err) && glue_check_names(unit->plan, detail, err) && check_names(unit, err) && product_fail(product, unit->log, detail);
     else
         done = err_set(err, ERR_MACHINE, "NVRTC failed with %s: %s", reason, detail);
     free(detail);
@@ -272,10 +264,14 @@ static bool take_cubin(const struct unit *unit, struct product *product, struct 
         result = nvrtc->GetLoweredName(unit->program, name, &lowered);
         if (result != NVRTC_SUCCESS)
             break;
-        if (i < unit->plan->launch_count)
-            product_add_kernel(product, cubin_describe_kernel(product->code.data, size, lowered));
-        else
+        if (i >= unit->plan->launch_count) {
             product_add_symbol(product, name + 1, lowered);
+            continue;
+        }
+        cJSON *kernel = cubin_describe_kernel(product->code.data, size, lowered);
+        product_add_kernel(product, kernel);
+        if (!cubin_add_shared_bytes(&product->code, unit->plan->launches[i].launch, 0, i, kernel, err))
+            return false;
     }
     return result == NVRTC_SUCCESS ||
            err_set(err, ERR_MACHINE, "NVRTC failed with %s", nvrtc->GetErrorString(result));
@@ -289,6 +285,7 @@ static bool drop_host_code(struct unit *unit)
     buf_puts(&roots, unit->plan->macros);
     for (size_t i = 0; i < unit->names.count; i++)
         buf_printf(&roots, "%s\n", unit->names.items[i]);
+    glue_write_shared_bytes(unit->plan, 0, &roots);
     bool dropped = host_code_blank(unit->source.data, buf_text(&roots));
     buf_clear(&roots);
     return dropped;
@@ -319,7 +316,8 @@ bool compile_cuda(const struct compilation *compilation, struct product *product
                         .job = compilation->job,
                         .plan = compilation->plan,
                         .prelude = true,
-                        .integers = true};
+                        .integers = true,
+                        .checks = compilation->plan};
     if (!unit.nvrtc)
         return false;
     prepare_heap();
@@ -327,7 +325,7 @@ bool compile_cuda(const struct compilation *compilation, struct product *product
     nvrtc_reads_record(&product->reads);
     bool done = read_inputs(&unit, err) && compile_unit(&unit, product, err);
     nvrtc_reads_record(NULL);
-    nvrtc_reads_rename(&product->reads, unit.nvrtc->toolkit);
+    toolkit_rename_reads(&product->reads, unit.nvrtc->toolkit, "toolkit");
     if (unit.program)
         unit.nvrtc->DestroyProgram(&unit.program);
     free(unit.log);

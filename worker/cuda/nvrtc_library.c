@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
 #include "common/base/mem.h"
+#include "worker/cuda/toolkit.h"
 
 enum {
     FIRST_WITH_CACHE = 1209
@@ -14,42 +14,13 @@ enum {
 
 static const char *const LIBRARY_NAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
 
-/* Where pip installs: for the environment that holds this program, then for those on the PATH. */
-static void add_site_packages(struct string_list *sites)
-{
-    struct string_list bins = {0};
-    char *own = file_beside_program(".");
-    string_list_add(&bins, own);
-    string_list_split(&bins, getenv("PATH"), ":");
-    for (size_t i = 0; i < bins.count; i++)
-        if (bins.items[i][0] == '/') /* the current folder may be a client's snapshot */
-            add_matching_folders(sites, bins.items[i],
-                                 "../{lib,lib64}/python3*/{site,dist}-packages");
-    string_list_clear(&bins);
-    free(own);
-}
-
-/* Toolkits come before pip's packages, of which torch brings only some of the headers. */
-static void add_homes(struct string_list *homes)
-{
-    const char *toolkits[] = {getenv("CUDA_HOME"), ISOTUNE_CUDA_HOME, "/usr/local/cuda"};
-    for (size_t i = 0; i < COUNT_OF(toolkits); i++)
-        if (toolkits[i] && *toolkits[i])
-            string_list_add(homes, toolkits[i]);
-    struct string_list sites = {0};
-    add_site_packages(&sites);
-    for (size_t i = 0; i < sites.count; i++) /* CUDA 13's folder, and CUDA 12's */
-        add_matching_folders(homes, sites.items[i], "nvidia/{cu13,cuda_nvrtc}");
-    string_list_clear(&sites);
-}
-
 /* In the order of trial. A bare name is for the loader's own search. */
 static void add_library_paths(struct string_list *paths)
 {
     for (size_t i = 0; i < COUNT_OF(LIBRARY_NAMES); i++)
         string_list_add(paths, LIBRARY_NAMES[i]);
     struct string_list homes = {0};
-    add_homes(&homes);
+    toolkit_add_homes(&homes);
     for (size_t home = 0; home < homes.count; home++) {
         for (size_t i = 0; i < COUNT_OF(LIBRARY_NAMES); i++) {
             string_list_printf(paths, "%s/lib64/%s", homes.items[home], LIBRARY_NAMES[i]);
@@ -85,7 +56,7 @@ static char *find_toolkit(const char *library_folder)
     string_list_printf(&homes, "%s/..", library_folder);
     string_list_printf(&homes, "%s/../..", library_folder);
     string_list_printf(&homes, "%s/../../cuda_runtime", library_folder);
-    add_homes(&homes);
+    toolkit_add_homes(&homes);
     char *toolkit = NULL;
     for (size_t i = 0; !toolkit && i < homes.count; i++)
         if (has_header(homes.items[i], "cuda_fp16.h"))
@@ -183,9 +154,9 @@ char *nvrtc_release(struct string_list *watch)
     struct err err;
     const struct nvrtc *nvrtc = nvrtc_load(&err);
     string_list_add(watch, "/etc/ld.so.cache");
-    add_site_packages(watch);
+    toolkit_add_site_packages(watch);
     if (!nvrtc) {
-        add_homes(watch);
+        toolkit_add_homes(watch);
         return NULL;
     }
     string_list_add(watch, nvrtc->path);
@@ -204,7 +175,7 @@ cJSON *nvrtc_outside(struct string_list *watch)
     struct err err;
     const struct nvrtc *nvrtc = nvrtc_load(&err);
     cJSON *outside = cJSON_CreateObject();
-    add_homes(watch);
+    toolkit_add_homes(watch);
     json_set_string(outside, "toolkit", nvrtc ? nvrtc->toolkit : NULL);
     return outside;
 }

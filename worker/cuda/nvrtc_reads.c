@@ -2,10 +2,7 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-#include "common/base/mem.h"
 
 /* The driver's threads open files too. */
 static _Thread_local struct string_list *recorded;
@@ -13,17 +10,6 @@ static _Thread_local struct string_list *recorded;
 void nvrtc_reads_record(struct string_list *paths)
 {
     recorded = paths;
-}
-
-void nvrtc_reads_rename(struct string_list *paths, const char *toolkit)
-{
-    for (size_t i = 0; toolkit && i < paths->count; i++) {
-        char *path = paths->items[i];
-        if (strncmp(path, toolkit, strlen(toolkit)) != 0 || path[strlen(toolkit)] != '/')
-            continue;
-        paths->items[i] = xasprintf("$toolkit%s", path + strlen(toolkit));
-        free(path);
-    }
 }
 
 static FILE *pass_on(const char *function, const char *path, const char *mode)

@@ -9,7 +9,5 @@
 
 /* Adds to `paths` from now on; NULL ends that. */
 void nvrtc_reads_record(struct string_list *paths);
-/* Names those in the toolkit by their place there, so that a change of toolkit is noticed too. */
-void nvrtc_reads_rename(struct string_list *paths, const char *toolkit);
 
 #endif

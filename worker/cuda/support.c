@@ -1,6 +1,6 @@
 #include "worker/cuda/support.h"
 
-/* mk/support_unit.mk tells Make about these files. */
+/* mk/embedded.mk tells Make about these files. */
 __asm__(".pushsection .rodata\n"
         ".globl isotune_support_text\n"
         ".hidden isotune_support_text\n"

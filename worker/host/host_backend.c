@@ -24,7 +24,7 @@ struct host {
     char library_path[32];
     struct arguments arguments;
     const struct buffer *buffers;
-    size_t buffer_count, call_count;
+    size_t buffer_count, call_count, layout_count;
     struct {
         void (*function)(void **values);
         void **values;
@@ -139,8 +139,9 @@ static void pin_dependencies(void *library)
             (void)dlopen(map->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
-static bool load(struct backend *backend, const struct binary *binary, struct failure *failure)
+static bool load(struct backend *backend, const struct plan *plan, const struct binary *binary, struct failure *failure)
 {
+    (void)plan;
     struct host *host = host_of(backend);
     host->library_fd = fcntl(binary->fd, F_DUPFD_CLOEXEC, 0);
     if (host->library_fd < 0)
@@ -193,6 +194,7 @@ static bool bind_plan(struct backend *backend, const struct plan *plan, const st
     forget_calls(host);
     arguments_build(&host->arguments, plan, buffers);
     host->buffers = buffers;
+    host->layout_count = plan_layout_count(plan);
     host->buffer_count = plan->job->argument_count;
     for (size_t i = 0; i < plan->launch_count; i++) {
         const struct launch *launch = plan->launches[i].launch;
@@ -218,6 +220,16 @@ static long preemptions(void)
     return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nivcsw : 0;
 }
 
+static bool lay_out(struct backend *backend, struct failure *failure)
+{
+    (void)failure;
+    struct host *host = host_of(backend);
+    fault_watch(host->buffers, host->buffer_count);
+    host->calls->function(host->calls->values);
+    fault_watch(NULL, 0);
+    return true;
+}
+
 static bool launch(struct backend *backend, bool gated, struct sample *out, struct failure *failure)
 {
     (void)gated, (void)failure;
@@ -226,7 +238,7 @@ static bool launch(struct backend *backend, bool gated, struct sample *out, stru
     long switches = preemptions();
     int64_t running_ns = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     int64_t wall_ns = nanoseconds(CLOCK_MONOTONIC);
-    for (size_t i = 0; i < host->call_count; i++)
+    for (size_t i = host->layout_count; i < host->call_count; i++)
         host->calls[i].function(host->calls[i].values);
     wall_ns = nanoseconds(CLOCK_MONOTONIC) - wall_ns;
     running_ns = nanoseconds(CLOCK_THREAD_CPUTIME_ID) - running_ns;
@@ -253,6 +265,7 @@ struct backend *host_backend_open(int channel_fd, struct failure *failure)
         .load = load,
         .unload = unload,
         .bind = bind_plan,
+        .lay_out = lay_out,
         .launch = launch,
     };
     if (!fault_install(channel_fd, &failure->err))

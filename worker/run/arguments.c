@@ -15,7 +15,7 @@ static void write_value(unsigned char *value, const struct plan *plan, size_t in
     const struct argument *argument = &plan->job->arguments[index];
     if (argument->kind == ARGUMENT_BUFFER)
         memcpy(value, &buffers[index].address, sizeof(word));
-    else if (argument->kind != ARGUMENT_TENSOR_MAP)
+    else if (plan->arguments[index].image)
         memcpy(value, plan->arguments[index].image, plan->arguments[index].bytes);
     for (size_t i = 0; i < argument->field_count; i++) {
         const struct field *field = &argument->fields[i];

@@ -11,7 +11,7 @@ struct arguments {
     size_t bytes[JOB_MAX_ARGUMENTS];
 };
 
-/* Replaces what was there. Tensor maps are left for the back end to encode. */
+/* Replaces what was there. Tensor maps and streams are left to the back end. */
 void arguments_build(struct arguments *arguments, const struct plan *plan,
                      const struct buffer *buffers);
 /* Pointers to the values that one launch is passed, in its order. The caller frees the array. */

@@ -40,6 +40,8 @@ struct sample {
     double ms;
     bool late;      /* the launches were not all queued in time, so `ms` includes the host's work */
     bool preempted; /* another program had the processor for a good part of it */
+    bool is_launcher; /* the host's work may take any time, so only a sample in time says anything */
+    const char *host_is_timed; /* why no sample of this launcher can leave that work out, or NULL */
 };
 
 struct backend;
@@ -72,13 +74,15 @@ struct backend_calls {
     bool (*collect)(struct backend *backend, struct finding *out, size_t count,
                     struct failure *failure);
 
-    bool (*load)(struct backend *backend, const struct binary *binary, struct failure *failure);
+    bool (*load)(struct backend *backend, const struct plan *plan, const struct binary *binary, struct failure *failure);
     /* Does nothing if nothing is loaded. */
     void (*unload)(struct backend *backend);
     /* Readies the plan's launches and symbols. `buffers` has an entry for each job argument. */
     bool (*bind)(struct backend *backend, const struct plan *plan, const struct binary *binary,
                  const struct buffer *buffers, struct failure *failure);
-    /* Runs them to their end. With `gated`, the time leaves out the cost of queueing them. */
+    /* Runs the layout step to its end, for a plan that has one. */
+    bool (*lay_out)(struct backend *backend, struct failure *failure);
+    /* Runs the others to their end. With `gated`, the time leaves out the cost of queueing them. */
     bool (*launch)(struct backend *backend, bool gated, struct sample *out,
                    struct failure *failure);
 };

@@ -74,10 +74,25 @@ static bool upload_fill(struct run_state *run, const struct buffer *buffer, cons
     return ok;
 }
 
+static bool upload_pointers(struct run_state *run, const struct buffer *table, const struct fill *fill)
+{
+    size_t count = table->bytes / sizeof(word);
+    word *pointers = xcalloc(count, sizeof *pointers);
+    for (size_t i = 0; i < count; i++) {
+        const struct buffer *target = &run->buffers[fill->targets[i % fill->target_count]];
+        pointers[i] = target->address + i / fill->target_count * fill->stride * dtype_size(target->argument->type);
+    }
+    bool ok = run->backend->calls->upload(run->backend, table->address, pointers, table->bytes, &run->failure);
+    free(pointers);
+    return ok;
+}
+
 bool buffer_fill(struct run_state *run, const struct buffer *buffer, const struct fill *fill)
 {
     struct task task = buffer_task(buffer, TASK_SET);
     task.pattern = poison_pattern(task.format, run->poison);
+    if (fill->kind == FILL_POINTERS)
+        return upload_pointers(run, buffer, fill);
     if (fill->kind == FILL_EXPR || fill->kind == FILL_FILE)
         return upload_fill(run, buffer, fill);
     if (fill->kind == FILL_CONSTANT &&
@@ -261,12 +276,12 @@ bool buffers_swap_inputs(struct run_state *run, const struct fd_list *fds)
     return true;
 }
 
-bool buffers_reset(struct run_state *run)
+static bool reset(struct run_state *run, bool with_scratch)
 {
     for (size_t i = 0; i < run->job->argument_count; i++) {
         const struct buffer *buffer = &run->buffers[i];
         int64_t pristine = run->store.kept[i].pristine;
-        if (!buffer->argument || buffer->argument->role == ROLE_IN)
+        if (!buffer->argument || buffer->argument->role == ROLE_IN || (!with_scratch && buffer->argument->role == ROLE_SCRATCH))
             continue;
         if (buffer->bytes > SLOW_FILL_BYTES && run->backend->is_host && !run_phase(run, PHASE_WORK))
             return false;
@@ -275,6 +290,16 @@ bool buffers_reset(struct run_state *run)
             return false;
     }
     return true;
+}
+
+bool buffers_reset(struct run_state *run)
+{
+    return reset(run, true);
+}
+
+bool buffers_reset_outputs(struct run_state *run)
+{
+    return reset(run, false);
 }
 
 bool buffers_are_large(const struct run_state *run)

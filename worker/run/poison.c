@@ -10,11 +10,9 @@ static bool launch_and_compare(struct run_state *run, const struct request *requ
                                const struct fd_list *input_fds, struct finding *findings)
 {
     size_t count = run->job->argument_count;
-    struct backend *backend = run->backend;
     double rough_ms;
     if (!buffers_place(run, input_fds) || !buffers_reset(run) ||
-        !backend->calls->bind(backend, request->plan, &request->binary, run->buffers,
-                              &run->failure) ||
+        !trial_rebind(run, request) ||
         !timing_first_launch(run, &rough_ms) || !run_phase(run, PHASE_WORK))
         return false;
     for (size_t i = 0; i < count; i++)

@@ -13,24 +13,35 @@ enum {
 static const double long_launch_ms = 50;
 static const double throttled_share = 0.75;
 
+bool timing_begin_launch(struct run_state *run)
+{
+    run->launched = true;
+    return run_phase(run, PHASE_LAUNCH);
+}
+
+/* Whatever it writes to the outputs is undone, so that it cannot do the timed work. */
+static bool lay_out(struct run_state *run)
+{
+    return !plan_layout_count(run->plan) ||
+           (run_collect(run, NULL, 0) && timing_begin_launch(run) &&
+            run->backend->calls->lay_out(run->backend, &run->failure) && buffers_reset_outputs(run));
+}
+
 static bool launch(struct run_state *run, bool gated, struct sample *sample)
 {
     *sample = (struct sample){0};
-    if (!run_phase(run, PHASE_LAUNCH))
-        return false;
-    run->launched = true;
     run->backend->shared_poison =
         poison_pattern((struct element_format){.kind = ELEMENT_FLOAT}, run->poison);
-    return run->backend->calls->launch(run->backend, gated, sample, &run->failure);
+    return timing_begin_launch(run) && run->backend->calls->launch(run->backend, gated, sample, &run->failure);
 }
 
 bool timing_first_launch(struct run_state *run, double *rough_ms)
 {
     struct sample sample;
     /* Wait for our own tasks first, so that a fault in one is not blamed on the config. */
-    if (!run_collect(run, NULL, 0) || !launch(run, false, &sample))
+    if (!lay_out(run) || !run_collect(run, NULL, 0) || !launch(run, false, &sample))
         return false;
-    *rough_ms = sample.ms;
+    *rough_ms = sample.is_launcher ? 0 : sample.ms;
     return true;
 }
 
@@ -85,7 +96,7 @@ static bool check_again(struct run_state *run)
 
 bool timing_sample(struct run_state *run, struct sample *sample)
 {
-    return store_flush_cache(run) && launch(run, true, sample);
+    return lay_out(run) && store_flush_cache(run) && launch(run, true, sample);
 }
 
 bool timing_measure(struct run_state *run, struct timing *timing)
@@ -101,9 +112,10 @@ bool timing_measure(struct run_state *run, struct timing *timing)
         if ((unchecked && !check_again(run)) || !buffers_reset(run) || !timing_sample(run, &sample))
             return false;
         unchecked = check_each;
-        if (sample.late && sample.ms < long_launch_ms && late++ < MAX_LATE_SAMPLES)
+        if (sample.late && (sample.is_launcher || sample.ms < long_launch_ms) && late++ < MAX_LATE_SAMPLES)
             continue;
         preempted += sample.preempted;
+        timing->host_is_timed = sample.host_is_timed;
         timing->samples_ms[timing->count++] = sample.ms;
     }
     if (timing->careful && !watch_gpu(run, &after))

@@ -10,6 +10,7 @@ struct timing {
     double best_ms; /* 0 if there is none yet */
     double samples_ms[SAMPLING_MAX_SAMPLES];
     size_t count;
+    const char *host_is_timed; /* as of the last sample */
     const char *suspect; /* why the samples may be disturbed, or NULL */
 };
 
@@ -23,5 +24,7 @@ bool timing_is_enough(const struct timing *timing, double spent_s);
 bool timing_sample(struct run_state *run, struct sample *sample);
 /* Takes the samples, and checks the outputs of the last one; if careful, those of each. */
 bool timing_measure(struct run_state *run, struct timing *timing);
+/* From here on the config's own code runs: its deadline holds, and a fault is its own. */
+bool timing_begin_launch(struct run_state *run);
 
 #endif

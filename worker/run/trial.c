@@ -1,6 +1,7 @@
 #include "worker/run/trial.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "worker/run/buffers.h"
@@ -15,6 +16,15 @@ void trial_unload(struct run_state *run)
     run->loaded.hex[0] = '\0';
 }
 
+bool trial_rebind(struct run_state *run, const struct request *request)
+{
+    struct backend *backend = run->backend;
+    /* A launcher's constructors and its setup may run now. */
+    if (request->plan->launches[0].launch->is_launcher && !(run_collect(run, NULL, 0) && timing_begin_launch(run)))
+        return false;
+    return backend->calls->bind(backend, request->plan, &request->binary, run->buffers, &run->failure);
+}
+
 bool trial_bind(struct run_state *run, const struct request *request)
 {
     struct backend *backend = run->backend;
@@ -22,11 +32,10 @@ bool trial_bind(struct run_state *run, const struct request *request)
         backend->calls->unload(backend);
         if (backend->is_host && !run_phase(run, PHASE_LAUNCH))
             return false;
-        if (!backend->calls->load(backend, &request->binary, &run->failure))
+        if (!backend->calls->load(backend, request->plan, &request->binary, &run->failure))
             return false;
     }
-    return backend->calls->bind(backend, request->plan, &request->binary, run->buffers,
-                                &run->failure);
+    return trial_rebind(run, request);
 }
 
 /* Other data goes to the same addresses, where a config that remembers its answer will show. */
@@ -66,6 +75,14 @@ static bool test_for_replays(struct run_state *run, const struct request *reques
     return ok;
 }
 
+static void warn_of_host_time(const cJSON *request, const char *cause, cJSON *result)
+{
+    bool is_reference = strcmp(json_string(request, "unit", ""), "reference") == 0;
+    char *text = xasprintf("the %s %s, so its times include some of the host's work", is_reference ? "reference" : "launcher", cause);
+    cJSON_AddItemToArray(json_set(result, "warnings", cJSON_CreateArray()), cJSON_CreateString(text));
+    free(text);
+}
+
 bool trial_run(struct run_state *run, const struct request *request, cJSON *result)
 {
     const char *mode = json_string(request->json, "mode", "");
@@ -91,6 +108,8 @@ bool trial_run(struct run_state *run, const struct request *request, cJSON *resu
     cJSON *samples = json_set(result, "samples_ms", cJSON_CreateArray());
     for (size_t i = 0; i < timing.count; i++)
         cJSON_AddItemToArray(samples, json_new_number(timing.samples_ms[i]));
+    if (timing.host_is_timed)
+        warn_of_host_time(request->json, timing.host_is_timed, result);
     json_set_string(result, "suspect", timing.suspect);
     json_set_string(result, "varies", run->varying);
     return true;

@@ -13,6 +13,8 @@ struct request {
 
 /* Loads the code unless it is there, and binds it to buffers that are already reset. */
 bool trial_bind(struct run_state *run, const struct request *request);
+/* The same for code that is loaded, after its buffers have moved. */
+bool trial_rebind(struct run_state *run, const struct request *request);
 /* Unloads the code. */
 void trial_unload(struct run_state *run);
 

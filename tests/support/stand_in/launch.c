@@ -8,6 +8,7 @@
 
 enum {
     TASK_THREADS = 3,
+    MAX_RESIDENT_BLOCKS = 1024,
     DEFAULT_BYTE = 0x3c
 };
 
@@ -20,6 +21,9 @@ struct CUevent_st {
 };
 
 static struct CUevent_st events[8];
+static struct CUstream_st {
+    char unused;
+} only_stream;
 static size_t event_count;
 static long launch_count, gate_count;
 static word shared_poison = FLOAT_POISON; /* tells which poison the next launch finds */
@@ -184,6 +188,13 @@ static CUresult check_geometry(const CUlaunchConfig *config, CUfunction function
     *cluster = 1;
     for (unsigned i = 0; i < config->numAttrs; i++) {
         const CUlaunchAttributeValue *value = &config->attrs[i].value;
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && config->gridDimX > MAX_RESIDENT_BLOCKS)
+            return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE ||
+            config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+            script_log("attribute", ",\"id\":%d", config->attrs[i].id);
+            continue;
+        }
         *cluster = value->clusterDim.x * value->clusterDim.y * value->clusterDim.z;
         if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION || *cluster == 0)
             return CUDA_ERROR_INVALID_VALUE;
@@ -240,6 +251,45 @@ CUresult cuStreamSynchronize(CUstream stream)
     return stream ? CUDA_ERROR_INVALID_HANDLE : launches_finish();
 }
 
+CUresult cuCtxSynchronize(void)
+{
+    return cuStreamSynchronize(NULL);
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    *stream = &only_stream;
+    return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+/* All work is done as it is queued, so nothing has to wait. */
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    return (!stream || stream == &only_stream) && event->recorded && !flags ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuCtxWaitEvent(CUcontext context, CUevent event)
+{
+    (void)context;
+    return cuStreamWaitEvent(NULL, event, 0);
+}
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+    (void)context;
+    return cuEventRecord(event, NULL);
+}
+
+/* For the launchers of tests, which have no runtime: work of that length, and a fault unless 0. */
+void stand_in_work(double ms, int fault);
+void stand_in_work(double ms, int fault)
+{
+    process.clock_ms += ms;
+    process.pending_fault = (CUresult)fault;
+}
+
 CUresult cuCtxResetPersistingL2Cache(void)
 {
     ENTER(NEEDS_CONTEXT);
@@ -250,7 +300,8 @@ CUresult cuCtxResetPersistingL2Cache(void)
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT);
-    if (flags & CU_EVENT_DISABLE_TIMING || event_count == sizeof events / sizeof events[0])
+    (void)flags;
+    if (event_count == sizeof events / sizeof events[0])
         return CUDA_ERROR_INVALID_VALUE;
     *event = &events[event_count++];
     return CUDA_SUCCESS;
@@ -260,7 +311,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);
     *event = (struct CUevent_st){.clock_ms = process.clock_ms, .recorded = true};
-    return stream ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
+    return stream && stream != &only_stream ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
 }
 
 CUresult cuEventQuery(CUevent event)
