@@ -12,6 +12,7 @@ enum usage *usage_of_parameters(const struct job *job, const char *folder)
     enum usage *usages = xcalloc(job->parameter_count + 1, sizeof *usages);
     if (!job->language->has_binary)
         return usages;
+    job = job->base ? job->base : job; /* all problems of a job must get one answer */
     struct code code;
     code_init(&code, job, folder);
     if (job->uses_nvcc)

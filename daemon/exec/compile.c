@@ -1,6 +1,8 @@
 /* Binaries: from the cache, or from a `compile` process. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
@@ -13,58 +15,66 @@
 
 struct compiler {
     struct child child;
-    const struct unit *unit;
-    char *folder; /* passes to the binary */
+    struct digest keys[MAX_BATCH_SIZE];
+    size_t count;
+    char *folder; /* passes to the first binary */
 };
 
-static char *macros_as_read(struct workspace *workspace, const struct unit *unit)
+/* Configs that differ only in parameters that no code uses get one key. */
+static struct recipe recipe_for_config(struct workspace *workspace, const struct plan *plan)
 {
-    if (!unit->config)
-        return xstrdup(unit->plan->macros);
-    char *before = usage_macros(unit->plan, workspace_usages(workspace), USAGE_SOURCE);
-    char *after = usage_macros(unit->plan, workspace_usages(workspace), USAGE_NAMES);
-    char *both = xasprintf("%s\n%s", before, after);
+    const struct order *order = workspace->setup.order;
+    char *before = usage_macros(plan, workspace_usages(workspace), USAGE_SOURCE);
+    char *after = usage_macros(plan, workspace_usages(workspace), USAGE_NAMES);
+    struct plan as_read = *plan;
+    as_read.macros = xasprintf("%s\n%s", before, after);
+    struct recipe recipe = {.key = key_of_binary(plan->job, &as_read, order->files,
+                                                 json_get(order->about, "toolchain"))};
+    if (plan->uses_nvcc) {
+        struct hasher hasher;
+        hasher_init(&hasher);
+        hasher_field(&hasher, before);
+        for (size_t i = 0; i < plan->options.count; i++)
+            hasher_field(&hasher, plan->options.items[i]);
+        recipe.frame = hasher_finish(&hasher);
+    }
+    free(as_read.macros);
     free(before);
     free(after);
-    return both;
+    return recipe;
 }
 
-static struct digest cache_key(struct workspace *workspace, const struct unit *unit)
+struct recipe recipe_for(struct workspace *workspace, const struct unit *unit)
 {
     const struct order *order = workspace->setup.order;
     const struct job *job = unit->problem.job;
     const cJSON *toolchain = json_get(order->about, "toolchain");
+    struct recipe recipe = {0};
+    /* A checker is compiled once for each job, by a compiler that the key may not cover. */
+    if (!job->language->has_binary || unit->kind == UNIT_CHECKER)
+        return recipe;
     struct hasher hasher;
     hasher_init(&hasher);
     hasher_field(&hasher, workspace->setup.executor->supervisor->program_stamp);
-    if (unit->plan) {
-        /* Configs that differ only in parameters that the source never uses share one binary. */
-        struct plan as_read = *unit->plan;
-        as_read.macros = macros_as_read(workspace, unit);
-        hasher_field(&hasher, key_of_binary(job, &as_read, order->files, toolchain).hex);
-        free(as_read.macros);
+    if (unit->config) {
+        recipe = recipe_for_config(workspace, unit->plan);
+        hasher_field(&hasher, recipe.key.hex);
+    } else if (unit->plan) {
+        hasher_field(&hasher, key_of_binary(job, unit->plan, order->files, toolchain).hex);
     } else {
         hasher_field(&hasher, job->device.arch);
         hasher_field(&hasher, json_string(toolchain, "compiler", ""));
     }
-    return hasher_finish(&hasher);
+    recipe.key = hasher_finish(&hasher);
+    return recipe;
 }
 
-/* A checker is compiled once for each job, by a compiler that the key may not cover. */
-static bool is_cached(const struct unit *unit)
-{
-    return unit->problem.job->language->has_binary && unit->kind != UNIT_CHECKER;
-}
-
-struct binary *binary_from_cache(struct workspace *workspace, const struct unit *unit)
+struct binary *binary_from_cache(struct workspace *workspace, const struct digest *key)
 {
     const struct setup *setup = &workspace->setup;
-    if (!is_cached(unit))
-        return NULL;
-    struct digest key = cache_key(workspace, unit);
     struct binary binary = {.fd = -1};
     binary.description =
-        cache_get(setup->executor->state->cache, setup->order->owner, &key, &binary.fd);
+        cache_get(setup->executor->state->cache, setup->order->owner, key, &binary.fd);
     if (!binary.description)
         return NULL;
     struct binary *cached = xmemdup(&binary, sizeof binary);
@@ -99,9 +109,16 @@ bool binary_fits(const struct binary *binary, const struct plan *plan, struct er
     return plan_fits(plan, binary ? json_get(binary->description, "kernels") : NULL, why);
 }
 
+struct binary *binary_share(struct binary *binary)
+{
+    if (binary)
+        binary->other_holders++;
+    return binary;
+}
+
 void binary_free(struct binary *binary)
 {
-    if (!binary)
+    if (!binary || binary->other_holders--)
         return;
     if (binary->fd >= 0)
         close(binary->fd);
@@ -110,38 +127,56 @@ void binary_free(struct binary *binary)
     free(binary);
 }
 
-static struct binary *take_binary(struct compiler *compiler, const cJSON *message,
-                                  struct fd_list *fds)
+/* Takes `fd`. */
+static struct binary *make_binary(struct compiler *compiler, const cJSON *message, size_t place,
+                                  int fd)
 {
-    struct workspace *workspace = compiler->child.workspace;
-    struct binary binary = {json_copy(message), -1, compiler->folder};
+    const struct setup *setup = &compiler->child.workspace->setup;
+    struct binary binary = {
+        .description = message_for_unit(message, place), .fd = fd, .folder = compiler->folder};
     compiler->folder = NULL;
-    if (fds->count)
-        binary.fd = fds->fds[--fds->count];
-    if (is_cached(compiler->unit)) {
-        struct digest key = cache_key(workspace, compiler->unit);
-        cJSON *entry = json_copy(message);
+    if (*compiler->keys[place].hex) {
+        cJSON *entry = json_copy(binary.description);
         json_set(entry, "dependencies", json_copy(compiler->child.dependencies));
-        cache_put(workspace->setup.executor->state->cache, workspace->setup.order->owner, &key,
-                  entry, binary.fd);
+        cache_put(setup->executor->state->cache, setup->order->owner, &compiler->keys[place], entry,
+                  fd);
         cJSON_Delete(entry);
     }
     return xmemdup(&binary, sizeof binary);
 }
 
+/* All binaries of a batch have the same code. False if no descriptors are left for them. */
+static bool take_binaries(struct compiler *compiler, const cJSON *message, struct fd_list *fds,
+                          struct binary **binaries)
+{
+    for (int copy; fds->count && fds->count < compiler->count; fds->fds[fds->count++] = copy)
+        if ((copy = fcntl(fds->fds[0], F_DUPFD_CLOEXEC, 0)) < 0)
+            return false;
+    for (size_t i = 0; i < compiler->count; i++)
+        binaries[i] = make_binary(compiler, message, i, fds->count ? fds->fds[--fds->count] : -1);
+    return true;
+}
+
+static const struct job *job_of(const struct child *child)
+{
+    return child->workspace->setup.order->job;
+}
+
 static void on_message(struct child *child, const cJSON *message, struct fd_list *fds)
 {
     struct compiler *compiler = (struct compiler *)child;
-    struct attempt attempt = {.compile_s = clock_monotonic_s() - child->process->started_s};
-    bool is_result = message_read_result(message, false, &attempt.result);
-    bool is_ok = is_result && attempt.result.outcome == OUTCOME_OK;
-    if (!is_result || (is_ok && fds->count != compiler->unit->problem.job->language->has_binary)) {
+    struct attempt attempt = {.compile_s = clock_monotonic_s() - child->process->started_s,
+                              .peak_bytes = json_number(message, "peak_bytes", 0)};
+    bool is_valid = message_read_result(message, false, &attempt.result);
+    if (is_valid && attempt.result.outcome == OUTCOME_OK)
+        is_valid = fds->count == job_of(child)->language->has_binary &&
+                   message_has_units(message, compiler->count) &&
+                   take_binaries(compiler, message, fds, attempt.binaries);
+    if (!is_valid) {
         process_reject(child->process, "it is not a compile result");
         result_clear(&attempt.result);
         return;
     }
-    if (is_ok)
-        attempt.binary = take_binary(compiler, message, fds);
     child_dismiss(child);
     child_report(child, attempt);
 }
@@ -155,7 +190,7 @@ static bool has_crashed(const struct process_end *end)
 
 static struct attempt judge_death(struct child *child, const struct process_end *end)
 {
-    const struct job *job = ((struct compiler *)child)->unit->problem.job;
+    const struct job *job = job_of(child);
     struct attempt attempt = child_lost("the compiler", end);
     if (end->deadline_hit) {
         char *detail = xasprintf("the compile took more than %g s", job->compile_seconds);
@@ -177,11 +212,13 @@ static void clear(struct child *child)
     state_free_work_folder(((struct compiler *)child)->folder);
 }
 
-struct child *child_start_compiler(struct workspace *workspace, const struct unit *unit,
+struct child *child_start_compiler(struct workspace *workspace, const struct unit *const *units,
+                                   const struct digest *keys, size_t count,
                                    const struct child_events *events, void *context,
                                    struct err *err)
 {
     static const struct child_role ROLE = {"compile", on_message, judge_death, clear};
+    const struct unit *unit = units[0];
     const struct job *job = unit->problem.job;
     char *folder = NULL;
     if ((job->language->builds_in_folder || unit->kind == UNIT_CHECKER) &&
@@ -190,16 +227,18 @@ struct child *child_start_compiler(struct workspace *workspace, const struct uni
     struct compiler *compiler = xcalloc(1, sizeof *compiler);
     *compiler = (struct compiler){
         .child = {.role = &ROLE, .workspace = workspace, .events = events, .context = context},
-        .unit = unit,
+        .count = count,
         .folder = folder};
+    memcpy(compiler->keys, keys, count * sizeof *keys);
     struct child *child = &compiler->child;
     child_start(child, NULL, workspace->server);
     outside_note_compiler(workspace->setup.executor, workspace->setup.order, child->dependencies);
     workspace_add_dependencies(workspace, child->dependencies);
-    cJSON *request = message_for_compile(unit, folder);
+    cJSON *request = message_for_compile(units, count, folder);
     process_send(child->process, request, NULL, 0);
-    process_set_deadline(child->process,
-                         unit->plan ? job->compile_seconds : child_patience_s(child));
+    /* The units of a batch share most of their work. */
+    double limit_s = job->compile_seconds * (double)(count + 1) / 2;
+    process_set_deadline(child->process, unit->plan ? limit_s : child_patience_s(child));
     cJSON_Delete(request);
     return child;
 }

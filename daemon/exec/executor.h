@@ -21,7 +21,8 @@ void executor_wake_within(struct executor *executor, double seconds);
 /* Runs `work` on another thread, and then `on_done` on this one. */
 void executor_offload(struct executor *executor, void (*work)(void *context),
                       void (*on_done)(void *context), void *context);
-bool executor_has_memory_to_compile(const struct executor *executor);
+/* The memory that new processes could have; INFINITY if that is unknown. */
+double executor_available_bytes(const struct executor *executor);
 
 /* A GPU, which the daemons of other users may want too. */
 struct gpu;
@@ -52,6 +53,9 @@ cJSON *workspace_take_dependencies(struct workspace *workspace);
 /* Adds what the text of its files gives reason to warn of. */
 void workspace_review(const struct workspace *workspace, struct string_list *warnings);
 
+/* Whether its configs differ in ways that one compiler can take together. */
+bool workspace_has_batches(struct workspace *workspace);
+
 /* The data that a config runs on. */
 struct problem {
     const struct job *job; /* as evaluated at one set of sizes */
@@ -74,11 +78,25 @@ struct unit {
     struct binary *binary; /* once it is compiled */
 };
 
+enum {
+    MAX_BATCH_SIZE = 4 /* of units that one compiler takes */
+};
+
+/* What a unit's compile has in common with others. An empty digest equals none. */
+struct recipe {
+    struct digest key;   /* those with the same get the same binary, which is cached under it */
+    struct digest frame; /* those of one problem with the same can go to one compiler */
+};
+
+struct recipe recipe_for(struct workspace *workspace, const struct unit *unit);
+
 /* What a compile made. NULL stands for one that made nothing. */
 struct binary;
 
 /* NULL on a miss. */
-struct binary *binary_from_cache(struct workspace *workspace, const struct unit *unit);
+struct binary *binary_from_cache(struct workspace *workspace, const struct digest *key);
+/* For one more holder, who frees it too. */
+struct binary *binary_share(struct binary *binary);
 struct fingerprint binary_fingerprint(const struct binary *binary, const struct plan *plan);
 /* As plan_fits, with what the compiler reported of registers and shared memory. */
 bool binary_fits(const struct binary *binary, const struct plan *plan, struct err *why);
@@ -100,12 +118,13 @@ enum blame {
 /* How one try at a compile or a run ended. Owns all it points to. */
 struct attempt {
     enum blame blame;
-    struct result result;  /* of the first two */
-    struct err error;      /* of the other two */
-    bool needs_diagnosis;  /* a second run can tell where the illegal access was */
-    double compile_s;      /* 0 unless a compiler answered */
-    struct binary *binary; /* of a good compile */
-    struct inputs *inputs; /* of a good run that was to make them */
+    struct result result; /* of the first two */
+    struct err error;     /* of the other two */
+    bool needs_diagnosis; /* a second run can tell where the illegal access was */
+    double compile_s;     /* 0 unless a compiler answered */
+    double peak_bytes;    /* the memory that it took, if it said so */
+    struct binary *binaries[MAX_BATCH_SIZE]; /* of a good compile, one for each unit */
+    struct inputs *inputs;                   /* of a good run that was to make them */
 };
 
 /* A process in a workspace. */
@@ -122,8 +141,9 @@ struct child_events {
 /* The server that forks the workspace's other children. NULL while a preload is still importing. */
 struct child *child_start_interpreter(struct workspace *workspace,
                                       const struct child_events *events, void *context);
-/* Makes one attempt and leaves. Borrows `unit` until then, or until it is killed. */
-struct child *child_start_compiler(struct workspace *workspace, const struct unit *unit,
+/* Makes one attempt at all of the units, which have one frame and these keys, and leaves. */
+struct child *child_start_compiler(struct workspace *workspace, const struct unit *const *units,
+                                   const struct digest *keys, size_t count,
                                    const struct child_events *events, void *context,
                                    struct err *err);
 /* Ready once it has a context on the device. */

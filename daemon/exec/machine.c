@@ -1,15 +1,10 @@
 #include "daemon/exec/machine.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/mem.h"
-
-enum {
-    COMPILE_MEMORY_KIB = 1 << 20
-};
+#include "daemon/exec/memory.h"
 
 struct offload {
     uv_work_t request;
@@ -97,18 +92,8 @@ void executor_offload(struct executor *executor, void (*work)(void *context),
     uv_queue_work(executor->loop, &offload->request, on_thread, on_thread_done);
 }
 
-/* Before version 1.45, libuv's figure for free memory leaves out the page cache. */
-bool executor_has_memory_to_compile(const struct executor *executor)
+double executor_available_bytes(const struct executor *executor)
 {
     (void)executor;
-    static const char FIELD[] = "MemAvailable:";
-    FILE *file = fopen("/proc/meminfo", "re");
-    char line[128];
-    long long available_kib = COMPILE_MEMORY_KIB;
-    while (file && fgets(line, sizeof line, file))
-        if (!strncmp(line, FIELD, strlen(FIELD)))
-            available_kib = strtoll(line + strlen(FIELD), NULL, 10);
-    if (file)
-        fclose(file);
-    return available_kib >= COMPILE_MEMORY_KIB;
+    return memory_available_bytes("");
 }

@@ -44,9 +44,13 @@ static cJSON *request_for(const char *type, const struct unit *unit, const char 
     return request;
 }
 
-cJSON *message_for_compile(const struct unit *unit, const char *folder)
+cJSON *message_for_compile(const struct unit *const *units, size_t count, const char *folder)
 {
-    return request_for("compile", unit, folder);
+    cJSON *request = request_for("compile", units[0], folder);
+    cJSON *more = count > 1 ? json_set(request, "more", cJSON_CreateArray()) : NULL;
+    for (size_t i = 1; i < count; i++)
+        cJSON_AddItemToArray(more, config_to_json(units[i]->problem.job, units[i]->config));
+    return request;
 }
 
 static void attach(cJSON *message, const char *key, const struct binary *binary, int *fds,
@@ -136,6 +140,28 @@ bool message_read_result(const cJSON *message, bool is_timed, struct result *res
         return true;
     result_clear(result);
     return false;
+}
+
+bool message_has_units(const cJSON *message, size_t count)
+{
+    const cJSON *unit;
+    cJSON_ArrayForEach (unit, json_get(message, "more"))
+        if (!cJSON_IsObject(unit) || !--count)
+            return false;
+    return count == 1;
+}
+
+cJSON *message_for_unit(const cJSON *message, size_t place)
+{
+    static const char *const OWN[] = {"digest", "kernels", "symbols"};
+    cJSON *result = json_copy(message);
+    cJSON *more = cJSON_DetachItemFromObjectCaseSensitive(result, "more");
+    for (size_t i = 0; place && i < COUNT_OF(OWN); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(result, OWN[i]);
+    if (place)
+        json_set_all(result, cJSON_GetArrayItem(more, (int)place - 1));
+    cJSON_Delete(more);
+    return result;
 }
 
 struct attempt message_read_error(const cJSON *message)

@@ -8,14 +8,6 @@
 
 static const double CONTEXT_BYTES = 512e6, CONTEXTS_PER_JOB = 3, ROOMY_SHARE = 0.7;
 
-/* A compiler's process, which may outlive its task. */
-struct compilation {
-    struct pipeline *pipeline;
-    struct child *child;
-    struct task *task; /* NULL once it has answered, or the task is dropped */
-    bool is_stuck;
-};
-
 /* The buffers, with the reference's copy of those that are written. */
 static double buffer_bytes(const struct job *job)
 {
@@ -63,6 +55,7 @@ struct pipeline *pipeline_new(struct executor *executor, const struct order *ord
     };
     estimate_memory(&pipeline->work);
     TAILQ_INIT(&pipeline->work.tasks);
+    compiles_init(&pipeline->compiles, &pipeline->work);
     pipeline->pool_count = order->device_count;
     pipeline->pools = xcalloc(pipeline->pool_count, sizeof *pipeline->pools);
     for (size_t i = 0; i < pipeline->pool_count; i++)
@@ -154,21 +147,13 @@ void pipeline_queue(struct pipeline *pipeline, struct task *task)
     wake(pipeline);
 }
 
-static void part_from_task(struct compilation *compilation)
-{
-    compilation->task->compilation = NULL;
-    compilation->task = NULL;
-}
-
 void pipeline_drop(struct pipeline *pipeline, struct task *task)
 {
     TAILQ_REMOVE(&pipeline->work.tasks, task, link);
     if (task->worker)
         pool_release_worker(task->worker);
-    if (task->compilation) {
-        child_kill(task->compilation->child);
-        part_from_task(task->compilation);
-    }
+    if (task->compilation)
+        compiles_leave(task);
     task_free(task);
     wake(pipeline);
 }
@@ -191,88 +176,9 @@ void pipeline_hint(struct pipeline *pipeline, double best_ms, int tasks)
     pipeline->pools[0].foreseen_tasks = tasks;
 }
 
-static void on_compiled(void *context, struct attempt *attempt)
-{
-    struct compilation *compilation = context;
-    struct work *work = &compilation->pipeline->work;
-    struct task *task = compilation->task;
-    part_from_task(compilation);
-    task_settle_compile(task, attempt, &work->trouble);
-    if (task->purpose != PURPOSE_SUPPORT || task->state != TASK_DONE)
-        return;
-    bool is_checker = task->unit.kind == UNIT_CHECKER;
-    char *what = xasprintf(is_checker ? "checker: it does not compile: %s"
-                                      : "the CUDA back end's own kernels do not compile: %s",
-                           result_detail(&task->result));
-    trouble_end_job(&work->trouble, is_checker ? ERR_INPUT : ERR_MACHINE, what);
-    free(what);
-}
-
-static void on_compiler_stuck(void *context)
-{
-    struct compilation *compilation = context;
-    struct pipeline *pipeline = compilation->pipeline;
-    compilation->is_stuck = true;
-    pipeline->stuck_compilers++;
-    if (compilation->task)
-        trouble_give_up(&pipeline->work.trouble, STAGE_COMPILE, "a compiler cannot be killed");
-}
-
-static void on_compiler_gone(void *context)
-{
-    struct compilation *compilation = context;
-    assert(!compilation->task);
-    compilation->pipeline->compilers--;
-    compilation->pipeline->stuck_compilers -= compilation->is_stuck;
-    free(compilation);
-}
-
-static void start_compiler(struct pipeline *pipeline, struct task *task)
-{
-    static const struct child_events EVENTS = {NULL, on_compiled, on_compiler_stuck,
-                                               on_compiler_gone};
-    struct work *work = &pipeline->work;
-    struct compilation *compilation = xcalloc(1, sizeof *compilation);
-    struct err err;
-    *compilation = (struct compilation){.pipeline = pipeline, .task = task};
-    compilation->child =
-        child_start_compiler(work->workspace, &task->unit, &EVENTS, compilation, &err);
-    if (!compilation->child) {
-        trouble_note(&work->trouble, STAGE_COMPILE, err.msg);
-        free(compilation);
-        return;
-    }
-    task->compilation = compilation;
-    task->state = TASK_COMPILING;
-    task->compile_started_s = executor_now_s(work->executor);
-    pipeline->compilers++;
-}
-
-static struct task *next_to_compile(const struct pipeline *pipeline)
-{
-    struct task *task;
-    TAILQ_FOREACH (task, &pipeline->work.tasks, link)
-        if (task->state == TASK_NEW)
-            return task;
-    return NULL;
-}
-
 bool pipeline_wants_compile(const struct pipeline *pipeline)
 {
-    return pipeline_can_start_process(pipeline) && next_to_compile(pipeline);
-}
-
-void pipeline_compile(struct pipeline *pipeline)
-{
-    struct task *task = next_to_compile(pipeline);
-    wake(pipeline);
-    if (task_refuse_if_over_limit(task))
-        return;
-    struct binary *cached = binary_from_cache(pipeline->work.workspace, &task->unit);
-    if (cached)
-        task_set_binary(task, cached);
-    else
-        start_compiler(pipeline, task);
+    return pipeline_can_start_process(pipeline) && compiles_have_waiting(&pipeline->compiles);
 }
 
 static void on_interpreter_ready(void *context)
@@ -303,15 +209,12 @@ static void on_interpreter_gone(void *context)
 
 static void assert_invariants(const struct pipeline *pipeline)
 {
-    int compiling = 0;
     const struct task *task;
     TAILQ_FOREACH (task, &pipeline->work.tasks, link) {
         assert(pipeline->state == PIPELINE_STARTED && task->state != TASK_FAILED);
-        assert((task->state == TASK_COMPILING) == (task->compilation != NULL));
         assert(task->state != TASK_RUNNING || (task->worker && task->is_queued));
-        compiling += task->state == TASK_COMPILING;
     }
-    assert(compiling <= pipeline->compilers && pipeline->stuck_compilers <= pipeline->compilers);
+    compiles_assert_invariants(&pipeline->compiles);
     for (size_t i = 0; i < pipeline->pool_count; i++)
         pool_assert_invariants(&pipeline->pools[i]);
 }
@@ -322,6 +225,7 @@ void pipeline_advance(struct pipeline *pipeline)
                                                on_interpreter_stuck, on_interpreter_gone};
     const struct work *work = &pipeline->work;
     assert_invariants(pipeline);
+    compiles_advance(&pipeline->compiles);
     for (size_t i = 0; i < pipeline->pool_count; i++) {
         if (pipeline_has_left_devices(pipeline))
             pool_drop_inputs(&pipeline->pools[i]);
@@ -365,7 +269,7 @@ struct census pipeline_census(const struct pipeline *pipeline)
 bool pipeline_is_working(const struct pipeline *pipeline)
 {
     struct census census = pipeline_census(pipeline);
-    return census.starting || census.holding_slot || pipeline->compilers ||
+    return census.starting || census.holding_slot || compiles_have_processes(&pipeline->compiles) ||
            (pipeline->interpreter && !pipeline->interpreter_is_ready);
 }
 
@@ -376,5 +280,6 @@ bool pipeline_has_left_devices(const struct pipeline *pipeline)
 
 bool pipeline_has_processes(const struct pipeline *pipeline)
 {
-    return pipeline->compilers || pipeline->interpreter || pipeline_census(pipeline).all;
+    return compiles_have_processes(&pipeline->compiles) || pipeline->interpreter ||
+           pipeline_census(pipeline).all;
 }

@@ -6,10 +6,11 @@
 #ifndef ISOTUNE_DAEMON_EXEC_PIPELINE_H
 #define ISOTUNE_DAEMON_EXEC_PIPELINE_H
 
-#include "daemon/exec/pool.h"
+#include "daemon/exec/compiles.h"
 
 struct pipeline {
     struct work work;
+    struct compiles compiles;
     struct pool *pools; /* one for each of the order's devices */
     size_t pool_count;
     enum {
@@ -19,7 +20,6 @@ struct pipeline {
     } state;
     struct child *interpreter; /* only in a language that has a server */
     bool interpreter_is_ready;
-    int compilers, stuck_compilers; /* processes that have not been reaped */
 };
 
 /* Borrows `order` and the devices, which stand for the order's. `preload` may be NULL. */
@@ -55,8 +55,6 @@ void pipeline_hint(struct pipeline *pipeline, double best_ms, int tasks);
 bool pipeline_is_live(const struct pipeline *pipeline);
 bool pipeline_can_start_process(const struct pipeline *pipeline);
 bool pipeline_wants_compile(const struct pipeline *pipeline);
-/* Starts a compiler only if the limits and the cache give no answer. */
-void pipeline_compile(struct pipeline *pipeline);
 /* NULL if the job does not use that device. */
 struct pool *pipeline_pool(const struct pipeline *pipeline, const struct device *device);
 

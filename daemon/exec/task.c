@@ -19,6 +19,7 @@ static struct task *new_with(struct unit unit, enum purpose purpose)
     *task = (struct task){.unit = unit,
                           .purpose = purpose,
                           .device = ANY_DEVICE,
+                          .batch_limit = MAX_BATCH_SIZE,
                           .state = unit.kind == UNIT_NONE ? TASK_COMPILED : TASK_NEW};
     return task;
 }
@@ -144,20 +145,17 @@ static void retry_after_trouble(struct task *task, const struct attempt *attempt
     free(name);
 }
 
-void task_settle_compile(struct task *task, struct attempt *attempt, struct trouble *trouble)
+void task_settle_compile(struct task *task, const struct attempt *attempt, struct trouble *trouble)
 {
     assert(task->state == TASK_COMPILING);
-    struct result result = result_take(&attempt->result);
-    task->compile_s = attempt->compile_s;
     if (!trouble_judge(trouble, STAGE_COMPILE, attempt))
         retry_after_trouble(task, attempt, STAGE_COMPILE, trouble);
-    else if (result.outcome == OUTCOME_OK)
-        task_set_binary(task, attempt->binary);
+    else if (attempt->result.outcome == OUTCOME_OK)
+        task_set_binary(task, binary_share(attempt->binaries[task->place_in_batch]));
     else if (attempt->blame == BLAME_UNCLEAR && task->unclear_failures++ < UNCLEAR_COMPILE_RETRIES)
         retry(task);
     else
-        finish(task, result_take(&result), ANY_DEVICE);
-    result_clear(&result);
+        finish(task, result_copy(&attempt->result), ANY_DEVICE);
 }
 
 /* Whether a failure has to happen again, in a fresh process, before it counts. */

@@ -54,12 +54,19 @@ struct task {
 
     struct fingerprint fingerprint;
     double compile_started_s;
-    double compile_s; /* 0 unless a compiler answered */
+    double compile_s; /* 0 unless a compiler answered, and for all but one of those who shared it */
     struct result result;
     int ran_on; /* the device of the result, or ANY_DEVICE if it never ran */
 
-    struct compilation *compilation; /* while COMPILING */
-    struct worker *worker;           /* while RUNNING; a finalist keeps it between rounds */
+    struct recipe recipe;
+    bool has_recipe;
+    size_t batch_limit; /* the largest batch that it may be compiled in */
+    /* While COMPILING. */
+    struct compilation *compilation;
+    size_t place_in_batch;
+    bool is_passenger; /* the compile was started for another task with its key */
+
+    struct worker *worker; /* while RUNNING; a finalist keeps it between rounds */
     bool needs_fresh_worker;
     int machine_failures, unclear_failures;
     bool is_diagnosing;
@@ -88,8 +95,8 @@ bool task_may_share_worker(const struct task *task);
 bool task_refuse_if_over_limit(struct task *task);
 /* Takes `binary`. */
 void task_set_binary(struct task *task, struct binary *binary);
-/* These take the attempt's result and binary, and finish the task or set it up for another try. */
-void task_settle_compile(struct task *task, struct attempt *attempt, struct trouble *trouble);
+/* These finish the task or set it up for another try. The second takes the attempt's result. */
+void task_settle_compile(struct task *task, const struct attempt *attempt, struct trouble *trouble);
 void task_settle_run(struct task *task, struct attempt *attempt, int device,
                      struct trouble *trouble);
 

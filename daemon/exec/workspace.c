@@ -121,3 +121,12 @@ const enum usage *workspace_usages(struct workspace *workspace)
     free(files);
     return workspace->usages;
 }
+
+bool workspace_has_batches(struct workspace *workspace)
+{
+    const struct job *job = workspace->setup.order->job;
+    for (size_t i = 0; job->uses_nvcc && i < job->parameter_count; i++)
+        if (workspace_usages(workspace)[i] == USAGE_NAMES && job->parameters[i].count > 1)
+            return true;
+    return false;
+}

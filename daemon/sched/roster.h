@@ -27,6 +27,7 @@ struct roster {
     const struct settings *settings;
     TAILQ_HEAD(ticket_list, ticket) waiting, admitted; /* each in the order of arrival */
     uint64_t turns;
+    double compile_room_bytes; /* the memory that all compilers together may have */
 };
 
 /* Of the live jobs that `wants` accepts: the user who has waited longest, then that user's job. */

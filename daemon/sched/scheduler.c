@@ -1,10 +1,13 @@
 #include "daemon/sched/scheduler.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
+
+static const double LEAST_AVAILABLE_BYTES = 1 << 30;
 
 void scheduler_init(struct scheduler *scheduler, struct executor *executor,
                     const struct settings *settings)
@@ -97,14 +100,29 @@ void scheduler_begin_pass(struct scheduler *scheduler)
     }
 }
 
-/* One that cannot be killed must not hold a core for ever. */
-static int count_compilers(const struct roster *roster)
+static struct load count_compilers(const struct roster *roster)
 {
-    int count = 0;
+    struct load load = {0};
     const struct ticket *ticket;
     TAILQ_FOREACH (ticket, &roster->admitted, link)
-        count += ticket->pipeline->compilers - ticket->pipeline->stuck_compilers;
-    return count;
+        compiles_count(&ticket->pipeline->compiles, &load);
+    return load;
+}
+
+/*
+ * How many more compilers of that size fit. Those that run have taken an unknown part of what is
+ * set aside for them, so the last figure for the room stays until the free memory contradicts it.
+ */
+static int count_room(struct roster *roster, struct load load, double bytes_each)
+{
+    double available = executor_available_bytes(roster->executor);
+    roster->compile_room_bytes =
+        fmin(fmax(roster->compile_room_bytes, available), available + load.bytes);
+    double fitting = available < LEAST_AVAILABLE_BYTES
+                         ? 0
+                         : (roster->compile_room_bytes - load.bytes) / bytes_each;
+    double free_cores = (double)roster->settings->compile_jobs - load.cores;
+    return (int)fmax(fmin(fitting, free_cores), !load.cores); /* one may always run */
 }
 
 static bool wants_compile(const struct ticket *ticket, const void *context)
@@ -116,12 +134,15 @@ static bool wants_compile(const struct ticket *ticket, const void *context)
 static void start_compiles(struct roster *roster)
 {
     struct ticket *ticket;
-    int running;
-    while ((running = count_compilers(roster)) < roster->settings->compile_jobs &&
-           (ticket = roster_pick(roster, TURN_COMPILE, wants_compile, NULL)) &&
-           (!running || executor_has_memory_to_compile(roster->executor))) {
+    struct load load;
+    while ((load = count_compilers(roster)).cores < roster->settings->compile_jobs &&
+           (ticket = roster_pick(roster, TURN_COMPILE, wants_compile, NULL))) {
+        struct compiles *compiles = &ticket->pipeline->compiles;
+        int room = count_room(roster, load, compiles_next_bytes(compiles));
+        if (!room)
+            return;
         roster_note_turn(roster, ticket, TURN_COMPILE);
-        pipeline_compile(ticket->pipeline);
+        compiles_start(compiles, room);
     }
 }
 

@@ -7,6 +7,10 @@ enum {
     CONVINCING_FAILURES = 20
 };
 
+enum {
+    PASSENGERS_PER_CORE = 4
+};
+
 void exploration_init(struct exploration *exploration, struct study *study,
                       struct executor *executor, uint64_t seed, uint64_t cores)
 {
@@ -155,6 +159,16 @@ static void end_job_if_all_fail_alike(struct exploration *exploration)
                (unsigned long long)failures, scores->common_failure);
 }
 
+/* How many more trials would keep every core compiling, in batches if the job has them. */
+static uint64_t room_to_compile(const struct exploration *exploration, const struct flight *flight)
+{
+    uint64_t depth =
+        exploration->cores * compiles_batch_size(&exploration->study->pipeline->compiles);
+    uint64_t most_passengers = PASSENGERS_PER_CORE * exploration->cores;
+    depth += flight->passengers < most_passengers ? flight->passengers : most_passengers;
+    return depth > flight->uncompiled ? depth - flight->uncompiled : 0;
+}
+
 /* Only when a core is free and the devices have little waiting: asked later, the model knows more.
  */
 static void ask_if_there_is_room(struct exploration *exploration, uint64_t contexts_ahead)
@@ -162,13 +176,12 @@ static void ask_if_there_is_room(struct exploration *exploration, uint64_t conte
     struct flight flight = trials_count(&exploration->trials);
     /* A straggler takes none of the budget, so another config races it for its place. */
     uint64_t left = budget_left(exploration), taken = flight.all - flight.stragglers;
+    uint64_t room = room_to_compile(exploration, &flight);
     if (!wants_more(exploration) || searcher_is_busy(exploration->searcher) ||
-        owes_any(exploration) || taken >= left || flight.uncompiled >= exploration->cores ||
-        flight.compiled >= 2 * contexts_ahead)
+        owes_any(exploration) || taken >= left || !room || flight.compiled >= 2 * contexts_ahead)
         return;
-    uint64_t free_cores = exploration->cores - flight.uncompiled;
     trials_charge_unfinished(&exploration->trials);
-    searcher_ask(exploration->searcher, free_cores < left - taken ? free_cores : left - taken);
+    searcher_ask(exploration->searcher, room < left - taken ? room : left - taken);
 }
 
 void exploration_advance(struct exploration *exploration)
@@ -179,7 +192,8 @@ void exploration_advance(struct exploration *exploration)
     const struct pipeline *pipeline = study->pipeline;
     uint64_t contexts_ahead = pipeline->pool_count * (uint64_t)pipeline->work.contexts_ahead;
     trials_advance(&exploration->trials);
-    try_owed(exploration, exploration->cores + contexts_ahead);
+    try_owed(exploration,
+             exploration->cores * compiles_batch_size(&pipeline->compiles) + contexts_ahead);
     end_job_if_all_fail_alike(exploration);
     if (study_has_failed(study))
         return;

@@ -242,6 +242,8 @@ struct flight trials_count(const struct trials *trials)
         flight.uncompiled += trial->task->state < TASK_COMPILED;
         flight.compiled += trial->task->state == TASK_COMPILED;
         flight.forced += trial->is_forced;
+        flight.passengers += trial->task->state == TASK_COMPILING && trial->task->is_passenger &&
+                             trials->study->now_s - trial->task->compile_started_s > STRAGGLER_S;
         flight.stragglers += is_straggler(trials, trial);
     }
     return flight;

@@ -15,9 +15,12 @@ struct trials {
     uint64_t compiles;
 };
 
-/* The trials in flight, counted. A straggler's compile is taking far longer than the usual. */
+/*
+ * The trials in flight, counted. A straggler's compile is taking far longer than the usual. A
+ * passenger waits for another's slow compile, and so keeps no core busy.
+ */
 struct flight {
-    uint64_t all, uncompiled, compiled, forced, stragglers;
+    uint64_t all, uncompiled, compiled, forced, stragglers, passengers;
 };
 
 void trials_init(struct trials *trials, struct study *study, struct searcher *searcher);

@@ -28,7 +28,7 @@ struct workspace {
 
 struct binary {
     struct executor *executor;
-    int code;
+    int id, code;
 };
 
 struct inputs {
@@ -61,7 +61,8 @@ struct offload {
 
 void scripted_init(struct executor *executor, void (*on_pass)(double now_s))
 {
-    *executor = (struct executor){.on_pass = on_pass, .now_s = 1000, .alarm_s = INFINITY};
+    *executor = (struct executor){
+        .on_pass = on_pass, .now_s = 1000, .alarm_s = INFINITY, .memory_bytes = INFINITY};
     TAILQ_INIT(&executor->children);
     TAILQ_INIT(&executor->offloads);
 }
@@ -98,10 +99,13 @@ void executor_offload(struct executor *executor, void (*work)(void *context),
     work(context);
 }
 
-bool executor_has_memory_to_compile(const struct executor *executor)
+double executor_available_bytes(const struct executor *executor)
 {
-    (void)executor;
-    return true;
+    double bytes = executor->memory_bytes;
+    const struct child *child;
+    TAILQ_FOREACH (child, &executor->children, link)
+        bytes -= executor->now_s > child->action.at_s + 1 ? child->action.peak_bytes : 0;
+    return bytes;
 }
 
 static int index_of(const struct device *device)
@@ -175,10 +179,33 @@ void workspace_review(const struct workspace *workspace, struct string_list *war
     (void)workspace, (void)warnings;
 }
 
-struct binary *binary_from_cache(struct workspace *workspace, const struct unit *unit)
+bool workspace_has_batches(struct workspace *workspace)
 {
-    (void)workspace, (void)unit;
+    return workspace->executor->frame_of != NULL;
+}
+
+struct recipe recipe_for(struct workspace *workspace, const struct unit *unit)
+{
+    const struct executor *executor = workspace->executor;
+    struct recipe recipe = {0};
+    if (unit->kind != UNIT_CONFIG || !executor->key_of)
+        return recipe;
+    int id = (int)unit->config[0];
+    snprintf(recipe.key.hex, sizeof recipe.key.hex, "%d", executor->key_of(id));
+    if (executor->frame_of)
+        snprintf(recipe.frame.hex, sizeof recipe.frame.hex, "%d", executor->frame_of(id));
+    return recipe;
+}
+
+struct binary *binary_from_cache(struct workspace *workspace, const struct digest *key)
+{
+    (void)workspace, (void)key;
     return NULL;
+}
+
+struct binary *binary_share(struct binary *binary)
+{
+    return allocate(binary->executor, binary, sizeof *binary);
 }
 
 struct fingerprint binary_fingerprint(const struct binary *binary, const struct plan *plan)
@@ -229,16 +256,15 @@ static void act(struct child *child, const struct unit *unit)
     executor->log[executor->log_count++] = *action;
 }
 
-static struct child *start(struct workspace *workspace, enum action_kind kind, int gpu,
+static struct child *start(struct workspace *workspace, struct action action,
                            const struct unit *unit, const struct child_events *events,
                            void *context)
 {
     struct executor *executor = workspace->executor;
     struct child *child = xcalloc(1, sizeof *child);
-    *child = (struct child){.workspace = workspace,
-                            .events = events,
-                            .context = context,
-                            .action = {.kind = kind, .gpu = gpu, .worker = ++executor->started}};
+    action.worker = ++executor->started;
+    *child = (struct child){
+        .workspace = workspace, .events = events, .context = context, .action = action};
     act(child, unit);
     TAILQ_INSERT_TAIL(&executor->children, child, link);
     return child;
@@ -247,10 +273,11 @@ static struct child *start(struct workspace *workspace, enum action_kind kind, i
 struct child *child_start_interpreter(struct workspace *workspace,
                                       const struct child_events *events, void *context)
 {
-    return start(workspace, IMPORT, -1, NULL, events, context);
+    return start(workspace, (struct action){.kind = IMPORT, .gpu = -1}, NULL, events, context);
 }
 
-struct child *child_start_compiler(struct workspace *workspace, const struct unit *unit,
+struct child *child_start_compiler(struct workspace *workspace, const struct unit *const *units,
+                                   const struct digest *keys, size_t count,
                                    const struct child_events *events, void *context,
                                    struct err *err)
 {
@@ -260,7 +287,16 @@ struct child *child_start_compiler(struct workspace *workspace, const struct uni
     TAILQ_FOREACH (other, &workspace->executor->children, link)
         compilers += other->action.kind == COMPILE && !other->action.is_immortal;
     cr_assert_leq(compilers, workspace->executor->most_compilers);
-    return start(workspace, COMPILE, -1, unit, events, context);
+    struct action action = {.kind = COMPILE, .gpu = -1, .more_count = (int)count - 1};
+    for (size_t i = 1; i < count; i++) {
+        action.more[i - 1] = action.more_codes[i - 1] = (int)units[i]->config[0];
+        cr_assert_eq(units[i]->problem.job, units[0]->problem.job);
+        cr_assert_str_eq(recipe_for(workspace, units[i]).frame.hex,
+                         recipe_for(workspace, units[0]).frame.hex);
+        for (size_t j = 0; j < i; j++)
+            cr_assert_str_neq(keys[i].hex, keys[j].hex);
+    }
+    return start(workspace, action, units[0], events, context);
 }
 
 struct child *child_start_worker(struct workspace *workspace, const struct device *device,
@@ -274,7 +310,7 @@ struct child *child_start_worker(struct workspace *workspace, const struct devic
                       "a context is made during a round of a final");
     }
     cr_assert(!device->exclusive || workspace->executor->gpus[gpu]->is_locked);
-    return start(workspace, CONTEXT, gpu, NULL, events, context);
+    return start(workspace, (struct action){.kind = CONTEXT, .gpu = gpu}, NULL, events, context);
 }
 
 void child_run(struct child *worker, const struct run_request *request)
@@ -308,6 +344,10 @@ void child_run(struct child *worker, const struct run_request *request)
                                      .reference = request->inputs ? request->inputs->reference : -1,
                                      .is_diagnosis = request->is_diagnosis};
     act(worker, request->unit);
+    cr_assert(!executor->key_of || worker->action.id < 0 ||
+                  executor->key_of(request->unit->binary->id) ==
+                      executor->key_of(worker->action.id),
+              "a config runs another's binary");
     bool is_next_round =
         last.id == worker->action.id &&
         (kind == READING ? last.kind == kind
@@ -350,9 +390,12 @@ static struct attempt attempt_of(const struct child *child)
     result->is_general = action->is_general;
     attempt.needs_diagnosis = action->needs_diagnosis;
     if (action->kind == COMPILE) {
-        struct binary binary = {executor, action->code};
         attempt.compile_s = action->seconds;
-        attempt.binary = is_ok ? allocate(executor, &binary, sizeof binary) : NULL;
+        attempt.peak_bytes = action->peak_bytes;
+        for (int i = 0; is_ok && i <= action->more_count; i++)
+            attempt.binaries[i] =
+                binary_share(&(struct binary){executor, i ? action->more[i - 1] : action->id,
+                                              i ? action->more_codes[i - 1] : action->code});
         return attempt;
     }
     result->run = (struct run_facts){.pid = action->worker,

@@ -29,11 +29,12 @@ struct action {
         CHECK
     } kind;
     char job[16];
-    int id;     /* the config's first parameter, or -1 */
-    int gpu;    /* or -1 */
-    int worker; /* a number for each process */
-    int runs;   /* of that worker, with this one */
-    int size;   /* the problem's N */
+    int id;                                   /* the config's first parameter, or -1 */
+    int more[MAX_BATCH_SIZE - 1], more_count; /* the other IDs of a batch */
+    int gpu;                                  /* or -1 */
+    int worker;                               /* a number for each process */
+    int runs;                                 /* of that worker, with this one */
+    int size;                                 /* the problem's N */
     int data_seed;
     int reference; /* the ID of the config that made the expected outputs, or -1 */
     bool is_diagnosis;
@@ -43,9 +44,11 @@ struct action {
     double seconds;
     enum blame blame;
     enum outcome outcome;
-    double time_ms;   /* 1 + id */
-    int code;         /* configs with the same are duplicates; `id` */
-    double spread_ms; /* its samples lie this far to each side too */
+    double time_ms; /* 1 + id */
+    int code;       /* configs with the same are duplicates; `id` */
+    int more_codes[MAX_BATCH_SIZE - 1];
+    double peak_bytes; /* that a compiler reports */
+    double spread_ms;  /* its samples lie this far to each side too */
     bool needs_diagnosis, is_general, is_suspect, has_gaps, fills_gaps;
     bool dies;        /* after its attempt, without being told to */
     bool is_immortal; /* it cannot be killed */
@@ -58,6 +61,9 @@ struct executor {
     bool is_woken;
     struct rng *shuffle; /* if set, several events may come between two passes */
 
+    /* Which IDs share a binary, and which a compiler. With NULL, none do. */
+    int (*key_of)(int id), (*frame_of)(int id);
+    double memory_bytes; /* of which a compiler takes its `peak_bytes`, after a second */
     int most_compilers;
     bool is_locked_by_stranger;
     struct gpu *gpus[MAX_GPUS];

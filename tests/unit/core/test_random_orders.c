@@ -8,13 +8,14 @@
 #include "tests/unit/core/world.h"
 
 enum {
-    SEEDS = 100,
+    SEEDS = 150,
     MAX_JOBS = 4
 };
 
 static struct rng rng;
 static uint64_t seed;
 static double trouble_rate;
+static int batches;
 
 static bool chance(double probability)
 {
@@ -40,6 +41,23 @@ static double time_of(int id)
     return 1 + (double)(rng_mix(seed * 7 + (uint64_t)code_of(id)) % 20);
 }
 
+static int frame_of(int id)
+{
+    return (int)(rng_mix(seed * 3 + (uint64_t)code_of(id)) % 2);
+}
+
+static void script_batch(struct action *action)
+{
+    for (int i = 0; i < action->more_count; i++) {
+        action->more_codes[i] = code_of(action->more[i]);
+        if (nature_of(action->more[i]) == OUTCOME_COMPILE_ERROR)
+            action->outcome = OUTCOME_COMPILE_ERROR;
+    }
+    if (action->more_count && chance(0.1))
+        action->blame = chance(0.5) ? BLAME_JOB : BLAME_UNCLEAR;
+    batches += action->more_count > 0;
+}
+
 static void script(struct action *action)
 {
     enum outcome nature = action->id < 0 ? OUTCOME_OK : nature_of(action->id);
@@ -59,6 +77,7 @@ static void script(struct action *action)
         action->needs_diagnosis = nature == OUTCOME_ILLEGAL_ADDRESS;
         action->dies = nature == OUTCOME_TIMEOUT;
     }
+    script_batch(action);
 }
 
 static struct request random_request(const char *name, bool exclusive)
@@ -156,8 +175,11 @@ Test(random_orders, no_config_is_misfiled_and_the_fastest_sound_one_wins, .timeo
         world_open();
         world.executor.script = script;
         world.executor.shuffle = &rng;
+        world.executor.key_of = seed % 3 ? code_of : NULL;
+        world.executor.frame_of = seed % 3 == 2 ? frame_of : NULL;
         winners += play();
         world_close();
     }
+    cr_expect_gt(batches, SEEDS);
     cr_expect_gt(winners, SEEDS, "too few jobs ran to their end for this to show much");
 }
