@@ -179,6 +179,17 @@ static void write_counts(struct buf *out, const cJSON *answer)
     }
 }
 
+static void write_reference_timing(struct buf *out, const cJSON *timing)
+{
+    double speedup = json_number(timing, "speedup", 0);
+    buf_printf(out, "%s: %s", json_string(timing, "launcher", ""),
+               format_time_ms(json_number(timing, "time_ms", 0)).text);
+    if (speedup >= 1.005)
+        buf_printf(out, "; the winner is %.2fx as fast", speedup);
+    else if (speedup > 0)
+        buf_printf(out, "; the winner reaches %.0f%% of its speed", 100 * speedup);
+}
+
 static void write_reference(struct buf *out, const cJSON *answer)
 {
     const cJSON *reference = json_get(answer, "reference");
@@ -190,6 +201,8 @@ static void write_reference(struct buf *out, const cJSON *answer)
         buf_puts(out, "none");
     else if (strcmp(kind, "none") == 0)
         buf_puts(out, "none: isotune compared no outputs");
+    else if (json_get(answer, "reference_timing") && !has_match(answer, "nearest"))
+        write_reference_timing(out, json_get(answer, "reference_timing"));
     else if (strcmp(kind, "kernel") == 0)
         buf_puts(out, "the reference kernel");
     else if (strcmp(kind, "files") == 0)

@@ -134,6 +134,11 @@ void pipeline_assign(struct pipeline *pipeline, struct task *task, enum purpose 
     TAILQ_INSERT_HEAD(&pipeline->work.tasks, task, link);
 }
 
+void pipeline_make_optional(struct task *task)
+{
+    task->is_optional = true;
+}
+
 void pipeline_move(struct task *task, const struct problem *problem)
 {
     assert(!task->is_queued && problem->job == task->unit.problem.job);

@@ -40,6 +40,8 @@ struct task *pipeline_add(struct pipeline *pipeline, const struct problem *probl
 /* Gives it another purpose than the search, or a device, and puts it before all others. */
 void pipeline_assign(struct pipeline *pipeline, struct task *task, enum purpose purpose,
                      int device);
+/* Whatever keeps it from running is then only its own failure, and cannot end the job. */
+void pipeline_make_optional(struct task *task);
 /* Its next runs are on other data of the same sizes, in the process that it may have. */
 void pipeline_move(struct task *task, const struct problem *problem);
 /* Asks for one run. */

@@ -145,12 +145,28 @@ static void retry_after_trouble(struct task *task, const struct attempt *attempt
     free(name);
 }
 
+/* False if the attempt has no result that stands. The task has then been dealt with. */
+static bool judge(struct task *task, const struct attempt *attempt, enum stage stage,
+                  struct trouble *trouble)
+{
+    bool is_trouble = attempt->blame == BLAME_JOB || attempt->blame == BLAME_MACHINE;
+    if (!is_trouble || !task->is_optional) {
+        if (!trouble_judge(trouble, stage, attempt))
+            retry_after_trouble(task, attempt, stage, trouble);
+    } else if (attempt->blame == BLAME_MACHINE && task->machine_failures++ < UNCLEAR_RUN_RETRIES) {
+        retry(task);
+    } else {
+        finish(task, result_of(OUTCOME_CRASH, attempt->error.msg), ANY_DEVICE);
+    }
+    return !is_trouble;
+}
+
 void task_settle_compile(struct task *task, const struct attempt *attempt, struct trouble *trouble)
 {
     assert(task->state == TASK_COMPILING);
-    if (!trouble_judge(trouble, STAGE_COMPILE, attempt))
-        retry_after_trouble(task, attempt, STAGE_COMPILE, trouble);
-    else if (attempt->result.outcome == OUTCOME_OK)
+    if (!judge(task, attempt, STAGE_COMPILE, trouble))
+        return;
+    if (attempt->result.outcome == OUTCOME_OK)
         task_set_binary(task, binary_share(attempt->binaries[task->place_in_batch]));
     else if (attempt->blame == BLAME_UNCLEAR && task->unclear_failures++ < UNCLEAR_COMPILE_RETRIES)
         retry(task);
@@ -172,12 +188,12 @@ void task_settle_run(struct task *task, struct attempt *attempt, int device,
 {
     assert(task->state == TASK_RUNNING || task->purpose == PURPOSE_FINAL ||
            task->purpose == PURPOSE_SENTINEL);
+    if (!judge(task, attempt, STAGE_RUN, trouble))
+        return;
     struct result result = result_take(&attempt->result);
     bool is_worth_diagnosing = task->purpose == PURPOSE_SEARCH ||
                                task->purpose == PURPOSE_REFERENCE || task->purpose == PURPOSE_PANEL;
-    if (!trouble_judge(trouble, STAGE_RUN, attempt)) {
-        retry_after_trouble(task, attempt, STAGE_RUN, trouble);
-    } else if (task->is_diagnosing) {
+    if (task->is_diagnosing) {
         /* A diagnosis leaves room for the access that faulted, so its `ok` vouches for nothing. */
         bool found_more = result.outcome == OUTCOME_OUT_OF_BOUNDS;
         finish(task, result_take(found_more ? &result : &task->undiagnosed), device);

@@ -51,6 +51,7 @@ struct task {
     void *owner; /* for the tuner, which may have several stages with one purpose */
     enum task_state state;
     bool is_queued; /* a run is wanted */
+    bool is_optional;
 
     struct fingerprint fingerprint;
     double compile_started_s;

@@ -108,6 +108,17 @@ void summary_reopen(struct job_row *row)
     row->updated = clock_unix_s();
 }
 
+static cJSON *reference_timing(const struct job *job, const struct decision *decision)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_set_string(json, "launcher", job->reference.launch.kernel);
+    json_set_number(json, "time_ms", decision->reference.time_ms);
+    json_set_number(json, "spread_ms", decision->reference.spread_ms);
+    if (decision->winner.time_ms > 0)
+        json_set_number(json, "speedup", decision->reference.time_ms / decision->winner.time_ms);
+    return json;
+}
+
 void summary_decide(struct job_row *row, const struct job *job, const struct decision *decision)
 {
     cJSON *summary = row->summary;
@@ -125,6 +136,8 @@ void summary_decide(struct job_row *row, const struct job *job, const struct dec
     if (usual->is_timed && winner->time_ms > 0)
         json_set_number(summary, "speedup",
                         decision->default_ties ? 1 : usual->time_ms / winner->time_ms);
+    if (decision->reference.is_timed)
+        json_set(summary, "reference_timing", reference_timing(job, decision));
     json_set_string(summary, "varies", decision->varies);
     if (decision->majority) {
         cJSON *outvoted = json_set(summary, "outvoted", cJSON_CreateObject());

@@ -32,7 +32,8 @@ struct decision {
     size_t tie_count;
     struct timed_config default_config;
     enum outcome default_outcome;
-    bool default_ties; /* with the winner, or is it */
+    bool default_ties;             /* with the winner, or is it */
+    struct timed_config reference; /* has no config, and is timed only if it is a launcher */
     bool is_suspect;
     const char *varies; /* an output of the winner that differs from launch to launch, or NULL */
     const struct majority *majority; /* that has outvoted the reference, or NULL */

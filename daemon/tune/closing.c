@@ -109,12 +109,29 @@ static const char *suspicion(const struct final *final, bool search_was_disturbe
                                 : NULL;
 }
 
+static void describe_reference(const struct final *final, struct decision *decision)
+{
+    const struct entrant *reference = final_reference(final);
+    if (!reference || !decision->winner.config)
+        return;
+    const struct result *result = &reference->record.result;
+    if (entrant_has_failed(reference))
+        study_warn(final->study, "the reference (%.200s) could not be timed: %s: %s",
+                   final->study->job->reference.launch.kernel, outcome_name(result->outcome),
+                   result_detail(result));
+    else
+        decision->reference = (struct timed_config){.is_timed = true,
+                                                    .time_ms = reference->timing.time_ms,
+                                                    .spread_ms = reference->timing.spread_ms};
+}
+
 struct decision closing_decide(struct closing *closing, bool search_was_disturbed)
 {
     struct study *study = closing->reference->study;
     if (closing->vote.majority.config)
         return (struct decision){.majority = &closing->vote.majority};
     struct decision decision = winner_decide(&closing->final);
+    describe_reference(&closing->final, &decision);
     const char *why = suspicion(&closing->final, search_was_disturbed);
     decision.is_suspect = why != NULL;
     if (why)

@@ -11,9 +11,19 @@ enum {
     FINAL_DEVICE = 0
 };
 
+static size_t count_timed(const struct final *final)
+{
+    return final->count + final->times_reference;
+}
+
+const struct entrant *final_reference(const struct final *final)
+{
+    return final->times_reference ? &final->entrants[final->count] : NULL;
+}
+
 void final_clear(struct final *final)
 {
-    for (size_t i = 0; i < final->count; i++) {
+    for (size_t i = 0; i < count_timed(final); i++) {
         record_clear(&final->entrants[i].record);
         free(final->entrants[i].samples);
         free(final->entrants[i].varies);
@@ -106,14 +116,29 @@ void final_choose(struct final *final, struct study *study, const uint32_t *prev
     study_check_store(study);
 }
 
+static void start_reference(struct final *final)
+{
+    struct task *task = study_add_task_for(final->study, NULL, PURPOSE_FINAL, FINAL_DEVICE);
+    if (task)
+        pipeline_make_optional(task);
+    final->entrants[final->count].task = task;
+    final->times_reference = task != NULL;
+}
+
 void final_start(struct final *final, const struct problem *second)
 {
+    struct study *study = final->study;
+    bool has_any = false;
     final->second = second;
-    for (struct entrant *entrant = final->entrants; entrant < final->entrants + final->count;
-         entrant++)
+    for (size_t i = 0; i < final->count; i++) {
+        struct entrant *entrant = &final->entrants[i];
         if (!entrant_has_failed(entrant))
-            entrant->task = study_add_task_for(final->study, entrant->record.config, PURPOSE_FINAL,
-                                               FINAL_DEVICE);
+            entrant->task =
+                study_add_task_for(study, entrant->record.config, PURPOSE_FINAL, FINAL_DEVICE);
+        has_any = has_any || entrant->task;
+    }
+    if (has_any && study->job->reference.launch.is_launcher && !study->order.verify)
+        start_reference(final);
 }
 
 static void retire(const struct final *final, struct entrant *entrant)
@@ -137,7 +162,7 @@ static const struct entrant *whose_turn(const struct final *final)
 {
     bool is_exclusive = study_device(final->study, FINAL_DEVICE)->exclusive;
     const struct entrant *next = NULL;
-    for (size_t i = 0; i < final->count; i++) {
+    for (size_t i = 0; i < count_timed(final); i++) {
         const struct entrant *entrant = &final->entrants[i];
         if (!has_rounds_left(entrant) || (is_exclusive && !entrant->task->worker))
             continue;
@@ -153,7 +178,7 @@ static const struct entrant *whose_turn(const struct final *final)
 bool final_advance(struct final *final)
 {
     /* One that has finished needs no new worker if it loses its own. */
-    for (size_t i = 0; i < final->count; i++) {
+    for (size_t i = 0; i < count_timed(final); i++) {
         struct entrant *entrant = &final->entrants[i];
         if (entrant->task && !has_rounds_left(entrant) && !entrant->task->worker)
             retire(final, entrant);
@@ -161,10 +186,10 @@ bool final_advance(struct final *final)
     const struct entrant *next = whose_turn(final);
     if (next)
         pipeline_queue(final->study->pipeline, next->task);
-    for (size_t i = 0; i < final->count; i++)
+    for (size_t i = 0; i < count_timed(final); i++)
         if (has_rounds_left(&final->entrants[i]))
             return false;
-    for (size_t i = 0; i < final->count; i++)
+    for (size_t i = 0; i < count_timed(final); i++)
         retire(final, &final->entrants[i]);
     return true;
 }
@@ -187,8 +212,8 @@ static void add_round(struct final *final, struct entrant *entrant, const struct
         return;
     entrant->timing =
         timing_of(entrant->samples, entrant->sample_count, entrant->round_medians, FINAL_ROUNDS);
-    entrant->is_checked = !final->second;
-    if (final->second)
+    entrant->is_checked = !final->second || entrant == final_reference(final);
+    if (!entrant->is_checked)
         pipeline_move(entrant->task, final->second);
 }
 
@@ -225,7 +250,7 @@ void final_fail(struct final *final, struct entrant *entrant, const struct resul
     struct result located = *failure;
     located.detail = entrant->record.result.detail;
     retire(final, entrant);
-    if (!study->order.verify) {
+    if (!study->order.verify && entrant != final_reference(final)) {
         db_begin(study->results.db);
         if (other) {
             results_fail_alone(&study->results, entrant->record.config, &located, place);
@@ -250,9 +275,9 @@ void final_reject(struct final *final, struct entrant *entrant, const struct job
 void final_on_result(struct final *final, const struct task *task, const struct result *result)
 {
     size_t place = 0;
-    while (place < final->count && final->entrants[place].task != task)
+    while (place < count_timed(final) && final->entrants[place].task != task)
         place++;
-    assert(place < final->count);
+    assert(place < count_timed(final));
     if (result->outcome == OUTCOME_OK)
         take_good_result(final, &final->entrants[place], result);
     else

@@ -2,6 +2,7 @@
  * The final: the leaders of the search, the default and the previous winner, timed in turns. Each
  * entrant has one fresh process for all of its rounds, which catches a config that fails late. That
  * process then gets the second set of inputs, which catches one that remembers its answer.
+ * A reference that is a launcher takes its turns too, but only for comparison.
  */
 #ifndef ISOTUNE_DAEMON_TUNE_FINAL_H
 #define ISOTUNE_DAEMON_TUNE_FINAL_H
@@ -28,8 +29,9 @@ struct entrant {
 
 struct final {
     struct study *study;
-    struct entrant entrants[FINAL_ENTRANTS];
+    struct entrant entrants[FINAL_ENTRANTS + 1];
     size_t count;
+    bool times_reference;         /* as entrants[count], whose record has no config */
     const struct problem *second; /* borrowed; NULL if there is no second set */
     char *suspicion;              /* the first that a round reported */
 };
@@ -42,7 +44,7 @@ void final_fail(struct final *final, struct entrant *entrant, const struct resul
 /* The same for a failure that no worker has reported. */
 void final_reject(struct final *final, struct entrant *entrant, const struct job *other,
                   enum outcome outcome, const char *detail);
-/* Adds a task for each entrant that has not failed. */
+/* Adds a task for each entrant that has not failed, and for a reference that is to be timed. */
 void final_start(struct final *final, const struct problem *second);
 /* For when its tasks have been dropped. */
 void final_clear(struct final *final);
@@ -51,6 +53,9 @@ bool final_advance(struct final *final);
 void final_on_result(struct final *final, const struct task *task, const struct result *result);
 /* True if entrants have failed, and other configs would now be let in. */
 bool final_is_outdated(const struct final *final);
+
+/* NULL unless the reference was to be timed. It may have failed. */
+const struct entrant *final_reference(const struct final *final);
 
 bool entrant_has_failed(const struct entrant *entrant);
 

@@ -79,6 +79,21 @@ def test_a_job_in_which_nothing_works(daemon: Daemon, tmp_path: Path, browser: B
     assert "no config works" in browser.texts("#summary")[0]
 
 
+def test_a_timed_reference_stands_beside_the_winner(
+    daemon: Daemon, tmp_path: Path, browser: Browser
+) -> None:
+    path = write_job(tmp_path, scale_job(parameters={"WORK": [1]}), SCALE_SOURCE)
+    daemon.cli.run("tune", path)
+    page = report(daemon, path)
+    timing = '"reference_timing":{"launcher":"blas","time_ms":2,"speedup":0.97},'
+    page.write_text(page.read_text().replace('"best":', timing + '"best":', 1))
+    browser.open(page, 380, "light")
+    assert_sound(browser, page)
+    notes = browser.texts(".figures small")
+    assert notes[-2:] == ["Reference blas", "the winner reaches 97% of its speed"]
+    assert "reference" in browser.texts(".comparison small")
+
+
 def test_twenty_thousand_candidates(daemon: Daemon, tmp_path: Path, browser: Browser) -> None:
     page = report(daemon, store_large_job(daemon, tmp_path))
     browser.open(page)

@@ -12,6 +12,15 @@ function makeSpeedup({speedup, default: usual}) {
   return usual ? makeFigure("Speed-up", "–", `the default: ${usual.outcome}`) : null;
 }
 
+function makeReference({reference_timing: timing}) {
+  if (!timing) return null;
+  const {launcher, speedup} = timing;
+  const verdict = speedup >= 1.005 ? `is ${speedup.toFixed(2)}× as fast` :
+                                     `reaches ${(100 * speedup).toFixed(0)}% of its speed`;
+  return makeFigure(
+    `Reference ${launcher}`, formatTime(timing.time_ms), speedup ? `the winner ${verdict}` : "");
+}
+
 function makeTies(ties) {
   if (!ties?.length) return make("small", {}, "No other config ties with it.");
   return make("details", {id: "ties"},
@@ -32,7 +41,7 @@ function makeWinner({answer, counts}) {
   const spread = best.spread_ms ? `spread ${formatTime(best.spread_ms)}` : "";
   return [
     make("div", {class: "figures"}, makeFigure("Winner", formatTime(best.time_ms), spread),
-      makeSpeedup(answer)),
+      makeSpeedup(answer), makeReference(answer)),
     make("div", {class: "config", id: "winner"}, Object.entries(best.config).map(([name,
       value]) => make("code", {}, `${name}=`, make("b", {}, value)))),
     makeTies(answer.ties),
@@ -43,7 +52,7 @@ function makeComparison({answer, rows}) {
   const times = rows.filter((row) => row.ok).map((row) => row.time).sort((a, b) => a - b);
   const bars = [
     ["winner", answer.best?.time_ms], ["default", answer.default?.time_ms],
-    ["median config", times[times.length >> 1]]
+    ["reference", answer.reference_timing?.time_ms], ["median config", times[times.length >> 1]]
   ].filter(([, ms]) => ms > 0);
   const longest = Math.max(...bars.map(([, ms]) => ms));
   return make("div", {class: "comparison"},

@@ -56,3 +56,16 @@ Test(summary, eight_parameters_are_shown_whole)
         "  winner     A=1,C=0,D=0,E=0,F=0,G=0,H=0,I=0\n"
         "  speed-up   unknown: the default (A=0,C=0,D=0,E=0,F=0,G=0,H=0,I=0) ended as crash\n");
 }
+
+#define TIMED(speedup)                                                                             \
+    "`best`:{`config`:{`A`:1}},`reference`:{`kind`:`kernel`},"                                     \
+    "`reference_timing`:{`launcher`:`blas`,`time_ms`:2,`speedup`:" #speedup "}"
+
+Test(summary, a_timed_reference_is_compared_with_the_winner)
+{
+    expect_summary(TIMED(0.97),
+                   "k\n  winner     A=1\n"
+                   "  reference  blas: 2.00 ms; the winner reaches 97% of its speed\n");
+    expect_summary(TIMED(1.5), "k\n  winner     A=1\n"
+                               "  reference  blas: 2.00 ms; the winner is 1.50x as fast\n");
+}

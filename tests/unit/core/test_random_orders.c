@@ -90,6 +90,7 @@ static struct request random_request(const char *name, bool exclusive)
         "{`budget`: {`seconds`: 1}}",
         "{`budget`: {`patience`: 3}}",
         "{`reference`: `none`}",
+        "{`reference`: {`launcher`: `blas`}}",
         "{`validate`: [{`N`: 7}, {`N`: 8}]}",
         "{`validate`: [{`N`: 7}], `default`: {`ID`: 1}}",
         "{`source`: `k.py`, `grid`: null, `block`: null, `arguments`: null}",
