@@ -32,8 +32,9 @@ struct unit {
     struct buf source, macros_before, macros_after;
     struct string_list folders; /* of the toolkit's headers */
     struct headers headers;
-    struct string_list names;        /* the launches' kernels, then "&symbol" for each symbol */
+    struct string_list names; /* the launches' kernels, then "&symbol" for each symbol */
     bool prelude, integers, minimal, checks; /* short cuts, until they get in the way */
+    bool has_host_code;
     nvrtcProgram program;
     char *log;
 };
@@ -97,9 +98,10 @@ static void make_options(const struct unit *unit, struct string_list *options)
 static char *write_text(const struct unit *unit)
 {
     struct buf text = {0};
-    buf_printf(&text, "%s%s%s%s\n#line 1\n%s\n\n%s", unit->checks ? "#include <" NVRTC_GLUE ">\n" : "", unit->prelude ? NVRTC_PRELUDE : "",
-               unit->integers ? NVRTC_PRELUDE_INTEGERS : "", buf_text(&unit->macros_before),
-               buf_text(&unit->source), buf_text(&unit->macros_after));
+    buf_printf(
+        &text, "%s%s%s%s\n#line 1\n%s\n\n%s", unit->checks ? "#include <" NVRTC_GLUE ">\n" : "",
+        unit->prelude ? NVRTC_PRELUDE : "", unit->integers ? NVRTC_PRELUDE_INTEGERS : "",
+        buf_text(&unit->macros_before), buf_text(&unit->source), buf_text(&unit->macros_after));
     if (unit->checks)
         glue_write_checks(unit->plan, &text);
     if (unit->plan)
@@ -162,14 +164,19 @@ static bool quotes_prelude_macro(const char *log, const char *error)
     return found;
 }
 
+static bool fails_anywhere(const char *error)
+{
+    return strstr(error, "static assertion") || strstr(error, "#error") ||
+           strncmp(error, "ptxas", 5) == 0;
+}
+
 /*
  * The short cut that the first error may be the doing of, or NULL. A source written for NVRTC may
  * declare what the prelude does, and --minimal leaves out textures and the runtime's types.
  */
 static bool *suspect_short_cut(struct unit *unit, const char *error)
 {
-    if (strstr(error, "static assertion") || strstr(error, "#error") ||
-        strncmp(error, "ptxas", 5) == 0)
+    if (fails_anywhere(error))
         return NULL;
     if (unit->checks && (strstr(error, GLUE_FILE) == error || strstr(error, NVRTC_GLUE) == error))
         return &unit->checks; /* the name map tells better what is wrong with a name */
@@ -224,6 +231,24 @@ static bool check_names(const struct unit *unit, struct err *err)
     return fine;
 }
 
+/* It has host code, or trips over a header or a name that only a host program has. */
+static bool suggest_nvcc(const struct unit *unit, struct product *product)
+{
+    static const char *const SIGNS[] = {"open source file", "host function", "__host__",
+                                        "kernel launch",    "function main", "identifier \"cuda",
+                                        "namespace \"std\""};
+    bool is_for_nvcc = unit->has_host_code || *product->detail == '/';
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
+        is_for_nvcc |= strstr(product->detail, SIGNS[i]) != NULL;
+    if (is_for_nvcc && (*product->detail == '/' || !fails_anywhere(product->detail))) {
+        char *detail = xasprintf("%s; for a file that nvcc compiles, set \"compiler\": \"nvcc\"",
+                                 product->detail);
+        free(product->detail);
+        product->detail = detail;
+    }
+    return true;
+}
+
 static bool take_failure(const struct unit *unit, nvrtcResult result, struct product *product,
                          struct err *err)
 {
@@ -240,7 +265,9 @@ static bool take_failure(const struct unit *unit, nvrtcResult result, struct pro
                        strstr(detail, "gpu-architecture") ? "arch" : "options", detail,
                        arch_of(unit->job));
     else if (unit->plan && result == NVRTC_ERROR_COMPILATION)
-        done = glue_check_arguments(unit->plan, unit->log, err) && glue_check_names(unit->plan, detail, err) && check_names(unit, err) && product_fail(product, unit->log, detail);
+        done = glue_check_arguments(unit->plan, unit->log, err) &&
+               glue_check_names(unit->plan, detail, err) && check_names(unit, err) &&
+               product_fail(product, unit->log, detail) && suggest_nvcc(unit, product);
     else
         done = err_set(err, ERR_MACHINE, "NVRTC failed with %s: %s", reason, detail);
     free(detail);
@@ -270,7 +297,8 @@ static bool take_cubin(const struct unit *unit, struct product *product, struct 
         }
         cJSON *kernel = cubin_describe_kernel(product->code.data, size, lowered);
         product_add_kernel(product, kernel);
-        if (!cubin_add_shared_bytes(&product->code, unit->plan->launches[i].launch, 0, i, kernel, err))
+        if (!cubin_add_shared_bytes(&product->code, unit->plan->launches[i].launch, 0, i, kernel,
+                                    err))
             return false;
     }
     return result == NVRTC_SUCCESS ||
@@ -294,7 +322,8 @@ static bool drop_host_code(struct unit *unit)
 static bool compile_unit(struct unit *unit, struct product *product, struct err *err)
 {
     nvrtcResult result = attempt(unit);
-    if (result == NVRTC_ERROR_COMPILATION && drop_host_code(unit))
+    unit->has_host_code = result == NVRTC_ERROR_COMPILATION && drop_host_code(unit);
+    if (unit->has_host_code)
         result = attempt(unit);
     while (result == NVRTC_ERROR_COMPILATION && drop_short_cut(unit))
         result = attempt(unit);

@@ -1,7 +1,8 @@
 /* Kernels that need more than a grid, a block and plain arguments. Each doubles x. */
 #include <cooperative_groups.h>
 
-struct Tag {};
+struct Tag {
+};
 template <int ROWS> struct Tile {
     float values[ROWS][256];
 };
@@ -20,7 +21,7 @@ __global__ void across_grid(float *y, const float *x, float *sums, int n)
 
 __global__ void primary(float *sums, const float *x)
 {
-    cudaTriggerProgrammaticLaunchCompletion();
+    asm volatile("griddepcontrol.launch_dependents;");
     for (long long start = clock64(); clock64() - start < 100000;) {
     }
     sums[blockIdx.x * blockDim.x + threadIdx.x] = x[blockIdx.x * blockDim.x + threadIdx.x];
@@ -29,7 +30,7 @@ __global__ void primary(float *sums, const float *x)
 template <bool WAITS> __global__ void dependent(float *y, const float *sums)
 {
     if (WAITS)
-        cudaGridDependencySynchronize();
+        asm volatile("griddepcontrol.wait;" ::: "memory");
     y[blockIdx.x * blockDim.x + threadIdx.x] = 2 * sums[blockIdx.x * blockDim.x + threadIdx.x];
 }
 
@@ -48,7 +49,8 @@ __global__ void spread(float *sums, const float *x, int step)
 
 __global__ void gather(float *y, const float *sums, int step)
 {
-    y[blockIdx.x * blockDim.x + threadIdx.x] = factor * sums[(blockIdx.x * blockDim.x + threadIdx.x) * step];
+    y[blockIdx.x * blockDim.x + threadIdx.x] =
+        factor * sums[(blockIdx.x * blockDim.x + threadIdx.x) * step];
 }
 
 __global__ void plain(float *y, const float *x)
