@@ -63,13 +63,21 @@ static bool is_template_parameter(const char *text, const char *name)
     return found;
 }
 
+static bool names(const struct launch *launch, const char *name)
+{
+    return (launch->kernel && source_mentions(launch->kernel, name)) ||
+           (launch->shared_source && source_mentions(launch->shared_source, name));
+}
+
+/* The job's own count too, since a reference may share its file with their templates. */
 static bool is_in_a_kernel_name(const struct plan *plan, const char *name)
 {
-    for (size_t i = 0; i < plan->launch_count; i++) {
-        if (source_mentions(plan->launches[i].launch->kernel, name))
-            return true;
-    }
-    return false;
+    bool found = names(&plan->job->layout, name);
+    for (size_t i = 0; i < plan->job->launch_count; i++)
+        found = found || names(&plan->job->launches[i], name);
+    for (size_t i = 0; i < plan->launch_count; i++)
+        found = found || names(plan->launches[i].launch, name);
+    return found;
 }
 
 static bool belongs_after(const struct plan *plan, const char *text, const char *line)
