@@ -12,7 +12,9 @@
 #include "common/base/mem.h"
 #include "common/base/text.h"
 
-#define TAKES_OUTPUTS (TAKES(PREFIX) | TAKES(CUBIN) | TAKES(DEPFILE) | TAKES(STAMP) | TAKES(LOCK))
+#define TAKES_OUTPUTS                                                                              \
+    (TAKES(PREFIX) | TAKES(CUBIN) | TAKES(OPTIONS_FILE) | TAKES(DEPFILE) | TAKES(STAMP) |          \
+     TAKES(LOCK))
 #define TAKES_SEARCH                                                                               \
     (TAKES(CANDIDATES) | TAKES(SECONDS) | TAKES(PATIENCE) | TAKES(STRATEGY) | TAKES(SEED))
 

@@ -42,6 +42,8 @@ static const struct {
     [OPTION_HEADER] = {"--header", "FILE", "the winner's C header, empty to the source", NULL},
     [OPTION_PREFIX] = {"--prefix", "TEXT", "of the header's macros (the job's name)", NULL},
     [OPTION_CUBIN] = {"--cubin", "FILE", "write the winner's compiled code", NULL},
+    [OPTION_OPTIONS_FILE] = {"--options-file", "FILE", "write the compiler options that were tuned",
+                             NULL},
     [OPTION_DEPFILE] = {"--depfile", "FILE", "write the dependencies, for Make or Ninja", NULL},
     [OPTION_STAMP] = {"--stamp", "FILE", "touch this last; it is the depfile's target", NULL},
     [OPTION_LOCK] = {"--lock", "FILE", "the lock file: tune writes it, others read it", NULL},

@@ -23,8 +23,8 @@ static struct loaded_job *load(const struct options *options, unsigned flags, co
                                struct err *err)
 {
     const char *const *value = options->value;
-    const char *side_outputs[] = {value[OPTION_CUBIN], value[OPTION_DEPFILE], value[OPTION_STAMP],
-                                  value[OPTION_LOCK]};
+    const char *side_outputs[] = {value[OPTION_CUBIN], value[OPTION_OPTIONS_FILE],
+                                  value[OPTION_DEPFILE], value[OPTION_STAMP], value[OPTION_LOCK]};
     struct load_options overrides = {
         .sets = options->sets,
         .set_count = options->set_count,
@@ -189,9 +189,9 @@ static cJSON *call(struct session *session, const char *method, cJSON *params, c
 
 static bool check_no_file_needed(const struct options *options, struct err *err)
 {
-    static const enum option need_file[] = {OPTION_ARCH,  OPTION_ISOLATION, OPTION_HEADER,
-                                            OPTION_CUBIN, OPTION_DEPFILE,   OPTION_STAMP,
-                                            OPTION_LOCK,  OPTION_NEAREST,   OPTION_FALLBACK};
+    static const enum option need_file[] = {
+        OPTION_ARCH,  OPTION_ISOLATION, OPTION_HEADER,  OPTION_CUBIN,    OPTION_DEPFILE,
+        OPTION_STAMP, OPTION_LOCK,      OPTION_NEAREST, OPTION_FALLBACK, OPTION_OPTIONS_FILE};
     for (size_t i = 0; i < COUNT_OF(need_file); i++) {
         if (options->value[need_file[i]])
             return err_set(err, ERR_INPUT, "%s needs a job file, and there is none called %s",

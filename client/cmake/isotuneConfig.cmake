@@ -1,5 +1,5 @@
 # isotune_add_kernel(<name> JOB <file> [HEADER <name.h>] [PREFIX <text> | NO_PREFIX] [CUBIN <file>]
-#                    [SET <N=value>...] [LOCK <file>] [OPTIONS <argument>...])
+#                    [OPTIONS_FILE <file>] [SET <N=value>...] [LOCK <file>] [OPTIONS <argument>...])
 #
 # Makes the interface library <name>. A target that links to it is compiled after the job's winner
 # is known, and can include the header. docs/builds.md has the details.
@@ -47,7 +47,8 @@ function(_isotune_source name lock)
 endfunction()
 
 function(isotune_add_kernel name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_PREFIX" "JOB;HEADER;PREFIX;CUBIN;LOCK" "SET;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_PREFIX" "JOB;HEADER;PREFIX;CUBIN;OPTIONS_FILE;LOCK"
+                        "SET;OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "isotune_add_kernel(${name}): unknown argument ${arg_UNPARSED_ARGUMENTS}")
   elseif(DEFINED arg_KEYWORDS_MISSING_VALUES)
@@ -68,11 +69,15 @@ function(isotune_add_kernel name)
   if(arg_NO_PREFIX OR DEFINED arg_PREFIX)
     list(APPEND command "--prefix=${arg_PREFIX}")
   endif()
-  if(DEFINED arg_CUBIN)
-    get_filename_component(cubin "${arg_CUBIN}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
-    list(APPEND command --cubin "${cubin}")
-    list(APPEND products "${cubin}")
-  endif()
+  set(keys CUBIN OPTIONS_FILE)
+  set(options --cubin --options-file)
+  foreach(key option IN ZIP_LISTS keys options)
+    if(DEFINED arg_${key})
+      get_filename_component(file "${arg_${key}}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
+      list(APPEND command ${option} "${file}")
+      list(APPEND products "${file}")
+    endif()
+  endforeach()
   list(TRANSFORM arg_SET PREPEND "--set=")
   separate_arguments(flags UNIX_COMMAND "${ISOTUNE_FLAGS}")
   list(APPEND command ${arg_SET} ${arg_OPTIONS} ${flags})

@@ -112,7 +112,9 @@ static cJSON *compile(struct survey *survey, const cJSON *config, struct err *er
     if (!result)
         return NULL;
     const char *outcome = json_string(result, "outcome", "");
-    char *what = config ? config_describe(config) : xstrdup("the reference kernel");
+    char *what = config ? config_describe(config)
+                        : xasprintf("the reference %s",
+                                    job->reference.launch.is_launcher ? "launcher" : "kernel");
     json_set_string(survey->report, "outcome", outcome);
     if (strcmp(outcome, "ok") == 0) {
         buf_printf(&survey->text, "%s: %s %s\n", job->name, what,

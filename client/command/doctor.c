@@ -126,13 +126,13 @@ static void check_cuda(struct examination *examination)
     cJSON_Delete(answer);
 }
 
-static void check_host(struct examination *examination)
+static void check_compiler(struct examination *examination, const struct language *language,
+                           const char *name, const char *cure)
 {
-    const char *cure = "for c jobs, install gcc or clang, or set CC";
-    cJSON *answer = probe(examination, LANGUAGE_C, "C compiler", cure);
+    cJSON *answer = probe(examination, language, name, cure);
     const char *compiler = json_string(json_get(answer, "toolchain"), "compiler", NULL);
     if (answer)
-        note(examination, "C compiler", compiler ? LEVEL_OK : LEVEL_WARNING, cure, "%s",
+        note(examination, name, compiler ? LEVEL_OK : LEVEL_WARNING, cure, "%s",
              compiler ? compiler : "not found");
     cJSON_Delete(answer);
 }
@@ -218,7 +218,11 @@ int command_doctor(const struct options *options)
     check_program(&examination, "isotuned");
     if (check_program(&examination, "isotune-worker")) {
         check_cuda(&examination);
-        check_host(&examination);
+        check_compiler(&examination, LANGUAGE_NVCC, "nvcc",
+                       "only for launchers and \"compiler\": \"nvcc\", install the CUDA toolkit "
+                       "and g++, or set CUDA_HOME");
+        check_compiler(&examination, LANGUAGE_C, "C compiler",
+                       "for c jobs, install gcc or clang, or set CC");
     }
     check_confinement(&examination);
     check_daemon(&examination, options);

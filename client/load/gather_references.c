@@ -76,10 +76,12 @@ static bool take_output_named(struct search *search, const struct spot *folder, 
     return false;
 }
 
+/* Names such as "cutlass/cutlass.h" come by the dozen, and must leave room for the job's header. */
 static void note_unfound(struct gatherer *gatherer, const struct spot *beside, const char *name)
 {
     char *path = xasprintf("%s/%s", beside->path, name);
-    if (gatherer->unfound->count < GATHER_MAX_UNFOUND && !string_list_has(gatherer->unfound, path))
+    size_t room = strchr(name, '/') ? GATHER_MAX_UNFOUND / 2 : GATHER_MAX_UNFOUND;
+    if (gatherer->unfound->count < room && !string_list_has(gatherer->unfound, path))
         string_list_add(gatherer->unfound, path);
     free(path);
 }

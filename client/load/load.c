@@ -124,6 +124,10 @@ static void warn_of_doubts(struct loaded_job *loaded)
             load_warn(&loaded->warnings,
                       "options: headers behind %s are not sent; name the folder in include_dirs",
                       option);
+        if (job_has_launcher(job) && strncmp(option, "-L", 2) == 0 && option[2] != '/' &&
+            !job->files.count)
+            load_warn(&loaded->warnings,
+                      "options: libraries behind %s are not sent; name them in files", option);
     }
 }
 

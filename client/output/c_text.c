@@ -56,3 +56,10 @@ void c_write_quoted(struct buf *out, const struct value *value)
     free(text);
     cJSON_Delete(json);
 }
+
+void c_write_option(struct buf *out, const char *option)
+{
+    for (const char *at = option; *at; at++)
+        buf_printf(out, isspace((unsigned char)*at) || strchr("\"'\\", *at) ? "\\%c" : "%c", *at);
+    buf_puts(out, "\n");
+}

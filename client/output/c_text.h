@@ -10,5 +10,7 @@ void c_write_name(struct buf *out, const char *name);
 void c_write_member(struct buf *out, const char *name);
 /* A string as itself and any other value as its JSON, in a string literal. */
 void c_write_quoted(struct buf *out, const struct value *value);
+/* One line of a compiler's response file. */
+void c_write_option(struct buf *out, const char *option);
 
 #endif

@@ -9,22 +9,35 @@
 #include "client/output/c_text.h"
 #include "common/base/mem.h"
 #include "common/base/text.h"
+#include "common/source/token.h"
 
 struct writer {
     struct buf *out;
-    cJSON *names; /* the macros of the current winner */
+    const char *own_prefix; /* for names that cannot go without one */
+    cJSON *names;           /* the macros of the current winner */
     char *clash;
 };
+
+static void write_name(struct buf *out, const char *prefix, const char *name)
+{
+    buf_puts(out, prefix);
+    if (*prefix)
+        c_write_name(out, name);
+    else
+        c_write_member(out, name);
+}
+
+static const char *prefix_of(const struct writer *writer, const char *prefix,
+                             const struct named_value *item)
+{
+    return item->needs_prefix ? writer->own_prefix : prefix;
+}
 
 /* Writes "#define NAME " and leaves the line open. */
 static void start_macro(struct writer *writer, const char *prefix, const char *name)
 {
     struct buf macro = {0};
-    buf_puts(&macro, prefix);
-    if (*prefix)
-        c_write_name(&macro, name);
-    else
-        c_write_member(&macro, name);
+    write_name(&macro, prefix, name);
     if (json_get(writer->names, buf_text(&macro)) && !writer->clash)
         writer->clash = xstrdup(buf_text(&macro));
     cJSON_AddNullToObject(writer->names, buf_text(&macro));
@@ -35,7 +48,7 @@ static void start_macro(struct writer *writer, const char *prefix, const char *n
 static void define_group(struct writer *writer, const char *prefix, const struct value_group *group)
 {
     for (size_t i = 0; i < group->count; i++) {
-        start_macro(writer, prefix, group->items[i].name);
+        start_macro(writer, prefix_of(writer, prefix, &group->items[i]), group->items[i].name);
         plan_write_macro_value(writer->out, &group->items[i].value);
         buf_puts(writer->out, "\n");
     }
@@ -58,39 +71,104 @@ static void define_dimensions(struct writer *writer, const char *prefix, const c
     }
 }
 
-/* A launch that is left out still has its macros, so that the same host code compiles. */
-static void define_launch(struct writer *writer, const char *prefix, const struct winner *winner,
-                          size_t index)
+/* The job's own C++, with the header's macros in place of the config's names. */
+static void write_expression(struct writer *writer, const char *prefix,
+                             const struct value_group *config, const char *text)
+{
+    for (struct token token = token_first(text); token.len; token = token_next(token)) {
+        for (const struct named_value *item = config->items; item < config->items + config->count;
+             item++) {
+            if (!token_is(token, item->name))
+                continue;
+            buf_add(writer->out, text, (size_t)(token.start - text));
+            write_name(writer->out, prefix_of(writer, prefix, item), item->name);
+            text = token.start + token.len;
+        }
+    }
+    buf_puts(writer->out, text);
+}
+
+/* One of the job's launches, or its layout step. */
+struct step {
+    const struct launch *written;
+    const struct plan_launch *planned; /* NULL if it is left out */
+    bool has_switch;
+};
+
+static void define_shared_bytes(struct writer *writer, const char *prefix, const char *own,
+                                const struct winner *winner, const struct plan_launch *launch)
+{
+    if (!launch || !launch->launch->shared_source || winner->kernels) {
+        define_integer(writer, own, "SHARED_BYTES",
+                       launch ? plan_shared_bytes(winner->plan,
+                                                  (size_t)(launch - winner->plan->launches),
+                                                  winner->kernels)
+                              : 0);
+        return;
+    }
+    start_macro(writer, own, "SHARED_BYTES");
+    buf_puts(writer->out, "(");
+    write_expression(writer, prefix, &winner->config, launch->launch->shared_source);
+    buf_puts(writer->out, ")\n");
+}
+
+/* A step that is left out still has its macros, so that the same host code compiles. */
+static void define_step(struct writer *writer, const char *prefix, const char *name,
+                        const struct winner *winner, struct step step)
 {
     static const struct plan_launch left_out;
-    const struct plan_launch *launch =
-        winner->launches[index] ? winner->launches[index] : &left_out;
-    bool several = winner->job->launch_count > 1;
-    char *own = several ? xasprintf("%sLAUNCH%zu_", prefix, index) : xasprintf("%sLAUNCH_", prefix);
-    buf_puts(writer->out, "\n");
-    if (several)
-        define_integer(writer, own, "ENABLED", launch != &left_out);
-    if (winner->job->language->has_grid) {
+    const struct plan_launch *launch = step.planned ? step.planned : &left_out;
+    bool has_geometry = step.written->grid[0];
+    char *own = xasprintf("%s%s_", prefix, name);
+    buf_puts(writer->out, step.has_switch || has_geometry ? "\n" : "");
+    if (step.has_switch)
+        define_integer(writer, own, "ENABLED", step.planned != NULL);
+    if (has_geometry) {
         define_dimensions(writer, own, "GRID", launch->grid);
         define_dimensions(writer, own, "BLOCK", launch->block);
-        if (winner->job->launches[index].cluster[0])
+        if (step.written->cluster[0])
             define_dimensions(writer, own, "CLUSTER", launch->cluster);
-        define_integer(writer, own, "SHARED_BYTES", launch->shared_bytes);
+        define_shared_bytes(writer, prefix, own, winner, step.planned);
     }
+    if (step.written->cooperative)
+        define_integer(writer, own, "COOPERATIVE", launch->cooperative);
+    if (step.written->programmatic)
+        define_integer(writer, own, "PROGRAMMATIC", launch->programmatic);
     free(own);
+}
+
+static void define_options(struct writer *writer, const char *prefix,
+                           const struct string_list *options)
+{
+    struct buf joined = {0};
+    for (size_t i = 0; i < options->count; i++)
+        buf_printf(&joined, "%s%s", i ? " " : "", options->items[i]);
+    start_macro(writer, prefix, "COMPILE_OPTIONS");
+    c_write_quoted(writer->out,
+                   &(struct value){.kind = VALUE_STRING, .string = (char *)buf_text(&joined)});
+    buf_puts(writer->out, "\n");
+    buf_clear(&joined);
 }
 
 static void define_winner(struct writer *writer, const char *prefix, const struct winner *winner)
 {
     const struct job *job = winner->job;
     char *problem = xasprintf("%sPROBLEM_", prefix);
+    bool several = job->launch_count > 1;
     writer->names = cJSON_CreateObject();
     buf_puts(writer->out, "\n");
     define_group(writer, prefix, &winner->config);
     define_group(writer, problem, &winner->problem);
+    if (winner->has_options)
+        define_options(writer, prefix, &winner->options);
+    if (job->layout.kernel)
+        define_step(writer, prefix, "LAYOUT", winner,
+                    (struct step){&job->layout, winner->layout, true});
     for (size_t i = 0; i < job->launch_count; i++) {
-        if (job->language->has_grid || job->launch_count > 1)
-            define_launch(writer, prefix, winner, i);
+        char *name = several ? xasprintf("LAUNCH%zu", i) : xstrdup("LAUNCH");
+        define_step(writer, prefix, name, winner,
+                    (struct step){&job->launches[i], winner->launches[i], several});
+        free(name);
     }
     cJSON_Delete(writer->names);
     free(problem);
@@ -148,20 +226,20 @@ bool header_write(struct buf *out, const struct winner *winners, size_t count, c
     struct writer writer = {.out = out};
     char *stem =
         prefix && *prefix ? make_stem(prefix, NULL) : make_stem(winners->job->name, toupper);
+    char *own_prefix = xasprintf("%s_", stem);
+    writer.own_prefix = own_prefix;
     write_start(out, winners->job->name, prefix);
-    if (count > 1) {
+    if (count > 1)
         define_sweep(&writer, stem, winners, count);
-    } else {
-        char *start = prefix && !*prefix ? xstrdup("") : xasprintf("%s_", stem);
-        define_winner(&writer, start, winners);
-        free(start);
-    }
+    else
+        define_winner(&writer, prefix && !*prefix ? "" : own_prefix, winners);
     buf_puts(out, "\n#endif\n");
     bool distinct = !writer.clash;
     if (!distinct)
         err_set(err, ERR_INPUT, "the header would define %s twice; rename the parameter",
                 writer.clash);
     free(writer.clash);
+    free(own_prefix);
     free(stem);
     return distinct;
 }

@@ -34,6 +34,8 @@ struct table {
     const char *stem;
     const struct winner *winners;
     size_t count, launch_count;
+    bool has_layout, has_attributes;
+    bool lacks_shared_bytes; /* only C++ that sees the source could compute them */
     struct column *columns[PART_COUNT];
     size_t column_count[PART_COUNT];
 };
@@ -92,9 +94,11 @@ static void write_struct(const struct table *table)
     if (table->launch_count > 0)
         buf_printf(table->out,
                    "    struct {\n        int enabled;\n"
-                   "        unsigned grid[3], block[3], cluster[3], shared_bytes;\n"
-                   "    } launch[%zu];\n",
-                   table->launch_count);
+                   "        unsigned grid[3], block[3], cluster[3]%s;\n%s"
+                   "    } launch[%zu]%s;\n",
+                   table->lacks_shared_bytes ? "" : ", shared_bytes",
+                   table->has_attributes ? "        int cooperative, programmatic;\n" : "",
+                   table->launch_count, table->has_layout ? ", layout" : "");
     buf_puts(table->out, "};\n\n");
 }
 
@@ -110,9 +114,10 @@ static void write_cell(struct buf *out, enum column_type type, const struct valu
     plan_write_macro_value(out, value);
 }
 
-static void write_launch(struct buf *out, const struct plan_launch *launch)
+static void write_launch(const struct table *table, const struct plan_launch *launch)
 {
     static const struct plan_launch left_out;
+    struct buf *out = table->out;
     buf_printf(out, "{%d", launch != NULL);
     if (!launch)
         launch = &left_out;
@@ -120,7 +125,11 @@ static void write_launch(struct buf *out, const struct plan_launch *launch)
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         buf_printf(out, ", {%" PRId64 ", %" PRId64 ", %" PRId64 "}", sizes[i][0], sizes[i][1],
                    sizes[i][2]);
-    buf_printf(out, ", %" PRId64 "}", launch->shared_bytes);
+    if (!table->lacks_shared_bytes)
+        buf_printf(out, ", %" PRId64, launch->shared_bytes);
+    if (table->has_attributes)
+        buf_printf(out, ", %d, %d", launch->cooperative, launch->programmatic);
+    buf_puts(out, "}");
 }
 
 static void write_row(const struct table *table, size_t index)
@@ -137,9 +146,14 @@ static void write_row(const struct table *table, size_t index)
     }
     for (size_t k = 0; k < table->launch_count; k++) {
         buf_puts(table->out, k ? ", " : ", {");
-        write_launch(table->out, winner->launches[k]);
+        write_launch(table, winner->launches[k]);
     }
-    buf_puts(table->out, table->launch_count ? "}},\n" : "},\n");
+    buf_puts(table->out, table->launch_count ? "}" : "");
+    if (table->has_layout) {
+        buf_puts(table->out, ", ");
+        write_launch(table, winner->layout);
+    }
+    buf_puts(table->out, "},\n");
 }
 
 static void write_function_start(const struct table *table, const char *verb)
@@ -208,12 +222,22 @@ static void write_pick(const struct table *table)
                          "    }\n    return nearest;\n}\n");
 }
 
+static void note_launch(struct table *table, const struct launch *launch)
+{
+    table->has_attributes |= launch->cooperative || launch->programmatic;
+    table->lacks_shared_bytes |= launch->shared_source != NULL;
+}
+
 void header_write_table(struct buf *out, const struct winner *winners, size_t count,
                         const char *stem)
 {
     const struct job *job = winners->job;
     struct table table = {.out = out, .stem = stem, .winners = winners, .count = count};
-    table.launch_count = job->language->has_grid ? job->launch_count : 0;
+    table.launch_count = job->launches->grid[0] ? job->launch_count : 0;
+    table.has_layout = job->layout.grid[0];
+    note_launch(&table, &job->layout);
+    for (size_t i = 0; i < table.launch_count; i++)
+        note_launch(&table, &job->launches[i]);
     for (enum part part = 0; part < PART_COUNT; part++)
         find_columns(&table, part);
     buf_puts(out, "\n#ifndef __CUDACC_RTC__\n#include <string.h>\n\n");

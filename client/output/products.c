@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "client/load/gather.h"
+#include "client/local/parameters.h"
 #include "client/local/worker.h"
 #include "client/output/depfile.h"
 #include "client/output/header.h"
@@ -35,7 +36,8 @@ static bool is_same_place(const char *a, const char *b)
 /* No two outputs may name the same file. The stamp is exempt, since it is only touched. */
 static bool check_distinct(const struct options *options, struct err *err)
 {
-    static const enum option files[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_DEPFILE, OPTION_LOCK};
+    static const enum option files[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_OPTIONS_FILE,
+                                        OPTION_DEPFILE, OPTION_LOCK};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         for (size_t k = 0; k < i; k++) {
             const char *a = options->value[files[k]], *b = options->value[files[i]];
@@ -53,12 +55,15 @@ bool products_init(struct products *products, const struct options *options, siz
     *products = (struct products){
         .options = options,
         .winners = xcalloc(count, sizeof *products->winners),
+        .is_sweep = count > 1,
         .inputs = cJSON_CreateArray(),
     };
     if (options->value[OPTION_DEPFILE] && !depfile_target(options))
         return err_set(err, ERR_INPUT, "--depfile needs a target: --stamp, --header or --cubin");
-    if (options->value[OPTION_CUBIN] && count > 1)
-        return err_set(err, ERR_INPUT, "--cubin holds one winner, so it cannot follow a sweep");
+    enum option single = options->value[OPTION_CUBIN] ? OPTION_CUBIN : OPTION_OPTIONS_FILE;
+    if (options->value[single] && count > 1)
+        return err_set(err, ERR_INPUT, "%s holds one winner, so it cannot follow a sweep",
+                       option_name(single));
     return check_distinct(options, err) && header_check_prefix(options->value[OPTION_PREFIX], err);
 }
 
@@ -75,7 +80,8 @@ void products_clear(struct products *products)
 bool products_accept(const struct products *products, const struct loaded_job *loaded,
                      struct err *err)
 {
-    static const enum option replaced[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_DEPFILE};
+    static const enum option replaced[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_OPTIONS_FILE,
+                                           OPTION_DEPFILE};
     const char *const *value = products->options->value;
     for (size_t i = 0; i < COUNT_OF(replaced); i++) {
         if (!request_check_output(products->options, replaced[i], loaded, err))
@@ -84,12 +90,18 @@ bool products_accept(const struct products *products, const struct loaded_job *l
     if (value[OPTION_CUBIN] && !loaded->job->language->has_device_code)
         return err_set(err, ERR_INPUT, "--cubin needs a cuda job, and %s is a %s job", loaded->path,
                        loaded->job->language->name);
+    if (value[OPTION_CUBIN] && loaded->job->launches->is_launcher)
+        return err_set(err, ERR_INPUT,
+                       "--cubin needs a kernel, and %s has a launcher, which is host code; "
+                       "compile its source with the macros of --header",
+                       loaded->path);
     return true;
 }
 
 static bool compile_cubin(struct products *products, const struct loaded_job *loaded,
-                          const struct job *job, cJSON *answer, struct err *err)
+                          struct winner *winner, cJSON *answer, struct err *err)
 {
+    const struct job *job = winner->job;
     const cJSON *config = json_get(json_get(answer, "best"), "config");
     if (!json_get(answer, "device") && !json_get(loaded->json, "arch"))
         print_note("warning: no GPU is known, so the cubin is for %s; --arch names another",
@@ -97,7 +109,8 @@ static bool compile_cubin(struct products *products, const struct loaded_job *lo
     cJSON *result = worker_compile(loaded, job, config, &products->cubin, err);
     bool compiled = strcmp(json_string(result, "outcome", ""), "ok") == 0;
     if (compiled)
-        json_set(answer, "kernels", json_copy(json_get(result, "kernels")));
+        winner->kernels =
+            json_copy(json_set(answer, "kernels", json_copy(json_get(result, "kernels"))));
     else if (result)
         err_set(err, ERR_NO_CONFIG, "--cubin: the winner does not compile here: %s",
                 json_string(result, "detail", ""));
@@ -134,6 +147,21 @@ static void add_listed_folders(struct products *products, const struct string_li
     free(target);
 }
 
+/* A file for nvcc is tuned as it is, so it may have a variable with a parameter's name. */
+static bool protect_names(const struct products *products, const struct loaded_job *loaded,
+                          struct winner *winner, struct err *err)
+{
+    const char *prefix = products->options->value[OPTION_PREFIX];
+    struct parameter_survey survey;
+    if (!winner->job->uses_nvcc || !prefix || *prefix || products->is_sweep)
+        return true;
+    if (!parameters_survey(winner->job, &loaded->snapshot, &survey, err))
+        return false;
+    for (size_t i = 0; i < winner->job->parameter_count; i++)
+        winner->config.items[i].needs_prefix = survey.is_taken[i];
+    return true;
+}
+
 bool products_add(struct products *products, const struct loaded_job *loaded, cJSON *answer,
                   struct err *err)
 {
@@ -144,7 +172,7 @@ bool products_add(struct products *products, const struct loaded_job *loaded, cJ
             products_add_input(products, loaded->snapshot.files[i].path);
         add_listed_folders(products, &loaded->listed);
     }
-    if (!value[OPTION_HEADER] && !value[OPTION_CUBIN])
+    if (!value[OPTION_HEADER] && !value[OPTION_CUBIN] && !value[OPTION_OPTIONS_FILE])
         return true;
     for (size_t i = 0; i < loaded->snapshot.count; i++)
         products->header_is_included |= !loaded->snapshot.files[i].path;
@@ -153,7 +181,8 @@ bool products_add(struct products *products, const struct loaded_job *loaded, cJ
         load_locate_error(loaded, err);
         return false;
     }
-    return !value[OPTION_CUBIN] || compile_cubin(products, loaded, winner->job, answer, err);
+    return protect_names(products, loaded, winner, err) &&
+           (!value[OPTION_CUBIN] || compile_cubin(products, loaded, winner, answer, err));
 }
 
 /* It may be a placeholder, which is meant to be replaced, or a source that was named by mistake. */
@@ -182,7 +211,10 @@ bool products_write(const struct products *products, struct err *err)
     const struct options *options = products->options;
     const char *header = options->value[OPTION_HEADER], *cubin = options->value[OPTION_CUBIN];
     const char *depfile = options->value[OPTION_DEPFILE], *stamp = options->value[OPTION_STAMP];
-    struct buf header_text = {0}, rules = {0};
+    const char *options_file = options->value[OPTION_OPTIONS_FILE];
+    struct buf header_text = {0}, options_text = {0}, rules = {0};
+    if (options_file)
+        winner_write_options(products->winners, &options_text);
     bool ok = (!header || header_write(&header_text, products->winners, products->count,
                                        options->value[OPTION_PREFIX], err)) &&
               (!depfile || depfile_write(&rules, depfile_target(options), products->inputs, err));
@@ -190,11 +222,13 @@ bool products_write(const struct products *products, struct err *err)
     bool new_header = ok && header && stamp && !output_holds(header, &header_text);
     ok = ok && (!header || output_write(header, &header_text, err)) &&
          (!cubin || output_write(cubin, &products->cubin, err)) &&
+         (!options_file || output_write(options_file, &options_text, err)) &&
          (!depfile || output_write(depfile, &rules, err)) && (!stamp || output_touch(stamp, err));
     /* `make -q` and `make -n` take a header that is older than its stamp to be out of date. */
     if (ok && new_header)
         output_copy_time(stamp, header);
     buf_clear(&header_text);
+    buf_clear(&options_text);
     buf_clear(&rules);
     return ok;
 }

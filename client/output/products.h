@@ -1,4 +1,4 @@
-/* The files that `tune` and `best` write for a build: header, cubin, depfile and stamp. */
+/* The files that `tune` and `best` write for a build: header, cubin, options, depfile and stamp. */
 #ifndef ISOTUNE_PRODUCTS_H
 #define ISOTUNE_PRODUCTS_H
 
@@ -6,7 +6,8 @@
 #include "client/options.h"
 #include "client/output/winner.h"
 
-#define TAKES_PRODUCTS (TAKES(HEADER) | TAKES(CUBIN) | TAKES(DEPFILE) | TAKES(STAMP))
+#define TAKES_PRODUCTS                                                                             \
+    (TAKES(HEADER) | TAKES(CUBIN) | TAKES(OPTIONS_FILE) | TAKES(DEPFILE) | TAKES(STAMP))
 
 struct products {
     const struct options *options;
@@ -14,7 +15,7 @@ struct products {
     size_t count;
     struct buf cubin;
     cJSON *inputs; /* paths */
-    bool header_is_included;
+    bool is_sweep, header_is_included;
 };
 
 /* Refuses flags that make no sense for `count` problems. Clear it even after a failure. */

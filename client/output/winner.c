@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/output/c_text.h"
 #include "client/request.h"
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "common/job/options.h"
 
 static int compare_names(const void *a, const void *b)
 {
@@ -33,7 +35,7 @@ static bool read_config(const struct job *job, const uint32_t *config, struct va
     group->items = xcalloc(job->parameter_count + job->define_count + 1, sizeof *group->items);
     for (size_t i = 0; i < job->parameter_count; i++)
         group->items[group->count++] =
-            (struct named_value){job->parameters[i].name, value_copy(&values[i])};
+            (struct named_value){.name = job->parameters[i].name, .value = value_copy(&values[i])};
     bool ok = true;
     for (size_t i = 0; ok && i < job->define_count; i++) {
         group->items[group->count].name = job->defines[i].name;
@@ -44,6 +46,19 @@ static bool read_config(const struct job *job, const uint32_t *config, struct va
           sizeof *group->items, compare_names);
     free(values);
     return ok;
+}
+
+static void read_options(struct winner *winner, const uint32_t *config)
+{
+    const struct job *job = winner->job;
+    for (size_t i = 0; i < job->options.count; i++) {
+        char *option = option_expand(job, job->options.items[i], config);
+        bool varies = strcmp(option, job->options.items[i]) != 0;
+        winner->has_options |= varies;
+        if (varies && *option)
+            string_list_add(&winner->options, option);
+        free(option);
+    }
 }
 
 bool winner_init(struct winner *winner, const cJSON *spec, const cJSON *answer, struct err *err)
@@ -57,10 +72,21 @@ bool winner_init(struct winner *winner, const cJSON *spec, const cJSON *answer, 
               read_config(job, config, &winner->config, err);
     for (size_t i = 0; ok && i < winner->plan->launch_count; i++) {
         const struct plan_launch *launch = &winner->plan->launches[i];
-        winner->launches[launch->launch - job->launches] = launch;
+        if (launch->launch->is_layout)
+            winner->layout = launch;
+        else
+            winner->launches[launch->launch - job->launches] = launch;
     }
+    if (ok)
+        read_options(winner, config);
     free(config);
     return ok;
+}
+
+void winner_write_options(const struct winner *winner, struct buf *out)
+{
+    for (size_t i = 0; i < winner->options.count; i++)
+        c_write_option(out, winner->options.items[i]);
 }
 
 static void group_clear(struct value_group *group)
@@ -74,6 +100,8 @@ void winner_clear(struct winner *winner)
 {
     group_clear(&winner->problem);
     group_clear(&winner->config);
+    string_list_clear(&winner->options);
+    cJSON_Delete(winner->kernels);
     plan_free(winner->plan);
     job_free(winner->job);
     *winner = (struct winner){0};

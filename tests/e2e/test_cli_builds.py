@@ -2,26 +2,16 @@
 
 import json
 import os
-import shutil
 import subprocess
 
 import pytest
 
+from support.headers import compile_and_run
 from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.programs import ISOTUNE, ROOT
 from support.toolkit import HAS_TOOLKIT, needs_toolkit
 
 FIXTURES = ROOT / "tests/fixtures/lock_v1"
-STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
-
-
-def compile_and_run(folder, body):
-    source = f'#include <stdio.h>\n#include "tuned.h"\nint main(void) {{ {body} return 0; }}\n'
-    (folder / "main.c").write_text(source)
-    subprocess.run(["cc", "-std=c11", *STRICT, "main.c"], cwd=folder, check=True)
-    if shutil.which("c++"):
-        subprocess.run(["c++", *STRICT, "-fsyntax-only", "-xc++", "main.c"], cwd=folder, check=True)
-    return subprocess.check_output(["./a.out"], cwd=folder, text=True)
 
 
 def test_make_retunes_only_when_content_changes(daemon, tmp_path):
