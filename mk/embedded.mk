@@ -1,6 +1,7 @@
 # The assembler embeds these files, so the compiler's dependency lists lack them.
 $(BUILD)/obj/client/repro/fixed_files.o: $(wildcard client/repro/kit/*) common/job/element.h \
-	common/policy/comparison.h common/policy/guards.h worker/run/task.h worker/run/multiset.h
+	common/policy/comparison.h common/policy/guards.h worker/run/task.h worker/run/multiset.h \
+	common/glue/abi.h
 $(BUILD)/obj/client/report/html.o: $(wildcard client/report/page/*)
 $(BUILD)/obj/worker/cuda/support.o: common/job/element.h common/policy/comparison.h \
 	worker/run/task.h worker/cuda/support.cu

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "common/base/embed.h"
 #include "client/repro/folder.h"
+#include "common/base/embed.h"
 #include "common/base/mem.h"
 
 EMBED(kit_repro_h, "client/repro/kit/repro.h");
@@ -16,6 +16,8 @@ EMBED(kit_task_h, "worker/run/task.h");
 EMBED(kit_multiset_h, "worker/run/multiset.h");
 EMBED(kit_cuda_c, "client/repro/kit/cuda.c");
 EMBED(kit_cubin_c, "client/repro/kit/cubin.c");
+EMBED(kit_launcher_c, "client/repro/kit/launcher.c");
+EMBED(kit_abi_h, "common/glue/abi.h");
 EMBED(kit_prelude_cuh, "client/repro/kit/prelude.cuh");
 EMBED(kit_cuda_mk, "client/repro/kit/cuda.mk");
 EMBED(kit_host_c, "client/repro/kit/host.c");
@@ -39,6 +41,8 @@ bool write_fixed_files(const struct folder *folder, struct err *err)
         {"kit/worker/run/multiset.h", kit_multiset_h, NULL},
         {"kit/cuda.c", kit_cuda_c, "cuda"},
         {"kit/cubin.c", kit_cubin_c, "cuda"},
+        {"kit/launcher.c", kit_launcher_c, "cuda"},
+        {"kit/common/glue/abi.h", kit_abi_h, "cuda"},
         {"kit/prelude.cuh", kit_prelude_cuh, "cuda"},
         {"kit/cuda.mk", kit_cuda_mk, "cuda"},
         {"kit/host.c", kit_host_c, "host"},

@@ -1,62 +1,47 @@
 /* The Makefile and the README of a repro. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "client/print.h"
 #include "client/repro/folder.h"
 #include "client/repro/shell.h"
-#include "common/base/mem.h"
 
-/* It leaves out the options that only NVRTC has, and those that the unit holds as #define lines. */
-bool nvcc_takes_option(const char *option)
+/* Inside `define`, only the dollar sign means anything to Make. */
+static bool write_options(const struct unit *unit, struct buf *out, struct err *err)
 {
-    static const char *const left_out[] = {
-        "D",        "U",          "define-macro", "undefine-macro",  "default-device", "device-as-",
-        "builtin-", "device-int", "minimal",      "device-float128", "brief-",
-    };
-    const char *name = option + strspn(option, "-");
-    for (size_t i = 0; i < COUNT_OF(left_out); i++)
-        if (strncmp(name, left_out[i], strlen(left_out[i])) == 0)
-            return false;
-    return true;
-}
-
-static void write_options(const struct job *job, const struct dialect *dialect, struct buf *out)
-{
-    for (size_t i = 0; i < job->include_dirs.count; i++) {
-        char *option = xasprintf("-I%s/%s", dialect->include_root, job->include_dirs.items[i]);
-        buf_puts(out, " ");
-        shell_write_word(out, option);
-        free(option);
+    struct string_list options = {0};
+    struct buf words = {0};
+    unit->dialect->list_options(unit, &options);
+    for (size_t i = 0; i < options.count; i++) {
+        buf_puts(&words, " ");
+        shell_write_word(&words, options.items[i]);
     }
-    for (size_t i = 0; i < job->options.count; i++) {
-        if (dialect->takes_option && !dialect->takes_option(job->options.items[i]))
-            continue;
-        buf_puts(out, " ");
-        shell_write_word(out, job->options.items[i]);
-    }
+    buf_printf(out, "define %s_options\n", unit->name);
+    for (const char *at = buf_text(&words); *at; at++)
+        buf_printf(out, "%s%c", *at == '$' ? "$" : "", *at);
+    buf_puts(out, "\nendef\n");
+    bool fits = !strchr(buf_text(&words), '\n');
+    buf_clear(&words);
+    string_list_clear(&options);
+    return fits ||
+           err_set(err, ERR_INPUT, "a Makefile cannot hold an option or a folder with a newline");
 }
 
 static bool write_makefile(const struct folder *folder, struct err *err)
 {
     const struct job *job = folder->subject->job;
-    struct buf out = {0}, options = {0};
-    write_options(job, folder->dialect, &options);
-    if (strchr(buf_text(&options), '\n')) {
-        buf_clear(&options);
-        return err_set(err, ERR_INPUT,
-                       "a Makefile cannot hold an option or a folder with a newline");
-    }
+    struct buf out = {0};
+    bool ok = true;
     if (job->language->has_device_code)
         buf_printf(&out, "ARCH = %s\n", job->arch ? job->arch : job->device.arch);
-    buf_printf(&out, "UNITS = candidate%s\n", folder->unit_count > 1 ? " reference" : "");
-    /* Inside `define`, only the dollar sign means anything to Make. */
-    buf_puts(&out, "define OPTIONS\n");
-    for (const char *at = buf_text(&options); *at; at++)
-        buf_printf(&out, "%s%c", *at == '$' ? "$" : "", *at);
-    buf_printf(&out, "\nendef\n\ninclude kit/%s.mk\n", folder->dialect->kit);
-    buf_clear(&options);
-    return folder_put_text(folder, "Makefile", &out, err);
+    for (const struct unit *unit = folder->units; ok && unit < folder->units + folder->unit_count;
+         unit++) {
+        buf_printf(&out, "%1$s_binary = %1$s%2$s\n", unit->name, unit_binary_suffix(unit));
+        ok = write_options(unit, &out, err);
+    }
+    buf_printf(&out, "\ninclude kit/%s.mk\n", folder->dialect->kit);
+    ok = ok && folder_put_text(folder, "Makefile", &out, err);
+    buf_clear(&out);
+    return ok;
 }
 
 static void write_what_was_seen(const struct subject *subject, struct buf *out)
@@ -86,7 +71,7 @@ static bool write_readme(const struct folder *folder, struct err *err)
                "| `problem.c` | the arguments and launches |\n"
                "| `kit/` | guards, watchdog and comparison |\n\n"
                "To find the line:\n\n%3$s",
-               folder->dialect->compiler, subject->job->language->suffixes[0],
+               folder->dialect->compiler, folder->dialect->source_suffix,
                folder->dialect->debugging);
     return folder_put_text(folder, "README.md", &out, err);
 }

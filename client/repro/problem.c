@@ -14,10 +14,15 @@ struct writer {
     struct err *err;
 };
 
+static void write_text(struct buf *out, const char *text)
+{
+    c_write_quoted(out, &(struct value){.kind = VALUE_STRING, .string = (char *)text});
+}
+
 static void write_string(struct buf *out, const char *key, const char *text)
 {
     buf_printf(out, ".%s = ", key);
-    c_write_quoted(out, &(struct value){.kind = VALUE_STRING, .string = (char *)text});
+    write_text(out, text);
 }
 
 static void write_list(struct buf *out, const char *key, const int64_t *items, size_t count)
@@ -57,12 +62,23 @@ static bool write_file_data(struct writer *writer, size_t index, const struct fi
         (fill->kind == FILL_FILE || owner != writer->unit ||
          store_values(writer, &filler, index, name));
     buf_puts(&writer->out, "{FROM_FILE, ");
-    write_string(&writer->out, "file", name);
+    buf_puts(&writer->out, ".file = \"../\" ");
+    write_text(&writer->out, name);
     buf_printf(&writer->out, ", .offset = %zu}", filler.data_offset);
     filler_close(&filler);
     free(name);
     free(sources);
     return ok;
+}
+
+static void write_table(struct buf *out, const struct fill *fill)
+{
+    buf_printf(out,
+               "{POISON}, .stride = %llu, .target_count = %zu,\n     .targets = (const size_t[]){",
+               (unsigned long long)fill->stride, fill->target_count);
+    for (size_t i = 0; i < fill->target_count; i++)
+        buf_printf(out, "%s%zu", i ? ", " : "", fill->targets[i]);
+    buf_puts(out, "}");
 }
 
 static bool write_fill(struct writer *writer, size_t index)
@@ -75,6 +91,8 @@ static bool write_fill(struct writer *writer, size_t index)
         return write_file_data(writer, index, &argument->fill);
     if (argument->fill.kind == FILL_NONE) {
         buf_puts(out, "{POISON}");
+    } else if (argument->fill.kind == FILL_POINTERS) {
+        write_table(out, &argument->fill);
     } else if (argument->fill.kind == FILL_CONSTANT) {
         if (!fill_pattern(argument, &pattern, writer->err))
             return false;
@@ -173,13 +191,15 @@ static bool write_argument(struct writer *writer, size_t index)
         ok = write_buffer(writer, index);
     else if (argument->kind == ARGUMENT_TENSOR_MAP)
         write_tensor_map(&writer->out, writer->unit, index);
+    else if (argument->kind == ARGUMENT_STREAM)
+        buf_puts(&writer->out, ", .kind = STREAM");
     else
         write_value(&writer->out, argument, &plan->arguments[index]);
     buf_puts(&writer->out, "},\n");
     return ok;
 }
 
-static void write_launch(struct buf *out, const struct plan_launch *planned, bool has_geometry)
+static void write_launch(struct buf *out, const struct plan_launch *planned)
 {
     const struct launch *launch = planned->launch;
     int64_t args[JOB_MAX_ARGUMENTS];
@@ -189,8 +209,19 @@ static void write_launch(struct buf *out, const struct plan_launch *planned, boo
     write_string(out, "kernel", launch->kernel);
     write_list(out, "args", args, launch->arg_count);
     buf_printf(out, ", .arg_count = %zu", launch->arg_count);
-    if (has_geometry) {
-        buf_printf(out, ",\n     .shared_bytes = %lld", (long long)planned->shared_bytes);
+    buf_puts(out, launch->is_layout ? ", .is_layout = true" : "");
+    buf_puts(out, launch->is_launcher ? ", .is_launcher = true" : "");
+    buf_puts(out, planned->cooperative ? ", .cooperative = true" : "");
+    buf_puts(out, planned->programmatic ? ", .programmatic = true" : "");
+    if (launch->setup) {
+        buf_puts(out, ", ");
+        write_string(out, "setup", launch->setup);
+    }
+    if (launch->grid[0]) {
+        if (launch->shared_source)
+            buf_puts(out, ",\n     .has_shared_constant = true");
+        else
+            buf_printf(out, ",\n     .shared_bytes = %lld", (long long)planned->shared_bytes);
         write_list(out, "grid", planned->grid, 3);
         write_list(out, "block", planned->block, 3);
         write_list(out, "cluster", planned->cluster, 3);
@@ -209,13 +240,26 @@ static bool write_tables(struct writer *writer)
     buf_printf(&writer->out, "%s};\nstatic const struct launch %s_launches[] = {\n",
                plan->job->argument_count ? "" : "    {0},\n", name);
     for (size_t i = 0; i < plan->launch_count; i++)
-        write_launch(&writer->out, &plan->launches[i], plan->job->language->has_grid);
+        write_launch(&writer->out, &plan->launches[i]);
     buf_printf(&writer->out,
                "};\nstatic const struct unit %1$s = {\n"
-               "    \"./%1$s%2$s\", %1$s_arguments, %1$s_launches, %3$zu, %4$zu};\n",
-               name, writer->folder->dialect->binary_suffix, plan->job->argument_count,
+               "    \"../%1$s%2$s\", %1$s_arguments, %1$s_launches, %3$zu, %4$zu};\n",
+               name, unit_binary_suffix(writer->unit), plan->job->argument_count,
                plan->launch_count);
     return true;
+}
+
+static void write_environment(struct buf *out, const cJSON *environment)
+{
+    const cJSON *variable;
+    buf_puts(out, "\nstatic const char *const environment[] = {");
+    cJSON_ArrayForEach (variable, environment) {
+        write_text(out, variable->string);
+        buf_puts(out, ", ");
+        write_text(out, variable->valuestring);
+        buf_puts(out, ", ");
+    }
+    buf_puts(out, "NULL};\n");
 }
 
 bool write_problem(const struct folder *folder, struct err *err)
@@ -227,8 +271,9 @@ bool write_problem(const struct folder *folder, struct err *err)
         writer.unit = &folder->units[i];
         ok = write_tables(&writer);
     }
+    write_environment(&writer.out, folder->subject->job->environment);
     buf_printf(&writer.out,
-               "\nconst struct problem problem = {&candidate, %s, .run_seconds = %g};\n",
+               "const struct problem problem = {&candidate, %s, environment, .run_seconds = %g};\n",
                folder->unit_count > 1 ? "&reference" : "NULL", folder->subject->job->run_seconds);
     ok = ok && folder_put_text(folder, "problem.c", &writer.out, err);
     buf_clear(&writer.out);

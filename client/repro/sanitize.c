@@ -106,7 +106,7 @@ static bool run(struct inquiry *inquiry, char *const *argv, struct err *err)
 static bool build(struct inquiry *inquiry, struct err *err)
 {
     unsetenv("MAKEFLAGS");
-    if (!run(inquiry, (char *[]){"make", "-s", "SANITIZE=1", "UNITS=candidate", NULL}, err))
+    if (!run(inquiry, (char *[]){"make", "-s", "SANITIZE=1", "reference_binary=", NULL}, err))
         return false;
     if (inquiry->status == 0)
         return true;

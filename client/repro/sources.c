@@ -73,7 +73,7 @@ static void note_system_headers(struct folder *folder, const struct buf *text)
     string_list_clear(&includes);
 }
 
-void nvcc_adapt_source(struct folder *folder, struct buf *text)
+void nvrtc_adapt_source(struct folder *folder, struct buf *text)
 {
     char *original = buf_take(text);
     expand_unroll_pragmas(original, text);
@@ -88,7 +88,7 @@ static void read_names(struct unit *unit, const char *source)
         const char *symbol = job->arguments[i].symbol;
         unit->has_symbol[i] = symbol && source_wants_symbol(unit->plan, source, symbol);
     }
-    source_place_macros(unit->plan, source, &unit->macros_before, &unit->macros_after);
+    buf_puts(&unit->source, source);
 }
 
 static bool write_source(struct folder *folder, const struct snapshot_file *file, struct err *err)

@@ -2,14 +2,12 @@
 
 import json
 import os
-import re
-import subprocess
 from pathlib import Path
 
 from support.daemon import Daemon
 from support.jobs import scale_job, write_job
-from support.repros import make_repro, run
-from support.stand_in_driver import FOLDER, StandIn, needs_stand_in, uuid_of
+from support.repros import loader_settings, make_repro, run
+from support.stand_in_driver import StandIn, needs_stand_in, uuid_of
 from support.toolkit import needs_toolkit
 
 pytestmark = [needs_stand_in, needs_toolkit]
@@ -83,13 +81,6 @@ ENDINGS: list[tuple[dict[str, object], str]] = [
         "wrong_result: out[0] is 3,",
     ),
 ]
-
-
-def loader_settings() -> dict[str, str]:
-    """A stand-in that was built with ASan needs it loaded first, and a repro is built without."""
-    needed = subprocess.check_output(["ldd", FOLDER / "libcuda.so.1"], text=True)
-    asan = re.search(r"/\S*libasan\S*", needed)
-    return {"LD_PRELOAD": asan[0], "ASAN_OPTIONS": "detect_leaks=0"} if asan else {}
 
 
 def test_launches_and_faults(daemon: Daemon, tmp_path: Path) -> None:

@@ -1,20 +1,29 @@
 """Writes, builds and runs repros."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
 from support.cli import Cli
+from support.stand_in_driver import FOLDER
 
 
-def build(folder: Path) -> None:
+def build(folder: Path, **variables: str) -> None:
     """With none of the settings of the Make that may be running the tests."""
-    clean = {"PATH": os.environ["PATH"]}
+    clean = {"PATH": os.environ["PATH"], **variables}
     made = subprocess.run(
         ["make", "-C", folder], env=clean, capture_output=True, text=True, timeout=600
     )
     assert made.returncode == 0, made.stdout + made.stderr
+
+
+def loader_settings() -> dict[str, str]:
+    """A stand-in that was built with ASan needs it loaded first, and a repro is built without."""
+    needed = subprocess.check_output(["ldd", FOLDER / "libcuda.so.1"], text=True)
+    asan = re.search(r"/\S*libasan\S*", needed)
+    return {"LD_PRELOAD": asan[0], "ASAN_OPTIONS": "detect_leaks=0"} if asan else {}
 
 
 def make_repro(cli: Cli, job: Path, config: str, *words: object) -> Path:

@@ -89,6 +89,18 @@ static void place(struct buffer *buffer, const struct argument *argument, struct
         device_protect(buffer->region, buffer->region_bytes);
 }
 
+static void fill_table(const struct buffer *table)
+{
+    const struct argument *argument = table->argument;
+    char *pointers = table->initial + (table->address - table->region);
+    for (size_t i = 0; i < argument->bytes / sizeof(word); i++) {
+        const struct buffer *target = &buffers[argument->targets[i % argument->target_count]];
+        word pointer = target->address + i / argument->target_count * argument->stride *
+                                             (size_t)target->argument->format.bytes;
+        memcpy(pointers + i * sizeof pointer, &pointer, sizeof pointer);
+    }
+}
+
 void buffers_place(const struct unit *unit)
 {
     struct layout layout = device_open();
@@ -104,12 +116,16 @@ void buffers_place(const struct unit *unit)
         free(buffer->initial);
         place(buffer, argument, layout);
     }
+    for (size_t i = 0; i < unit->argument_count; i++)
+        if (unit->arguments[i].targets)
+            fill_table(&buffers[i]);
 }
 
-void buffers_reset(void)
+void buffers_reset(bool with_scratch)
 {
     for (const struct buffer *buffer = buffers; buffer < buffers + MAX_ARGUMENTS; buffer++)
-        if (buffer->argument && buffer->argument->kind != INPUT)
+        if (buffer->argument && (buffer->argument->kind == OUTPUT ||
+                                 (with_scratch && buffer->argument->kind == SCRATCH)))
             device_upload(buffer->region, buffer->initial, buffer->region_bytes);
 }
 

@@ -35,3 +35,20 @@ const char *cubin_target_of(const char *image, const char *pointer)
     }
     return NULL;
 }
+
+long long cubin_value_of(const char *image, const char *variable)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)image;
+    const Elf64_Shdr *sections = (const Elf64_Shdr *)(image + header->e_shoff);
+    long long value = 0;
+    for (const Elf64_Shdr *table = sections; table < sections + header->e_shnum; table++) {
+        if (table->sh_type != SHT_SYMTAB)
+            continue;
+        const Elf64_Sym *own =
+            find_symbol((const Elf64_Sym *)(image + table->sh_offset), table->sh_size / sizeof *own,
+                        image + sections[table->sh_link].sh_offset, variable);
+        if (own && sections[own->st_shndx].sh_type != SHT_NOBITS)
+            memcpy(&value, image + sections[own->st_shndx].sh_offset + own->st_value, sizeof value);
+    }
+    return value;
+}

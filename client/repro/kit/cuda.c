@@ -1,4 +1,4 @@
-/* The first visible GPU, through the driver: a unit is a cubin. */
+/* The first visible GPU, through the driver: a unit is a cubin, or holds launchers. */
 #include <cuda.h>
 #include <dlfcn.h>
 #include <limits.h>
@@ -17,7 +17,10 @@
 
 enum {
     PORTABLE_CLUSTER_BLOCKS = 8,
-    FIRST_CLUSTER_MAJOR = 9
+    FIRST_CLUSTER_MAJOR = 9,
+    /* The runtime's other errors have the driver's numbers. */
+    RUNTIME_INVALID_CONFIGURATION = 9,
+    RUNTIME_INSUFFICIENT_DRIVER = 35
 };
 
 static struct {
@@ -27,7 +30,8 @@ static struct {
     CUmemAllocationProp memory;
     size_t granule;
     CUmodule module;
-    char *cubin;
+    char *cubin; /* NULL for launchers */
+    CUstream stream;
 } gpu;
 
 static void *find_entry(const char *name)
@@ -61,6 +65,7 @@ static const char *outcome_of(CUresult code, bool config_matters)
     case CUDA_ERROR_INVALID_VALUE:
     case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
     case CUDA_ERROR_INVALID_CLUSTER_SIZE:
+    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
         return config_matters ? "over_limit" : NULL;
     default:
         return NULL;
@@ -77,6 +82,26 @@ static void check(CUresult code, const char *call, bool config_matters)
     if (outcome)
         fail(outcome, "%s returned %s (%d)", call, name, (int)code);
     trouble("%s returned %s (%d)", call, name, (int)code);
+}
+
+void gpu_check_launcher(const char *what, int code, const char *text)
+{
+    /* A fault outranks the runtime's last error, which may be only its echo. */
+    CUresult waited = DRIVER(cuCtxSynchronize)();
+    if (waited != CUDA_SUCCESS) {
+        code = (int)waited;
+        DRIVER(cuGetErrorName)(waited, &text);
+    }
+    if (!code)
+        return;
+    if (code == CUDA_ERROR_NO_BINARY_FOR_GPU)
+        trouble("%s is for another GPU; build it with make ARCH=native", what);
+    if (code == RUNTIME_INSUFFICIENT_DRIVER || code == CUDA_ERROR_NO_DEVICE)
+        trouble("the CUDA runtime fails: %s (%d)", text, code);
+    const char *outcome =
+        code == RUNTIME_INVALID_CONFIGURATION ? "over_limit" : outcome_of((CUresult)code, true);
+    fail(outcome ? outcome : "launch_failure", "%s: CUDA error %d (%s)", what, code,
+         text ? text : "unknown");
 }
 
 static void open_driver(void)
@@ -196,21 +221,47 @@ static void encode_tensor_map(const struct argument *map, CUtensorMap *out)
         CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
-void device_load(const struct unit *unit, void **values)
+static void load_cubin(const struct unit *unit, size_t bytes)
 {
-    struct stat status;
-    if (stat(unit->binary, &status) != 0)
-        trouble("%s is missing; run make", unit->binary);
-    free(gpu.cubin);
-    gpu.cubin = data_make(&(struct argument){.name = "a cubin", .bytes = (size_t)status.st_size},
+    gpu.cubin = data_make(&(struct argument){.name = "a cubin", .bytes = bytes},
                           &(struct data){.kind = FROM_FILE, .file = unit->binary});
     CUresult code = DRIVER(cuModuleLoadData)(&gpu.module, gpu.cubin);
     if (code == CUDA_ERROR_NO_BINARY_FOR_GPU)
         trouble("%s is for another GPU; build it with make ARCH=native", unit->binary);
     check(code, "cuModuleLoadData", true);
+}
+
+static void load_launchers(const struct unit *unit, void **values)
+{
+    const struct launch *launch = &unit->launches[unit->launch_count - 1];
+    void *passed[MAX_ARGUMENTS];
+    if (!gpu.stream)
+        CALL(cuStreamCreate, &gpu.stream, CU_STREAM_DEFAULT);
+    for (size_t i = 0; i < unit->argument_count; i++)
+        if (unit->arguments[i].kind == STREAM)
+            *(CUstream *)values[i] = gpu.stream;
+    values_select(launch, values, passed);
+    watch_start();
+    launcher_load(unit->binary);
+    if (launch->setup)
+        launcher_call("isotune_setup_0", unit->launch_count - 1, launch->setup, passed);
+    watch_stop();
+}
+
+void device_load(const struct unit *unit, void **values)
+{
+    struct stat status;
+    if (stat(unit->binary, &status) != 0)
+        trouble("%s is missing; run make", unit->binary);
     for (size_t i = 0; i < unit->argument_count; i++)
         if (unit->arguments[i].rank)
             encode_tensor_map(&unit->arguments[i], values[i]);
+    free(gpu.cubin);
+    gpu.cubin = NULL;
+    if (unit->launches->is_launcher)
+        load_launchers(unit, values);
+    else
+        load_cubin(unit, (size_t)status.st_size);
 }
 
 static const char *mangled_name(const char *stem, size_t index)
@@ -225,12 +276,16 @@ static const char *mangled_name(const char *stem, size_t index)
 
 word device_symbol(size_t argument, size_t bytes)
 {
-    const char *name = mangled_name("repro_symbol", argument);
-    CUdeviceptr address;
-    size_t room;
-    CALL(cuModuleGetGlobal, &address, &room, gpu.module, name);
+    CUdeviceptr address = 0;
+    size_t room = 0;
+    if (gpu.cubin)
+        CALL(cuModuleGetGlobal, &address, &room, gpu.module,
+             mangled_name("isotune_symbol_0", argument));
+    else
+        launcher_call("isotune_symbol_0", argument, "finding a symbol",
+                      (void *[]){&address, &room});
     if (bytes > room)
-        trouble("argument %zu has %zu bytes, but %s only %zu", argument + 1, bytes, name, room);
+        trouble("argument %zu has %zu bytes, but its symbol only %zu", argument + 1, bytes, room);
     return address;
 }
 
@@ -249,29 +304,57 @@ static void allow_large_cluster(CUfunction function, long long blocks)
         TRY(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
 }
 
-void device_launch(const struct launch *launch, size_t index, void **values)
+/* The glue adds 1, so that the cubin holds even a 0. */
+static long long shared_bytes_of(const struct launch *launch, size_t index)
+{
+    char name[64];
+    (void)snprintf(name, sizeof name, "isotune_shared_0_%zu", index);
+    return launch->has_shared_constant ? cubin_value_of(gpu.cubin, name) - 1 : launch->shared_bytes;
+}
+
+static void queue_kernel(const struct launch *launch, size_t index, void **values)
 {
     const long long *grid = launch->grid, *block = launch->block, *cluster = launch->cluster;
-    CUlaunchAttribute attribute = {
-        .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-        .value.clusterDim = {narrow(cluster[0]), narrow(cluster[1]), narrow(cluster[2])}};
     long long cluster_blocks = cluster[0] * cluster[1] * cluster[2];
+    CUlaunchAttribute attributes[3];
+    unsigned count = 0;
+    if (cluster_blocks > 1)
+        attributes[count++] = (CUlaunchAttribute){
+            .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+            .value.clusterDim = {narrow(cluster[0]), narrow(cluster[1]), narrow(cluster[2])}};
+    if (launch->cooperative)
+        attributes[count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    if (launch->programmatic)
+        attributes[count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                .value.programmaticStreamSerializationAllowed = 1};
     CUlaunchConfig config = {.gridDimX = narrow(grid[0]),
                              .gridDimY = narrow(grid[1]),
                              .gridDimZ = narrow(grid[2]),
                              .blockDimX = narrow(block[0]),
                              .blockDimY = narrow(block[1]),
                              .blockDimZ = narrow(block[2]),
-                             .sharedMemBytes = narrow(launch->shared_bytes),
-                             .attrs = cluster_blocks > 1 ? &attribute : NULL,
-                             .numAttrs = cluster_blocks > 1};
+                             .sharedMemBytes = narrow(shared_bytes_of(launch, index)),
+                             .attrs = count ? attributes : NULL,
+                             .numAttrs = count};
     CUfunction function;
-    TRY(cuModuleGetFunction, &function, gpu.module, mangled_name("repro_kernel", index));
+    TRY(cuModuleGetFunction, &function, gpu.module, mangled_name("isotune_kernel_0", index));
     if (config.sharedMemBytes)
         TRY(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
             (int)config.sharedMemBytes);
     if (gpu.major >= FIRST_CLUSTER_MAJOR)
         allow_large_cluster(function, cluster_blocks);
     TRY(cuLaunchKernelEx, &config, function, values, NULL);
-    check(DRIVER(cuStreamSynchronize)(NULL), launch->kernel, false);
+}
+
+void device_launch(const struct launch *launch, size_t index, void **values, bool overlaps)
+{
+    if (launch->is_launcher) {
+        launcher_call("isotune_call_0", index, launch->kernel, values);
+        return;
+    }
+    queue_kernel(launch, index, values);
+    if (!overlaps)
+        check(DRIVER(cuStreamSynchronize)(NULL), launch->kernel, false);
 }

@@ -25,15 +25,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 
 struct layout device_open(void)
 {
-    static char stack[128 << 10];
-    static const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
-    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    /* A sanitizer has handlers of its own, which tell more. */
-    if (state.mode != EXACT) {
-        sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-        for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
-            sigaction(signals[i], &action, NULL);
-    }
+    watch_signals(on_signal);
     return (struct layout){.granule = (size_t)sysconf(_SC_PAGESIZE)};
 }
 
@@ -94,8 +86,9 @@ word device_symbol(size_t argument, size_t bytes)
     return (word) * (void *const *)find("repro_symbol", argument);
 }
 
-void device_launch(const struct launch *launch, size_t index, void **values)
+void device_launch(const struct launch *launch, size_t index, void **values, bool overlaps)
 {
     (void)launch;
+    (void)overlaps;
     ((void (*)(void **))find("repro_call", index))(values);
 }

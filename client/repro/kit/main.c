@@ -39,6 +39,7 @@ static void copy_to_symbol(const struct argument *argument, size_t index, const 
 static void set_up(const struct unit *unit, void **values)
 {
     buffers_place(unit);
+    buffers_reset(true);
     for (size_t i = 0; i < unit->argument_count; i++)
         values[i] = make_value(&unit->arguments[i], i);
     device_load(unit, values);
@@ -47,19 +48,35 @@ static void set_up(const struct unit *unit, void **values)
             copy_to_symbol(&unit->arguments[i], i, values[i]);
 }
 
-static void launch_all(const struct unit *unit, void **values)
+void values_select(const struct launch *launch, void *const *values, void **passed)
 {
-    buffers_reset();
+    for (size_t i = 0; i < launch->arg_count; i++)
+        passed[i] = values[launch->args[i]];
+}
+
+static void launch_range(const struct unit *unit, size_t first, size_t end, void **values)
+{
     watch_start();
-    for (size_t i = 0; i < unit->launch_count; i++) {
-        const struct launch *launch = &unit->launches[i];
+    for (size_t i = first; i < end; i++) {
         void *passed[MAX_ARGUMENTS];
-        for (size_t j = 0; j < launch->arg_count; j++)
-            passed[j] = values[launch->args[j]];
-        device_launch(launch, i, passed);
+        values_select(&unit->launches[i], values, passed);
+        device_launch(&unit->launches[i], i, passed,
+                      i + 1 < end && unit->launches[i + 1].programmatic);
     }
     watch_stop();
     buffers_check_guards();
+}
+
+/* What a layout step writes to the outputs is undone. */
+static void launch_all(const struct unit *unit, void **values)
+{
+    size_t layout_count = unit->launches->is_layout;
+    buffers_reset(true);
+    if (layout_count) {
+        launch_range(unit, 0, layout_count, values);
+        buffers_reset(false);
+    }
+    launch_range(unit, layout_count, unit->launch_count, values);
 }
 
 static void free_values(const struct unit *unit, void **values)
@@ -104,11 +121,14 @@ static void compare_outputs(char *const *expected)
     }
 }
 
-static void enter_own_folder(void)
+/* From there a launcher finds the job's own libraries and data files. */
+static void enter_sources(void)
 {
     char path[PATH_MAX] = {0};
     if (readlink("/proc/self/exe", path, sizeof path - 1) > 0 && chdir(dirname(path)) != 0)
         trouble("cannot enter %s", path);
+    if (chdir("src") != 0)
+        trouble("cannot enter %s/src", path);
 }
 
 int main(int argc, char **argv)
@@ -121,7 +141,9 @@ int main(int argc, char **argv)
         state.mode = WIDE;
     else if (argc > 1)
         trouble("usage: repro [--exact]");
-    enter_own_folder();
+    enter_sources();
+    for (const char *const *variable = problem.environment; *variable; variable += 2)
+        setenv(variable[0], variable[1], 1);
     device_open();
     bool compared = state.mode == GUARDED && find_expected(expected);
     set_up(problem.candidate, values);

@@ -107,3 +107,16 @@ void watch_stop(void)
     state.in_launch = false;
     (void)fflush(stdout);
 }
+
+void watch_signals(void (*handler)(int number, siginfo_t *info, void *context))
+{
+    static char stack[128 << 10];
+    static const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+    struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    /* A sanitizer has handlers of its own, which tell more. */
+    if (state.mode == EXACT)
+        return;
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
+        sigaction(signals[i], &action, NULL);
+}

@@ -1,53 +1,9 @@
-/* A translation unit: a config's macros, the source, and the handles that the kit looks for. */
-#include <stdio.h>
+/* A C unit: a config's macros, the source, and the functions that the kit calls. */
 #include <string.h>
 
 #include "client/local/worker.h"
 #include "client/repro/folder.h"
 #include "common/job/config.h"
-
-/* nvcc would split a value at its commas, so these options become lines. */
-static void write_macro_options(const struct job *job, struct buf *out)
-{
-    for (size_t i = 0; i < job->options.count; i++) {
-        const char *option = job->options.items[i], *name = option + strspn(option, "-");
-        bool defines = name[0] == 'D' || strncmp(name, "define-macro=", 13) == 0;
-        if (!defines && name[0] != 'U' && strncmp(name, "undefine-macro=", 15) != 0)
-            continue;
-        name = name[0] == 'D' || name[0] == 'U' ? name + 1 : strchr(name, '=') + 1;
-        int len = (int)strcspn(name, "=");
-        if (defines)
-            buf_printf(out, "#define %.*s %s\n", len, name, name[len] ? name + len + 1 : "1");
-        else
-            buf_printf(out, "#undef %s\n", name);
-    }
-}
-
-bool write_cuda_unit(const struct folder *folder, const struct unit *unit, struct buf *out,
-                     struct err *err)
-{
-    (void)err;
-    const struct plan *plan = unit->plan;
-    const struct job *job = plan->job;
-    write_macro_options(job, out);
-    buf_puts(out, "#include \"kit/prelude.cuh\"\n");
-    if (folder->system_headers.count)
-        buf_puts(out, "\n// These come first, so that no parameter's name can disturb them.\n");
-    for (size_t i = 0; i < folder->system_headers.count; i++)
-        buf_printf(out, "#if __has_include(<%s>)\n#include <%s>\n#endif\n",
-                   folder->system_headers.items[i], folder->system_headers.items[i]);
-    buf_printf(out, "\n%s\n#include \"src/%s\"\n%s\nextern \"C\" {\n",
-               buf_text(&unit->macros_before), plan->source, buf_text(&unit->macros_after));
-    for (size_t i = 0; i < plan->launch_count; i++)
-        buf_printf(out, "__device__ const void *repro_kernel_%zu = (const void *)%s;\n", i,
-                   plan->launches[i].launch->kernel);
-    for (size_t i = 0; i < job->argument_count; i++)
-        if (unit->has_symbol[i])
-            buf_printf(out, "__device__ const void *repro_symbol_%zu = (const void *)&%s;\n", i,
-                       job->arguments[i].symbol);
-    buf_puts(out, "}\n");
-    return true;
-}
 
 static void write_scalar_type(enum dtype type, struct buf *out)
 {
@@ -128,14 +84,11 @@ bool write_c_unit(const struct folder *folder, const struct unit *unit, struct b
     return true;
 }
 
-bool write_unit(const struct folder *folder, const struct unit *unit, struct err *err)
+void list_c_options(const struct unit *unit, struct string_list *options)
 {
-    char name[32];
-    struct buf text = {0};
-    (void)snprintf(name, sizeof name, "%s%s", unit->name, folder->dialect->language->suffixes[0]);
-    if (strpbrk(unit->plan->source, "\"\r\n"))
-        return err_set(err, ERR_INPUT,
-                       "source: #include cannot name a file with a quote or a newline");
-    return folder->dialect->write_unit(folder, unit, &text, err) &&
-           folder_put_text(folder, name, &text, err);
+    const struct plan *plan = unit->plan;
+    for (size_t i = 0; i < plan->job->include_dirs.count; i++)
+        string_list_printf(options, "-I./%s", plan->job->include_dirs.items[i]);
+    for (size_t i = 0; i < plan->options.count; i++)
+        string_list_add(options, plan->options.items[i]);
 }
