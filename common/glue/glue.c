@@ -34,7 +34,8 @@ static void mark(struct buf *out, size_t site)
 static bool is_null(const struct plan *plan, size_t index)
 {
     const struct plan_argument *value = &plan->arguments[index];
-    return value->bytes == sizeof(uint64_t) && expr_is_constant(plan->job->arguments[index].value) &&
+    return value->bytes == sizeof(uint64_t) &&
+           expr_is_constant(plan->job->arguments[index].value) &&
            !memcmp(value->image, &(uint64_t){0}, value->bytes);
 }
 
@@ -45,7 +46,8 @@ static int kinds_for_scalar(const struct plan *plan, size_t index)
         return ISOTUNE_FLOAT;
     if (dtype_is_float(type)) /* the small ones are classes, or are passed as their bits */
         return ISOTUNE_OBJECT | ISOTUNE_INTEGER;
-    return ISOTUNE_INTEGER | ISOTUNE_UINT64 | (is_null(plan, index) ? ISOTUNE_POINTER | ISOTUNE_STREAM : 0);
+    return ISOTUNE_INTEGER | ISOTUNE_UINT64 |
+           (is_null(plan, index) ? ISOTUNE_POINTER | ISOTUNE_STREAM : 0);
 }
 
 /* Jobs for NVRTC may also pass anything as a struct of its size, and a buffer as a number. */
@@ -69,21 +71,30 @@ static int kinds_for(const struct plan *plan, size_t index)
 static void write_prototype(const char *function, size_t site, struct buf *out)
 {
     mark(out, site);
-    buf_printf(out, "typedef decltype(isotune_glue::prototype_of(%s)) isotune_prototype_%zu; ", function, site);
+    buf_printf(out, "typedef decltype(isotune_glue::prototype_of(%s)) isotune_prototype_%zu; ",
+               function, site);
 }
 
+#define CHECK(name) "static_assert(sizeof(isotune_glue::" name ") > 0, \"\"); "
+
 /* Leaves default arguments, which only a launcher can use, to the call. */
-static void write_checks(const struct plan *plan, const struct launch *launch, const char *prototype,
-                         size_t site, struct buf *out)
+static void write_checks(const struct plan *plan, const struct launch *launch,
+                         const char *prototype, size_t site, struct buf *out)
 {
-    buf_printf(out, "static_assert(sizeof(isotune_glue::check_count<%s, %zu, %zu, %zu>) > 0, \"\"); ",
-               prototype, site, launch->arg_count,
-               launch->is_launcher && site < GLUE_SITE_SETUP ? PLAN_MAX_PARAMETERS : launch->arg_count);
-    for (size_t i = 0; i < launch->arg_count; i++)
-        buf_printf(out,
-                   "static_assert(sizeof(isotune_glue::check_parameter<%s, %zu, %zu, %d, %zu>) > 0, \"\"); ",
-                   prototype, site, i, kinds_for(plan, launch->args[i]),
-                   plan_passed_bytes(plan, launch->args[i]));
+    size_t count = launch->arg_count;
+    if (plan->uses_nvcc)
+        buf_printf(out, CHECK("check_count<%s, %zu, %zu, %zu>"), prototype, site, count,
+                   launch->is_launcher && site < GLUE_SITE_SETUP ? PLAN_MAX_PARAMETERS : count);
+    for (size_t i = 0; i < count; i++) {
+        int kinds = kinds_for(plan, launch->args[i]);
+        size_t bytes = plan_passed_bytes(plan, launch->args[i]);
+        if (plan->uses_nvcc)
+            buf_printf(out, CHECK("check_parameter<%s, %zu, %zu, %d, %zu>"), prototype, site, i,
+                       kinds, bytes);
+        else
+            buf_printf(out, CHECK("check_kind<%s, %zu, %zu, %d, %zu, %zu>"), prototype, site, i,
+                       kinds, bytes, count);
+    }
 }
 
 void glue_write_checks(const struct plan *plan, struct buf *out)
@@ -105,7 +116,9 @@ void glue_write_shared_bytes(const struct plan *plan, size_t member, struct buf 
         if (!bytes)
             continue;
         mark(out, GLUE_SITE_SHARED + i);
-        buf_printf(out, "extern \"C\" { __device__ long long " GLUE_SHARED " = 1 + static_cast<long long>(%s); }\n",
+        buf_printf(out,
+                   "extern \"C\" { __device__ long long " GLUE_SHARED
+                   " = 1 + static_cast<long long>(%s); }\n",
                    member, i, bytes);
     }
 }
@@ -116,8 +129,9 @@ static void write_call(const struct plan *plan, const struct launch *launch, con
     buf_printf(out, "(void)((%s)(", function);
     for (size_t i = 0; i < launch->arg_count; i++) {
         enum argument_kind kind = plan->job->arguments[launch->args[i]].kind;
-        buf_printf(out, "%sisotune_glue::argument<%s, %zu, %d>::at(isotune_arguments + %zu)", i ? ", " : "",
-                   prototype, i, kind == ARGUMENT_STRUCT || kind == ARGUMENT_TENSOR_MAP, i);
+        buf_printf(out, "%sisotune_glue::argument<%s, %zu, %d>::at(isotune_arguments + %zu)",
+                   i ? ", " : "", prototype, i,
+                   kind == ARGUMENT_STRUCT || kind == ARGUMENT_TENSOR_MAP, i);
     }
     buf_puts(out, "), isotune_glue::result{isotune_to}); ");
 }
@@ -132,17 +146,22 @@ static void write_setup(const struct plan *plan, size_t member, size_t index, st
     size_t site = GLUE_SITE_SETUP + index;
     char *function = xasprintf("static_cast<typename isotune_p::pointer>(%s)", launch->setup);
     write_prototype(launch->setup, site, out);
-    buf_printf(out, "template <class isotune_p, int = isotune_p::count> struct isotune_caller_%zu { ", site);
+    buf_printf(out,
+               "template <class isotune_p, int = isotune_p::count> struct isotune_caller_%zu { ",
+               site);
     write_checks(plan, launch, "isotune_p", site, out);
-    buf_puts(out, "static void isotune_call" ENTRY_PARAMETERS " { isotune_to->took_arguments = 1; ");
+    buf_puts(out,
+             "static void isotune_call" ENTRY_PARAMETERS " { isotune_to->took_arguments = 1; ");
     write_call(plan, launch, function, "isotune_p", out);
     buf_printf(out,
                "} }; template <class isotune_p> struct isotune_caller_%zu<isotune_p, 0> { "
                "static void isotune_call(void **, isotune_report *isotune_to) { "
                "(void)(%s(), isotune_glue::result{isotune_to}); } }; ",
-site, function);
-free(function);
-    buf_printf(out, ENTRY(GLUE_SETUP) "isotune_caller_%zu<isotune_prototype_%zu>::isotune_call(isotune_arguments, isotune_to); }",
+               site, function);
+    free(function);
+    buf_printf(out,
+               ENTRY(GLUE_SETUP) "isotune_caller_%zu<isotune_prototype_%zu>::isotune_call(isotune_"
+                                 "arguments, isotune_to); }",
                member, index, site, site);
 }
 
@@ -150,11 +169,12 @@ static void write_function(const struct plan *plan, size_t member, size_t index,
 {
     const struct launch *launch = plan->launches[index].launch;
     char prototype[48];
-    (void)snprintf(prototype, sizeof prototype, "isotune_prototype_%zu", GLUE_SITE_FUNCTION + index);
+    (void)snprintf(prototype, sizeof prototype, "isotune_prototype_%zu",
+                   GLUE_SITE_FUNCTION + index);
     mark(out, GLUE_SITE_FUNCTION + index);
     if (!launch->is_launcher) {
-        buf_printf(out, "extern \"C\" { __device__ void *" GLUE_KERNEL " = (void *)(%s); }", member, index,
-                   launch->kernel);
+        buf_printf(out, "extern \"C\" { __device__ void *" GLUE_KERNEL " = (void *)(%s); }", member,
+                   index, launch->kernel);
         return;
     }
     buf_printf(out, ENTRY(GLUE_CALL), member, index);
@@ -174,7 +194,8 @@ static void write_symbol(const struct plan *plan, size_t member, size_t index, s
                                       "cudaGetSymbolSize((size_t *)isotune_arguments[1], %s); }",
                    member, index, symbol, symbol);
     else
-        buf_printf(out, "extern \"C\" { __device__ const void *" GLUE_SYMBOL " = &(%s); }", member, index, symbol);
+        buf_printf(out, "extern \"C\" { __device__ const void *" GLUE_SYMBOL " = &(%s); }", member,
+                   index, symbol);
 }
 
 static void write_undefs(const char *macros, struct buf *out)
@@ -182,11 +203,12 @@ static void write_undefs(const char *macros, struct buf *out)
     static const char DEFINE[] = "#define ";
     for (const char *line = macros; *line; line = strchr(line, '\n') + 1)
         if (strncmp(line, DEFINE, strlen(DEFINE)) == 0)
-            buf_printf(out, "#undef %.*s\n", (int)token_length(line + strlen(DEFINE)), line + strlen(DEFINE));
+            buf_printf(out, "#undef %.*s\n", (int)token_length(line + strlen(DEFINE)),
+                       line + strlen(DEFINE));
 }
 
-void glue_write_member(const struct plan *plan, size_t member, const char *macros, const char *source,
-                       struct buf *out)
+void glue_write_member(const struct plan *plan, size_t member, const char *macros,
+                       const char *source, struct buf *out)
 {
     buf_printf(out, "namespace isotune_member_%zu {\n", member);
     write_undefs(macros, out);

@@ -31,7 +31,8 @@ static bool find_site(const struct plan *plan, long number, struct site *out)
     else if (kind == GLUE_SITE_SHARED && launch)
         *out = (struct site){launch->shared_source, "constant", NULL};
     else if (kind == GLUE_SITE_SYMBOL && index < plan->job->argument_count)
-        *out = (struct site){plan->job->arguments[index].symbol, "__constant__ or __device__ variable", NULL};
+        *out = (struct site){plan->job->arguments[index].symbol,
+                             "__constant__ or __device__ variable", NULL};
     return out->text;
 }
 
@@ -62,23 +63,27 @@ static void describe_parameter(long kind, long bytes, struct buf *out)
         buf_printf(out, "%s %ld-bit integer", bytes == 1 ? "an" : "a", bytes % 1024 * 8);
 }
 
-static bool refuse_count(const struct plan *plan, const struct site *site, long count, struct err *err)
+static bool refuse_count(const struct plan *plan, const struct site *site, long count,
+                         struct err *err)
 {
     const struct launch *launch = site->launch;
     if (count >= 0 && (size_t)count < launch->arg_count)
-        return err_set(err, ERR_INPUT, "%s %s takes %ld arguments, but the job passes %zu; %s is one too many",
+        return err_set(err, ERR_INPUT,
+                       "%s %s takes %ld arguments, but the job passes %zu; %s is one too many",
                        site->noun, site->text, count, launch->arg_count,
                        plan->job->arguments[launch->args[count]].name);
-    return err_set(err, ERR_INPUT, "%s %s takes %ld arguments, but the job passes %zu", site->noun, site->text,
-                   count, launch->arg_count);
+    return err_set(err, ERR_INPUT, "%s %s takes %ld arguments, but the job passes %zu", site->noun,
+                   site->text, count, launch->arg_count);
 }
 
 bool glue_check_arguments(const struct plan *plan, const char *log, struct err *err)
 {
     const char *values = strstr(log, "[with Fits=false, Site=");
-    const char *error = strstr(log, ": error: "), *next = error ? strstr(error + 1, ": error: ") : NULL;
+    const char *error = strstr(log, ": error: "),
+               *next = error ? strstr(error + 1, ": error: ") : NULL;
     struct site site;
-    if (!values || (next && next < values) || !find_site(plan, number_after(values, "Site="), &site) || !site.launch)
+    if (!values || (next && next < values) ||
+        !find_site(plan, number_after(values, "Site="), &site) || !site.launch)
         return true;
     long index = number_after(values, "Index="), bytes = number_after(values, "Bytes=");
     if (index < 0 || (size_t)index >= site.launch->arg_count)
@@ -88,11 +93,14 @@ bool glue_check_arguments(const struct plan *plan, const char *log, struct err *
     struct buf taken = {0};
     describe_parameter(number_after(values, "Kind="), bytes, &taken);
     if (passed == (size_t)bytes)
-        err_set(err, ERR_INPUT, "argument %s is %s, but parameter %ld of %s %s is %s", argument->name,
-                describe_argument(argument), index + 1, site.noun, site.text, taken.data);
+        err_set(err, ERR_INPUT, "argument %s is %s, but parameter %ld of %s %s is %s",
+                argument->name, describe_argument(argument), index + 1, site.noun, site.text,
+                taken.data);
     else
-        err_set(err, ERR_INPUT, "argument %s has %zu bytes, but parameter %ld of %s %s takes %ld: it is %s, not %s",
-                argument->name, passed, index + 1, site.noun, site.text, bytes, taken.data, describe_argument(argument));
+        err_set(err, ERR_INPUT,
+                "argument %s has %zu bytes, but parameter %ld of %s %s takes %ld: it is %s, not %s",
+                argument->name, passed, index + 1, site.noun, site.text, bytes, taken.data,
+                describe_argument(argument));
     buf_clear(&taken);
     return false;
 }
@@ -129,20 +137,26 @@ bool glue_check_names(const struct plan *plan, const char *error, struct err *er
 {
     const char *message = strstr(error, "error");
     struct site site;
-    if (strncmp(error, GLUE_FILE, strlen(GLUE_FILE)) != 0 || !error[strlen(GLUE_FILE)] || !message ||
-        !find_site(plan, strtol(error + sizeof GLUE_FILE, NULL, 10), &site))
+    if (strncmp(error, GLUE_FILE, strlen(GLUE_FILE)) != 0 || !error[strlen(GLUE_FILE)] ||
+        !message || !find_site(plan, strtol(error + sizeof GLUE_FILE, NULL, 10), &site))
         return true;
     if (site.launch && strstr(message, "too few arguments in function call"))
-        return err_set(err, ERR_INPUT, "%s %s takes more arguments than the %zu that the job passes", site.noun,
+        return err_set(err, ERR_INPUT,
+                       "%s %s takes more arguments than the %zu that the job passes", site.noun,
                        site.text, site.launch->arg_count);
     if (strstr(message, "__global__ function call must be configured"))
-        return err_set(err, ERR_INPUT, "%s is a __global__ function; name it as \"kernel\"", site.text);
+        return err_set(err, ERR_INPUT, "%s is a __global__ function; name it as \"kernel\"",
+                       site.text);
+    if (site.launch && strstr(message, "is undefined in device code"))
+        return err_set(err, ERR_INPUT, "%s is a host function; name it as \"launcher\"", site.text);
     if (!glue_is_wrong_for_all(plan->job, site.text, message))
         return true;
     if (strstr(message, "prototype_of"))
-        return err_set(err, ERR_INPUT,
-                       "%s '%s' is not one function of %s: give all its template arguments, or choose "
-                       "among overloads with a cast",
-                       site.noun, site.text, plan->source);
-    return err_set(err, ERR_INPUT, "%s has no %s '%s' (%s)", plan->source, site.noun, site.text, message);
+        return err_set(
+            err, ERR_INPUT,
+            "%s '%s' is not one function of %s: give all its template arguments, or choose "
+            "among overloads with a cast",
+            site.noun, site.text, plan->source);
+    return err_set(err, ERR_INPUT, "%s has no %s '%s' (%s)", plan->source, site.noun, site.text,
+                   message);
 }

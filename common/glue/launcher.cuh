@@ -8,35 +8,50 @@
 
 #define ISOTUNE_EXPORT __attribute__((visibility("default")))
 
-namespace isotune_glue {
+namespace isotune_glue
+{
 
 template <bool IsByAddress, class T> struct value {
-    static T &at(void **slot) { return *static_cast<T *>(*slot); }
+    static T &at(void **slot)
+    {
+        return *static_cast<T *>(*slot);
+    }
 };
 template <class T> struct value<true, T *> {
-    static T *at(void **slot) { return static_cast<T *>(*slot); }
+    static T *at(void **slot)
+    {
+        return static_cast<T *>(*slot);
+    }
 };
 
 /* A struct goes by its address to a parameter that is a pointer. */
 template <class Prototype, int Index, bool IsStruct>
-using argument =
-    value<IsStruct, typename plain<typename parameter<Index, Prototype>::declared>::type>;
+using argument = value<IsStruct, type_of<Prototype, Index>>;
 
 /* In `call(), result{report}`, one of these takes what the call returned, unless that is void. */
 struct result {
     isotune_report *report;
 };
 template <bool IsEnum> struct status {
-    template <class T> static long long of(const T &) { return 0; }
+    template <class T> static long long of(const T &)
+    {
+        return 0;
+    }
 };
 template <> struct status<true> {
-    template <class T> static long long of(T returned) { return static_cast<long long>(returned); }
+    template <class T> static long long of(T returned)
+    {
+        return static_cast<long long>(returned);
+    }
 };
 template <class T> void operator,(const T &returned, result to)
 {
     to.report->status = status<__is_enum(T)>::of(returned);
 }
-inline void operator,(cudaError_t returned, result to) { to.report->error = returned; }
+inline void operator,(cudaError_t returned, result to)
+{
+    to.report->error = returned;
+}
 
 static int taken_error;
 

@@ -181,6 +181,7 @@ static bool plan_reference_launch(struct planner *planner)
 {
     const struct reference *reference = &planner->plan->job->reference;
     planner->plan->source = reference->source;
+    planner->plan->is_reference = true;
     planner->plan->uses_nvcc |= reference->launch.is_launcher;
     return (plan_launch(planner, &reference->layout) && plan_launch(planner, &reference->launch)) ||
            err_prefix(planner->err, "reference");

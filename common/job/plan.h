@@ -25,7 +25,7 @@ struct plan_launch {
 struct plan {
     const struct job *job; /* must outlive the plan */
     const char *source;
-    bool uses_nvcc;
+    bool is_reference, uses_nvcc;
     struct string_list
         options;  /* those of the job that suit its compiler, with the config's values */
     char *macros; /* the lines to put before the source */

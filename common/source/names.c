@@ -72,8 +72,8 @@ static bool names(const struct launch *launch, const char *name)
 /* The job's own count too, since a reference may share its file with their templates. */
 static bool is_in_a_kernel_name(const struct plan *plan, const char *name)
 {
-    bool found = names(&plan->job->layout, name);
-    for (size_t i = 0; i < plan->job->launch_count; i++)
+    bool found = plan->is_reference && names(&plan->job->layout, name);
+    for (size_t i = 0; plan->is_reference && i < plan->job->launch_count; i++)
         found = found || names(&plan->job->launches[i], name);
     for (size_t i = 0; i < plan->launch_count; i++)
         found = found || names(plan->launches[i].launch, name);

@@ -4,6 +4,10 @@
 
 #include "common/job/plan.h"
 
+enum {
+    SOURCE_MAX_WRAPPED_BYTES = 4 << 20 /* the NVRTC compile looks for includes in no larger file */
+};
+
 /* Whether `name` is a whole word of the text, outside comments and strings. */
 bool source_mentions(const char *text, const char *name);
 /* Whether a macro of that name is meant for the toolkit's headers, which NVRTC shows no others. */

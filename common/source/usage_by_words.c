@@ -8,10 +8,6 @@
 #include "common/source/usage_rules.h"
 #include "common/source/word_set.h"
 
-enum {
-    MAX_WRAPPED_BYTES = 4 << 20 /* the NVRTC compile looks for includes in no larger file */
-};
-
 static bool has_any(const char *text, const char *const *signs, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -74,7 +70,7 @@ static bool is_shielded(const struct code *code, const struct code_file *file, c
 {
     const char *quote = word + strlen("include");
     quote += strspn(quote, " \t");
-    if ((*quote != '<' && *quote != '"') || file->bytes > MAX_WRAPPED_BYTES)
+    if ((*quote != '<' && *quote != '"') || file->bytes > SOURCE_MAX_WRAPPED_BYTES)
         return false;
     char *name = xstrndup(quote + 1, strcspn(quote + 1, "<>\"\n"));
     size_t len = (size_t)(quote + 1 - word) + strlen(name);

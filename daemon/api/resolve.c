@@ -225,10 +225,12 @@ static bool check_rights(const struct call *call, struct err *err)
     /* With a server, even a look-up runs the job's code: the probe imports it. */
     bool runs_code = call->will_run || job->language->has_server;
     if (runs_code && job_runs_host_code(job) && !settings_allow_host_code(settings, call->uid))
-        return err_set(err, ERR_DENIED,
-                       "this daemon takes %s jobs, which run host code, only from its own user and "
-                       "those in its host_code_users",
-                       job->language->name);
+        return err_set(
+            err, ERR_DENIED,
+            "this daemon takes %s jobs%s, which run host code, only from its own user and "
+            "those in its host_code_users",
+            job->language->name,
+            job->language->has_host_code ? "" : " with a checker or a layout step");
     if (call->will_run && (job->run_seconds > (double)settings->max_run_seconds ||
                            job->compile_seconds > (double)settings->max_run_seconds))
         return err_set(err, ERR_INPUT, "timeouts: over this daemon's max_run_seconds of %lld",

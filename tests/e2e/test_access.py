@@ -135,7 +135,17 @@ def test_host_code_needs_leave(make_daemon, connect, tmp_path):
     mark, bob = tmp_path / "ran", connect(daemon, BOB)
     python = {"name": "p", "source": "p.py", "kernel": "k", "parameters": {"ID": [1]}}
     python = {"job": python, "files": {"p.py": f"open({str(mark)!r}, 'w')"}}
-    for request in (host([1]), shell([1], f"touch {mark}"), python):
+    step = {"kernel": "k", "grid": 1, "block": 1}
+    cuda_keys = [
+        {"compiler": "nvcc"},
+        {"layout": step},
+        {"checker": {"function": "check", "source": "k.cu"}},
+        {"reference": {"launcher": "k", "setup": "open"}},
+        {"reference": {"kernel": "k", "layout": step}},
+    ]
+    launcher = {"name": "l", "source": "k.cu", "launcher": "k", "parameters": {"ID": [1]}}
+    on_gpus = [{**cuda([1]), "job": launcher}, *(cuda([1], **keys) for keys in cuda_keys)]
+    for request in (host([1]), shell([1], f"touch {mark}"), python, *on_gpus):
         refusal(bob, DENIED, "tune", **request)
         refusal(bob, DENIED, "verify", **request, config={"ID": 1})
     for method in ("best", "results"):

@@ -212,6 +212,16 @@ def test_the_shipped_jobs_compile_as_they_are_called(cli, first, second):
         cli.run("check", *shlex.split(words), cwd=ROOT)
 
 
+@needs_stand_in
+@examples(job="launchers.md#a-launcher")
+def test_the_launcher_s_job_fits_its_prototype(cli, tmp_path, job):
+    source = """
+        template <int ITEMS> void run_twice(float *y, const float *x, int n, int threads) {}
+        void open_blas() {}
+        void blas_twice(float *y, const float *x, int n) {}"""
+    assert "reference" in cli.run("check", write_job(tmp_path, json.loads(job), source)).stdout
+
+
 @examples(
     rules="explain.md#rules",
     repro="explain.md#repros",

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/glue/glue.h"
 #include "worker/compile/caller.h"
 #include "worker/compile/diagnostics.h"
 
@@ -16,13 +17,18 @@ static void read_as_caller(const char *log)
                                    {.name = "pair", .kind = ARGUMENT_STRUCT}};
     struct launch launch = {.kernel = "k", .args = (size_t[]){0, 1, 2}, .arg_count = 3};
     struct job job = {.arguments = arguments, .argument_count = COUNT_OF(arguments)};
-    struct plan plan = {
-        .job = &job, .source = "k.c", .launches = {{.launch = &launch}}, .launch_count = 1};
+    struct plan plan = {.job = &job,
+                        .arguments = (struct plan_argument[3]){{0}},
+                        .source = "k.c",
+                        .launches = {{.launch = &launch}},
+                        .launch_count = 1};
     struct caller caller = {.plan = &plan};
     struct err err;
     caller_learn_types(&caller, log);
     caller_check(&caller, log, &err);
     caller_clear(&caller);
+    glue_check_arguments(&plan, log, &err);
+    glue_check_names(&plan, log, &err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

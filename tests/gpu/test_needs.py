@@ -2,10 +2,13 @@
 
 import json
 import shutil
+import sys
+from importlib.util import find_spec
 
 import pytest
 
 from gpu.tuning import SMALL, tune
+from support.jobs import write_job
 
 GRID = {"grid": "N / 256", "block": 256}
 PLAIN = {"kernel": "plain", "args": ["y", "x"], **GRID}
@@ -95,3 +98,28 @@ def test_shared_bytes_from_the_source_a_table_and_an_empty_struct(service, tmp_p
 def test_a_layout_step_prepares_the_input_for_each_config(service, tmp_path, keys):
     path = job(tmp_path, FACTOR, STEP, sums="N * STEP", parameters={"STEP": [1, 3]}, **keys)
     tune(service, path).expect(lambda _: "ok", 2)
+
+
+COOPERATIVE = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def fill(out):
+    tl.store(out + tl.arange(0, 64), 1.5)
+
+def make(config, problem):
+    out = torch.empty(64, device="cuda")
+
+    def call():
+        fill[(config["BLOCKS"],)](out, launch_cooperative_grid=True)
+        return out
+
+    return call
+"""
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
+def test_a_cooperative_grid_too_large_for_triton_is_over_the_limit(service, tmp_path):
+    spec = {"source": "c.py", "kernel": "make", "interpreter": sys.executable}
+    path = write_job(tmp_path, {**spec, "parameters": {"BLOCKS": [8, 100000]}}, COOPERATIVE)
+    tune(service, path).expect(lambda c: "ok" if c["BLOCKS"] == 8 else "over_limit", 2)

@@ -3,6 +3,7 @@
 The spaces are narrowed to a few configs that between them take every path through the source.
 """
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -88,3 +89,26 @@ def test_convolution(service: Daemon) -> None:
     tuned = tune(service, job, "--candidates", 10, "--strategy", "random", "--seed", 1)
     assert set(tuned.outcomes().values()) == {"ok"}
     assert tuned.answer["speedup"] > 1
+
+
+def test_sgemv_is_checked_against_cublas(service: Daemon, tmp_path: Path) -> None:
+    parameters = {"THREADS": [256], "ROWS": [1, 2], "VEC": [1, 4]}
+    tuned = tune(service, variant(SHIPPED / "sgemv" / "job.json", tmp_path, parameters=parameters))
+    assert set(tuned.outcomes().values()) == {"ok"}
+    assert tuned.answer["speedup"] > 1
+    assert tuned.answer["reference_timing"]["launcher"] == "reference"
+
+
+def test_cub_scan(service: Daemon, tmp_path: Path) -> None:
+    parameters = {"THREADS": [256], "ITEMS": [8, 15]}
+    job = variant(SHIPPED / "cub_scan" / "job.json", tmp_path, parameters=parameters)
+    tune(service, job).expect(lambda _: "ok", 8)
+
+
+@pytest.mark.long
+@pytest.mark.hopper
+@pytest.mark.skipif(not find_spec("cutlass_library"), reason="needs pip install nvidia-cutlass")
+def test_cutlass_gemm_is_checked_against_cublas(service: Daemon) -> None:
+    tuned = tune(service, SHIPPED / "cutlass_gemm" / "job.json", timeout=1800)
+    print(tuned.answer["reference_timing"])
+    tuned.expect(lambda _: "ok", 32)

@@ -36,7 +36,8 @@ static char *write_text(const struct unit *unit)
     const struct plan *plan = unit->compilation->plan;
     struct buf text = {0};
     glue_write_prologue(plan, &text);
-    buf_printf(&text, "#line 1 \"isotune/macros\"\n%s\n#include \"%s\"\n", unit->macros, plan->source);
+    buf_printf(&text, "#line 1 \"isotune/macros\"\n%s\n#include \"%s\"\n", unit->macros,
+               plan->source);
     for (size_t i = 0; i <= unit->compilation->more_count; i++) {
         char *macros = usage_macros(plan_of(unit->compilation, i), unit->usages, USAGE_NAMES);
         glue_write_member(plan_of(unit->compilation, i), i, macros, buf_text(&unit->source), &text);
@@ -80,13 +81,16 @@ static char *colliding_macro(const struct unit *unit, const char *error)
 }
 
 /* In an installed header, which cannot have meant the job's macro, it is the job's error. */
-static bool check_collision(const struct unit *unit, const char *error, struct product *product, struct err *err)
+static bool check_collision(const struct unit *unit, const char *error, struct product *product,
+                            struct err *err)
 {
     char *name = colliding_macro(unit, error);
     if (!name)
         return true;
-    char *detail = xasprintf("the macro '%s' collides with a name in %s (parameters and defines are macros: "
-                             "rename this one)", name, product->detail);
+    char *detail =
+        xasprintf("the macro '%s' collides with a name in %s (parameters and defines are macros: "
+                  "rename this one)",
+                  name, product->detail);
     free(product->detail);
     product->detail = detail;
     free(name);
@@ -99,7 +103,9 @@ static bool check_libraries(const char *error, struct err *err)
     static const char MISSING[] = "cannot find -l", UNDEFINED[] = "undefined reference to `";
     const char *library = strstr(error, MISSING), *name = strstr(error, UNDEFINED);
     if (library)
-        return err_set(err, ERR_INPUT, "options: the linker %s (install that library, or name its folder with -L)", library);
+        return err_set(err, ERR_INPUT,
+                       "options: the linker %s (install that library, or name its folder with -L)",
+                       library);
     return !name || strpbrk(name, "(<:") ||
            err_set(err, ERR_INPUT, "options: %s (name its library, as in \"-lcublas\")", name);
 }
@@ -109,23 +115,27 @@ static bool check_options(const struct job *job, const char *error, struct err *
     if (strstr(error, "nsupported gpu architecture"))
         return err_set(err, ERR_INPUT, "arch: %s", error);
     if (strstr(error, "unsupported GNU version") || strstr(error, "unsupported clang version"))
-        return err_set(err, ERR_MACHINE, "nvcc does not take this host compiler; set NVCC_CCBIN: %s", error);
-    bool is_about_option = strncmp(error, "nvcc fatal", strlen("nvcc fatal")) == 0 || strstr(error, "nrecognized command") ||
+        return err_set(err, ERR_MACHINE,
+                       "nvcc does not take this host compiler; set NVCC_CCBIN: %s", error);
+    bool is_about_option = strncmp(error, "nvcc fatal", strlen("nvcc fatal")) == 0 ||
+                           strstr(error, "nrecognized command") ||
                            strstr(error, "Unknown option") || strstr(error, "for option '");
     return !is_about_option || err_set(err, job->options.count ? ERR_INPUT : ERR_MACHINE, "%s%s",
                                        job->options.count ? "options: " : "", error);
 }
 
-static bool take_failure(const struct unit *unit, const struct child *nvcc, struct product *product, struct err *err)
+static bool take_failure(const struct unit *unit, const struct child *nvcc, struct product *product,
+                         struct err *err)
 {
     const struct plan *plan = unit->compilation->plan;
     const char *log = buf_text(&nvcc->log);
     char *error = diagnostics_first_error(log), *end = child_describe_end(nvcc);
     char *fallback = xasprintf("nvcc %s", end);
     product_fail(product, log, fallback);
-    bool is_configs = !error || (glue_check_arguments(plan, log, err) && glue_check_names(plan, error, err) &&
-                                 check_options(plan->job, error, err) && check_libraries(error, err) &&
-                                 check_collision(unit, error, product, err));
+    bool is_configs =
+        !error || (glue_check_arguments(plan, log, err) && glue_check_names(plan, error, err) &&
+                   check_options(plan->job, error, err) && check_libraries(error, err) &&
+                   check_collision(unit, error, product, err));
     free(fallback);
     free(end);
     free(error);
@@ -133,29 +143,37 @@ static bool take_failure(const struct unit *unit, const struct child *nvcc, stru
 }
 
 /* A name that the glue defines: for launchers itself, else that of what it points at. */
-static char *find_name(const struct plan *plan, const struct buf *code, const char *format, size_t member, size_t index)
+static char *find_name(const struct plan *plan, const struct buf *code, const char *format,
+                       size_t member, size_t index)
 {
     char name[NAME_BYTES];
     (void)snprintf(name, sizeof name, format, member, index);
-    return glue_is_for_launchers(plan) ? xstrdup(name) : cubin_find_target(code->data, code->len, name);
+    return glue_is_for_launchers(plan) ? xstrdup(name)
+                                       : cubin_find_target(code->data, code->len, name);
 }
 
-static bool take_launch(const struct plan *plan, size_t member, size_t index, const struct buf *code, struct product *product, struct err *err)
+static bool take_launch(const struct plan *plan, size_t member, size_t index,
+                        const struct buf *code, struct product *product, struct err *err)
 {
     const struct launch *launch = plan->launches[index].launch;
-    char *name = find_name(plan, code, launch->is_launcher ? GLUE_CALL : GLUE_KERNEL, member, index);
+    char *name =
+        find_name(plan, code, launch->is_launcher ? GLUE_CALL : GLUE_KERNEL, member, index);
     char *setup = launch->setup ? find_name(plan, code, GLUE_SETUP, member, index) : NULL;
-    cJSON *kernel = cubin_describe_kernel(code->data, launch->is_launcher ? 0 : code->len, name ? name : "");
+    cJSON *kernel =
+        cubin_describe_kernel(code->data, launch->is_launcher ? 0 : code->len, name ? name : "");
     json_set_string(kernel, "setup", setup);
     product_add_kernel(product, kernel);
     free(setup);
     free(name);
     if (!launch->is_launcher && !json_get(kernel, "registers"))
-        return err_set(err, ERR_INPUT, "%s is not a __global__ function; name a host function as \"launcher\"", launch->kernel);
+        return err_set(err, ERR_INPUT,
+                       "%s is not a __global__ function; name a host function as \"launcher\"",
+                       launch->kernel);
     return cubin_add_shared_bytes(code, launch, member, index, kernel, err);
 }
 
-static bool take_member(const struct unit *unit, size_t member, const struct buf *code, struct product *product, struct err *err)
+static bool take_member(const struct unit *unit, size_t member, const struct buf *code,
+                        struct product *product, struct err *err)
 {
     const struct plan *plan = plan_of(unit->compilation, member);
     for (size_t i = 0; i < plan->launch_count; i++)
@@ -167,7 +185,8 @@ static bool take_member(const struct unit *unit, size_t member, const struct buf
             continue;
         char *lowered = find_name(plan, code, GLUE_SYMBOL, member, i);
         if (!lowered)
-            return err_set(err, ERR_INPUT, "%s has no __constant__ or __device__ variable '%s'", plan->source, symbol);
+            return err_set(err, ERR_INPUT, "%s has no __constant__ or __device__ variable '%s'",
+                           plan->source, symbol);
         product_add_symbol(product, symbol, lowered);
         free(lowered);
     }
@@ -190,7 +209,8 @@ static bool take_output(const struct unit *unit, struct product *product, struct
     return false;
 }
 
-bool compile_with_nvcc(const struct compilation *compilation, struct product *product, struct err *err)
+bool compile_with_nvcc(const struct compilation *compilation, struct product *product,
+                       struct err *err)
 {
     const struct plan *plan = compilation->plan;
     if (!plan || !plan->uses_nvcc)
@@ -200,12 +220,16 @@ bool compile_with_nvcc(const struct compilation *compilation, struct product *pr
     struct unit unit = {.compilation = compilation};
     if (!compile_read_source(plan, &unit.source, err))
         return false;
-    unit.usages = usage_of_parameters(plan->job, ".");
+    /* The reference of an NVRTC job follows nvcc's rules too. Its key holds all macros. */
+    struct job job = *plan->job;
+    job.uses_nvcc = true;
+    unit.usages = usage_of_parameters(&job, ".");
     unit.macros = usage_macros(plan, unit.usages, USAGE_SOURCE);
     char *text = write_text(&unit);
     struct child nvcc = {0};
     bool done = nvcc_run(plan, compilation->folder, text, &nvcc, product, err) &&
-                (child_succeeded(&nvcc) ? take_output(&unit, product, err) : take_failure(&unit, &nvcc, product, err));
+                (child_succeeded(&nvcc) ? take_output(&unit, product, err)
+                                        : take_failure(&unit, &nvcc, product, err));
     remove(NVCC_OUTPUT);
     child_clear(&nvcc);
     free(text);

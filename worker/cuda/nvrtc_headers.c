@@ -8,13 +8,11 @@
 #include "common/base/file.h"
 #include "common/base/mem.h"
 #include "common/base/text.h"
+#include "common/source/names.h"
 #include "worker/compile/diagnostics.h"
 #include "worker/cuda/nvrtc_shims.h"
 
 /* Anything larger is data. */
-enum {
-    MAX_SCANNED_BYTES = 4 << 20
-};
 
 struct collector {
     struct headers *headers;
@@ -38,17 +36,6 @@ static char *identifier_at(const char *text)
     return xstrndup(text, text_identifier_length(text));
 }
 
-/* Such a macro is meant for the toolkit's headers. */
-static bool is_toolkit_setting(const char *name)
-{
-    static const char *const prefixes[] = {"_",    "NDEBUG",  "CUDA_",      "CCCL_",
-                                           "CUB_", "THRUST_", "LIBCUDACXX_"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
-}
-
 /* NVRTC has no push_macro, so a macro is hidden only if its value is sure to be the config's. */
 static void hide_macros(struct collector *collector, const char *macros)
 {
@@ -56,7 +43,7 @@ static void hide_macros(struct collector *collector, const char *macros)
         if (strncmp(line, "#define ", strlen("#define ")) != 0)
             continue;
         char *name = identifier_at(line + strlen("#define "));
-        if (!is_toolkit_setting(name) && !has_word(&collector->undefined, name)) {
+        if (!source_is_toolkit_setting(name) && !has_word(&collector->undefined, name)) {
             buf_printf(&collector->hide, "#undef %s\n", name);
             buf_printf(&collector->restore, "#undef %s\n%s\n", name, line);
         }
@@ -124,7 +111,7 @@ static void scan_file(struct collector *collector, const char *path)
 {
     struct buf text = {0};
     struct err err;
-    file_read(path, MAX_SCANNED_BYTES, &text, &err);
+    file_read(path, SOURCE_MAX_WRAPPED_BYTES, &text, &err);
     for (const char *at = buf_text(&text); (at = strstr(at, "include"));) {
         at += strlen("include");
         at += strspn(at, " \t");
@@ -150,7 +137,7 @@ static void scan_snapshot(struct collector *collector)
     if (!walk)
         return;
     for (FTSENT *entry; (entry = fts_read(walk));)
-        if (entry->fts_info == FTS_F && entry->fts_statp->st_size <= MAX_SCANNED_BYTES)
+        if (entry->fts_info == FTS_F && entry->fts_statp->st_size <= SOURCE_MAX_WRAPPED_BYTES)
             scan_file(collector, entry->fts_path);
     fts_close(walk);
 }

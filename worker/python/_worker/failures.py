@@ -131,7 +131,10 @@ def _is_rejection(error: BaseException) -> bool:
 def _is_over_limit(error: BaseException) -> bool:
     if _is_a(error, "torch", "AcceleratorError"):
         return getattr(error, "error_code", None) in _REFUSED_LAUNCHES
-    return _is_a(error, "triton", "OutOfResources")
+    # Triton and CuPy pass on the driver's words for a cooperative grid that cannot be resident.
+    return _is_a(error, "triton", "OutOfResources") or "too many blocks in cooperative" in str(
+        error
+    )
 
 
 def _is_out_of_memory(error: BaseException) -> bool:
