@@ -27,9 +27,10 @@ static void find_taken(const struct job *job, const char *text, struct parameter
     }
 }
 
-static void read_folder(const struct job *job, const char *folder, struct parameter_survey *out)
+static void read_folder(const struct plan *plan, const char *folder, struct parameter_survey *out)
 {
-    enum usage *usages = usage_of_parameters(job, folder);
+    const struct job *job = plan->job;
+    enum usage *usages = usage_of_parameters(job, plan->uses_nvcc, folder);
     struct code code;
     code_init(&code, job, folder);
     memcpy(out->usages, usages, job->parameter_count * sizeof *usages);
@@ -39,7 +40,7 @@ static void read_folder(const struct job *job, const char *folder, struct parame
     free(usages);
 }
 
-bool parameters_survey(const struct job *job, const struct snapshot *snapshot,
+bool parameters_survey(const struct plan *plan, const struct snapshot *snapshot,
                        struct parameter_survey *out, struct err *err)
 {
     *out = (struct parameter_survey){0};
@@ -47,7 +48,7 @@ bool parameters_survey(const struct job *job, const struct snapshot *snapshot,
     char *folder = file_make_temporary_folder(err);
     bool ok = folder && snapshot_write(snapshot, folder, err);
     if (ok)
-        read_folder(job, folder, out);
+        read_folder(plan, folder, out);
     if (folder)
         file_remove_tree(folder);
     interrupt_release();

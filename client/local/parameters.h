@@ -11,7 +11,7 @@ struct parameter_survey {
     bool is_taken[JOB_MAX_PARAMETERS];
 };
 
-bool parameters_survey(const struct job *job, const struct snapshot *snapshot,
+bool parameters_survey(const struct plan *plan, const struct snapshot *snapshot,
                        struct parameter_survey *out, struct err *err);
 
 #endif

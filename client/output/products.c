@@ -155,7 +155,7 @@ static bool protect_names(const struct products *products, const struct loaded_j
     struct parameter_survey survey;
     if (!winner->job->uses_nvcc || !prefix || *prefix || products->is_sweep)
         return true;
-    if (!parameters_survey(winner->job, &loaded->snapshot, &survey, err))
+    if (!parameters_survey(winner->plan, &loaded->snapshot, &survey, err))
         return false;
     for (size_t i = 0; i < winner->job->parameter_count; i++)
         winner->config.items[i].needs_prefix = survey.is_taken[i];

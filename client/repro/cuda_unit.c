@@ -75,8 +75,7 @@ bool write_nvcc_unit(const struct folder *folder, const struct unit *unit, struc
                      struct err *err)
 {
     struct parameter_survey survey;
-    if (!parameters_survey(unit->plan->job, &folder->subject->results.loaded->snapshot, &survey,
-                           err) ||
+    if (!parameters_survey(unit->plan, &folder->subject->results.loaded->snapshot, &survey, err) ||
         !begin(folder, unit, out, err))
         return false;
     if (folder->dialect->adapt_source)

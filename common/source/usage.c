@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 #include "common/source/usage_rules.h"
 
-enum usage *usage_of_parameters(const struct job *job, const char *folder)
+enum usage *usage_of_parameters(const struct job *job, bool for_nvcc, const char *folder)
 {
     enum usage *usages = xcalloc(job->parameter_count + 1, sizeof *usages);
     if (!job->language->has_binary)
@@ -15,7 +15,7 @@ enum usage *usage_of_parameters(const struct job *job, const char *folder)
     job = job->base ? job->base : job; /* all problems of a job must get one answer */
     struct code code;
     code_init(&code, job, folder);
-    if (job->uses_nvcc)
+    if (for_nvcc)
         usage_by_tokens(&code, usages);
     else
         usage_by_words(&code, usages);

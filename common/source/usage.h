@@ -15,9 +15,9 @@ enum usage {
 
 /*
  * One entry for each parameter, which the caller frees. `folder` holds the snapshot. It reads all
- * the code that is there, so ask once for each job.
+ * the code that is there, so ask once for each job. An NVRTC job's reference may be `for_nvcc`.
  */
-enum usage *usage_of_parameters(const struct job *job, const char *folder);
+enum usage *usage_of_parameters(const struct job *job, bool for_nvcc, const char *folder);
 /*
  * The plan's macros of that usage; all that are no parameters count as USAGE_SOURCE. A parameter
  * that the value of a macro or of a -D option names in this plan has at least that macro's usage.

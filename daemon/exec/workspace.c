@@ -117,7 +117,7 @@ const enum usage *workspace_usages(struct workspace *workspace)
     /* A wrapper, or an option in CC, can make the compiler read any macro. */
     bool reads_all = !order->job->uses_nvcc && json_flag(order->probed, "customised");
     workspace->usages = reads_all ? xcalloc(order->job->parameter_count + 1, sizeof(enum usage))
-                                  : usage_of_parameters(order->job, files);
+                                  : usage_of_parameters(order->job, order->job->uses_nvcc, files);
     free(files);
     return workspace->usages;
 }

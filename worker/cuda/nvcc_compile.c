@@ -220,10 +220,7 @@ bool compile_with_nvcc(const struct compilation *compilation, struct product *pr
     struct unit unit = {.compilation = compilation};
     if (!compile_read_source(plan, &unit.source, err))
         return false;
-    /* The reference of an NVRTC job follows nvcc's rules too. Its key holds all macros. */
-    struct job job = *plan->job;
-    job.uses_nvcc = true;
-    unit.usages = usage_of_parameters(&job, ".");
+    unit.usages = usage_of_parameters(plan->job, true, ".");
     unit.macros = usage_macros(plan, unit.usages, USAGE_SOURCE);
     char *text = write_text(&unit);
     struct child nvcc = {0};

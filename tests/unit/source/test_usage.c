@@ -47,7 +47,7 @@ static enum usage *usages_of(const struct job *job, const char *const *example)
     char *folder = file_make_temporary_folder(&err);
     put(folder, job->source, example[SOURCE]);
     put(folder, "sub/header.h", example[HEADER] ? example[HEADER] : "");
-    enum usage *usages = usage_of_parameters(job, folder);
+    enum usage *usages = usage_of_parameters(job, job->uses_nvcc, folder);
     file_remove_tree(folder);
     free(folder);
     return usages;
