@@ -14,9 +14,10 @@
 
 #define TAKES_OUTPUTS                                                                              \
     (TAKES(PREFIX) | TAKES(CUBIN) | TAKES(OPTIONS_FILE) | TAKES(DEPFILE) | TAKES(STAMP) |          \
-     TAKES(LOCK))
+     TAKES(LOCK) | TAKES(TABLE) | TAKES(MODULE))
 #define TAKES_SEARCH                                                                               \
-    (TAKES(CANDIDATES) | TAKES(SECONDS) | TAKES(PATIENCE) | TAKES(STRATEGY) | TAKES(SEED))
+    (TAKES(CANDIDATES) | TAKES(SECONDS) | TAKES(PATIENCE) | TAKES(STRATEGY) | TAKES(SEED) |        \
+     TAKES(MAX_CONFIGS))
 
 struct command {
     const char *name;
@@ -33,7 +34,8 @@ static const struct command commands[] = {
          TAKES_DAEMON,
      command_tune, NULL},
     {"best", "JOB", "answer from the store or a lock file; never tune",
-     TAKES_JOB | TAKES_SEARCH | TAKES(NEAREST) | TAKES(FALLBACK) | TAKES_OUTPUTS | TAKES_DAEMON,
+     TAKES_JOB | TAKES_SEARCH | TAKES(NEAREST) | TAKES(FALLBACK) | TAKES(ALL_DEVICES) |
+         TAKES_OUTPUTS | TAKES_DAEMON,
      command_best, NULL},
     {"results", "JOB", "print every candidate so far, as json, csv, t4, kt-cache or html",
      TAKES_JOB | TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON, command_results, NULL},

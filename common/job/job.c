@@ -5,12 +5,13 @@
 
 #include "common/base/mem.h"
 #include "common/job/reader.h"
+#include "common/job/workload.h"
 
 /* The keys that a job of any language may have. */
 static const char *const COMMON_KEYS[] = {
-    "version",   "name",    "description", "language", "source",      "files",
-    "arch",      "problem", "parameters",  "configs",  "constraints", "default",
-    "reference", "search",  "timing",      "budget",   "timeouts"};
+    "version", "name",       "description", "language",    "source",     "files",     "arch",
+    "problem", "parameters", "configs",     "constraints", "default",    "reference", "search",
+    "timing",  "budget",     "timeouts",    "workload",    "max_configs"};
 
 bool job_runs_host_code(const struct job *job)
 {
@@ -60,6 +61,8 @@ static bool read_outline(struct reader *reader)
         return err_set(reader->err, ERR_INPUT, "job: must be an object");
     if (!reader_integer(reader, version, 1, 1, &number))
         return reader_fail(reader, version, "this isotune reads job files of version 1");
+    if (json_get(reader->root, "max_configs"))
+        return reader_fail(reader, json_get(reader->root, "max_configs"), "needs a \"workload\"");
     size_t count = COUNT_OF(COMMON_KEYS);
     memcpy(names, COMMON_KEYS, sizeof COMMON_KEYS);
     for (size_t i = 0; i < LANGUAGE_COUNT; i++)
@@ -273,14 +276,34 @@ static bool read_validations(struct reader *reader)
     return true;
 }
 
+static struct job *parse_root(bool (*read)(struct reader *), const cJSON *json,
+                              const struct device *device, struct err *err)
+{
+    if (!json_get(json, "workload"))
+        return parse_with(read, &(struct reader){.root = json, .err = err}, device);
+    struct workload *workload = workload_parse(json, err);
+    cJSON *first = workload ? workload_job_json(workload, json, 0) : NULL;
+    struct job *job =
+        first ? parse_with(read, &(struct reader){.root = first, .err = err}, device) : NULL;
+    cJSON_Delete(first);
+    if (!job) {
+        workload_free(workload);
+        return NULL;
+    }
+    cJSON_Delete(job->json);
+    job->json = json_copy(json);
+    job->workload = workload;
+    return job;
+}
+
 struct job *job_parse(const cJSON *json, const struct device *device, struct err *err)
 {
-    return parse_with(read_whole, &(struct reader){.root = json, .err = err}, device);
+    return parse_root(read_whole, json, device, err);
 }
 
 struct job *job_parse_space(const cJSON *json, const struct device *device, struct err *err)
 {
-    return parse_with(read_space_alone, &(struct reader){.root = json, .err = err}, device);
+    return parse_root(read_space_alone, json, device, err);
 }
 
 static void free_exprs(struct expr **exprs, size_t count)
@@ -370,6 +393,7 @@ void job_free(struct job *job)
     for (size_t i = 0; i < job->validation_count; i++)
         job_free(job->validations[i]);
     free(job->validations);
+    workload_free(job->workload);
     string_list_clear(&job->include_dirs);
     string_list_clear(&job->files);
     string_list_clear(&job->options);

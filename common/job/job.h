@@ -208,7 +208,8 @@ struct job {
     /* This job at each problem of `validate`. A config of this job means the same in those. */
     struct job **validations;
     size_t validation_count;
-    const struct job *base; /* whose validation this is, or NULL */
+    const struct job *base;    /* whose validation this is, or NULL */
+    struct workload *workload; /* or NULL; see workload.h */
     struct search_settings search;
     bool warm_cache;
     uint64_t budget_candidates; /* with the strategy's default filled in; UINT64_MAX for all */

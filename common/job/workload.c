@@ -1,0 +1,139 @@
+#include "common/job/workload.h"
+
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/job/reader.h"
+
+/* A constant that the job lacks is the workload's own, if no entry leaves it undefined. */
+static bool check_name(struct reader *reader, const cJSON *list, const cJSON *constant)
+{
+    const cJSON *own = json_get(reader->root, "problem"), *other;
+    if (json_get(own, constant->string))
+        return true;
+    if ((other = cJSON_GetObjectItem(own, constant->string)))
+        return reader_fail(reader, constant,
+                           "the job's problem has no such constant; did you mean %s?",
+                           other->string);
+    cJSON_ArrayForEach (other, list)
+        if (!json_get(json_get(other, "problem"), constant->string))
+            return reader_fail(reader, constant,
+                               "neither the job's problem nor every entry has this constant");
+    return reader_check_name(reader, constant);
+}
+
+/* Takes `problem`. */
+static bool add_problem(struct workload *workload, cJSON *problem, size_t *index)
+{
+    for (*index = 0; *index < workload->problem_count; ++*index)
+        if (json_equal(workload->problems[*index], problem))
+            break;
+    bool is_new = *index == workload->problem_count && *index < WORKLOAD_MAX_PROBLEMS;
+    if (is_new)
+        workload->problems[workload->problem_count++] = problem;
+    else
+        cJSON_Delete(problem);
+    return *index < WORKLOAD_MAX_PROBLEMS;
+}
+
+static bool read_entry(struct reader *reader, const cJSON *list, const cJSON *node,
+                       struct workload *workload)
+{
+    static const char *const KEYS[] = {"problem", "weight", NULL};
+    const cJSON *changes = json_get(node, "problem"), *own = json_get(reader->root, "problem"),
+                *constant;
+    struct workload_entry *entry = &workload->entries[workload->entry_count++];
+    entry->weight = 1;
+    if (!reader_check_keys(reader, node, KEYS) || !reader_require(reader, node, "problem") ||
+        !reader_check_map(reader, changes, JOB_MAX_CONSTANTS) ||
+        !reader_number(reader, json_get(node, "weight"), 0, DBL_MAX / WORKLOAD_MAX_ENTRIES,
+                       &entry->weight))
+        return false;
+    cJSON_ArrayForEach (constant, changes) {
+        if (string_list_has(&workload->varied, constant->string))
+            continue;
+        if (!check_name(reader, list, constant))
+            return false;
+        string_list_add(&workload->varied, constant->string);
+    }
+    cJSON *problem = own ? json_copy(own) : cJSON_CreateObject();
+    json_set_all(problem, changes);
+    return add_problem(workload, problem, &entry->problem) ||
+           reader_fail(reader, node, "the workload passes the limit of %d different problems",
+                       WORKLOAD_MAX_PROBLEMS);
+}
+
+static bool read_workload(struct reader *reader, struct workload *workload)
+{
+    const cJSON *list = json_get(reader->root, "workload"), *item;
+    size_t count;
+    if (!cJSON_IsArray(list) || !list->child)
+        return reader_fail(
+            reader, list,
+            "must be a list of entries such as {\"problem\": {\"M\": 16}, \"weight\": 3}");
+    if (!reader_check_map(reader, json_get(reader->root, "problem"), JOB_MAX_CONSTANTS) ||
+        !reader_items(reader, list, WORKLOAD_MAX_ENTRIES, &item, &count) ||
+        !reader_integer(reader, json_get(reader->root, "max_configs"), 1, INT64_MAX,
+                        &workload->max_configs))
+        return false;
+    workload->entries = xcalloc(count, sizeof *workload->entries);
+    workload->problems = xcalloc(count, sizeof(cJSON *));
+    double total = 0;
+    for (; item; item = item->next) {
+        if (!read_entry(reader, list, item, workload))
+            return false;
+        total += workload->entries[workload->entry_count - 1].weight;
+    }
+    return total > 0 || reader_fail(reader, list, "every weight is 0");
+}
+
+struct workload *workload_parse(const cJSON *json, struct err *err)
+{
+    struct workload *workload = xcalloc(1, sizeof *workload);
+    struct reader reader = {.root = json, .scope = scope_new(), .err = err};
+    workload->max_configs = UINT64_MAX;
+    bool ok = read_workload(&reader, workload);
+    scope_free(reader.scope);
+    if (ok)
+        return workload;
+    workload_free(workload);
+    return NULL;
+}
+
+void workload_free(struct workload *workload)
+{
+    if (!workload)
+        return;
+    for (size_t i = 0; i < workload->problem_count; i++)
+        cJSON_Delete(workload->problems[i]);
+    string_list_clear(&workload->varied);
+    free(workload->problems);
+    free(workload->entries);
+    free(workload);
+}
+
+cJSON *workload_job_json(const struct workload *workload, const cJSON *json, size_t problem)
+{
+    cJSON *one = cJSON_CreateObject();
+    const cJSON *member;
+    cJSON_ArrayForEach (member, json)
+        if (strcmp(member->string, "workload") != 0 && strcmp(member->string, "max_configs") != 0)
+            cJSON_AddItemToObject(one, member->string, json_copy(member));
+    json_set(one, "problem", json_copy(workload->problems[problem]));
+    return one;
+}
+
+struct job *workload_job(const struct job *job, size_t problem, struct err *err)
+{
+    cJSON *json = workload_job_json(job->workload, job->json, problem);
+    struct job *one = job_parse(json, &job->device, err);
+    size_t entry = 0;
+    cJSON_Delete(json);
+    while (job->workload->entries[entry].problem != problem)
+        entry++;
+    if (!one)
+        err_prefix(err, "workload[%zu]", entry);
+    return one;
+}
