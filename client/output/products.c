@@ -49,22 +49,30 @@ static bool check_distinct(const struct options *options, struct err *err)
     return true;
 }
 
+bool products_want_table(struct products *products, const struct string_list *varied,
+                         struct err *err)
+{
+    const char *const *value = products->options->value;
+    enum option single = value[OPTION_CUBIN] ? OPTION_CUBIN : OPTION_OPTIONS_FILE;
+    products->is_sweep = true;
+    for (size_t i = 0; varied && i < varied->count; i++)
+        string_list_add(&products->varied, varied->items[i]);
+    return !value[single] ||
+           err_set(err, ERR_INPUT, "%s holds one winner, so it cannot follow a sweep or a workload",
+                   option_name(single));
+}
+
 bool products_init(struct products *products, const struct options *options, size_t count,
                    struct err *err)
 {
     *products = (struct products){
         .options = options,
-        .winners = xcalloc(count, sizeof *products->winners),
-        .is_sweep = count > 1,
         .inputs = cJSON_CreateArray(),
     };
     if (options->value[OPTION_DEPFILE] && !depfile_target(options))
         return err_set(err, ERR_INPUT, "--depfile needs a target: --stamp, --header or --cubin");
-    enum option single = options->value[OPTION_CUBIN] ? OPTION_CUBIN : OPTION_OPTIONS_FILE;
-    if (options->value[single] && count > 1)
-        return err_set(err, ERR_INPUT, "%s holds one winner, so it cannot follow a sweep",
-                       option_name(single));
-    return check_distinct(options, err) && header_check_prefix(options->value[OPTION_PREFIX], err);
+    return (count == 1 || products_want_table(products, NULL, err)) &&
+           check_distinct(options, err) && header_check_prefix(options->value[OPTION_PREFIX], err);
 }
 
 void products_clear(struct products *products)
@@ -72,6 +80,7 @@ void products_clear(struct products *products)
     for (size_t i = 0; i < products->count; i++)
         winner_clear(&products->winners[i]);
     free(products->winners);
+    string_list_clear(&products->varied);
     buf_clear(&products->cubin);
     cJSON_Delete(products->inputs);
     *products = (struct products){0};
@@ -176,6 +185,8 @@ bool products_add(struct products *products, const struct loaded_job *loaded, cJ
         return true;
     for (size_t i = 0; i < loaded->snapshot.count; i++)
         products->header_is_included |= !loaded->snapshot.files[i].path;
+    products->winners =
+        xreallocarray(products->winners, products->count + 1, sizeof *products->winners);
     struct winner *winner = &products->winners[products->count++];
     if (!winner_init(winner, loaded->json, answer, err)) {
         load_locate_error(loaded, err);

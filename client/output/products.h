@@ -7,7 +7,8 @@
 #include "client/output/winner.h"
 
 #define TAKES_PRODUCTS                                                                             \
-    (TAKES(HEADER) | TAKES(CUBIN) | TAKES(OPTIONS_FILE) | TAKES(DEPFILE) | TAKES(STAMP))
+    (TAKES(HEADER) | TAKES(CUBIN) | TAKES(OPTIONS_FILE) | TAKES(DEPFILE) | TAKES(STAMP) |          \
+     TAKES(TABLE) | TAKES(MODULE))
 
 struct products {
     const struct options *options;
@@ -15,6 +16,7 @@ struct products {
     size_t count;
     struct buf cubin;
     cJSON *inputs; /* paths */
+    struct string_list varied;
     bool is_sweep, header_is_included;
 };
 
@@ -22,10 +24,19 @@ struct products {
 bool products_init(struct products *products, const struct options *options, size_t count,
                    struct err *err);
 void products_clear(struct products *products);
+/*
+ * Asks for a sweep's kind of header, however few the problems are. The constants in `varied`, which
+ * may be NULL, are arguments of its functions even if they have one value. Call it before any add.
+ */
+bool products_want_table(struct products *products, const struct string_list *varied,
+                         struct err *err);
 /* Refuses, before any tuning, what could not be written for this job. */
 bool products_accept(const struct products *products, const struct loaded_job *loaded,
                      struct err *err);
-/* Takes in one problem's winner. For a cubin, it adds the `kernels` in it to the answer. */
+/*
+ * Takes in the winner of one problem on one GPU model, any number of times. The first answer's
+ * model is the fall-back for others. For a cubin, it adds the `kernels` in it to the answer.
+ */
 bool products_add(struct products *products, const struct loaded_job *loaded, cJSON *answer,
                   struct err *err);
 /* A further file to depend on, or NULL. While it is missing, every build asks again. */
