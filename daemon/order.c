@@ -4,6 +4,9 @@
 
 void order_clear(struct order *order)
 {
+    for (size_t i = 0; i < order->member_count; i++)
+        order_clear(&order->members[i]);
+    free(order->members);
     job_free(order->job);
     cJSON_Delete(order->files);
     cJSON_Delete(order->parts);
@@ -21,7 +24,8 @@ void order_clear(struct order *order)
 bool order_covers(const struct order *running, const struct order *order)
 {
     const struct job *has = running->job, *wants = order->job;
-    return (running->force || !order->force) && running->shard_index == order->shard_index &&
+    return !has->workload && !wants->workload && (running->force || !order->force) &&
+           running->shard_index == order->shard_index &&
            running->shard_count == order->shard_count && has->run_seconds >= wants->run_seconds &&
            has->compile_seconds >= wants->compile_seconds;
 }

@@ -24,6 +24,12 @@ struct order {
     uint32_t *verify;                  /* time this config alone, and store nothing */
     bool only_validates; /* with `verify`: run it at the job's `validate`, and nowhere else */
     char *miss;          /* what changed since the last job of this name, or NULL */
+
+    /* With a workload, an order for each problem. Each has its job, files, parts and these: */
+    struct order *members;
+    size_t member_count;
+    int64_t stored;   /* a member's job in the store, or 0 */
+    bool is_searched; /* which has all that the budget pays for */
 };
 
 void order_clear(struct order *order);

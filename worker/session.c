@@ -7,8 +7,10 @@
 #include <sys/socket.h>
 
 #include "common/base/clock.h"
+#include "common/base/mem.h"
 #include "common/base/text.h"
 #include "common/job/config.h"
+#include "common/job/workload.h"
 
 enum {
     MAX_REQUEST_BYTES = 64 << 20,
@@ -68,6 +70,20 @@ bool session_open(struct session *session, int fd, struct err *err)
     return session->job != NULL;
 }
 
+/* The daemon has read every one of them, so this cannot fail. */
+static const struct job *find_member(struct session *session, uint64_t index)
+{
+    const struct workload *workload = session->own_job ? session->own_job->workload : NULL;
+    struct err ignored;
+    if (!workload || index >= workload->problem_count)
+        return session->own_job;
+    if (!session->members)
+        session->members = xcalloc(workload->problem_count, sizeof(struct job *));
+    if (!session->members[index])
+        session->members[index] = workload_job(session->own_job, index, &ignored);
+    return session->members[index];
+}
+
 cJSON *session_receive(struct session *session, struct fd_list *fds)
 {
     cJSON *message = NULL;
@@ -79,7 +95,7 @@ cJSON *session_receive(struct session *session, struct fd_list *fds)
     }
     if (status != CHANNEL_MESSAGE)
         return NULL;
-    const struct job *own = session->own_job;
+    const struct job *own = find_member(session, (uint64_t)json_integer(message, "member", -1));
     uint64_t index = (uint64_t)json_integer(message, "validation", -1);
     session->job = own && index < own->validation_count ? own->validations[index] : own;
     return message;

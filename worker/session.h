@@ -24,6 +24,7 @@ struct session {
     const char *role; /* main sets this and the toolchain */
     const struct toolchain *toolchain;
     struct job *own_job;   /* NULL when the setup has none */
+    struct job **members;  /* at the problems of its workload, as far as requests have named them */
     const struct job *job; /* that one, at the problem of the last request */
     struct device device;  /* nominal when the setup has none */
     /* Borrowed from `setup`; NULL where absent. */

@@ -144,3 +144,43 @@ bool key_check_files(const struct job *job, const cJSON *files, struct err *err)
     free(names.sorted);
     return ok;
 }
+
+static void add_data_files(const struct job *job, struct string_list *names)
+{
+    for (size_t i = 0; i < job->argument_count; i++) {
+        if (job->arguments[i].fill.file)
+            string_list_add(names, job->arguments[i].fill.file);
+        if (job->arguments[i].expected.file)
+            string_list_add(names, job->arguments[i].expected.file);
+    }
+    for (size_t i = 0; i < job->validation_count; i++)
+        add_data_files(job->validations[i], names);
+}
+
+static bool is_listed(const struct job *job, const char *name)
+{
+    for (size_t i = 0; i < job->files.count; i++) {
+        const char *listed = job->files.items[i];
+        size_t len = strlen(listed);
+        if (strcmp(listed, ".") == 0 ||
+            (strncmp(name, listed, len) == 0 && (!name[len] || name[len] == '/')))
+            return true;
+    }
+    return false;
+}
+
+cJSON *key_files_of_problem(const struct job *one, const struct job *const *all, size_t count,
+                            const cJSON *files)
+{
+    struct string_list own = {0}, others = {0};
+    cJSON *kept = json_copy(files);
+    add_data_files(one, &own);
+    for (size_t i = 0; i < count; i++)
+        add_data_files(all[i], &others);
+    for (size_t i = 0; i < others.count; i++)
+        if (!string_list_has(&own, others.items[i]) && !is_listed(one, others.items[i]))
+            cJSON_DeleteItemFromObjectCaseSensitive(kept, others.items[i]);
+    string_list_clear(&others);
+    string_list_clear(&own);
+    return kept;
+}

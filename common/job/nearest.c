@@ -6,7 +6,7 @@
 #include "common/job/config.h"
 #include "common/job/plan.h"
 
-static double distance(const cJSON *a, const cJSON *b)
+double nearest_distance(const cJSON *a, const cJSON *b)
 {
     if (cJSON_IsNumber(a) && cJSON_IsNumber(b)) {
         double x = a->valuedouble, y = b->valuedouble;
@@ -18,7 +18,7 @@ static double distance(const cJSON *a, const cJSON *b)
     double sum = 0;
     const cJSON *left = a->child, *right = b->child;
     for (; left && right; left = left->next, right = right->next)
-        sum += distance(left, objects ? json_get(b, left->string) : right);
+        sum += nearest_distance(left, objects ? json_get(b, left->string) : right);
     return left || right ? INFINITY : sum;
 }
 
@@ -55,7 +55,7 @@ cJSON *nearest_answer(const struct job *job, const cJSON *answers)
     const cJSON *answer, *nearest = NULL;
     double least = INFINITY;
     cJSON_ArrayForEach (answer, answers) {
-        double away = distance(job->problem, json_get(answer, "problem"));
+        double away = nearest_distance(job->problem, json_get(answer, "problem"));
         if (away < least && is_usable(job, answer)) {
             least = away;
             nearest = answer;

@@ -11,5 +11,8 @@
  * draw. Problems that differ in anything but numbers are never near.
  */
 cJSON *nearest_answer(const struct job *job, const cJSON *answers);
+/* Between two problems: the logarithms of their numbers' ratios, added up. INFINITY if text
+ * differs. */
+double nearest_distance(const cJSON *a, const cJSON *b);
 
 #endif

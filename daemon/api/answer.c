@@ -1,7 +1,6 @@
 #include "daemon/api/answer.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
@@ -24,7 +23,7 @@ cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, b
     json_set(answer, "ties", cJSON_CreateArray());
     json_set_flag(answer, "suspect", false);
     cJSON_ArrayForEach (member, row->summary)
-        if (strcmp(member->string, "final") != 0 && strcmp(member->string, "decided") != 0)
+        if (!summary_is_private(member->string))
             json_set(answer, member->string, json_copy(member));
     if (!settled)
         candidates_summarise(db, row->id, answer);
@@ -70,10 +69,9 @@ void answer_warn_of_default_budget(cJSON *answer, struct db *db, const struct jo
     free(warning);
 }
 
-bool answer_is_complete(struct db *db, const struct job_row *row, const struct job *job)
+static bool is_up_to_date(struct db *db, const struct job_row *row, const struct job *job)
 {
-    if (!job_row_is_settled(row) ||
-        ((uint64_t)row->tried < job->budget_candidates && !has_run_its_course(db, row, job)))
+    if (!job_row_is_settled(row))
         return false;
     /* An import can change outcomes and leave their number as it was. */
     if (!candidates_failures_match(db, row->id, json_get(row->summary, "counts")))
@@ -82,6 +80,23 @@ bool answer_is_complete(struct db *db, const struct job_row *row, const struct j
     bool complete = !retries->child;
     cJSON_Delete(retries);
     return complete;
+}
+
+bool answer_is_complete(struct db *db, const struct job_row *row, const struct job *job)
+{
+    return ((uint64_t)row->tried >= job->budget_candidates || has_run_its_course(db, row, job)) &&
+           is_up_to_date(db, row, job);
+}
+
+void answer_take_stored(struct db *db, struct order *member, int64_t id)
+{
+    struct job_row row;
+    jobs_load(db, id, &row);
+    member->stored = row.id;
+    member->is_searched = row.id && (summary_is_searched(&row, member->job)
+                                         ? is_up_to_date(db, &row, member->job)
+                                         : answer_is_complete(db, &row, member->job));
+    job_row_clear(&row);
 }
 
 static cJSON *answer_of_verify(const struct tuning *tuning)

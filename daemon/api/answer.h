@@ -13,5 +13,7 @@ void answer_warn_of_default_budget(cJSON *answer, struct db *db, const struct jo
                                    const struct job *job);
 /* Of a job that has just ended. NULL if it ended in an error other than that no config works. */
 cJSON *answer_of_tuning(const struct tuning *tuning);
+/* Sets what a member of a workload's order says of its stored job, which is `id` or 0. */
+void answer_take_stored(struct db *db, struct order *member, int64_t id);
 
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/job/config.h"
+#include "daemon/tune/workload_run.h"
 
 static void add_forecast(const struct exploration *exploration, cJSON *progress)
 {
@@ -20,6 +21,36 @@ static void add_forecast(const struct exploration *exploration, cJSON *progress)
     }
     if (isfinite(left_s))
         json_set_number(progress, "seconds_left", left_s);
+}
+
+/* In configs, of which one has failed if it has worked nowhere. */
+static void add_workload(const struct joint_search *search, cJSON *progress)
+{
+    const struct matrix *matrix = &search->matrix;
+    int64_t tried = 0, failed = 0, closed = 0;
+    double valid = 0;
+    for (size_t i = 0; i < matrix->line_count; i++) {
+        bool has_worked = false, has_failed = false;
+        for (size_t j = 0; j < matrix->column_count; j++) {
+            has_worked |= matrix->lines[i]->cells[j].state == CELL_OK;
+            has_failed |= matrix->lines[i]->cells[j].state == CELL_FAILED;
+        }
+        tried += has_worked || has_failed;
+        failed += has_failed && !has_worked;
+    }
+    for (size_t i = 0; i < matrix->column_count; i++) {
+        const struct tuning *tuning = search->participants[i].tuning;
+        closed += job_row_is_settled(&matrix->columns[i].row);
+        if (tuning && tuning->part == PART_SEARCH && tuning->exploration.survey)
+            valid = fmax(valid, tuning->exploration.survey->size.valid);
+    }
+    json_set_integer(progress, "tried", tried);
+    json_set_integer(progress, "failed", failed);
+    json_set_integer(progress, "total",
+                     (int64_t)fmax(fmin(fmin(valid, 1e15), (double)search->most_lines),
+                                   (double)matrix->line_count));
+    json_set_integer(progress, "problems", (int64_t)search->host->study.order.member_count);
+    json_set_integer(progress, "closed", closed);
 }
 
 cJSON *progress_new(const struct tuning *tuning)
@@ -45,5 +76,7 @@ cJSON *progress_new(const struct tuning *tuning)
         json_set(best, "config", config_to_json(study->job, scores->best));
         json_set_number(best, "time_ms", scores->best_ms);
     }
+    if (tuning->workload)
+        add_workload(&tuning->workload->search, progress);
     return progress;
 }

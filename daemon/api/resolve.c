@@ -12,6 +12,7 @@
 #include "common/base/mem.h"
 #include "common/base/text.h"
 #include "common/job/key.h"
+#include "common/job/workload.h"
 #include "daemon/api/devices.h"
 #include "daemon/api/snapshot.h"
 #include "daemon/exec/outside.h"
@@ -41,9 +42,8 @@ static void add_toolchain(struct call *call, const cJSON *answer, const char *on
     }
 }
 
-static void describe(struct call *call)
+static void describe(const struct call *call, struct order *order)
 {
-    struct order *order = &call->order;
     const struct job *job = order->job;
     const char *isolation = order->reuse ? "reuse" : "process";
     order->about = cJSON_CreateObject();
@@ -57,6 +57,28 @@ static void describe(struct call *call)
     json_set(order->about, "toolchain", json_copy(call->toolchain));
     if (order->device_count)
         order->parts = key_parts(job, order->files, isolation, &job->device, call->toolchain);
+}
+
+static bool resolve_members(struct call *call, struct err *err)
+{
+    struct order *order = &call->order;
+    size_t count = order->job->workload ? order->job->workload->problem_count : 0;
+    const struct job **jobs = xcalloc(count + 1, sizeof(struct job *));
+    order->members = count ? xcalloc(count, sizeof *order->members) : NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        struct order *member = &order->members[order->member_count++];
+        *member = (struct order){
+            .owner = order->owner, .reuse = order->reuse, .device_count = order->device_count};
+        jobs[i] = member->job = workload_job(order->job, i, err);
+        ok = member->job && key_check_files(member->job, order->files, err);
+    }
+    for (size_t i = 0; ok && i < count; i++) {
+        order->members[i].files = key_files_of_problem(jobs[i], jobs, count, order->files);
+        describe(call, &order->members[i]);
+    }
+    free(jobs);
+    return ok;
 }
 
 static bool check_can_run(const struct call *call, struct err *err)
@@ -82,11 +104,11 @@ static void finish(struct call *call)
         job_free(order->job);
         order->job = job_parse(json_get(call->params, "job"), order->devices, &err);
     }
-    if (!order->job) {
+    if (!order->job || !resolve_members(call, &err)) {
         call_fail(call, &err, NULL);
         return;
     }
-    describe(call);
+    describe(call, order);
     call->on_resolved(call);
 }
 
@@ -288,9 +310,9 @@ bool resolve_is_current(struct call *call, int64_t id)
     return is_current;
 }
 
-int64_t resolve_row(struct call *call)
+int64_t resolve_row(struct call *call, const struct order *order)
 {
-    const cJSON *parts = call->order.parts;
+    const cJSON *parts = order->parts;
     int64_t ids[REVISIONS_TRIED];
     size_t count =
         parts ? jobs_revisions(call->server->db, call->uid, parts, ids, COUNT_OF(ids)) : 0;
@@ -300,9 +322,8 @@ int64_t resolve_row(struct call *call)
     return 0;
 }
 
-char *resolve_miss(struct call *call)
+char *resolve_miss(struct call *call, const struct order *order)
 {
-    const struct order *order = &call->order;
     struct db *db = call->server->db;
     struct job_filter filter = {
         .owner = call->uid, .name = order->job->name, .problem = order->job->problem};

@@ -11,9 +11,10 @@
 void resolve_order(struct call *call, bool will_run, void (*next)(struct call *call));
 /* Whether what a stored job's workers read outside its snapshot is as it was. */
 bool resolve_is_current(struct call *call, int64_t id);
-/* The caller's stored job for a resolved order, among those that are current; or 0. */
-int64_t resolve_row(struct call *call);
+/* The caller's stored job for the call's order or a member of it, among those that are current; or
+ * 0. */
+int64_t resolve_row(struct call *call, const struct order *order);
 /* What changed since the caller's last job of the order's name, or NULL. The caller frees it. */
-char *resolve_miss(struct call *call);
+char *resolve_miss(struct call *call, const struct order *order);
 
 #endif

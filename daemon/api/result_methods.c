@@ -8,6 +8,7 @@
 #include "daemon/api/answer.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/resolve.h"
+#include "daemon/api/workload_answer.h"
 #include "daemon/store/candidates.h"
 
 enum {
@@ -56,7 +57,7 @@ static bool has_been_decided(struct db *db, int64_t id)
 static int64_t find_exact(struct call *call, bool with_winner)
 {
     struct db *db = call->server->db;
-    int64_t own = resolve_row(call), ids[EARLIER_AMONG];
+    int64_t own = resolve_row(call, &call->order), ids[EARLIER_AMONG];
     if (own && (!with_winner || has_been_decided(db, own)))
         return own;
     /* A revision that is not current shows that something has changed since that release, too. */
@@ -111,7 +112,7 @@ static void report_miss(struct call *call)
     const struct job *job = call->order.job;
     const char *name =
         job ? job->name : json_string(call->params, "job", json_string(call->params, "name", ""));
-    char *change = job ? resolve_miss(call) : NULL;
+    char *change = job ? resolve_miss(call, &call->order) : NULL;
     const char *why = change ? change : call->no_device.code ? call->no_device.msg : NULL;
     call_refuse(call, ERR_MISS, "nothing is stored for %.200s%s%s", name, why ? ": " : "",
                 why ? why : "");
@@ -170,8 +171,52 @@ static void reply_with_winner(struct call *call, int64_t id, cJSON *answer)
     call_fail(call, &err, NULL);
 }
 
+/* With no device here, the newest results of one that was asked for, or of the first problem's. */
+static int64_t find_member(struct call *call, const struct order *member)
+{
+    if (member->parts)
+        return resolve_row(call, member);
+    struct job_row first;
+    struct job_filter filter = filter_for_order(call);
+    int64_t id = 0;
+    jobs_load(call->server->db, call->order.members->stored, &first);
+    filter.device = json_string(json_get(first.about, "device"), "name", filter.device);
+    filter.problem = member->job->problem;
+    jobs_newest(call->server->db, &filter, &id, 1);
+    job_row_clear(&first);
+    return id;
+}
+
+static void answer_best_workload(struct call *call)
+{
+    struct order *order = &call->order;
+    struct err err, unused;
+    if (json_flag(call->params, "nearest")) {
+        call_refuse(call, ERR_INPUT, "params.nearest: ask for each problem of the workload alone");
+        return;
+    }
+    for (size_t i = 0; i < order->member_count; i++)
+        answer_take_stored(call->server->db, &order->members[i],
+                           find_member(call, &order->members[i]));
+    cJSON *answer = workload_answer(call->server->db, order, false, &err);
+    char *change = order->members->stored ? NULL : resolve_miss(call, order->members);
+    if (change)
+        err_set(&err, ERR_MISS, "nothing is stored for %.200s: %s", order->job->name, change);
+    free(change);
+    for (size_t i = 0; !err.code && i < order->member_count; i++)
+        jobs_mark_used(call->server->db, order->members[i].stored, &unused);
+    if (err.code)
+        call_fail(call, &err, answer);
+    else
+        call_reply(call, answer);
+}
+
 static void answer_best(struct call *call)
 {
+    if (call->order.member_count) {
+        answer_best_workload(call);
+        return;
+    }
     const char *match = NULL;
     int64_t id = find_job(call, true, &match);
     cJSON *answer = answer_for(call, id, match);

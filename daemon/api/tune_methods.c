@@ -10,6 +10,7 @@
 #include "daemon/api/progress.h"
 #include "daemon/api/resolve.h"
 #include "daemon/api/snapshot.h"
+#include "daemon/api/workload_answer.h"
 #include "daemon/exec/preload.h"
 
 enum {
@@ -29,6 +30,17 @@ static void on_progress(void *context, const struct tuning *tuning)
     cJSON_Delete(progress);
 }
 
+static void answer_workload(struct call *call, const struct order *order)
+{
+    struct err err;
+    cJSON *answer = workload_answer(call->server->db, order, true, &err);
+    json_set_string(answer, "miss", order->miss);
+    if (err.code)
+        call_fail(call, &err, answer);
+    else
+        call_reply(call, answer);
+}
+
 static void on_end(void *context, const struct tuning *tuning)
 {
     struct call *call = context;
@@ -37,7 +49,9 @@ static void on_end(void *context, const struct tuning *tuning)
     if (call->order.job && error->code != ERR_CANCELLED && error->code != ERR_STOPPING)
         submit(call);
     else if (error->code)
-        call_fail(call, error, answer_of_tuning(tuning));
+        call_fail(call, error, tuning->workload ? NULL : answer_of_tuning(tuning));
+    else if (tuning->workload)
+        answer_workload(call, &tuning->study.order);
     else
         call_reply(call, answer_of_tuning(tuning));
 }
@@ -200,10 +214,70 @@ static void read_previous_winner(struct call *call)
     call->order.previous = config ? config_from_json(job, config, &ignored) : NULL;
 }
 
+static void wait_or_detach(struct call *call, struct tuning *tuning, const struct budget *budget,
+                           bool is_shared)
+{
+    bool detaches = json_flag(call->params, "detach");
+    bool is_spare = detaches && is_shared && is_detached_already(call, tuning);
+    wait_for(call, tuning, budget, json_flag(call->params, "watch"));
+    call->waiter.is_detached = detaches;
+    if (detaches && call->connection)
+        detach(call, tuning, is_spare);
+}
+
+static bool answer_workload_from_store(struct call *call)
+{
+    struct err err, unused;
+    cJSON *answer = workload_answer(call->server->db, &call->order, false, &err);
+    for (size_t i = 0; err.code != ERR_MISS && i < call->order.member_count; i++)
+        jobs_mark_used(call->server->db, call->order.members[i].stored, &unused);
+    if (err.code == ERR_MISS)
+        cJSON_Delete(answer);
+    else if (err.code)
+        call_fail(call, &err, answer);
+    else
+        call_reply(call, answer);
+    return err.code != ERR_MISS;
+}
+
+/* It shares no job: it waits behind any that has one of its problems, and then asks again. */
+static void submit_workload(struct call *call)
+{
+    struct order *order = &call->order;
+    struct budget budget = budget_of(order->job);
+    struct tuning *tuning = NULL;
+    bool is_searched = !order->force;
+    for (size_t i = 0; !tuning && i < order->member_count; i++) {
+        struct order *member = &order->members[i];
+        answer_take_stored(call->server->db, member, resolve_row(call, member));
+        member->is_searched &= !order->force;
+        is_searched &= member->is_searched;
+        tuning = tuner_find(call->server->tuner, member->stored);
+    }
+    if (!tuning && is_searched && answer_workload_from_store(call))
+        return;
+    if (!tuning && !order->members->stored && !order->miss)
+        order->miss = resolve_miss(call, order->members);
+    for (size_t i = 0; !tuning && i < order->member_count; i++)
+        jobs_set_revision(call->server->db, call->uid, order->members[i].parts,
+                          order->members[i].stored);
+    if (tuning || (tuning = start(call)))
+        wait_or_detach(call, tuning, &budget, false);
+}
+
 static void submit(struct call *call)
 {
     struct order *order = &call->order;
-    int64_t id = resolve_row(call);
+    if (order->member_count && order->shard_count) {
+        call_refuse(call, ERR_INPUT,
+                    "a workload cannot be tuned in shards; give each machine some of its problems");
+        return;
+    }
+    if (order->member_count) {
+        submit_workload(call);
+        return;
+    }
+    int64_t id = resolve_row(call, &call->order);
     struct tuning *tuning = tuner_find(call->server->tuner, id);
     struct budget budget = budget_of(order->job);
     /* A stored request loses its `force` only when a job begins for it. */
@@ -216,18 +290,13 @@ static void submit(struct call *call)
         if (id && !order->force && !order->shard_count && answer_from_store(call, id))
             return;
         if (!id && !order->miss)
-            order->miss = resolve_miss(call);
+            order->miss = resolve_miss(call, &call->order);
         read_previous_winner(call);
         jobs_set_revision(call->server->db, call->uid, order->parts, id);
         if (!(tuning = start(call)))
             return;
     }
-    bool detaches = json_flag(call->params, "detach");
-    bool is_spare = detaches && is_shared && is_detached_already(call, tuning);
-    wait_for(call, tuning, &budget, json_flag(call->params, "watch"));
-    call->waiter.is_detached = detaches;
-    if (detaches && call->connection)
-        detach(call, tuning, is_spare);
+    wait_or_detach(call, tuning, &budget, is_shared);
 }
 
 void method_tune(struct call *call)
@@ -250,6 +319,10 @@ void method_tune(struct call *call)
 static void submit_verify(struct call *call)
 {
     struct err err;
+    if (call->order.member_count) {
+        call_refuse(call, ERR_INPUT, "params.job: verify takes one problem, not a workload");
+        return;
+    }
     call->order.verify = config_from_json(call->order.job, json_get(call->params, "config"), &err);
     if (!call->order.verify) {
         err_prefix(&err, "params.config");

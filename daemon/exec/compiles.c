@@ -23,6 +23,34 @@ struct compilation {
     double started_s;
 };
 
+/* A config comes back with the same key at each problem of a workload. */
+struct failed_compile {
+    SLIST_ENTRY(failed_compile) link;
+    struct digest key;
+    struct result result;
+};
+
+void compiles_clear(struct compiles *compiles)
+{
+    for (struct failed_compile *failed = SLIST_FIRST(&compiles->failures), *next; failed;
+         failed = next) {
+        next = SLIST_NEXT(failed, link);
+        result_clear(&failed->result);
+        free(failed);
+    }
+}
+
+static void remember_failure(struct compiles *compiles, const struct task *task)
+{
+    if (!task->unit.problem.member || task->state != TASK_DONE || task->unit.binary ||
+        task->is_optional)
+        return;
+    struct failed_compile *failed = xcalloc(1, sizeof *failed);
+    *failed =
+        (struct failed_compile){.key = task->recipe.key, .result = result_copy(&task->result)};
+    SLIST_INSERT_HEAD(&compiles->failures, failed, link);
+}
+
 void compiles_init(struct compiles *compiles, struct work *work)
 {
     *compiles = (struct compiles){.work = work};
@@ -148,6 +176,7 @@ static void on_compiled(void *context, struct attempt *attempt)
         is_charged[task->place_in_batch] = true;
         task_settle_compile(task, attempt, &work->trouble);
         end_job_if_support_failed(work, task);
+        remember_failure(compilation->compiles, task);
     }
     assert(!compilation->tasks);
     for (size_t i = 0; i < compilation->size; i++)
@@ -222,11 +251,17 @@ bool compiles_have_waiting(const struct compiles *compiles)
     return first_waiting(compiles) != NULL;
 }
 
-static bool needs_compiler(const struct compiles *compiles, struct task *task)
+bool compiles_needs_compiler(const struct compiles *compiles, struct task *task)
 {
     if (task_refuse_if_over_limit(task))
         return false;
     const struct digest *key = &recipe_of(compiles, task)->key;
+    const struct failed_compile *failed;
+    SLIST_FOREACH(failed, &compiles->failures, link)
+    if (are_same(key, &failed->key)) {
+        task_fail_to_compile(task, &failed->result);
+        return false;
+    }
     struct binary *cached = *key->hex ? binary_from_cache(compiles->work->workspace, key) : NULL;
     if (cached)
         task_set_binary(task, cached);
@@ -269,7 +304,7 @@ static size_t gather(const struct compiles *compiles, struct task **batch, size_
     TAILQ_FOREACH (task, &compiles->work->tasks, link) {
         if (task->state != TASK_NEW ||
             place_of(&recipe_of(compiles, task)->key, keys, waiting) < waiting ||
-            (task != batch[0] && !needs_compiler(compiles, task)))
+            (task != batch[0] && !compiles_needs_compiler(compiles, task)))
             continue;
         keys = xreallocarray(keys, waiting + 1, sizeof *keys);
         keys[waiting++] = task->recipe.key;
@@ -287,7 +322,7 @@ void compiles_start(struct compiles *compiles, int room)
     struct task *batch[MAX_BATCH_SIZE] = {first_waiting(compiles)};
     assert(batch[0] && room > 0);
     executor_wake(compiles->work->executor);
-    if (needs_compiler(compiles, batch[0]))
+    if (compiles_needs_compiler(compiles, batch[0]))
         start_compiler(compiles, batch,
                        may_be_batched(batch[0]) ? gather(compiles, batch, (size_t)room) : 1);
 }

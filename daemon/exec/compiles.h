@@ -10,6 +10,7 @@
 
 struct compiles {
     struct work *work;
+    SLIST_HEAD(, failed_compile) failures;
     LIST_HEAD(, compilation) processes; /* that have not been reaped */
     /* What the compiles of configs have shown. */
     uint64_t settled, failed;
@@ -24,6 +25,9 @@ struct load {
 };
 
 void compiles_init(struct compiles *compiles, struct work *work);
+void compiles_clear(struct compiles *compiles);
+/* False if the limits, the cache or an earlier failure have settled that NEW task instead. */
+bool compiles_needs_compiler(const struct compiles *compiles, struct task *task);
 /* Lets waiting tasks join the compiles that make their binaries. */
 void compiles_advance(struct compiles *compiles);
 bool compiles_have_waiting(const struct compiles *compiles);

@@ -61,6 +61,7 @@ struct problem {
     const struct job *job; /* as evaluated at one set of sizes */
     uint64_t data_seed;    /* picks the values of random inputs */
     uint64_t id;           /* stands for those two and the reference; 0 for the job's own */
+    size_t member;         /* 1 and up for the problems of a workload, each with its own ids */
 };
 
 /* One thing to compile and launch. */

@@ -7,6 +7,7 @@
 #include "common/base/mem.h"
 
 static const double CONTEXT_BYTES = 512e6, CONTEXTS_PER_JOB = 3, ROOMY_SHARE = 0.7;
+static const double GROUP_SHARE = 0.4, PYTHON_GROUP = 16.5;
 
 /* The buffers, with the reference's copy of those that are written. */
 static double buffer_bytes(const struct job *job)
@@ -23,17 +24,47 @@ static double buffer_bytes(const struct job *job)
     return bytes;
 }
 
-/* The inputs of one other problem at a time are held beside the job's own and their second set. */
-static void estimate_memory(struct work *work)
+static double validation_bytes(const struct job *job)
 {
-    const struct job *job = work->order->job;
-    double own = buffer_bytes(job), other = 0;
+    double most = 0;
     for (size_t i = 0; i < job->validation_count; i++)
-        other = fmax(other, buffer_bytes(job->validations[i]));
-    work->memory_bytes = own + other + (job->device.gpu ? CONTEXTS_PER_JOB * CONTEXT_BYTES : 0);
-    work->has_room_for_more = 2 * own + other <= ROOMY_SHARE * (double)job->device.memory_bytes;
-    if (work->has_room_for_more && job_checks_outputs(job))
-        work->memory_bytes += own;
+        most = fmax(most, buffer_bytes(job->validations[i]));
+    return most;
+}
+
+static double context_bytes(const struct job *job)
+{
+    return job->device.gpu ? CONTEXTS_PER_JOB * CONTEXT_BYTES : 0;
+}
+
+bool pipeline_has_room_for_second_set(const struct job *job)
+{
+    return 2 * buffer_bytes(job) + validation_bytes(job) <=
+           ROOMY_SHARE * (double)job->device.memory_bytes;
+}
+
+/* The inputs of one other problem at a time are held beside the job's own and their second set. */
+static void reserve_alone(struct work *work, const struct job *job)
+{
+    double own = buffer_bytes(job), other = validation_bytes(job);
+    double second = pipeline_has_room_for_second_set(job) && job_checks_outputs(job) ? own : 0;
+    work->memory_bytes = fmax(work->memory_bytes, own + second + other + context_bytes(job));
+}
+
+bool pipeline_reserve(struct pipeline *pipeline, const struct job *job, double *bytes)
+{
+    double all = *bytes + buffer_bytes(job);
+    /* A Python job's tensors are not known here, so few of its problems are held together. */
+    all += job->language->has_server ? (double)job->device.memory_bytes * GROUP_SHARE / PYTHON_GROUP
+                                     : 0;
+    if (*bytes && all > GROUP_SHARE * (double)job->device.memory_bytes)
+        return false;
+    *bytes = all;
+    reserve_alone(&pipeline->work, job);
+    if (job->language->has_binary)
+        pipeline->work.memory_bytes =
+            fmax(pipeline->work.memory_bytes, all + 2 * context_bytes(job));
+    return true;
 }
 
 struct pipeline *pipeline_new(struct executor *executor, const struct order *order,
@@ -49,11 +80,10 @@ struct pipeline *pipeline_new(struct executor *executor, const struct order *ord
         .order = order,
         .workspace = workspace,
         .trouble = {.executor = executor, .job_name = order->job->name},
-        .best_ms = INFINITY,
         /* A framework's start-up is mostly CPU work, which overlaps better than the driver's. */
         .contexts_ahead = order->job->language->has_server ? 2 * contexts_ahead : contexts_ahead,
     };
-    estimate_memory(&pipeline->work);
+    reserve_alone(&pipeline->work, order->job);
     TAILQ_INIT(&pipeline->work.tasks);
     compiles_init(&pipeline->compiles, &pipeline->work);
     pipeline->pool_count = order->device_count;
@@ -68,6 +98,7 @@ void pipeline_free(struct pipeline *pipeline)
     assert(TAILQ_EMPTY(&pipeline->work.tasks) && !pipeline_has_processes(pipeline));
     for (size_t i = 0; i < pipeline->pool_count; i++)
         pool_drop_inputs(&pipeline->pools[i]);
+    compiles_clear(&pipeline->compiles);
     workspace_free(pipeline->work.workspace);
     free(pipeline->pools);
     free(pipeline);
@@ -78,10 +109,10 @@ static void wake(const struct pipeline *pipeline)
     executor_wake(pipeline->work.executor);
 }
 
-static bool add_support(struct work *work, const struct job *job, enum unit_kind kind,
+static bool add_support(struct work *work, const struct problem *problem, enum unit_kind kind,
                         const uint32_t *config, struct err *err)
 {
-    struct task *task = task_new_support(job, kind, config, err);
+    struct task *task = task_new_support(problem, kind, config, err);
     if (task)
         TAILQ_INSERT_HEAD(&work->tasks, task, link);
     return task != NULL;
@@ -93,7 +124,7 @@ void pipeline_start(struct pipeline *pipeline)
     assert(pipeline->state == PIPELINE_NEW);
     pipeline->state = PIPELINE_STARTED;
     if (job->language->has_device_code)
-        add_support(&pipeline->work, job, UNIT_SUPPORT, NULL, NULL);
+        add_support(&pipeline->work, &(struct problem){.job = job}, UNIT_SUPPORT, NULL, NULL);
 }
 
 void pipeline_stop(struct pipeline *pipeline)
@@ -116,7 +147,7 @@ struct task *pipeline_add(struct pipeline *pipeline, const struct problem *probl
     assert(pipeline->state == PIPELINE_STARTED);
     struct work *work = &pipeline->work;
     if (job_compiles_checker(problem->job) && !work_support(work, UNIT_CHECKER, problem->job) &&
-        !add_support(work, problem->job, UNIT_CHECKER, config, err))
+        !add_support(work, problem, UNIT_CHECKER, config, err))
         return NULL;
     struct task *task = task_new(problem, config, err);
     if (task)
@@ -163,11 +194,12 @@ void pipeline_drop(struct pipeline *pipeline, struct task *task)
     wake(pipeline);
 }
 
-struct task *pipeline_take_result(struct pipeline *pipeline, struct result *result)
+struct task *pipeline_take_result(struct pipeline *pipeline, size_t member, struct result *result)
 {
     struct task *task;
     TAILQ_FOREACH (task, &pipeline->work.tasks, link)
-        if (task->state == TASK_DONE && task->purpose != PURPOSE_SUPPORT) {
+        if (task->state == TASK_DONE && task->purpose != PURPOSE_SUPPORT &&
+            task->unit.problem.member == member) {
             *result = result_take(&task->result);
             task->state = result->outcome == OUTCOME_OK ? TASK_COMPILED : TASK_FAILED;
             return task;
@@ -175,10 +207,30 @@ struct task *pipeline_take_result(struct pipeline *pipeline, struct result *resu
     return NULL;
 }
 
-void pipeline_hint(struct pipeline *pipeline, double best_ms, int tasks)
+void pipeline_hint(struct pipeline *pipeline, size_t member, double best_ms, int tasks)
 {
-    pipeline->work.best_ms = best_ms;
+    struct task *task;
+    TAILQ_FOREACH (task, &pipeline->work.tasks, link)
+        if (task->unit.problem.member == member)
+            task->best_ms = best_ms;
     pipeline->pools[0].foreseen_tasks = tasks;
+}
+
+void pipeline_try_cache(struct pipeline *pipeline, struct task *task)
+{
+    if (task->state == TASK_NEW)
+        compiles_needs_compiler(&pipeline->compiles, task);
+}
+
+void pipeline_forget(struct pipeline *pipeline, size_t member)
+{
+    for (struct task *task = TAILQ_FIRST(&pipeline->work.tasks), *next; task; task = next) {
+        next = TAILQ_NEXT(task, link);
+        if (task->unit.problem.member == member && task->purpose != PURPOSE_SUPPORT)
+            pipeline_drop(pipeline, task);
+    }
+    for (size_t i = 0; i < pipeline->pool_count; i++)
+        pool_drop_member(&pipeline->pools[i], member);
 }
 
 bool pipeline_wants_compile(const struct pipeline *pipeline)

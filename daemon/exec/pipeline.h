@@ -49,10 +49,21 @@ void pipeline_queue(struct pipeline *pipeline, struct task *task);
 /* Frees it, and kills whatever is working on it. */
 void pipeline_drop(struct pipeline *pipeline, struct task *task);
 /* A task that is done, or NULL. The caller owns `result`, and must drop the task if that failed. */
-struct task *pipeline_take_result(struct pipeline *pipeline, struct result *result);
+struct task *pipeline_take_result(struct pipeline *pipeline, size_t member, struct result *result);
 /* Hints: the time to beat, and how many tasks are about to come for the first device. */
-void pipeline_hint(struct pipeline *pipeline, double best_ms, int tasks);
+void pipeline_hint(struct pipeline *pipeline, size_t member, double best_ms, int tasks);
+/* Takes its binary from the cache at once, if it is there, rather than in its turn for a core. */
+void pipeline_try_cache(struct pipeline *pipeline, struct task *task);
+/* Drops the tasks and the inputs of one problem of a workload. */
+void pipeline_forget(struct pipeline *pipeline, size_t member);
+/*
+ * Asks for room to hold that problem's inputs beside `*bytes` of others', and adds them to those.
+ * False if the device has none, which it always has for the first. Call it before the job is
+ * admitted.
+ */
+bool pipeline_reserve(struct pipeline *pipeline, const struct job *job, double *bytes);
 
+bool pipeline_has_room_for_second_set(const struct job *job);
 /* Started, and neither stopped nor failed. */
 bool pipeline_is_live(const struct pipeline *pipeline);
 bool pipeline_can_start_process(const struct pipeline *pipeline);

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/mem.h"
 
@@ -24,6 +25,8 @@ struct worker {
     } state;
     struct task *task;
     int runs;
+    struct digest
+        candidate; /* the only config that it may go on with, as a task names it; or empty */
     bool holds_slot, is_stuck;
 };
 
@@ -61,10 +64,15 @@ static bool awaits_support(const struct pool *pool, const struct task *task)
            (job_compiles_checker(job) && !support_binary(pool, UNIT_CHECKER, task));
 }
 
+static bool is_same_problem(const struct problem *a, const struct problem *b)
+{
+    return a->id == b->id && a->member == b->member;
+}
+
 static const struct inputs *inputs_for(const struct pool *pool, const struct problem *problem)
 {
     for (size_t i = 0; i < pool->prepared_count; i++)
-        if (pool->prepared[i].problem.id == problem->id)
+        if (is_same_problem(&pool->prepared[i].problem, problem))
             return pool->prepared[i].inputs;
     return NULL;
 }
@@ -72,10 +80,19 @@ static const struct inputs *inputs_for(const struct pool *pool, const struct pro
 void pool_drop_problem(struct pool *pool, const struct problem *problem)
 {
     for (size_t i = 0; i < pool->prepared_count; i++)
-        if (pool->prepared[i].problem.id == problem->id) {
+        if (is_same_problem(&pool->prepared[i].problem, problem)) {
             inputs_free(pool->prepared[i].inputs);
             pool->prepared[i] = pool->prepared[--pool->prepared_count];
         }
+}
+
+void pool_drop_member(struct pool *pool, size_t member)
+{
+    for (size_t i = pool->prepared_count; i-- > 0;) {
+        struct problem problem = pool->prepared[i].problem;
+        if (problem.member == member)
+            pool_drop_problem(pool, &problem);
+    }
 }
 
 bool pool_has_inputs(const struct pool *pool, const struct problem *problem)
@@ -163,8 +180,36 @@ static bool reuses_workers(const struct pool *pool)
 static bool is_worth_keeping(const struct worker *worker, const struct task *task)
 {
     const struct pool *pool = worker->pool;
-    return task_may_share_worker(task) && reuses_workers(pool) && !task->is_diagnosing &&
-           worker->runs < MAX_REUSES && !idle_worker(pool, true);
+    if (!task_may_share_worker(task) || task->is_diagnosing || worker->runs >= MAX_REUSES)
+        return false;
+    if (reuses_workers(pool))
+        return !idle_worker(pool, true);
+    return *task->candidate.hex && !pool->device->exclusive;
+}
+
+static bool may_go_on_with(const struct worker *worker, const struct task *task)
+{
+    return worker->state == WORKER_IDLE && !worker->task && worker->runs &&
+           task_may_share_worker(task) && !task->needs_fresh_worker &&
+           (!*worker->candidate.hex || !strcmp(worker->candidate.hex, task->candidate.hex));
+}
+
+/* Those that wait for their config's next problem, if it has none or too many wait for a compile.
+ */
+static void release_stranded_workers(struct pool *pool)
+{
+    int waiting = 0;
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &pool->workers, link) {
+        if (worker->state != WORKER_IDLE || worker->task || !*worker->candidate.hex)
+            continue;
+        const struct task *task;
+        TAILQ_FOREACH (task, &pool->work->tasks, link)
+            if (task->state < TASK_RUNNING && may_go_on_with(worker, task))
+                break;
+        if (!task || ++waiting > 2 * pool->work->contexts_ahead)
+            pool_release_worker(worker);
+    }
 }
 
 static bool keeps_worker(const struct pool *pool, const struct task *task)
@@ -206,6 +251,8 @@ static void on_attempt(void *context, struct attempt *attempt)
     bool is_reusable = is_ok && is_worth_keeping(worker, task);
     if (is_over)
         worker->state = WORKER_IDLE;
+    if (is_reusable && !reuses_workers(pool))
+        worker->candidate = task->candidate;
     if (is_reusable)
         unbind_worker(worker);
     else if (!is_ok || !keeps_worker(pool, task))
@@ -307,6 +354,7 @@ void pool_advance(struct pool *pool)
 {
     struct worker *worker;
     struct task *task;
+    release_stranded_workers(pool);
     TAILQ_FOREACH (task, &pool->work->tasks, link) {
         if (task->purpose != PURPOSE_FINAL)
             continue;
@@ -326,9 +374,11 @@ static struct worker *worker_for(const struct pool *pool, const struct task *tas
 {
     if (task->worker || task->purpose == PURPOSE_FINAL)
         return task->worker;
-    bool may_reuse = task_may_share_worker(task) && !task->needs_fresh_worker;
-    struct worker *used = may_reuse ? idle_worker(pool, true) : NULL;
-    return used ? used : idle_worker(pool, false);
+    struct worker *used;
+    TAILQ_FOREACH (used, &pool->workers, link)
+        if (may_go_on_with(used, task))
+            return used;
+    return idle_worker(pool, false);
 }
 
 struct task *pool_next_run(const struct pool *pool, bool finalists_may_run)
@@ -346,7 +396,6 @@ struct task *pool_next_run(const struct pool *pool, bool finalists_may_run)
 
 void pool_run(struct pool *pool, struct task *task)
 {
-    const struct work *work = pool->work;
     struct worker *worker = worker_for(pool, task);
     assert(worker->state == WORKER_IDLE && task->state == TASK_COMPILED && task->is_queued);
     bind_worker(worker, task);
@@ -362,7 +411,7 @@ void pool_run(struct pool *pool, struct task *task)
         .checker = support_binary(pool, UNIT_CHECKER, task),
         .inputs = task_prepares(task) ? NULL : inputs_for(pool, &task->unit.problem),
         .is_diagnosis = task->is_diagnosing,
-        .best_ms = may_be_cut_short ? work->best_ms : INFINITY,
+        .best_ms = may_be_cut_short ? task->best_ms : INFINITY,
     };
     child_run(worker->child, &request);
 }

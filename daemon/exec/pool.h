@@ -4,6 +4,8 @@
  *
  *   STARTING --ready--> IDLE --slot--> BUSY --result--> LEAVING --reaped--> gone
  *                        ^--------------+ (after a good result: of those two, or under reuse)
+ *
+ * In a workload, a worker also waits for its config's run at the next problem.
  */
 #ifndef ISOTUNE_DAEMON_EXEC_POOL_H
 #define ISOTUNE_DAEMON_EXEC_POOL_H
@@ -18,8 +20,6 @@ struct work {
     struct trouble trouble;
     struct task_list tasks; /* the most urgent first */
     double memory_bytes;    /* that the job needs on each device */
-    bool has_room_for_more; /* and so `memory_bytes` covers a second set of inputs */
-    double best_ms;         /* INFINITY until a config has worked */
     int contexts_ahead;
 };
 
@@ -47,6 +47,7 @@ void pool_init(struct pool *pool, struct work *work, const struct device *device
 void pool_drop_inputs(struct pool *pool);
 /* Workers that have them mapped keep their memory. */
 void pool_drop_problem(struct pool *pool, const struct problem *problem);
+void pool_drop_member(struct pool *pool, size_t member);
 bool pool_has_inputs(const struct pool *pool, const struct problem *problem);
 /* Adds its workers to `census`. */
 void pool_count(const struct pool *pool, struct census *census);

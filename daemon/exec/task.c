@@ -1,7 +1,9 @@
 #include "daemon/exec/task.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
@@ -18,6 +20,7 @@ static struct task *new_with(struct unit unit, enum purpose purpose)
     struct task *task = xcalloc(1, sizeof *task);
     *task = (struct task){.unit = unit,
                           .purpose = purpose,
+                          .best_ms = INFINITY,
                           .device = ANY_DEVICE,
                           .batch_limit = MAX_BATCH_SIZE,
                           .state = unit.kind == UNIT_NONE ? TASK_COMPILED : TASK_NEW};
@@ -35,14 +38,21 @@ struct task *task_new(const struct problem *problem, const uint32_t *config, str
             return NULL;
         unit.config = config ? config_copy(job, config) : NULL;
     }
-    return new_with(unit, PURPOSE_SEARCH);
+    struct task *task = new_with(unit, PURPOSE_SEARCH);
+    if (config && problem->member) {
+        char *name = config_name(job, config);
+        task->candidate = digest_of(name, strlen(name));
+        free(name);
+    }
+    return task;
 }
 
-struct task *task_new_support(const struct job *job, enum unit_kind kind, const uint32_t *config,
-                              struct err *err)
+struct task *task_new_support(const struct problem *problem, enum unit_kind kind,
+                              const uint32_t *config, struct err *err)
 {
     static const uint32_t FIRST[JOB_MAX_PARAMETERS];
-    struct unit unit = {.kind = kind, .problem = {.job = job}};
+    const struct job *job = problem->job;
+    struct unit unit = {.kind = kind, .problem = {.job = job, .member = problem->member}};
     if (!config)
         config = job->default_config ? job->default_config : FIRST;
     if (kind == UNIT_CHECKER && !(unit.plan = plan_new(job, config, err)))
@@ -108,6 +118,11 @@ bool task_refuse_if_over_limit(struct task *task)
         return false;
     finish(task, result_of(OUTCOME_OVER_LIMIT, why.msg), ANY_DEVICE);
     return true;
+}
+
+void task_fail_to_compile(struct task *task, const struct result *failure)
+{
+    finish(task, result_copy(failure), ANY_DEVICE);
 }
 
 void task_set_binary(struct task *task, struct binary *binary)

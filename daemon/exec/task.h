@@ -52,6 +52,9 @@ struct task {
     enum task_state state;
     bool is_queued; /* a run is wanted */
     bool is_optional;
+    double best_ms; /* the time to beat; INFINITY until a config has worked */
+    struct digest
+        candidate; /* in a workload, the same for its config at every problem; else empty */
 
     struct fingerprint fingerprint;
     double compile_started_s;
@@ -81,8 +84,8 @@ TAILQ_HEAD(task_list, task);
  */
 struct task *task_new(const struct problem *problem, const uint32_t *config, struct err *err);
 /* For UNIT_SUPPORT and UNIT_CHECKER. Only the latter can fail, and sees the macros of `config`. */
-struct task *task_new_support(const struct job *job, enum unit_kind kind, const uint32_t *config,
-                              struct err *err);
+struct task *task_new_support(const struct problem *problem, enum unit_kind kind,
+                              const uint32_t *config, struct err *err);
 void task_free(struct task *task);
 /* Its config or kernel, for a message. The caller frees it. */
 char *task_describe(const struct task *task);
@@ -94,6 +97,8 @@ bool task_may_share_worker(const struct task *task);
 
 /* Finishes a NEW task, and returns true, if its launch is sure to be refused. */
 bool task_refuse_if_over_limit(struct task *task);
+/* Finishes a NEW task with what became of another compile of the same. */
+void task_fail_to_compile(struct task *task, const struct result *failure);
 /* Takes `binary`. */
 void task_set_binary(struct task *task, struct binary *binary);
 /* These finish the task or set it up for another try. The second takes the attempt's result. */

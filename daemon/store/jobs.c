@@ -32,8 +32,8 @@ struct job_id job_row_id(const struct job_row *row)
 
 void job_row_drop_winner(struct job_row *row)
 {
-    static const char *const FOUND[] = {"best",   "ties",     "default",         "speedup",
-                                        "varies", "outvoted", "reference_timing"};
+    static const char *const FOUND[] = {"best",   "ties",     "default",          "speedup",
+                                        "varies", "outvoted", "reference_timing", "finalists"};
     for (size_t i = 0; i < COUNT_OF(FOUND); i++)
         cJSON_DeleteItemFromObjectCaseSensitive(row->summary, FOUND[i]);
     json_set_flag(row->summary, "final", false);

@@ -1,5 +1,6 @@
 #include "daemon/store/summary.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +20,8 @@ void decision_clear(struct decision *decision)
     free(decision->default_config.config);
     for (size_t i = 0; i < decision->tie_count; i++)
         free(decision->ties[i].config);
+    for (size_t i = 0; i < decision->finalist_count; i++)
+        free(decision->finalists[i].config);
 }
 
 cJSON *timed_config_to_json(const struct job *job, const struct timed_config *timed)
@@ -82,6 +85,59 @@ void summary_start_afresh(struct job_row *row)
 {
     row->seconds = 0;
     cJSON_DeleteItemFromObjectCaseSensitive(row->summary, "reference");
+    cJSON_DeleteItemFromObjectCaseSensitive(row->summary, "searched");
+}
+
+static bool read_timed(const cJSON *json, const struct job *job, struct timed_config *out)
+{
+    struct err err;
+    *out = (struct timed_config){
+        .config = json ? config_from_json(job, json_get(json, "config"), &err) : NULL,
+        .is_timed = true,
+        .time_ms = json_number(json, "time_ms", 0),
+        .spread_ms = json_number(json, "spread_ms", 0)};
+    return out->config;
+}
+
+size_t summary_finalists(const struct job_row *row, const struct job *job,
+                         struct timed_config out[DECISION_MAX_FINALISTS + 1])
+{
+    size_t count = read_timed(json_get(row->summary, "best"), job, out);
+    const cJSON *finalist;
+    cJSON_ArrayForEach (finalist, json_get(row->summary, "finalists"))
+        if (count && count <= DECISION_MAX_FINALISTS)
+            count += read_timed(finalist, job, &out[count]);
+    return count;
+}
+
+/* A limit that is left out was none. */
+void summary_set_searched(struct job_row *row, const struct job *job, bool space_is_spent)
+{
+    cJSON *searched = json_set(row->summary, "searched", cJSON_CreateObject());
+    json_set_flag(searched, "exhaustive", job->search.strategy == STRATEGY_EXHAUSTIVE);
+    if (!space_is_spent && job->budget_candidates != UINT64_MAX)
+        json_set_integer(searched, "candidates", (int64_t)job->budget_candidates);
+    if (!space_is_spent && job->budget_seconds)
+        json_set_number(searched, "seconds", job->budget_seconds);
+    if (!space_is_spent && job->budget_patience != UINT64_MAX)
+        json_set_integer(searched, "patience", (int64_t)job->budget_patience);
+}
+
+bool summary_is_searched(const struct job_row *row, const struct job *job)
+{
+    const cJSON *searched = json_get(row->summary, "searched");
+    return searched &&
+           (json_flag(searched, "exhaustive") || job->search.strategy != STRATEGY_EXHAUSTIVE) &&
+           json_number(searched, "candidates", INFINITY) >= (double)job->budget_candidates &&
+           json_number(searched, "seconds", INFINITY) >=
+               (job->budget_seconds ? job->budget_seconds : INFINITY) &&
+           json_number(searched, "patience", INFINITY) >= (double)job->budget_patience;
+}
+
+bool summary_is_private(const char *member)
+{
+    return !strcmp(member, "final") || !strcmp(member, "decided") || !strcmp(member, "finalists") ||
+           !strcmp(member, "searched");
 }
 
 void summary_warn(struct job_row *row, const char *warning)
@@ -129,6 +185,9 @@ void summary_decide(struct job_row *row, const struct job *job, const struct dec
         cJSON *ties = json_set(summary, "ties", cJSON_CreateArray());
         for (size_t i = 0; i < decision->tie_count; i++)
             cJSON_AddItemToArray(ties, timed_config_to_json(job, &decision->ties[i]));
+        cJSON *finalists = json_set(summary, "finalists", cJSON_CreateArray());
+        for (size_t i = 0; i < decision->finalist_count; i++)
+            cJSON_AddItemToArray(finalists, timed_config_to_json(job, &decision->finalists[i]));
     }
     if (usual->config)
         json_set_string(json_set(summary, "default", timed_config_to_json(job, usual)), "outcome",

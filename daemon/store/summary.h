@@ -10,7 +10,8 @@
 #include "daemon/store/jobs.h"
 
 enum {
-    DECISION_MAX_TIES = 32
+    DECISION_MAX_TIES = 32,
+    DECISION_MAX_FINALISTS = 16
 };
 
 /* A config with its time in a final. */
@@ -30,6 +31,8 @@ struct majority {
 struct decision {
     struct timed_config winner, ties[DECISION_MAX_TIES];
     size_t tie_count;
+    struct timed_config finalists[DECISION_MAX_FINALISTS]; /* all that passed and could have won */
+    size_t finalist_count;
     struct timed_config default_config;
     enum outcome default_outcome;
     bool default_ties;             /* with the winner, or is it */
@@ -56,6 +59,15 @@ uint32_t *summary_winner(const struct job_row *row, const struct job *job);
 /* `config` is NULL unless the reference is a config. */
 void summary_set_reference(struct job_row *row, const struct job *job, enum reference_kind kind,
                            const uint32_t *config);
+
+/* The winner, if any, and then the others that passed its final. The caller frees the configs. */
+size_t summary_finalists(const struct job_row *row, const struct job *job,
+                         struct timed_config out[DECISION_MAX_FINALISTS + 1]);
+/* Notes that a workload's search has given this job all that `job`'s budget pays for, or more. */
+void summary_set_searched(struct job_row *row, const struct job *job, bool space_is_spent);
+bool summary_is_searched(const struct job_row *row, const struct job *job);
+/* Whether that member is for the daemon alone, and no part of an answer. */
+bool summary_is_private(const char *member);
 
 /* Repeats, and any past the first 32, are dropped. */
 void summary_warn(struct job_row *row, const char *warning);

@@ -67,13 +67,19 @@ static bool is_slow(const struct drift *drift, const struct watch *watch, double
            reading_ms > watch->lowest_ms + (is_gpu ? GPU_NOISE_MS : HOST_NOISE_MS);
 }
 
+/* An exclusive device has room for no second context, and a workload for none at each problem. */
+static bool drops_sentinel(const struct drift *drift, size_t device)
+{
+    return study_device(drift->study, device)->exclusive || drift->sharers;
+}
+
 static void take_reading(struct drift *drift, size_t device, double reading_ms,
                          const struct run_facts *run)
 {
     struct watch *watch = &drift->watches[device];
-    bool makes_contexts = study_device(drift->study, device)->exclusive;
-    double cost_s = run->slot_end_s - run->slot_start_s + (makes_contexts ? run->context_s : 0);
-    watch->due_s = drift->study->now_s + REST_FACTOR * cost_s;
+    double cost_s =
+        run->slot_end_s - run->slot_start_s + (drops_sentinel(drift, device) ? run->context_s : 0);
+    watch->due_s = drift->study->now_s + REST_FACTOR * cost_s * fmax(1, (double)drift->sharers);
     watch->last_ms = reading_ms;
     watch->lowest_ms = fmin(watch->lowest_ms, reading_ms);
     for (; watch->covered < watch->count; watch->covered++) {
@@ -127,7 +133,7 @@ static void on_reading(struct drift *drift, struct task *task, const struct resu
     take_reading(drift, device, fmin(first_ms, result->time_ms), &result->run);
     watch->unconfirmed_ms = 0;
     watch->is_reading = false;
-    if (study_device(drift->study, device)->exclusive)
+    if (drops_sentinel(drift, device))
         drop_sentinel(drift, watch);
 }
 

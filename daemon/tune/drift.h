@@ -12,6 +12,7 @@
 
 struct drift {
     struct study *study;
+    size_t sharers; /* how many problems of a workload each have a sentinel; 0 for a job alone */
     struct watch *watches;      /* one for each device */
     struct config_list retakes; /* that have not been started */
     size_t retaking;            /* tasks that are out */

@@ -24,6 +24,7 @@ void exploration_clear(struct exploration *exploration)
     trials_clear(&exploration->trials);
     searcher_free(exploration->searcher);
     config_list_clear(&exploration->owed);
+    config_list_clear(&exploration->offers);
 }
 
 void exploration_owe(struct exploration *exploration, const uint32_t *config)
@@ -54,7 +55,7 @@ static uint64_t budget_left(const struct exploration *exploration)
 
 static bool wants_more(const struct exploration *exploration)
 {
-    return !exploration->space_is_spent && budget_left(exploration) &&
+    return !exploration->is_led && !exploration->space_is_spent && budget_left(exploration) &&
            !(time_is_up(exploration->study) && exploration->trials.scores.tried);
 }
 
@@ -131,8 +132,13 @@ static void take_proposal(struct exploration *exploration, struct proposal *prop
     else if (!exploration->survey)
         take_survey(exploration);
     exploration->space_is_spent |= proposal->is_last;
-    for (size_t i = 0; i < proposal->configs.count; i++)
-        trials_add(&exploration->trials, proposal->configs.items[i]);
+    for (size_t i = 0; i < proposal->configs.count; i++) {
+        if (exploration->is_led)
+            config_list_add(&exploration->offers, exploration->study->job,
+                            proposal->configs.items[i]);
+        else
+            trials_add(&exploration->trials, proposal->configs.items[i]);
+    }
     config_list_clear(&proposal->configs);
 }
 
@@ -159,9 +165,15 @@ static void end_job_if_all_fail_alike(struct exploration *exploration)
                (unsigned long long)failures, scores->common_failure);
 }
 
-/* How many more trials would keep every core compiling, in batches if the job has them. */
-static uint64_t room_to_compile(const struct exploration *exploration, const struct flight *flight)
+static uint64_t contexts_ahead_of(const struct pipeline *pipeline)
 {
+    return pipeline->pool_count * (uint64_t)pipeline->work.contexts_ahead;
+}
+
+uint64_t exploration_room(const struct exploration *exploration, const struct flight *flight)
+{
+    if (flight->compiled >= 2 * contexts_ahead_of(exploration->study->pipeline))
+        return 0;
     uint64_t depth =
         exploration->cores * compiles_batch_size(&exploration->study->pipeline->compiles);
     uint64_t most_passengers = PASSENGERS_PER_CORE * exploration->cores;
@@ -171,14 +183,14 @@ static uint64_t room_to_compile(const struct exploration *exploration, const str
 
 /* Only when a core is free and the devices have little waiting: asked later, the model knows more.
  */
-static void ask_if_there_is_room(struct exploration *exploration, uint64_t contexts_ahead)
+static void ask_if_there_is_room(struct exploration *exploration)
 {
     struct flight flight = trials_count(&exploration->trials);
     /* A straggler takes none of the budget, so another config races it for its place. */
     uint64_t left = budget_left(exploration), taken = flight.all - flight.stragglers;
-    uint64_t room = room_to_compile(exploration, &flight);
+    uint64_t room = exploration_room(exploration, &flight);
     if (!wants_more(exploration) || searcher_is_busy(exploration->searcher) ||
-        owes_any(exploration) || taken >= left || !room || flight.compiled >= 2 * contexts_ahead)
+        owes_any(exploration) || taken >= left || !room)
         return;
     trials_charge_unfinished(&exploration->trials);
     searcher_ask(exploration->searcher, room < left - taken ? room : left - taken);
@@ -190,10 +202,9 @@ void exploration_advance(struct exploration *exploration)
     if (study->order.verify)
         return;
     const struct pipeline *pipeline = study->pipeline;
-    uint64_t contexts_ahead = pipeline->pool_count * (uint64_t)pipeline->work.contexts_ahead;
     trials_advance(&exploration->trials);
-    try_owed(exploration,
-             exploration->cores * compiles_batch_size(&pipeline->compiles) + contexts_ahead);
+    try_owed(exploration, exploration->cores * compiles_batch_size(&pipeline->compiles) +
+                              contexts_ahead_of(pipeline));
     end_job_if_all_fail_alike(exploration);
     if (study_has_failed(study))
         return;
@@ -201,5 +212,5 @@ void exploration_advance(struct exploration *exploration)
     exploration->is_out_of_patience |=
         scores_are_out_of_patience(&exploration->trials.scores, study->budget.patience);
     exploration->dropped_trials |= trials_trim(&exploration->trials, budget_left(exploration));
-    ask_if_there_is_room(exploration, contexts_ahead);
+    ask_if_there_is_room(exploration);
 }

@@ -15,6 +15,8 @@ struct exploration {
     uint64_t tried_before;       /* by earlier runs of the job */
     double seconds_before;
     bool space_is_spent, dropped_trials, is_out_of_patience;
+    bool is_led;               /* a workload's search does the asking, and takes the answers */
+    struct config_list offers; /* from here */
     bool doubts_job; /* the first configs all failed alike, so others from all over are tried */
 };
 
@@ -30,6 +32,8 @@ void exploration_begin(struct exploration *exploration);
 bool exploration_take_news(struct exploration *exploration);
 /* Asks for more trials, or drops those that the budget has no room for. */
 void exploration_advance(struct exploration *exploration);
+/* How many more trials would keep the cores and the devices busy, beside those of `flight`. */
+uint64_t exploration_room(const struct exploration *exploration, const struct flight *flight);
 /* Whether it has stopped asking for more trials. */
 bool exploration_is_ending(const struct exploration *exploration);
 bool exploration_is_over(const struct exploration *exploration);

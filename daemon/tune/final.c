@@ -103,6 +103,7 @@ static void choose_entrants(struct final *final, const uint32_t *previous)
         entrant->is_default = true;
     if ((entrant = enter_if_ok(final, previous)))
         entrant->is_previous = true;
+    enter_if_ok(final, final->study->serving);
 }
 
 void final_choose(struct final *final, struct study *study, const uint32_t *previous)
@@ -223,7 +224,7 @@ static void take_good_result(struct final *final, struct entrant *entrant,
     bool was_check = entrant->rounds == FINAL_ROUNDS;
     if (result->run.is_first_run) { /* rounds in a process that was lost do not count */
         entrant->rounds = entrant->sample_count = entrant->suspect_rounds = 0;
-        pipeline_move(entrant->task, &(struct problem){.job = final->study->job});
+        pipeline_move(entrant->task, &final->study->problem);
     }
     if (was_check)
         entrant->is_checked = entrant->rounds > 0;

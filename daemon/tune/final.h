@@ -13,7 +13,7 @@
 enum {
     FINAL_FEWEST_LEADERS = 3,
     FINAL_LEADERS = 8,
-    FINAL_ENTRANTS = FINAL_LEADERS + 2
+    FINAL_ENTRANTS = FINAL_LEADERS + 3
 };
 
 struct entrant {

@@ -35,9 +35,10 @@ void panel_open(struct panel *panel, struct study *study, const struct job *job,
                 struct config_list references)
 {
     assert(!panel_is_open(panel));
-    *panel = (struct panel){.study = study,
-                            .problem = {job, data_seed, ++study->last_problem_id},
-                            .references = references};
+    *panel =
+        (struct panel){.study = study,
+                       .problem = {job, data_seed, ++study->last_problem_id, study->problem.member},
+                       .references = references};
     panel->preparing = add_task(panel, panel_reference(panel), PURPOSE_PANEL_PREPARE);
 }
 

@@ -49,7 +49,7 @@ static void begin(struct second_set *set, const struct reference_state *referenc
     if (!job_checks_outputs(job) || study->order.only_validates ||
         (job->language->has_binary && !can_vary_arguments(study)))
         return;
-    if (!study->pipeline->work.has_room_for_more) {
+    if (!pipeline_has_room_for_second_set(job)) {
         leave_out(study, "the device has no room for both");
         return;
     }

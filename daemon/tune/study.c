@@ -44,16 +44,11 @@ void study_warn(struct study *study, const char *format, ...)
     summary_warn(&study->row, warning);
 }
 
-static struct problem own_problem(const struct study *study)
-{
-    return (struct problem){.job = study->job, .data_seed = 0};
-}
-
 struct task *study_add_task(struct study *study, const uint32_t *config)
 {
-    struct problem problem = own_problem(study);
-    return study_has_failed(study) ? NULL
-                                   : pipeline_add(study->pipeline, &problem, config, &study->error);
+    return study_has_failed(study)
+               ? NULL
+               : pipeline_add(study->pipeline, &study->problem, config, &study->error);
 }
 
 struct task *study_add_task_for(struct study *study, const uint32_t *config, enum purpose purpose,
@@ -69,8 +64,7 @@ struct task *study_add_task_for(struct study *study, const uint32_t *config, enu
 
 bool study_has_inputs(const struct study *study, size_t device)
 {
-    struct problem problem = own_problem(study);
-    return pool_has_inputs(&study->pipeline->pools[device], &problem);
+    return pool_has_inputs(&study->pipeline->pools[device], &study->problem);
 }
 
 const struct device *study_device(const struct study *study, size_t device)

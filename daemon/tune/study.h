@@ -17,6 +17,8 @@ struct tally {
 struct study {
     struct order order;
     const struct job *job;
+    struct problem problem;  /* its own */
+    const uint32_t *serving; /* a config that a workload needs in the final, or NULL; borrowed */
     struct budget budget; /* the job's, or less once the clients who wanted that much have left */
     struct job_row row;   /* its id is 0 for a verify, which stores nothing */
     struct results results;

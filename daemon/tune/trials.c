@@ -38,6 +38,16 @@ void trials_count_stored(struct trials *trials, const uint32_t *config, double t
 {
     scores_add(&trials->scores, trials->study->job, config, time_ms, is_duplicate);
     searcher_tell(trials->searcher, config, time_ms);
+    if (trials->on_filed)
+        trials->on_filed(trials->context, config, time_ms);
+}
+
+void trials_observe(struct trials *trials,
+                    void (*on_filed)(void *context, const uint32_t *config, double time_ms),
+                    void *context)
+{
+    trials->on_filed = on_filed;
+    trials->context = context;
 }
 
 static struct trial *trial_of(const struct trials *trials, const struct task *task)
@@ -100,6 +110,16 @@ struct task *trials_force(struct trials *trials, const uint32_t *config)
         trial->is_excluded = config_broken_constraint(trials->study->job, config) != NULL;
     }
     return trial ? trial->task : NULL;
+}
+
+bool trials_insist(struct trials *trials, const uint32_t *config, bool is_urgent)
+{
+    struct trial *trial = find_or_add(trials, config);
+    if (trial && is_urgent && trials_force(trials, config))
+        pipeline_try_cache(trials->study->pipeline, trial->task);
+    else if (trial)
+        trial->is_forced = true;
+    return trial;
 }
 
 void trials_take_back(struct trials *trials, struct task *task)

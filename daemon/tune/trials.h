@@ -13,6 +13,8 @@ struct trials {
     struct scores scores;
     double compile_total_s;
     uint64_t compiles;
+    void (*on_filed)(void *context, const uint32_t *config, double time_ms); /* may be NULL */
+    void *context;
 };
 
 /*
@@ -34,6 +36,13 @@ void trials_count_stored(struct trials *trials, const uint32_t *config, double t
 void trials_add(struct trials *trials, const uint32_t *config);
 /* The same, first in line and whatever the budget says. Returns its task, or NULL. */
 struct task *trials_force(struct trials *trials, const uint32_t *config);
+/* Likewise, but in its turn unless it `is_urgent`. False if it has a result, or the job has failed.
+ */
+bool trials_insist(struct trials *trials, const uint32_t *config, bool is_urgent);
+/* Calls back with each result from now on. A failure has an infinite time. */
+void trials_observe(struct trials *trials,
+                    void (*on_filed)(void *context, const uint32_t *config, double time_ms),
+                    void *context);
 /* The task of the trial that is first in line, or NULL. */
 struct task *trials_first(const struct trials *trials);
 bool trials_own(const struct trials *trials, const struct task *task);

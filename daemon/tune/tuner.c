@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "daemon/tune/workload_run.h"
+
 /* No event marks the end of a budget's seconds, of a back-off or of a drain. */
 static const double TICK_S = 0.05;
 
@@ -24,11 +26,29 @@ bool tuner_is_idle(const struct tuner *tuner)
     return TAILQ_EMPTY(&tuner->jobs);
 }
 
+static void stop(struct tuning *tuning, double now_s, const struct err *why, bool may_wait)
+{
+    if (tuning->workload)
+        workload_run_stop(tuning->workload, now_s, why, may_wait);
+    else
+        tuning_stop(tuning, now_s, why, may_wait);
+}
+
+static void free_job(struct tuning *tuning)
+{
+    workload_run_free(tuning->workload);
+    tuning_free(tuning);
+}
+
 struct tuning *tuner_add(struct tuner *tuner, struct order *order, struct preload *preload,
                          struct err *err)
 {
     struct tuning *tuning = tuning_new(&tuner->scheduler, tuner->db, &tuner->tally, order, preload,
                                        executor_now_s(tuner->executor), err);
+    if (tuning && tuning->study.order.member_count && !workload_run_attach(tuning, err)) {
+        free_job(tuning);
+        return NULL;
+    }
     if (tuning)
         TAILQ_INSERT_TAIL(&tuner->jobs, tuning, link);
     return tuning;
@@ -45,14 +65,15 @@ struct tuning *tuner_next(const struct tuner *tuner, const struct tuning *after)
 struct tuning *tuner_find(const struct tuner *tuner, int64_t row)
 {
     struct tuning *tuning = row ? tuner_next(tuner, NULL) : NULL;
-    while (tuning && tuning->study.row.id != row)
+    while (tuning && tuning->study.row.id != row &&
+           !(tuning->workload && workload_run_has_row(tuning->workload, row)))
         tuning = tuner_next(tuner, tuning);
     return tuning;
 }
 
 void tuner_cancel(struct tuner *tuner, struct tuning *tuning, const struct err *why)
 {
-    tuning_stop(tuning, executor_now_s(tuner->executor), why, false);
+    stop(tuning, executor_now_s(tuner->executor), why, false);
     waiters_answer(&tuning->waiters, tuning);
 }
 
@@ -71,10 +92,11 @@ static void see_off_ended_jobs(struct tuner *tuner)
         if (tuning->phase != PHASE_ENDED)
             continue;
         waiters_answer(&tuning->waiters, tuning);
-        if (tuning_has_work_out(tuning))
+        if (tuning_has_work_out(tuning) ||
+            (tuning->workload && workload_run_has_work_out(tuning->workload)))
             continue;
         TAILQ_REMOVE(&tuner->jobs, tuning, link);
-        tuning_free(tuning);
+        free_job(tuning);
     }
 }
 
@@ -84,7 +106,9 @@ void tuner_pass(struct tuner *tuner, double now_s)
     scheduler_begin_pass(&tuner->scheduler);
     for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));) {
         if (is_draining)
-            tuning_stop(tuning, now_s, &tuner->draining, now_s < tuner->drain_until_s);
+            stop(tuning, now_s, &tuner->draining, now_s < tuner->drain_until_s);
+        else if (tuning->workload)
+            workload_run_advance(tuning->workload, now_s);
         else
             tuning_advance(tuning, now_s);
     }

@@ -15,7 +15,7 @@ static bool open_row(struct study *study, struct err *err)
 {
     const struct order *order = &study->order;
     struct db *db = study->results.db;
-    if (order->verify) {
+    if (order->verify || order->member_count) {
         job_row_init_unstored(&study->row);
         return true;
     }
@@ -24,33 +24,70 @@ static bool open_row(struct study *study, struct err *err)
     return db_check(db, err);
 }
 
+static struct tuning *allocate(struct scheduler *scheduler, struct db *db, struct tally *tally,
+                               const struct order *order, double now_s)
+{
+    struct tuning *tuning = xcalloc(1, sizeof *tuning);
+    tuning->scheduler = scheduler;
+    waiters_init(&tuning->waiters, scheduler->roster.executor);
+    tuning->study = (struct study){.order = *order,
+                                   .job = order->job,
+                                   .problem = {.job = order->job},
+                                   .budget = budget_of(order->job),
+                                   .results = {.db = db, .job = order->job},
+                                   .tally = tally,
+                                   .now_s = now_s};
+    return tuning;
+}
+
+static void init_stages(struct tuning *tuning)
+{
+    struct study *study = &tuning->study;
+    const struct roster *roster = &tuning->scheduler->roster;
+    study->pipeline = tuning->ticket->pipeline;
+    uint64_t seed = history_seed(study);
+    summary_set_search(&study->row, study->job->search.strategy, seed);
+    exploration_init(&tuning->exploration, study, roster->executor, seed,
+                     (uint64_t)roster->settings->compile_jobs);
+    health_init(&tuning->health, study, &tuning->exploration.trials.scores, &tuning->reference);
+    drift_init(&tuning->drift, study);
+}
+
 struct tuning *tuning_new(struct scheduler *scheduler, struct db *db, struct tally *tally,
                           struct order *order, struct preload *preload, double now_s,
                           struct err *err)
 {
-    struct tuning *tuning = xcalloc(1, sizeof *tuning);
-    struct study *study = &tuning->study;
-    tuning->scheduler = scheduler;
-    waiters_init(&tuning->waiters, scheduler->roster.executor);
-    *study = (struct study){.order = *order,
-                            .job = order->job,
-                            .budget = budget_of(order->job),
-                            .results = {.db = db, .job = order->job},
-                            .tally = tally,
-                            .now_s = now_s};
+    struct tuning *tuning = allocate(scheduler, db, tally, order, now_s);
     *order = (struct order){0};
-    tuning->ticket = scheduler_add(scheduler, &study->order, preload, err);
-    if (!tuning->ticket || !open_row(study, err)) {
+    tuning->ticket = scheduler_add(scheduler, &tuning->study.order, preload, err);
+    if (!tuning->ticket || !open_row(&tuning->study, err)) {
         tuning_free(tuning);
         return NULL;
     }
-    study->pipeline = tuning->ticket->pipeline;
-    uint64_t seed = history_seed(study);
-    summary_set_search(&study->row, study->job->search.strategy, seed);
-    exploration_init(&tuning->exploration, study, scheduler->roster.executor, seed,
-                     (uint64_t)scheduler->roster.settings->compile_jobs);
-    health_init(&tuning->health, study, &tuning->exploration.trials.scores, &tuning->reference);
-    drift_init(&tuning->drift, study);
+    init_stages(tuning);
+    return tuning;
+}
+
+struct tuning *tuning_new_member(const struct tuning *host, const struct order *order,
+                                 size_t problem, enum part part)
+{
+    struct tuning *tuning = allocate(host->scheduler, host->study.results.db, host->study.tally,
+                                     order, host->study.now_s);
+    struct study *study = &tuning->study;
+    tuning->part = part;
+    tuning->ticket = host->ticket;
+    study->problem.member = problem + 1;
+    study->budget.seconds = INFINITY;
+    study->budget.patience = UINT64_MAX;
+    study->results.id = order->stored;
+    jobs_load(study->results.db, order->stored, &study->row);
+    if (!study_check_store(study) || !study->row.id) {
+        study_fail(study, ERR_MACHINE, "the job has gone from the store");
+        job_row_clear(&study->row);
+        job_row_init_unstored(&study->row);
+    }
+    init_stages(tuning);
+    tuning->exploration.is_led = true;
     return tuning;
 }
 
@@ -61,12 +98,22 @@ void tuning_free(struct tuning *tuning)
     health_clear(&tuning->health);
     reference_clear(&tuning->reference);
     exploration_clear(&tuning->exploration);
-    if (tuning->ticket)
-        scheduler_remove(tuning->scheduler, tuning->ticket);
     job_row_clear(&tuning->study.row);
-    order_clear(&tuning->study.order);
+    if (tuning->part == PART_WHOLE && tuning->ticket)
+        scheduler_remove(tuning->scheduler, tuning->ticket);
+    if (tuning->part == PART_WHOLE)
+        order_clear(&tuning->study.order);
     free(tuning->previous_winner);
     free(tuning);
+}
+
+/* The old results are gone now, so a restart of the daemon must keep the new ones. */
+void tuning_drop_force(const struct tuning *tuning)
+{
+    const struct waiter *waiter;
+    TAILQ_FOREACH (waiter, &tuning->waiters.list, link)
+        if (tuning->study.order.force)
+            detached_drop_force(tuning->study.results.db, waiter->request);
 }
 
 static void take_up_history(struct tuning *tuning)
@@ -74,11 +121,7 @@ static void take_up_history(struct tuning *tuning)
     struct study *study = &tuning->study;
     db_begin(study->results.db);
     tuning->previous_winner = history_take_up(&tuning->exploration, &tuning->health);
-    /* The old results are gone now, so a restart of the daemon must keep the new ones. */
-    const struct waiter *waiter;
-    TAILQ_FOREACH (waiter, &tuning->waiters.list, link)
-        if (study->order.force)
-            detached_drop_force(study->results.db, waiter->request);
+    tuning_drop_force(tuning);
     study_check_store(study);
 }
 
@@ -95,10 +138,12 @@ static void begin(struct tuning *tuning)
 {
     struct study *study = &tuning->study;
     tuning->phase = PHASE_PREPARE;
-    log_info("%s %s: %s on %s for uid %u", study->job->name, job_row_id(&study->row).text,
-             study->order.verify ? "verifying" : "tuning", study->job->device.name,
-             (unsigned)study->order.owner);
-    pipeline_start(study->pipeline);
+    if (tuning->part == PART_WHOLE) {
+        log_info("%s %s: %s on %s for uid %u", study->job->name, job_row_id(&study->row).text,
+                 study->order.verify ? "verifying" : "tuning", study->job->device.name,
+                 (unsigned)study->order.owner);
+        pipeline_start(study->pipeline);
+    }
     if (!study->order.verify)
         take_up_history(tuning);
     reference_init(&tuning->reference, &tuning->exploration);
@@ -168,7 +213,8 @@ static void take_news(struct tuning *tuning, double now_s)
 
     struct task *task;
     struct result result;
-    while (!study_has_failed(study) && (task = pipeline_take_result(study->pipeline, &result))) {
+    while (!study_has_failed(study) &&
+           (task = pipeline_take_result(study->pipeline, study->problem.member, &result))) {
         on_result(tuning, task, &result);
         result_clear(&result);
     }
@@ -185,27 +231,32 @@ static void take_news(struct tuning *tuning, double now_s)
     validation_locate(&tuning->closing.validation, &study->error);
 }
 
-static void advance_search(struct tuning *tuning)
+/* True if that was all of its part. */
+static bool advance_search(struct tuning *tuning)
 {
     struct study *study = &tuning->study;
     if (!exploration_take_news(&tuning->exploration))
-        return;
+        return false;
     reference_advance(&tuning->reference);
     exploration_advance(&tuning->exploration);
     if (study_has_inputs(study, 0))
         tuning->phase = PHASE_SEARCH;
     /* The second set is made while the last trials run. */
-    if (tuning->phase == PHASE_SEARCH && tuning->exploration.trials.scores.best &&
-        exploration_is_ending(&tuning->exploration))
+    if (tuning->phase == PHASE_SEARCH && tuning->part != PART_SEARCH &&
+        tuning->exploration.trials.scores.best && exploration_is_ending(&tuning->exploration))
         second_set_advance(&tuning->closing.second, &tuning->reference);
     if (study_has_failed(study) || tuning->reference.task ||
+        (tuning->part == PART_SEARCH && !tuning->search_is_over) ||
         !exploration_is_over(&tuning->exploration) || !drift_settle(&tuning->drift)) {
         health_advance(&tuning->health);
         drift_advance(&tuning->drift);
-        return;
+        return false;
     }
+    if (tuning->part == PART_SEARCH)
+        return health_settle(&tuning->health);
     tuning->phase = PHASE_FINAL;
     closing_begin(&tuning->closing, &tuning->reference, &tuning->health, tuning->previous_winner);
+    return false;
 }
 
 /* The end of the job commits this, so that a decision is stored whole or not at all. */
@@ -244,15 +295,17 @@ static void give_hints(const struct tuning *tuning)
 {
     const struct trials *trials = &tuning->exploration.trials;
     const struct scores *scores = &trials->scores;
-    bool is_near = tuning->phase < PHASE_FINAL && tuning->exploration.survey &&
-                   tuning->study.job->device.gpu && !trials_count(trials).uncompiled;
+    bool is_near = tuning->phase < PHASE_FINAL && tuning->part != PART_SEARCH &&
+                   tuning->exploration.survey && tuning->study.job->device.gpu &&
+                   !trials_count(trials).uncompiled;
     uint64_t good = is_near ? scores->tried - scores->failed : 0;
-    pipeline_hint(tuning->study.pipeline, scores->best ? scores->best_ms : INFINITY,
+    pipeline_hint(tuning->study.pipeline, tuning->study.problem.member,
+                  scores->best ? scores->best_ms : INFINITY,
                   good < FINAL_FEWEST_LEADERS ? (int)good : FINAL_FEWEST_LEADERS);
 }
 
 /* The one place where a job is torn down. Its memory stays until its processes have gone. */
-static void end(struct tuning *tuning)
+void tuning_end(struct tuning *tuning)
 {
     struct study *study = &tuning->study;
     struct err err;
@@ -261,6 +314,10 @@ static void end(struct tuning *tuning)
     if (!db_check(study->results.db, &err) && study->error.code != ERR_MACHINE)
         study->error = err;
     tuning->phase = PHASE_ENDED;
+    if (tuning->part != PART_WHOLE) {
+        pipeline_forget(study->pipeline, study->problem.member);
+        return;
+    }
     pipeline_stop(study->pipeline);
     if (study->error.code == ERR_MACHINE) {
         study->tally->machine_errors++;
@@ -274,8 +331,9 @@ static void assert_invariants(const struct tuning *tuning)
 {
     const struct study *study = &tuning->study;
     enum phase phase = tuning->phase;
-    assert(phase != PHASE_ENDED && !study_has_failed(study));
-    assert((phase == PHASE_QUEUED) == (study->pipeline->state == PIPELINE_NEW));
+    assert(phase != PHASE_ENDED && (!study_has_failed(study) || phase == PHASE_QUEUED));
+    assert((phase == PHASE_QUEUED && tuning->part == PART_WHOLE) ==
+           (study->pipeline->state == PIPELINE_NEW));
     assert(phase == PHASE_QUEUED || tuning->ticket->is_admitted);
     assert(phase != PHASE_SEARCH || (study_has_inputs(study, 0) && tuning->reference.is_chosen));
     assert(phase == PHASE_FINAL || !tuning->closing.final.count);
@@ -284,26 +342,31 @@ static void assert_invariants(const struct tuning *tuning)
     assert(!tuning->closing.final.count || study_has_inputs(study, 0));
 }
 
-void tuning_advance(struct tuning *tuning, double now_s)
+void tuning_heed_waiters(struct tuning *tuning)
 {
     struct study *study = &tuning->study;
-    assert_invariants(tuning);
-    take_news(tuning, now_s);
     struct budget wanted;
     if (waiters_need(&tuning->waiters, &wanted))
         study->budget = budget_min(study->budget, wanted);
     else
         study_fail(study, ERR_CANCELLED,
                    "the job stopped when its last client left; its results are kept");
+}
 
+void tuning_advance(struct tuning *tuning, double now_s)
+{
+    struct study *study = &tuning->study;
+    assert_invariants(tuning);
+    take_news(tuning, now_s);
+    if (tuning->part == PART_WHOLE)
+        tuning_heed_waiters(tuning);
     if (tuning->phase == PHASE_QUEUED && tuning->ticket->is_admitted && !study_has_failed(study))
         begin(tuning);
-    if (tuning->phase != PHASE_QUEUED && tuning->phase < PHASE_FINAL && !study_has_failed(study))
-        advance_search(tuning);
-    bool has_answer =
-        tuning->phase == PHASE_FINAL && !study_has_failed(study) && advance_final(tuning);
-    if (has_answer || study_has_failed(study))
-        end(tuning);
+    bool is_done = tuning->phase != PHASE_QUEUED && tuning->phase < PHASE_FINAL &&
+                   !study_has_failed(study) && advance_search(tuning);
+    is_done |= tuning->phase == PHASE_FINAL && !study_has_failed(study) && advance_final(tuning);
+    if (is_done || study_has_failed(study))
+        tuning_end(tuning);
     else
         give_hints(tuning);
 }
@@ -316,7 +379,7 @@ void tuning_stop(struct tuning *tuning, double now_s, const struct err *why, boo
     if (!may_wait || !pipeline_census(study->pipeline).holding_slot)
         study_fail(study, why->code, "%s", why->msg);
     if (study_has_failed(study))
-        end(tuning);
+        tuning_end(tuning);
 }
 
 void tuning_end_pass(struct tuning *tuning)

@@ -25,6 +25,13 @@ enum phase {
     PHASE_ENDED
 };
 
+/* How much of the work on a problem one tuning does. A workload makes and frees the other two. */
+enum part {
+    PART_WHOLE,
+    PART_SEARCH, /* tries what it is given, and ends without a final once `search_is_over` */
+    PART_FINAL   /* closes the problem with the results that are stored */
+};
+
 struct tuning {
     TAILQ_ENTRY(tuning) link;
     struct scheduler *scheduler;
@@ -32,6 +39,9 @@ struct tuning {
     enum phase phase;
     bool clock_runs; /* since the last pass; time spent waiting for other jobs is not counted */
     struct waiters waiters;
+    struct workload_run *workload; /* or NULL. It then leaves the stages below idle. */
+    enum part part;
+    bool search_is_over;
 
     struct study study;
     struct exploration exploration;
@@ -46,6 +56,10 @@ struct tuning {
 struct tuning *tuning_new(struct scheduler *scheduler, struct db *db, struct tally *tally,
                           struct order *order, struct preload *preload, double now_s,
                           struct err *err);
+/* For one problem of the host's workload, on the host's pipeline. Borrows all that `order` holds.
+ */
+struct tuning *tuning_new_member(const struct tuning *host, const struct order *order,
+                                 size_t problem, enum part part);
 /* For when it has ended and has no work out. */
 void tuning_free(struct tuning *tuning);
 
@@ -57,5 +71,10 @@ void tuning_stop(struct tuning *tuning, double now_s, const struct err *why, boo
 /* For after the scheduler has started what it can: runs the job's clock and reports progress. */
 void tuning_end_pass(struct tuning *tuning);
 bool tuning_has_work_out(const struct tuning *tuning);
+
+/* Steps of tuning_advance that a workload takes for its host. */
+void tuning_heed_waiters(struct tuning *tuning);
+void tuning_drop_force(const struct tuning *tuning);
+void tuning_end(struct tuning *tuning);
 
 #endif

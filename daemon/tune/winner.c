@@ -5,6 +5,8 @@
 /* The same code differs by about the least share from one process to the next. */
 static const struct tie_width GPU_TIE = {0.01, 0.03}, HOST_TIE = {0.03, 0.04};
 static const double SUSPECT_SHARE = 0.25;
+_Static_assert((int)FINAL_ENTRANTS <= (int)DECISION_MAX_FINALISTS,
+               "a decision must hold every entrant");
 
 bool winner_is_suspect(const struct final *final)
 {
@@ -99,6 +101,9 @@ static void choose_winner(const struct final *final, struct decision *decision)
         if (!entrant_has_failed(entrant))
             results_time_family(&final->study->results, entrant->record.config,
                                 entrant->timing.time_ms);
+        if (can_win(entrant))
+            decision->finalists[decision->finalist_count++] =
+                timed(final, entrant->record.config, entrant);
         if (!ties_with(final, entrant, fastest) || !ties_with(final, entrant, winner))
             continue;
         add_ties(final, entrant, decision);

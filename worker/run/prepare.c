@@ -132,7 +132,7 @@ static bool test_reference(struct run_state *run, const struct request *request,
     return true;
 }
 
-static void forget_job(struct run_state *run)
+void trial_forget_problem(struct run_state *run)
 {
     trial_unload(run);
     buffers_release(run);
@@ -144,7 +144,7 @@ bool trial_prepare(struct run_state *run, const struct request *request, cJSON *
 {
     struct examination found;
     cJSON *warnings = json_set(result, "warnings", cJSON_CreateArray());
-    forget_job(run);
+    trial_forget_problem(run);
     if (!buffers_measure(run, request->plan) || !store_create(run) ||
         !buffers_create_inputs(run, result_fds) || !buffers_place(run, result_fds) ||
         !fill_written_buffers(run) || !examine(run, TASK_CHECKSUM, found.before) ||
@@ -153,6 +153,6 @@ bool trial_prepare(struct run_state *run, const struct request *request, cJSON *
         !test_reference(run, request, result_fds, result) ||
         !json_set(result, "shared", store_share(run, result_fds)))
         return false;
-    forget_job(run);
+    trial_forget_problem(run);
     return true;
 }

@@ -89,6 +89,10 @@ static int report_failure(struct run_state *run)
 
 static void begin_request(struct run_state *run, const cJSON *json)
 {
+    if (run->job != run->session->job) {
+        trial_forget_problem(run);
+        run->checker = NULL; /* it may have been compiled with the problem's sizes */
+    }
     run->job = run->session->job;
     run->data_seed = (uint64_t)json_integer(json, "data_seed", 0);
     run->diagnose = run->copies_inputs = json_flag(json, "diagnose") && !run->backend->is_host;

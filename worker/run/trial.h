@@ -17,6 +17,8 @@ bool trial_bind(struct run_state *run, const struct request *request);
 bool trial_rebind(struct run_state *run, const struct request *request);
 /* Unloads the code. */
 void trial_unload(struct run_state *run);
+/* Also gives up the buffers and the expected outputs. */
+void trial_forget_problem(struct run_state *run);
 
 /* These add members to `result`. */
 bool trial_run(struct run_state *run, const struct request *request, cJSON *result);

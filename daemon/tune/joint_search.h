@@ -1,0 +1,54 @@
+/*
+ * One search over several problems of a workload. Their strategies take turns to propose a config.
+ * It runs at the proposer's problem, and then at one other after another, the least similar first,
+ * unless its results so far rule that out. Each strategy hears of every config, by a result or by a
+ * forecast.
+ *
+ * The problems whose inputs fit on the device together are a group, and one group is searched at a
+ * time. A problem gets its tuning when it is first needed.
+ */
+#ifndef ISOTUNE_DAEMON_TUNE_JOINT_SEARCH_H
+#define ISOTUNE_DAEMON_TUNE_JOINT_SEARCH_H
+
+#include "daemon/tune/matrix.h"
+#include "daemon/tune/tuning.h"
+
+/* One problem, beside its column of the matrix. */
+struct participant {
+    struct joint_search *search;
+    struct tuning *tuning; /* or NULL */
+    size_t group;
+    uint64_t proposals; /* that it may still make */
+    bool has_been_opened, is_asked, space_is_spent;
+    size_t lines_heard; /* by its present strategy */
+};
+
+struct joint_search {
+    struct tuning *host;
+    struct matrix matrix;
+    struct participant *participants;
+    size_t group, group_count;
+    size_t next_line, next_proposer;
+    struct line **answered; /* they have a new result, and may go on to another problem */
+    size_t answered_count;
+    uint64_t most_lines, without_gain;
+};
+
+/* Divides the problems into groups, and has the host's pipeline reserve memory for the largest. */
+void joint_search_init(struct joint_search *search, struct tuning *host);
+/* For when no participant has a tuning. */
+void joint_search_clear(struct joint_search *search);
+/* Loads the stored results, and shares out the budget. */
+void joint_search_begin(struct joint_search *search);
+
+/* Gives that problem a tuning, and advances it once. `serving` is for PART_FINAL, or NULL. */
+void joint_search_open(struct joint_search *search, size_t column, enum part part,
+                       const uint32_t *serving);
+/* Turns to a group that has something to run, the present one first. False if none has. */
+bool joint_search_find_group(struct joint_search *search);
+/* Starts what there is room for. True once the group has nothing left to run. */
+bool joint_search_advance(struct joint_search *search);
+/* Whether another group has something to run. */
+bool joint_search_has_work_elsewhere(struct joint_search *search);
+
+#endif

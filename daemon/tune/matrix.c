@@ -1,0 +1,227 @@
+#include "daemon/tune/matrix.h"
+
+#include <math.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/mem.h"
+#include "common/job/config.h"
+#include "common/job/nearest.h"
+#include "common/job/workload.h"
+#include "daemon/store/results.h"
+
+enum {
+    SIMILAR_RATIO = 8,
+    CONVINCING_FAILURES = 3
+};
+/* A config is taken to catch up by at most this power of the ratio of two sizes. */
+static const double CATCHING_UP = 0.5;
+static const double LEAST_GAIN = 0.01, SHORTEST_MS = 1e-9;
+
+/* Constants that only follow these would count twice. */
+static cJSON *varied_constants(const struct workload *workload, const struct job *job)
+{
+    cJSON *sizes = cJSON_CreateObject();
+    for (size_t i = 0; i < workload->varied.count; i++)
+        json_set(sizes, workload->varied.items[i],
+                 json_copy(json_get(job->problem, workload->varied.items[i])));
+    return sizes;
+}
+
+static void measure_columns(struct matrix *matrix)
+{
+    const struct workload *workload = matrix->job->workload;
+    cJSON **sizes = xcalloc(matrix->column_count, sizeof(cJSON *));
+    double total = 0;
+    for (size_t i = 0; i < workload->entry_count; i++)
+        total += workload->entries[i].weight;
+    for (size_t i = 0; i < workload->entry_count; i++)
+        matrix->columns[workload->entries[i].problem].weight += workload->entries[i].weight / total;
+    for (size_t i = 0; i < matrix->column_count; i++) {
+        sizes[i] = varied_constants(workload, matrix->columns[i].order->job);
+        matrix->columns[i].distances = xcalloc(matrix->column_count, sizeof(double));
+        for (size_t j = 0; j < i; j++)
+            matrix->columns[i].distances[j] = matrix->columns[j].distances[i] =
+                nearest_distance(sizes[i], sizes[j]);
+    }
+    for (size_t i = 0; i < matrix->column_count; i++)
+        cJSON_Delete(sizes[i]);
+    free(sizes);
+}
+
+void matrix_init(struct matrix *matrix, struct db *db, const struct order *order)
+{
+    *matrix = (struct matrix){.db = db, .job = order->job, .column_count = order->member_count};
+    matrix->columns = xcalloc(matrix->column_count, sizeof *matrix->columns);
+    for (size_t i = 0; i < matrix->column_count; i++)
+        matrix->columns[i].order = &order->members[i];
+    measure_columns(matrix);
+    for (size_t i = 0; i < matrix->column_count; i++)
+        matrix_load(matrix, i);
+}
+
+static void free_line(void *node)
+{
+    struct line *line = node;
+    cJSON_Delete(line->config);
+    free(line->text);
+    free(line);
+}
+
+void matrix_clear(struct matrix *matrix)
+{
+    for (size_t i = 0; i < matrix->column_count; i++) {
+        job_row_clear(&matrix->columns[i].row);
+        free(matrix->columns[i].distances);
+    }
+    tdestroy(matrix->index, free_line);
+    free(matrix->lines);
+    free(matrix->columns);
+    *matrix = (struct matrix){0};
+}
+
+uint32_t *matrix_config(const struct matrix *matrix, const struct line *line, size_t column)
+{
+    struct err ignored;
+    return config_from_json(matrix->columns[column].order->job, line->config, &ignored);
+}
+
+static bool can_win(const struct job *job, const uint32_t *config)
+{
+    bool is_searched = !job->configs_are_space || config_is_listed(job, config);
+    for (size_t i = 0; i < job->parameter_count; i++)
+        is_searched &= config[i] < job->parameters[i].count;
+    return (is_searched ||
+            (job->default_config && config_same(job, config, job->default_config))) &&
+           !config_broken_constraint(job, config);
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(((const struct line *)a)->text, ((const struct line *)b)->text);
+}
+
+static void add_line(struct matrix *matrix, struct line *line)
+{
+    line->place = matrix->line_count++;
+    matrix->lines = xreallocarray(matrix->lines, matrix->line_count, sizeof(struct line *));
+    matrix->lines[line->place] = line;
+    for (size_t i = 0; i < matrix->column_count; i++) {
+        uint32_t *config = matrix_config(matrix, line, i);
+        line->cells[i].state =
+            config && can_win(matrix->columns[i].order->job, config) ? CELL_OPEN : CELL_BARRED;
+        free(config);
+    }
+}
+
+struct line *matrix_line(struct matrix *matrix, size_t column, const uint32_t *config)
+{
+    struct line wanted = {.config = config_to_json(matrix->columns[column].order->job, config)};
+    wanted.text = json_print(wanted.config, JSON_CANONICAL);
+    struct line **known = tfind(&wanted, &matrix->index, compare_lines);
+    if (known) {
+        cJSON_Delete(wanted.config);
+        free(wanted.text);
+        return *known;
+    }
+    struct line *line = xcalloc(1, sizeof *line + matrix->column_count * sizeof *line->cells);
+    *line = wanted;
+    if (!tsearch(line, &matrix->index, compare_lines))
+        abort(); /* out of memory */
+    add_line(matrix, line);
+    return line;
+}
+
+struct line *matrix_note(struct matrix *matrix, size_t column, const uint32_t *config,
+                         double time_ms)
+{
+    struct line *line = matrix_line(matrix, column, config);
+    double *best_ms = &matrix->columns[column].best_ms;
+    if (line->cells[column].state == CELL_BARRED)
+        return line;
+    line->cells[column] = (struct cell){.state = isfinite(time_ms) ? CELL_OK : CELL_FAILED,
+                                        .time_ms = fmax(time_ms, SHORTEST_MS)};
+    line->has_gained |= time_ms < (1 - LEAST_GAIN) * *best_ms;
+    *best_ms = fmin(*best_ms, line->cells[column].time_ms);
+    return line;
+}
+
+struct loading {
+    struct matrix *matrix;
+    size_t column;
+};
+
+static void on_stored(void *context, const uint32_t *config, double time_ms, bool is_duplicate)
+{
+    const struct loading *loading = context;
+    (void)is_duplicate;
+    matrix_note(loading->matrix, loading->column, config, time_ms);
+}
+
+static void load_finalists(struct matrix *matrix, size_t index)
+{
+    struct column *column = &matrix->columns[index];
+    struct timed_config finalists[DECISION_MAX_FINALISTS + 1];
+    size_t count = summary_finalists(&column->row, column->order->job, finalists);
+    for (size_t i = 0; i < count; i++) {
+        struct line *line = matrix_line(matrix, index, finalists[i].config);
+        struct cell *cell = &line->cells[index];
+        if (cell->state == CELL_OK) {
+            cell->final_ms = fmax(finalists[i].time_ms, SHORTEST_MS);
+            cell->spread_ms = finalists[i].spread_ms;
+            column->winner = i ? column->winner : line->place;
+        }
+        free(finalists[i].config);
+    }
+}
+
+void matrix_load(struct matrix *matrix, size_t index)
+{
+    struct column *column = &matrix->columns[index];
+    for (size_t i = 0; i < matrix->line_count; i++) {
+        struct cell *cell = &matrix->lines[i]->cells[index];
+        if (cell->state == CELL_OK || cell->state == CELL_FAILED)
+            *cell = (struct cell){.state = CELL_OPEN};
+    }
+    column->best_ms = INFINITY;
+    column->winner = NO_PLACE;
+    job_row_clear(&column->row);
+    jobs_load(matrix->db, column->order->stored, &column->row);
+    if (!column->row.id)
+        return;
+    results_each(&(struct results){matrix->db, column->row.id, column->order->job}, on_stored,
+                 &(struct loading){matrix, index});
+    if (job_row_is_settled(&column->row))
+        load_finalists(matrix, index);
+    column->is_lost = job_row_is_settled(&column->row) && json_get(column->row.summary, "outvoted");
+}
+
+double matrix_lag(const struct matrix *matrix, const struct line *line, size_t column)
+{
+    return log(line->cells[column].time_ms / matrix->columns[column].best_ms);
+}
+
+/* A failure is often one of that size alone, such as a tail that is not handled. */
+struct forecast matrix_forecast(const struct matrix *matrix, const struct line *line, size_t column)
+{
+    struct forecast forecast = {.likely = INFINITY};
+    double nearest = INFINITY, similar = log(SIMILAR_RATIO) + SHORTEST_MS;
+    size_t failures = 0;
+    for (size_t i = 0; i < matrix->column_count; i++) {
+        double distance = matrix->columns[column].distances[i];
+        failures += line->cells[i].state == CELL_FAILED;
+        forecast.will_fail |= line->cells[i].state == CELL_FAILED && distance <= similar;
+        if (line->cells[i].state != CELL_OK)
+            continue;
+        double lag = matrix_lag(matrix, line, i);
+        if (distance <= similar)
+            forecast.least = fmax(forecast.least, lag - CATCHING_UP * distance);
+        if (distance <= nearest) {
+            nearest = distance;
+            forecast.likely = lag;
+        }
+    }
+    forecast.will_fail &= failures >= CONVINCING_FAILURES && isinf(forecast.likely);
+    return forecast;
+}

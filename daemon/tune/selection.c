@@ -1,0 +1,184 @@
+#include "daemon/tune/selection.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/base/mem.h"
+#include "common/job/workload.h"
+#include "common/search/subset.h"
+
+/* In looks at a cell. The daemon waits meanwhile, for some tens of milliseconds. */
+static const double ANSWER_EFFORT = 4e7, CURVE_EFFORT = 2e6;
+/* So that a result beats a guess of the same, and a likely failure is the last resort. */
+static const double GUESS_COST = 1e-9, FAILURE_COST = 100;
+
+/* A logarithm of time over the best for each cell; INFINITY where it cannot serve. */
+static double *make_lags(const struct matrix *matrix, bool guesses)
+{
+    double *lags = xcalloc(matrix->line_count * matrix->column_count + 1, sizeof *lags),
+           *lag = lags;
+    for (size_t i = 0; i < matrix->line_count; i++)
+        for (size_t j = 0; j < matrix->column_count; j++, lag++) {
+            const struct line *line = matrix->lines[i];
+            bool is_unknown =
+                line->cells[j].state == CELL_OPEN || line->cells[j].state == CELL_SKIPPED;
+            *lag = INFINITY;
+            if (matrix->columns[j].is_lost)
+                continue;
+            if (line->cells[j].state == CELL_OK) {
+                *lag = fmin(matrix_lag(matrix, line, j), FAILURE_COST);
+            } else if (is_unknown && guesses) {
+                struct forecast forecast = matrix_forecast(matrix, line, j);
+                *lag = GUESS_COST + (forecast.will_fail ? FAILURE_COST : forecast.least);
+            }
+        }
+    return lags;
+}
+
+static size_t count_lines(const size_t *serving, size_t count)
+{
+    size_t different = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t first = 0;
+        while (serving[first] != serving[i])
+            first++;
+        different += first == i && serving[i] != NO_PLACE;
+    }
+    return different;
+}
+
+static struct selection choose(const struct matrix *matrix, const double *lags, uint64_t most,
+                               double effort)
+{
+    size_t columns = matrix->column_count, cells = matrix->line_count * columns;
+    double *weighted = xcalloc(cells + 1, sizeof *weighted);
+    for (size_t i = 0; i < cells; i++)
+        weighted[i] = isinf(lags[i]) ? INFINITY : lags[i] * matrix->columns[i % columns].weight;
+    struct subset set =
+        subset_choose(&(struct costs){weighted, matrix->line_count, columns}, most, effort);
+    struct selection selection = {xcalloc(columns, sizeof(size_t)), 0, set.is_proven};
+    for (size_t j = 0; j < columns; j++) {
+        double least = INFINITY;
+        selection.serving[j] = NO_PLACE;
+        for (size_t i = 0; i < set.count; i++)
+            if (lags[set.members[i] * columns + j] < least) {
+                least = lags[set.members[i] * columns + j];
+                selection.serving[j] = set.members[i];
+            }
+    }
+    selection.count = set.count;
+    free(set.members);
+    free(weighted);
+    return selection;
+}
+
+/* Each problem's own winner, if every problem has one or can have none, and they are few enough. */
+static bool choose_winners(const struct matrix *matrix, struct selection *selection)
+{
+    size_t *serving = xcalloc(matrix->column_count, sizeof *serving);
+    bool is_decided = true;
+    for (size_t i = 0; i < matrix->column_count; i++) {
+        const struct column *column = &matrix->columns[i];
+        serving[i] = column->winner;
+        is_decided &= column->winner != NO_PLACE || column->is_lost || isinf(column->best_ms);
+    }
+    size_t count = count_lines(serving, matrix->column_count);
+    uint64_t most = matrix->job->workload->max_configs;
+    *selection = (struct selection){serving, count, true};
+    if (most >= matrix->column_count || (is_decided && count <= most))
+        return true;
+    selection_clear(selection);
+    return false;
+}
+
+struct selection selection_make(const struct matrix *matrix)
+{
+    struct selection selection;
+    if (choose_winners(matrix, &selection))
+        return selection;
+    double *lags = make_lags(matrix, false);
+    selection = choose(matrix, lags, matrix->job->workload->max_configs, ANSWER_EFFORT);
+    free(lags);
+    /* A final knows better than the search which of the chosen is the fastest. */
+    size_t *by_search = xmemdup(selection.serving, matrix->column_count * sizeof(size_t));
+    for (size_t i = 0; i < matrix->column_count; i++)
+        for (size_t j = 0; j < matrix->column_count; j++)
+            if (by_search[j] == matrix->columns[i].winner && by_search[j] != NO_PLACE)
+                selection.serving[i] = by_search[j];
+    selection.count = count_lines(selection.serving, matrix->column_count);
+    free(by_search);
+    return selection;
+}
+
+void selection_clear(struct selection *selection)
+{
+    free(selection->serving);
+    *selection = (struct selection){0};
+}
+
+double selection_loss_of_size(const struct matrix *matrix, size_t size)
+{
+    double *lags = make_lags(matrix, false), mean = 0;
+    struct selection selection = choose(matrix, lags, size, CURVE_EFFORT);
+    for (size_t i = 0; i < matrix->column_count; i++)
+        mean +=
+            selection.serving[i] == NO_PLACE
+                ? INFINITY
+                : matrix->columns[i].weight * lags[selection.serving[i] * matrix->column_count + i];
+    selection_clear(&selection);
+    free(lags);
+    return expm1(mean);
+}
+
+bool selection_is_checked(const struct matrix *matrix, const struct selection *selection,
+                          size_t column)
+{
+    const struct column *own = &matrix->columns[column];
+    size_t line = selection->serving[column];
+    if (own->is_lost)
+        return true;
+    return own->row.id && job_row_is_settled(&own->row) &&
+           (line == NO_PLACE || matrix->lines[line]->cells[column].final_ms);
+}
+
+static bool want_for_size(struct matrix *matrix, const double *lags, uint64_t size, double effort)
+{
+    struct selection selection = choose(matrix, lags, size, effort);
+    bool wants = false;
+    for (size_t i = 0; i < matrix->column_count; i++) {
+        struct cell *cell = selection.serving[i] == NO_PLACE
+                                ? NULL
+                                : &matrix->lines[selection.serving[i]]->cells[i];
+        if (cell && cell->state != CELL_OK)
+            wants = cell->is_wanted = true;
+    }
+    selection_clear(&selection);
+    return wants;
+}
+
+/* With no limit, a skipped config can matter only where no other works. */
+static bool want_for_unserved(struct matrix *matrix, const double *lags)
+{
+    bool wants = false;
+    for (size_t j = 0; j < matrix->column_count; j++)
+        for (size_t i = 0; isinf(matrix->columns[j].best_ms) && i < matrix->line_count; i++)
+            if (isfinite(lags[i * matrix->column_count + j]))
+                wants = matrix->lines[i]->cells[j].is_wanted = true;
+    return wants;
+}
+
+bool selection_want_cells(struct matrix *matrix, bool with_curve)
+{
+    uint64_t most = matrix->job->workload->max_configs;
+    double *lags = make_lags(matrix, true);
+    struct selection winners;
+    bool wants = want_for_unserved(matrix, lags);
+    if (!choose_winners(matrix, &winners))
+        wants |= want_for_size(matrix, lags, most, ANSWER_EFFORT);
+    for (size_t size = 1; with_curve && size <= SELECTION_CURVE && size < matrix->column_count;
+         size++)
+        wants |= size != most && want_for_size(matrix, lags, size, CURVE_EFFORT);
+    selection_clear(&winners);
+    free(lags);
+    return wants;
+}
