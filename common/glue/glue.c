@@ -71,7 +71,8 @@ static int kinds_for(const struct plan *plan, size_t index)
 static void write_prototype(const char *function, size_t site, struct buf *out)
 {
     mark(out, site);
-    buf_printf(out, "typedef decltype(isotune_glue::prototype_of(%s)) isotune_prototype_%zu; ",
+    buf_printf(out,
+               "typedef decltype(isotune_glue::isotune_prototype_of(%s)) isotune_prototype_%zu; ",
                function, site);
 }
 
@@ -83,17 +84,17 @@ static void write_checks(const struct plan *plan, const struct launch *launch,
 {
     size_t count = launch->arg_count;
     if (plan->uses_nvcc)
-        buf_printf(out, CHECK("check_count<%s, %zu, %zu, %zu>"), prototype, site, count,
+        buf_printf(out, CHECK("isotune_check_count<%s, %zu, %zu, %zu>"), prototype, site, count,
                    launch->is_launcher && site < GLUE_SITE_SETUP ? PLAN_MAX_PARAMETERS : count);
     for (size_t i = 0; i < count; i++) {
         int kinds = kinds_for(plan, launch->args[i]);
         size_t bytes = plan_passed_bytes(plan, launch->args[i]);
         if (plan->uses_nvcc)
-            buf_printf(out, CHECK("check_parameter<%s, %zu, %zu, %d, %zu>"), prototype, site, i,
-                       kinds, bytes);
+            buf_printf(out, CHECK("isotune_check_parameter<%s, %zu, %zu, %d, %zu>"), prototype,
+                       site, i, kinds, bytes);
         else
-            buf_printf(out, CHECK("check_kind<%s, %zu, %zu, %d, %zu, %zu>"), prototype, site, i,
-                       kinds, bytes, count);
+            buf_printf(out, CHECK("isotune_check_kind<%s, %zu, %zu, %d, %zu, %zu>"), prototype,
+                       site, i, kinds, bytes, count);
     }
 }
 
@@ -129,11 +130,12 @@ static void write_call(const struct plan *plan, const struct launch *launch, con
     buf_printf(out, "(void)((%s)(", function);
     for (size_t i = 0; i < launch->arg_count; i++) {
         enum argument_kind kind = plan->job->arguments[launch->args[i]].kind;
-        buf_printf(out, "%sisotune_glue::argument<%s, %zu, %d>::at(isotune_arguments + %zu)",
-                   i ? ", " : "", prototype, i,
-                   kind == ARGUMENT_STRUCT || kind == ARGUMENT_TENSOR_MAP, i);
+        buf_printf(
+            out,
+            "%sisotune_glue::isotune_argument<%s, %zu, %d>::isotune_at(isotune_arguments + %zu)",
+            i ? ", " : "", prototype, i, kind == ARGUMENT_STRUCT || kind == ARGUMENT_TENSOR_MAP, i);
     }
-    buf_puts(out, "), isotune_glue::result{isotune_to}); ");
+    buf_puts(out, "), isotune_glue::isotune_result{isotune_to}); ");
 }
 
 #define ENTRY_PARAMETERS "(void **isotune_arguments, isotune_report *isotune_to)"
@@ -144,11 +146,13 @@ static void write_setup(const struct plan *plan, size_t member, size_t index, st
 {
     const struct launch *launch = plan->launches[index].launch;
     size_t site = GLUE_SITE_SETUP + index;
-    char *function = xasprintf("static_cast<typename isotune_p::pointer>(%s)", launch->setup);
+    char *function =
+        xasprintf("static_cast<typename isotune_p::isotune_pointer>(%s)", launch->setup);
     write_prototype(launch->setup, site, out);
-    buf_printf(out,
-               "template <class isotune_p, int = isotune_p::count> struct isotune_caller_%zu { ",
-               site);
+    buf_printf(
+        out,
+        "template <class isotune_p, int = isotune_p::isotune_count> struct isotune_caller_%zu { ",
+        site);
     write_checks(plan, launch, "isotune_p", site, out);
     buf_puts(out,
              "static void isotune_call" ENTRY_PARAMETERS " { isotune_to->took_arguments = 1; ");
@@ -156,7 +160,7 @@ static void write_setup(const struct plan *plan, size_t member, size_t index, st
     buf_printf(out,
                "} }; template <class isotune_p> struct isotune_caller_%zu<isotune_p, 0> { "
                "static void isotune_call(void **, isotune_report *isotune_to) { "
-               "(void)(%s(), isotune_glue::result{isotune_to}); } }; ",
+               "(void)(%s(), isotune_glue::isotune_result{isotune_to}); } }; ",
                site, function);
     free(function);
     buf_printf(out,

@@ -12,13 +12,13 @@ namespace isotune_glue
 {
 
 template <bool IsByAddress, class T> struct value {
-    static T &at(void **slot)
+    static T &isotune_at(void **slot)
     {
         return *static_cast<T *>(*slot);
     }
 };
 template <class T> struct value<true, T *> {
-    static T *at(void **slot)
+    static T *isotune_at(void **slot)
     {
         return static_cast<T *>(*slot);
     }
@@ -26,10 +26,11 @@ template <class T> struct value<true, T *> {
 
 /* A struct goes by its address to a parameter that is a pointer. */
 template <class Prototype, int Index, bool IsStruct>
-using argument = value<IsStruct, type_of<Prototype, Index>>;
+using isotune_argument = value<IsStruct, type_of<Prototype, Index>>;
 
-/* In `call(), result{report}`, one of these takes what the call returned, unless that is void. */
-struct result {
+/* In `call(), isotune_result{report}`, one of these takes what the call returned, unless that is
+ * void. */
+struct isotune_result {
     isotune_report *report;
 };
 template <bool IsEnum> struct status {
@@ -44,11 +45,11 @@ template <> struct status<true> {
         return static_cast<long long>(returned);
     }
 };
-template <class T> void operator,(const T &returned, result to)
+template <class T> void operator,(const T &returned, isotune_result to)
 {
     to.report->status = status<__is_enum(T)>::of(returned);
 }
-inline void operator,(cudaError_t returned, result to)
+inline void operator,(cudaError_t returned, isotune_result to)
 {
     to.report->error = returned;
 }

@@ -53,13 +53,13 @@ template <> struct traits<cudaStream_t> : of_kind<ISOTUNE_STREAM> {
 #endif
 
 template <class Result, class... Parameters> struct prototype {
-    typedef Result (*pointer)(Parameters...);
+    typedef Result (*isotune_pointer)(Parameters...);
     enum {
-        count = sizeof...(Parameters)
+        isotune_count = sizeof...(Parameters)
     };
 };
 template <class Result, class... Parameters>
-prototype<Result, Parameters...> prototype_of(Result (*)(Parameters...));
+prototype<Result, Parameters...> isotune_prototype_of(Result (*)(Parameters...));
 
 /* Past the last parameter it is a char. */
 template <int Index, class Prototype> struct parameter {
@@ -80,8 +80,9 @@ template <bool Fits, int Site, int Index, int Kind, int Bytes> struct mismatch {
 };
 
 template <class Prototype, int Site, int Least, int Most>
-struct check_count : mismatch<(Least <= Prototype::count && Prototype::count <= Most), Site, -1, 0,
-                              Prototype::count> {
+struct isotune_check_count
+    : mismatch<(Least <= Prototype::isotune_count && Prototype::isotune_count <= Most), Site, -1, 0,
+               Prototype::isotune_count> {
 };
 
 template <class Prototype, int Index>
@@ -89,8 +90,9 @@ using type_of = typename plain<typename parameter<Index, Prototype>::declared>::
 
 template <class Prototype, int Site, int Index, int Kinds, int Bytes,
           class T = type_of<Prototype, Index>>
-struct check_parameter
-    : mismatch<(Index >= Prototype::count || ((traits<T>::kind & Kinds) && sizeof(T) == Bytes) ||
+struct isotune_check_parameter
+    : mismatch<(Index >= Prototype::isotune_count ||
+                ((traits<T>::kind & Kinds) && sizeof(T) == Bytes) ||
                 ((Kinds & ISOTUNE_OBJECT_POINTER) && traits<T>::pointee_bytes == Bytes)),
                Site, Index, traits<T>::kind, sizeof(T)> {
 };
@@ -98,9 +100,9 @@ struct check_parameter
 /* Passes over a wrong count or size, which shows in the cubin too. */
 template <class Prototype, int Site, int Index, int Kinds, int Bytes, int Count,
           class T = type_of<Prototype, Index>>
-struct check_kind
-    : mismatch<(Prototype::count != Count || sizeof(T) != Bytes || (traits<T>::kind & Kinds)), Site,
-               Index, traits<T>::kind, sizeof(T)> {
+struct isotune_check_kind : mismatch<(Prototype::isotune_count != Count || sizeof(T) != Bytes ||
+                                      (traits<T>::kind & Kinds)),
+                                     Site, Index, traits<T>::kind, sizeof(T)> {
 };
 
 } // namespace isotune_glue

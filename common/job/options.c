@@ -172,9 +172,24 @@ bool option_is_for_linker(const char *option)
 
 bool option_takes_value(const char *option)
 {
-    static const char *const NAMES[] = {
-        "Xcompiler",      "compiler-options", "Xlinker", "linker-options", "Xcudafe",
-        "default-stream", "maxrregcount",     "std",     "Werror",         "diag-suppress"};
+    static const char *const NAMES[] = {"Xcompiler",
+                                        "compiler-options",
+                                        "Xlinker",
+                                        "linker-options",
+                                        "Xcudafe",
+                                        "default-stream",
+                                        "maxrregcount",
+                                        "std",
+                                        "Werror",
+                                        "diag-suppress",
+                                        "rdc",
+                                        "relocatable-device-code",
+                                        "ftz",
+                                        "prec-div",
+                                        "prec-sqrt",
+                                        "fmad",
+                                        "ftemplate-depth",
+                                        "ftemplate-backtrace-limit"};
     return !strchr(option, '=') &&
            (is_for_ptxas(option) || is_listed(option, NAMES, COUNT_OF(NAMES)));
 }
@@ -205,8 +220,10 @@ static bool refuse(const char *option, const char *advice, struct err *err)
     if (strncmp(option, "-I", 2) == 0 || is_named(option, "include-path"))
         advice = "name the folder in \"include_dirs\"";
     else if (strncmp(option, "-arch", 5) == 0 || is_named(option, "gpu-architecture") ||
-             strncmp(option, "-gencode", 8) == 0)
+             strncmp(option, "-gencode", 8) == 0 || is_named(option, "generate-code"))
         advice = "set \"arch\"";
+    else if (strncmp(option, "-ccbin", 6) == 0)
+        advice = "set NVCC_CCBIN";
     else if (strchr(option, ' ') || (is_for_ptxas(option) && !strchr(option, '=')))
         advice = "write each option as one string, with \"=\" before its value";
     return err_set(err, ERR_INPUT, "the option \"%.100s\" is not allowed; %s", option, advice);

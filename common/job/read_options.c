@@ -61,10 +61,16 @@ static bool add_option(struct reader *reader, const cJSON *node, const char *opt
     return check_option(job, option, reader->err) || reader_locate(reader, node);
 }
 
+/* As -L does, which needs no "=". */
+static bool is_letter(const char *option)
+{
+    return option[0] == '-' && option[1] && strchr("lLDU", option[1]) && !option[2];
+}
+
 static bool takes_value(const struct job *job, const char *option)
 {
     return job->language == LANGUAGE_NVCC
-               ? option_takes_value(option)
+               ? option_takes_value(option) || is_letter(option)
                : job->language->has_device_code && !strcmp(option, "-Xptxas");
 }
 
@@ -80,7 +86,12 @@ static bool read_option(struct reader *reader, const cJSON **item, bool has_next
         *item = (*item)->next;
         ok = reader_text(reader, *item, &value);
     }
-    char *option = value ? xasprintf("%s=%s", name, value) : xstrdup(text);
+    /* nvcc passes on a list with commas as it does one with spaces. */
+    bool is_list = value && name[1] == 'X' && reader->job->language == LANGUAGE_NVCC;
+    for (char *space = value; is_list && (space = strchr(space, ' '));)
+        *space = ',';
+    char *option =
+        value ? xasprintf(is_letter(name) ? "%s%s" : "%s=%s", name, value) : xstrdup(text);
     ok = ok && add_option(reader, *item, option);
     free(option);
     free(value);

@@ -23,5 +23,9 @@ enum usage *usage_of_parameters(const struct job *job, bool for_nvcc, const char
  * that the value of a macro or of a -D option names in this plan has at least that macro's usage.
  */
 char *usage_macros(const struct plan *plan, const enum usage *usages, enum usage wanted);
+/* Warns of each run-time parameter that an nvcc job's source has a constant of the same name for.
+ */
+void usage_warn_of_constants(const struct job *job, const enum usage *usages, const char *folder,
+                             struct string_list *warnings);
 
 #endif

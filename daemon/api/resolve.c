@@ -244,8 +244,10 @@ static bool check_rights(const struct call *call, struct err *err)
 {
     const struct job *job = call->order.job;
     const struct settings *settings = call->server->settings;
-    /* With a server, even a look-up runs the job's code: the probe imports it. */
-    bool runs_code = call->will_run || job->language->has_server;
+    /* Even a look-up then runs the caller's choice: the probe imports the job, or starts its nvcc.
+     */
+    bool runs_code =
+        call->will_run || (job->language->takes_environment && !job->language->has_command);
     if (runs_code && job_runs_host_code(job) && !settings_allow_host_code(settings, call->uid))
         return err_set(
             err, ERR_DENIED,

@@ -51,7 +51,7 @@ void workspace_free(struct workspace *workspace);
  */
 cJSON *workspace_take_dependencies(struct workspace *workspace);
 /* Adds what the text of its files gives reason to warn of. */
-void workspace_review(const struct workspace *workspace, struct string_list *warnings);
+void workspace_review(struct workspace *workspace, struct string_list *warnings);
 
 /* Whether its configs differ in ways that one compiler can take together. */
 bool workspace_has_batches(struct workspace *workspace);

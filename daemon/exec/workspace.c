@@ -90,12 +90,14 @@ cJSON *workspace_take_dependencies(struct workspace *workspace)
     return taken;
 }
 
-void workspace_review(const struct workspace *workspace, struct string_list *warnings)
+void workspace_review(struct workspace *workspace, struct string_list *warnings)
 {
     const struct job *job = workspace->setup.order->job;
     char *files = xasprintf("%s/files", workspace->folder);
     if (job->language->has_binary)
         source_warn_of_overrides(job, files, warnings);
+    if (job->uses_nvcc)
+        usage_warn_of_constants(job, workspace_usages(workspace), files, warnings);
     free(files);
 }
 

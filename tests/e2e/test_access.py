@@ -150,6 +150,7 @@ def test_host_code_needs_leave(make_daemon, connect, tmp_path):
         refusal(bob, DENIED, "verify", **request, config={"ID": 1})
     for method in ("best", "results"):
         refusal(bob, DENIED, method, **python)
+        refusal(bob, DENIED, method, **on_gpus[0], environment={"CUDACXX": "/bin/true"})
     assert not mark.exists() and not list(daemon.state.glob("files/*/*"))
     assert winner(connect(daemon, ALICE).call("tune", **shell([1], f"touch {mark}"))) == 1
     assert mark.exists()

@@ -1,5 +1,7 @@
 """Compiling with nvcc: the mistakes that are named, and what its shell never gets to see."""
 
+import subprocess
+
 import pytest
 
 from support.jobs import write_job
@@ -179,3 +181,38 @@ def test_pips_cutlass_is_found_and_a_change_to_it_is_a_miss(make_daemon, tmp_pat
         cli.run("best", path, env=variables)
         header.write_text("// changed\n")
         assert "cutlass.h changed" in cli.run("best", path, status=4, env=variables).stderr
+
+
+def test_names_like_the_glue_s_options_in_two_words_and_a_library_elsewhere(cli, tmp_path):
+    library = tmp_path / "opt/libfoo.so"
+    library.parent.mkdir()
+    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library]
+    subprocess.run(command, input=b"int foo(void) { return 1; }", check=True)
+    source = """
+        extern "C" int foo();
+        constexpr int w = W;
+        #undef W
+        int W = 3;
+        template <int... A> void run(float *, const float *, int) { W = foo() + w; }
+        void su() {}"""
+    names = ["count", "at", "result", "argument", "pointer"]
+    path = job(
+        tmp_path / "job",
+        source,
+        launcher=f"run<{', '.join(names)}>",
+        setup="su",
+        parameters={name: [1] for name in names},
+        options=["-D", "W=4", "-L", str(library.parent), "-l foo", "-Xcompiler", "-Wall -O2"],
+    )
+    cli.run("check", path)
+
+
+def test_a_parameter_that_the_source_declares_is_pointed_out(make_daemon, tmp_path):
+    source = "namespace {\nconstexpr int T = 256;\n}\n" + SOURCE
+    with StandIn() as driver:
+        cli = make_daemon(env=driver.env).cli
+        said = cli.run("tune", job(tmp_path, source, parameters={"T": [64]}, block="T")).stderr
+    assert "the parameter T changes nothing in the code: k.cu:2 declares" in said
+    source = "__device__ int used[T];\nint main() { int T = 3; }" + SOURCE
+    said = refusal(cli, job(tmp_path, source, parameters={"T": [64]}, block="T"))
+    assert "is no macro, since the file also declares the name" in said

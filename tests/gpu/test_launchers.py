@@ -41,6 +41,12 @@ def test_a_launcher_that_waits_for_the_gpu_is_timed_with_a_warning(service, tmp_
     assert any("the launcher waits for the GPU" in each for each in tuned.answer["warnings"])
 
 
+def test_a_long_launcher_that_waits_keeps_within_its_deadline(service, tmp_path):
+    keys = {"launcher": "on_default_and_wait", "arguments": [Y, X, N, WAY]}
+    tuned = tune(service, job(tmp_path, [170000], timeouts={"run_seconds": 1}, **keys))
+    assert tuned.time_ms == pytest.approx(170, rel=0.02)
+
+
 FAILURES = [
     ("ok", ""),
     ("over_limit", "failing failed after CUDA error"),

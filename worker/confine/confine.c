@@ -26,7 +26,8 @@ static void allow_installation(struct landlock *rules, const char *prefix)
     if (stat(prefix, &status) == 0 && S_ISREG(status.st_mode))
         landlock_allow(rules, prefix, REACH_READ);
     struct string_list parts = {0};
-    add_matching_folders(&parts, prefix, "{bin,include,lib,lib32,lib64,libexec,libdevice,targets,*-linux-*}");
+    add_matching_folders(&parts, prefix,
+                         "{bin,include,lib,lib32,lib64,libexec,libdevice,targets,*-linux-*}");
     for (size_t i = 0; i < parts.count; i++)
         landlock_allow(rules, parts.items[i], REACH_READ);
     string_list_clear(&parts);
@@ -50,6 +51,14 @@ static void allow_libraries(struct landlock *rules)
     allow_list(rules, "/etc/ld.so.cache:/nix/store:/gnu/store:/dev/urandom", REACH_READ);
     allow_list(rules, getenv("LD_LIBRARY_PATH"), REACH_READ);
     landlock_allow(rules, "/dev/null", REACH_WRITE);
+}
+
+/* Such a job runs host code, which can read them anyway. */
+static void allow_library_folders(struct landlock *rules, const struct job *job)
+{
+    for (size_t i = 0; i < job->options.count; i++)
+        if (strncmp(job->options.items[i], "-L/", strlen("-L/")) == 0)
+            landlock_allow(rules, job->options.items[i] + 2, REACH_READ);
 }
 
 static void allow_driver(struct landlock *rules)
@@ -95,6 +104,8 @@ bool confine(const struct session *session, enum duty duty, struct err *err)
     bool builds_checker = compiler && session->job && session->job->checker.function;
     if (builds_checker)
         allow_compiler(&rules, toolchain_of(LANGUAGE_C));
+    if (compiler && language == LANGUAGE_NVCC)
+        allow_library_folders(&rules, session->job);
     if (driver)
         allow_driver(&rules);
     landlock_reveal(&rules, session->files, REACH_READ);

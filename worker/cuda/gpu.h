@@ -16,11 +16,12 @@ struct gpu_launch {
 /* What launch.c has learnt of how long the host takes to queue the loaded code. */
 struct gate {
     word us;
-    int late_count; /* in a row */
-    bool is_waited_for;
+    int late_count;          /* in a row */
+    const char *defeated_by; /* why no gate can hold the launcher back, or NULL */
 };
 
-/* All of our own goes through the default stream, which keeps it in order and costs nothing to make. */
+/* All of our own goes through the default stream, which keeps it in order and costs nothing to
+ * make. */
 struct gpu {
     struct backend backend;
     struct driver driver;
@@ -28,7 +29,7 @@ struct gpu {
     CUdevice handle;
     CUcontext context;
     CUevent started, stopped, joined;
-    CUstream stream;       /* for arguments of that type; made with `joined`, at the first launcher */
+    CUstream stream; /* for arguments of that type; made with `joined`, at the first launcher */
     CUstream timed_stream; /* that one if the launcher takes it, else the default */
     struct launcher launcher;
     CUfunction task_kernel;

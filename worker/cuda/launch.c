@@ -17,6 +17,7 @@ enum {
     /* A launcher that outlasts this too, and twice its own time, can only be waiting for it. */
     DECISIVE_GATE_US = 20000,
     LATE_GATES_OF_A_WAITER = 3,
+    GATES_IN_A_DEADLINE = 8,
     SET_SHARED_CYCLES = 4000
 };
 
@@ -29,7 +30,8 @@ static bool close_gate(struct gpu *gpu, word first_us, struct failure *failure)
 {
     if (gpu->gate.us == 0)
         gpu->gate.us = first_us;
-    struct task task = {.kind = TASK_WAIT, .duration = gpu->gate.us * (word)gpu->device->clock_khz / 1000};
+    struct task task = {.kind = TASK_WAIT,
+                        .duration = gpu->gate.us * (word)gpu->device->clock_khz / 1000};
     return submit(gpu, &task, failure);
 }
 
@@ -53,7 +55,8 @@ static bool poison_shared(struct gpu *gpu, struct failure *failure)
 
 static bool queue_kernel(struct gpu *gpu, const struct gpu_launch *launch, struct failure *failure)
 {
-    CUresult code = gpu->driver.cuLaunchKernelEx(&launch->config, launch->function, launch->values, NULL);
+    CUresult code =
+        gpu->driver.cuLaunchKernelEx(&launch->config, launch->function, launch->values, NULL);
     if (code == CUDA_SUCCESS)
         return true;
     char what[256];
@@ -73,7 +76,8 @@ static bool time_kernels(struct gpu *gpu, bool gated, struct sample *out, struct
         if ((i > gpu->layout_count && !gated && !poison_shared(gpu, failure)) ||
             !queue_kernel(gpu, &gpu->launches[i], failure))
             return false;
-    if (!DRIVER_CALL(driver, failure, cuEventRecord, gpu->stopped, NULL) || (gated && !test_gate(gpu, out, failure)))
+    if (!DRIVER_CALL(driver, failure, cuEventRecord, gpu->stopped, NULL) ||
+        (gated && !test_gate(gpu, out, failure)))
         return false;
     if (out->late && gpu->gate.us < MAX_GATE_US)
         gpu->gate.us *= 2;
@@ -88,20 +92,26 @@ static bool call(struct gpu *gpu, const struct gpu_launch *launch, struct failur
 #define LAUNCHER_CALL(gpu, failure, name, ...)                                                     \
     launcher_check(&(gpu)->launcher, (gpu)->driver.name(__VA_ARGS__), #name, failure)
 
-/* The next gate lasts twice as long as this call did, unless that waited for the gate itself. */
-static void fit_gate(struct gate *gate, double call_s, struct sample *sample)
+/*
+ * The next gate lasts twice as long as this call did. Behind it, one that waits for the GPU takes
+ * three times as long again, which must not bring it near its deadline.
+ */
+static void fit_gate(struct gate *gate, double call_s, double deadline_s, struct sample *sample)
 {
-    if (!gate->is_waited_for) {
+    if (!gate->defeated_by) {
         gate->late_count = sample->late ? gate->late_count + 1 : 0;
-        gate->is_waited_for = gate->late_count == LATE_GATES_OF_A_WAITER;
         gate->us = GATE_US + (word)(2e6 * call_s);
         if (gate->late_count == LATE_GATES_OF_A_WAITER - 1)
             gate->us += DECISIVE_GATE_US;
+        if (gate->late_count == LATE_GATES_OF_A_WAITER)
+            gate->defeated_by = "waits for the GPU";
+        else if (sample->late && call_s > deadline_s / GATES_IN_A_DEADLINE)
+            gate->defeated_by = "waits for the GPU, or keeps the host busy for long";
     }
-    if (gate->is_waited_for) {
+    if (gate->defeated_by) {
         gate->us = LAUNCHER_GATE_US;
         sample->late = false;
-        sample->host_is_timed = "waits for the GPU";
+        sample->host_is_timed = gate->defeated_by;
     }
 }
 
@@ -119,10 +129,12 @@ static bool time_launcher(struct gpu *gpu, bool gated, struct sample *out, struc
     if (!call(gpu, &gpu->launches[gpu->layout_count], failure) ||
         !LAUNCHER_CALL(gpu, failure, cuCtxRecordEvent, gpu->context, gpu->joined) ||
         !LAUNCHER_CALL(gpu, failure, cuStreamWaitEvent, stream, gpu->joined, 0) ||
-        !LAUNCHER_CALL(gpu, failure, cuEventRecord, gpu->stopped, stream) || (gated && !test_gate(gpu, out, failure)))
+        !LAUNCHER_CALL(gpu, failure, cuEventRecord, gpu->stopped, stream) ||
+        (gated && !test_gate(gpu, out, failure)))
         return false;
     if (gated)
-        fit_gate(&gpu->gate, clock_monotonic_s() - began_s, out);
+        fit_gate(&gpu->gate, clock_monotonic_s() - began_s, gpu->launcher.session->job->run_seconds,
+                 out);
     return LAUNCHER_CALL(gpu, failure, cuCtxSynchronize, );
 }
 
@@ -132,8 +144,10 @@ static bool time_launcher_whole(struct gpu *gpu, struct sample *out, struct fail
     out->host_is_timed = "runs on a driver older than CUDA 12.5";
     return DRIVER_CALL(&gpu->driver, failure, cuEventRecord, gpu->started, NULL) &&
            DRIVER_CALL(&gpu->driver, failure, cuCtxSynchronize, ) &&
-           call(gpu, &gpu->launches[gpu->layout_count], failure) && LAUNCHER_CALL(gpu, failure, cuCtxSynchronize, ) &&
-           LAUNCHER_CALL(gpu, failure, cuEventRecord, gpu->stopped, NULL) && LAUNCHER_CALL(gpu, failure, cuCtxSynchronize, );
+           call(gpu, &gpu->launches[gpu->layout_count], failure) &&
+           LAUNCHER_CALL(gpu, failure, cuCtxSynchronize, ) &&
+           LAUNCHER_CALL(gpu, failure, cuEventRecord, gpu->stopped, NULL) &&
+           LAUNCHER_CALL(gpu, failure, cuCtxSynchronize, );
 }
 
 bool gpu_launch(struct backend *backend, bool gated, struct sample *out, struct failure *failure)
@@ -158,5 +172,6 @@ bool gpu_lay_out(struct backend *backend, struct failure *failure)
     struct gpu *gpu = gpu_of(backend);
     if (gpu->launches->entry)
         return call(gpu, gpu->launches, failure) && LAUNCHER_CALL(gpu, failure, cuCtxSynchronize, );
-    return queue_kernel(gpu, gpu->launches, failure) && DRIVER_CALL(&gpu->driver, failure, cuStreamSynchronize, NULL);
+    return queue_kernel(gpu, gpu->launches, failure) &&
+           DRIVER_CALL(&gpu->driver, failure, cuStreamSynchronize, NULL);
 }

@@ -97,6 +97,22 @@ static bool check_collision(const struct unit *unit, const char *error, struct p
     return *error != '/' || err_set(err, ERR_INPUT, "%s", detail);
 }
 
+static void explain_missing_macro(const struct unit *unit, struct product *product)
+{
+    const struct job *job = unit->compilation->job;
+    for (size_t i = 0; i < job->parameter_count; i++) {
+        char *sign = xasprintf("identifier \"%s\" is undefined", job->parameters[i].name);
+        if (unit->usages[i] != USAGE_SOURCE && strstr(product->detail, sign)) {
+            char *detail = xasprintf("%s (that parameter is no macro, since the file also declares "
+                                     "the name: rename one of the two)",
+                                     product->detail);
+            free(product->detail);
+            product->detail = detail;
+        }
+        free(sign);
+    }
+}
+
 /* A C++ name may be missing for some configs only, as when a template is not instantiated. */
 static bool check_libraries(const char *error, struct err *err)
 {
@@ -107,7 +123,10 @@ static bool check_libraries(const char *error, struct err *err)
                        "options: the linker %s (install that library, or name its folder with -L)",
                        library);
     return !name || strpbrk(name, "(<:") ||
-           err_set(err, ERR_INPUT, "options: %s (name its library, as in \"-lcublas\")", name);
+           err_set(err, ERR_INPUT,
+                   "options: %s (name its library, as in \"-lcublas\", or include the file that "
+                   "defines it)",
+                   name);
 }
 
 static bool check_options(const struct job *job, const char *error, struct err *err)
@@ -132,6 +151,7 @@ static bool take_failure(const struct unit *unit, const struct child *nvcc, stru
     char *error = diagnostics_first_error(log), *end = child_describe_end(nvcc);
     char *fallback = xasprintf("nvcc %s", end);
     product_fail(product, log, fallback);
+    explain_missing_macro(unit, product);
     bool is_configs =
         !error || (glue_check_arguments(plan, log, err) && glue_check_names(plan, error, err) &&
                    check_options(plan->job, error, err) && check_libraries(error, err) &&

@@ -16,6 +16,7 @@
 #include "worker/cuda/toolkit.h"
 
 #define RESPONSE_FILE "isotune-options"
+#define MACRO_FILE "isotune-macros.h"
 #define DEPFILE "isotune-reads"
 
 enum {
@@ -95,20 +96,43 @@ static void add_options(struct run *run)
     string_list_printf(&run->command, "-ccbin=%s", run->tools.host_compiler);
     string_list_printf(&run->command, "-gencode=arch=compute%s,code=%s", strchr(arch, '_'), arch);
     string_list_split(&run->command, "-Xcompiler=@" RESPONSE_FILE " -x cu -", " ");
-    string_list_add(&run->host_options, "-fdiagnostics-color=never");
+    string_list_split(&run->host_options, "-fdiagnostics-color=never -include " MACRO_FILE, " ");
     for (size_t i = 0; i < job->include_dirs.count; i++)
-        string_list_printf(&run->host_options, "-I%s", *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
+        string_list_printf(&run->host_options, "-I%s",
+                           *job->include_dirs.items[i] ? job->include_dirs.items[i] : ".");
     if (run->tools.cutlass) {
         string_list_printf(&run->host_options, "-idirafter%s/include", run->tools.cutlass);
-        string_list_printf(&run->host_options, "-idirafter%s/tools/util/include", run->tools.cutlass);
+        string_list_printf(&run->host_options, "-idirafter%s/tools/util/include",
+                           run->tools.cutlass);
     }
     for (size_t i = 0; i < run->plan->options.count; i++) {
         const char *option = run->plan->options.items[i];
-        if (links || !option_is_for_linker(option))
-            string_list_add(option_is_macro(option) ? &run->host_options : &run->command, option);
+        if (!option_is_macro(option) && (links || !option_is_for_linker(option)))
+            string_list_add(&run->command, option);
     }
     if (links)
         add_link_options(run);
+}
+
+/* The host compiler's last pass, which lacks __CUDACC__, reads text that is preprocessed already.
+ */
+static bool write_macro_file(const struct plan *plan, struct err *err)
+{
+    struct buf text = {0};
+    buf_puts(&text, "#ifdef __CUDACC__\n");
+    for (size_t i = 0; i < plan->options.count; i++) {
+        const char *option = plan->options.items[i], *name = option + 2;
+        if (!option_is_macro(option))
+            continue;
+        int len = (int)strcspn(name, "=");
+        buf_printf(&text, "#undef %.*s\n", (int)strcspn(name, "=("), name);
+        if (option[1] == 'D') /* the blank line ends a value that ends in a backslash */
+            buf_printf(&text, "#define %.*s %s\n\n", len, name, name[len] ? name + len + 1 : "1");
+    }
+    buf_puts(&text, "#endif\n");
+    bool ok = file_replace(MACRO_FILE, text.data, text.len, 0600, err);
+    buf_clear(&text);
+    return ok;
 }
 
 static bool write_response_file(const struct run *run, const char *more, struct err *err)
@@ -125,13 +149,15 @@ static bool write_response_file(const struct run *run, const char *more, struct 
     return ok;
 }
 
-static bool run_with(const struct run *run, const char *options, const char *host_options, struct child *nvcc, struct err *err)
+static bool run_with(const struct run *run, const char *options, const char *host_options,
+                     struct child *nvcc, struct err *err)
 {
     struct string_list command = {0};
     for (size_t i = 0; i < run->command.count; i++)
         string_list_add(&command, run->command.items[i]);
     string_list_split(&command, options, " ");
-    bool ran = write_response_file(run, host_options, err) && child_run(command.items, run->text, nvcc, err);
+    bool ran = write_response_file(run, host_options, err) &&
+               child_run(command.items, run->text, nvcc, err);
     string_list_clear(&command);
     if (!ran)
         err->code = ERR_MACHINE;
@@ -182,7 +208,8 @@ bool nvcc_run(const struct plan *plan, const char *folder, const char *text, str
               struct product *product, struct err *err)
 {
     struct run run = {.plan = plan, .text = text};
-    bool ran = nvcc_tools_find(&run.tools, err) && enter_mirror(folder, err);
+    bool ran = nvcc_tools_find(&run.tools, err) && enter_mirror(folder, err) &&
+               write_macro_file(plan, err);
     if (ran) {
         clean_environment();
         add_options(&run);

@@ -1,13 +1,14 @@
 /*
  * One run of nvcc. It pastes its arguments into shell lines, so none of them is the user's free
- * text: the unit comes on standard input, and macros and folders go straight to the host compiler
- * in a response file. It runs in a folder of links to the snapshot, so that files keep their names.
+ * text: the unit comes on standard input, macros in a header, and folders go straight to the
+ * host compiler in a response file. It runs in a folder of links to the snapshot, so that files
+ * keep their names.
  */
 #ifndef ISOTUNE_NVCC_RUN_H
 #define ISOTUNE_NVCC_RUN_H
 
-#include "worker/compile/compile.h"
 #include "worker/child.h"
+#include "worker/compile/compile.h"
 
 #define NVCC_OUTPUT "isotune-output"
 

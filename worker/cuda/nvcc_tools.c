@@ -28,7 +28,8 @@ static char *search(const struct string_list *folders, const char *name, struct 
     return NULL;
 }
 
-static char *find_program(const char *name, const struct string_list *folders, struct string_list *places)
+static char *find_program(const char *name, const struct string_list *folders,
+                          struct string_list *places)
 {
     if (*name != '/')
         return search(folders, name, places);
@@ -94,9 +95,15 @@ bool nvcc_tools_find(struct nvcc_tools *tools, struct err *err)
     if (!tools->nvcc && setting("CUDACXX"))
         return err_set(err, ERR_MACHINE, "cannot find nvcc: CUDACXX names %s", setting("CUDACXX"));
     if (!tools->nvcc)
-        return err_set(err, ERR_MACHINE, "cannot find nvcc: install the CUDA toolkit, or set CUDA_HOME");
+        return err_set(err, ERR_MACHINE,
+                       "cannot find nvcc: install the CUDA toolkit, or set CUDA_HOME");
+    if (tools->host_compiler && strpbrk(tools->host_compiler, "$`\"\\"))
+        return err_set(err, ERR_MACHINE,
+                       "nvcc would hand the path %s to a shell; set NVCC_CCBIN to a plain one",
+                       tools->host_compiler);
     return tools->host_compiler ||
-           err_set(err, ERR_MACHINE, "cannot find %s, which nvcc needs: install it, or set NVCC_CCBIN", host);
+           err_set(err, ERR_MACHINE,
+                   "cannot find %s, which nvcc needs: install it, or set NVCC_CCBIN", host);
 }
 
 void nvcc_tools_clear(struct nvcc_tools *tools)
@@ -113,7 +120,8 @@ static char *version_of(char *program, const char *label)
 {
     struct child child;
     struct err err;
-    bool ran = child_run((char *[]){program, "--version", NULL}, NULL, &child, &err) && child_succeeded(&child);
+    bool ran = child_run((char *[]){program, "--version", NULL}, NULL, &child, &err) &&
+               child_succeeded(&child);
     const char *at = ran ? strstr(buf_text(&child.out), label) : NULL;
     char *version = at ? xstrndup(at + strlen(label), strcspn(at + strlen(label), "\n")) : NULL;
     child_clear(&child);

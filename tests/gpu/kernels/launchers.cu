@@ -40,7 +40,8 @@ void open_streams()
         check(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking));
 }
 
-static void queue(float *y, const float *x, int n, int microseconds, cudaStream_t stream, int threads = 256)
+static void queue(float *y, const float *x, int n, int microseconds, cudaStream_t stream,
+                  int threads = 256)
 {
     twice<<<(n + threads - 1) / threads, threads, 0, stream>>>(y, x, n, microseconds);
 }
@@ -48,6 +49,12 @@ static void queue(float *y, const float *x, int n, int microseconds, cudaStream_
 void on_default(float *y, const float *x, int n, int microseconds)
 {
     queue(y, x, n, microseconds, nullptr);
+}
+
+void on_default_and_wait(float *y, const float *x, int n, int microseconds)
+{
+    on_default(y, x, n, microseconds);
+    check(cudaDeviceSynchronize());
 }
 
 void on_given(float *y, const float *x, int n, int microseconds, cudaStream_t stream)
@@ -72,7 +79,10 @@ void timed(float *y, const float *x, int n, int way, cudaStream_t stream)
         check(cudaStreamSynchronize(stream));
 }
 
-enum class Status { good, refused = 7 };
+enum class Status {
+    good,
+    refused = 7
+};
 
 Status failing(float *y, const float *x, int n, int way, cudaStream_t stream)
 {

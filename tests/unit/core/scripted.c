@@ -174,7 +174,7 @@ cJSON *workspace_take_dependencies(struct workspace *workspace)
     return NULL;
 }
 
-void workspace_review(const struct workspace *workspace, struct string_list *warnings)
+void workspace_review(struct workspace *workspace, struct string_list *warnings)
 {
     (void)workspace, (void)warnings;
 }
