@@ -32,6 +32,9 @@ DROP_IN = "adapters/test_programs.py::test_a_library_is_tuned_once_and_again_whe
 ELSEWHERE = {
     "README.md#isotune": DROP_IN,
     "drop-in.md#triton-and-helion-programs": DROP_IN,
+    "drop-in.md#recording-a-workload": (
+        "adapters/test_recording.py::test_tuned_stored_and_fallen_back_calls_add_up"
+    ),
     "drop-in.md#settings": "e2e/test_python_runner.py::test_the_manuals_settings",
     "README.md#trying-it": (
         "install/test_packages.py::test_a_clone_without_a_toolkit_builds_installs_and_tunes"

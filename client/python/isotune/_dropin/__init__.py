@@ -10,6 +10,7 @@ from typing import Any
 
 from .._importing import when_imported
 from .._variables import STARTUP_FOLDER
+from .recording import recorder
 from .session import HELION_SOURCE, TRITON_SOURCE, session
 
 
@@ -84,6 +85,9 @@ def install() -> None:
     if importlib.util.find_spec("triton"):
         session.preload(TRITON_SOURCE)
     replace_tuners()
+    # A process with a recorder merges what its children leave, and they may change their folder.
+    if (recording := recorder()) and os.environ.get("ISOTUNE_RECORD"):
+        os.environ["ISOTUNE_RECORD"] = str(recording.folder)
     path = os.environ.get("PYTHONPATH", "")
     if STARTUP_FOLDER not in path.split(":"):
         os.environ["PYTHONPATH"] = f"{STARTUP_FOLDER}:{path}" if path else STARTUP_FOLDER

@@ -10,12 +10,14 @@ import torch
 
 from .._capture import CannotSend
 from .._helion_recipe import Recipe, choose, default_code
-from .._internals import helion
+from .._internals import helion, helion_calls
 from .._listing import Listing, literal
 from .._pickling import fingerprint
-from . import report
+from . import helion_autotuner, report
+from .problems import add_facts
+from .recording import recorder
 from .session import HELION_SOURCE
-from .settings import settings_for
+from .settings import is_tuning, settings_for
 from .tuning import Call, find_winner
 
 # By effort: the most configs, and for each parameter how many in a row may bring no gain.
@@ -35,16 +37,50 @@ class Tuner(helion.Autotuner):  # type: ignore[misc]
             tuner = helion.own_autotuner(self._bound, self._args, **self._options)
             return tuner.autotune(skip_cache=skip_cache)
 
+        # Without `install()`, this is the first that isotune hears of the call under way.
+        if _Calls.watch():
+            _Calls.count(self._bound.kernel, self._args, {})
         return _tune(self._bound, self._args, [], skip_cache, by_itself)
+
+
+class _Calls:
+    """Helion asks its tuner only about new calls, so recording has to watch them all."""
+
+    recording = recorder()
+    is_watching = False
+    counts_every_kernel = False
+
+    @classmethod
+    def watch(cls) -> bool:
+        """True if that begins now."""
+        begins = cls.recording is not None and not cls.is_watching
+        if begins:
+            cls.is_watching = True
+            helion_calls.watch(cls.count)
+        return begins
+
+    @classmethod
+    def count(cls, kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        is_ours = cls.counts_every_kernel or kernel.settings.autotuner_fn is helion_autotuner
+        if not cls.recording or not is_ours:
+            return
+        facts: dict[str, Any] = {}
+        for name, value, is_constant in helion_calls.arguments_of(kernel, args, kwargs):
+            add_facts(facts, name, value, sizes=True, numbers=is_constant)
+        cls.recording.count(kernel.fn, facts)
 
 
 def install() -> None:
     helion.replace_tuner(_tune)
+    _Calls.counts_every_kernel = True
+    _Calls.watch()
 
 
 def _tune(
     bound: Any, args: Sequence[Any], listed: list[Any], force: bool, by_itself: Callable[[], Any]
 ) -> Any:
+    if not is_tuning():
+        return by_itself()
     try:
         config = _find_config(bound, args, listed, force)
     except CannotSend as cause:

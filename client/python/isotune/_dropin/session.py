@@ -15,6 +15,7 @@ from .. import _variables, programs
 from ..client import Connection, Progress
 from ..commands import Answer
 from ..errors import DaemonError, Error
+from .settings import is_tuning
 
 # The jobs' files. What one imports is what is preloaded, and whose versions are in the key.
 # Only workers run them. Their text is in the key too, so a change to it loses every stored winner.
@@ -59,7 +60,7 @@ class Session:
             with contextlib.suppress(Error), self._lock:
                 self._connect()
 
-        if self._wants(source):
+        if is_tuning() and self._wants(source):
             threading.Thread(target=attempt, name="isotune", daemon=True).start()
 
     def ask(

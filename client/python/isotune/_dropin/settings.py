@@ -84,8 +84,8 @@ def settings_for(function: Any, arguments: Collection[str], own: Mapping[str, An
     settings.add(common, f"{path}: [tool.isotune]", ())
     settings.add(own, function.__name__, arguments)
     for name in (function.__name__, f"{function.__module__}.{function.__name__}"):
-        if name not in _FOR_ALL:
-            settings.add(tables.get(name, {}), f"{path}: [tool.isotune.{name}]", arguments)
+        if name not in _FOR_ALL and isinstance(tables.get(name), dict):
+            settings.add(tables[name], f"{path}: [tool.isotune.{name}]", arguments)
     return settings
 
 
@@ -100,8 +100,23 @@ def is_strict() -> bool:
     return bool(_read()[1].get("strict")) if chosen is None else chosen
 
 
-@functools.cache
-def _read() -> tuple[Path | None, dict[str, Any]]:
+def is_tuning() -> bool:
+    return switch("ISOTUNE_TUNE") is not False
+
+
+def record_folder() -> Path | None:
+    """Asked as libraries are imported, which is too early to settle on a file or to refuse one."""
+    if (chosen := switch("ISOTUNE_RECORD")) is not None:
+        return Path(os.environ["ISOTUNE_RECORD"]).absolute() if chosen else None
+    try:
+        path, tables = _find()
+    except (BadJobError, OSError):
+        return None
+    folder = tables.get("record")
+    return path.parent / folder if path and isinstance(folder, str) else None
+
+
+def _find() -> tuple[Path | None, dict[str, Any]]:
     """The nearest pyproject.toml that has the table: above the script, or the current folder."""
     if sys.version_info >= (3, 11):
         import tomllib
@@ -126,14 +141,21 @@ def _read() -> tuple[Path | None, dict[str, Any]]:
     return None, {}
 
 
+_read = functools.cache(_find)
+
+
 def _check_tables(tables: Any, place: str) -> None:
     kernels = (
         {name for name in tables if isinstance(tables[name], dict)} if type(tables) is dict else ()
     )
-    _require_keys(tables, {*_FOR_ALL, *kernels}, place, _FOR_ALL)
+    _require_keys(tables, {*_FOR_ALL, "record", *kernels}, place, {*_FOR_ALL, "record"})
     if not isinstance(tables.get("strict", False), bool):
         raise BadJobError(f"{place}: strict: must be true or false")
-    for name in tables.keys() - _FOR_ALL:
+    if "record" in tables.keys() - kernels and not (
+        isinstance(tables["record"], str) and tables["record"]
+    ):
+        raise BadJobError(f"{place}: record: must name a folder")
+    for name in set(kernels) - _FOR_ALL:
         _require_keys(tables[name], _FOR_ONE, f"{place[:-1]}.{name}]")
 
 

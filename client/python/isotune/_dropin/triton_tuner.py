@@ -7,7 +7,7 @@ import inspect
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -20,14 +20,16 @@ from .._listing import Listing, literal
 from .._pickling import fingerprint
 from .._triton_recipe import Launch, Recipe, shape_descriptors
 from . import autotune, report
+from .problems import add_facts
+from .recording import recorder
 from .session import TRITON_SOURCE
-from .settings import Settings, settings_for
+from .settings import Settings, is_tuning, settings_for
 from .tuning import POINTER_ALIGNMENT, Call, find_winner
 
 _type_name = functools.cache(str)
 
 
-def run(self: Any, *args: Any, **kwargs: Any) -> Any:
+def _run_tuned(self: Any, *args: Any, **kwargs: Any) -> Any:
     """Keys are Triton's own, with one more item if a tensor is not aligned."""
     config = self.configs[0]
     if len(self.configs) > 1:
@@ -59,6 +61,46 @@ def run(self: Any, *args: Any, **kwargs: Any) -> Any:
     if config.pre_hook is not None:
         config.pre_hook({**dict(zip(self.arg_names, args)), **kwargs, **options})
     return self.fn.run(*args, **kwargs, **options)
+
+
+def _choose_run() -> Callable[..., Any]:
+    """Once, so that no call pays for asking."""
+    launch = _run_tuned if is_tuning() else internals.own_run
+    if not (recording := recorder()):
+        return launch
+
+    def run_recorded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not kwargs.get("warmup"):
+            recording.count(self.base_fn, _facts(self, args, kwargs))
+        return launch(self, *args, **kwargs)
+
+    return run_recorded
+
+
+def _facts(tuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    if not hasattr(tuner, "recorded"):
+        tuned = {name for config in tuner.configs for name in config.kwargs}
+        defaults = {
+            name: value for name, value in _defaults(tuner.base_fn).items() if name not in tuned
+        }
+        kernel = tuner.fn
+        while kernel.fn is not tuner.base_fn:
+            kernel = kernel.fn
+        tuner.recorded = defaults, internals.constant_names(kernel) | set(tuner.keys)
+    defaults, keyed = tuner.recorded
+    given = {**defaults, **dict(zip(tuner.arg_names, args)), **kwargs}
+    facts: dict[str, Any] = {}
+    for name in tuner.arg_names:
+        add_facts(facts, name, given.get(name), sizes=name in keyed, numbers=name in keyed)
+    return facts
+
+
+def _defaults(function: Any) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+
+run = _choose_run()
 
 
 class Autotuner(internals.Autotuner):  # type: ignore[misc, name-defined]
@@ -161,11 +203,7 @@ def _launch(kernel: Any, heuristics: list[Any], given: dict[str, Any], config: A
         options[name] = values[name] = rule(values)
     grid = given["grid"]
     if callable(grid):
-        parameters = inspect.signature(kernel.fn).parameters.values()
-        defaults = {
-            each.name: each.default for each in parameters if each.default is not each.empty
-        }
-        grid = grid({**defaults, **values})
+        grid = grid({**_defaults(kernel.fn), **values})
     return Launch(options, tuple(map(int, grid)), config.pre_hook)
 
 
