@@ -39,6 +39,10 @@ static const struct command commands[] = {
      command_best, NULL},
     {"results", "JOB", "print every candidate so far, as json, csv, t4, kt-cache or html",
      TAKES_JOB | TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON, command_results, NULL},
+    {"compare", "JOB", "set problems, GPUs or versions side by side, as text, json or html",
+     TAKES(SET) | TAKES(DEVICE) | TAKES(ARCH) | TAKES(HEADER) | TAKES(LOCK) | TAKES(BY) |
+         TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON,
+     command_compare, NULL},
     {"explain", "JOB", "say why configs failed, or why the store missed",
      TAKES_JOB | TAKES(SANITIZE) | TAKES(CONFIG) | TAKES_DAEMON, command_explain, NULL},
     {"repro", "JOB", "write a config as a stand-alone program, in the folder -o names",

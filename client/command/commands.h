@@ -8,6 +8,7 @@
 int command_tune(const struct options *options);
 int command_best(const struct options *options);
 int command_results(const struct options *options);
+int command_compare(const struct options *options);
 int command_check(const struct options *options);
 int command_space(const struct options *options);
 int command_verify(const struct options *options);

@@ -6,6 +6,8 @@
 #include "client/output/write.h"
 #include "client/print.h"
 #include "client/report/formats.h"
+#include "client/report/picks.h"
+#include "client/report/workload_results.h"
 #include "common/base/mem.h"
 
 static bool write_json(struct buf *out, const struct results *results, struct err *err)
@@ -20,10 +22,14 @@ static bool write_json(struct buf *out, const struct results *results, struct er
 static const struct format {
     const char *name;
     bool (*write)(struct buf *out, const struct results *results, struct err *err);
+    /* NULL for a format that holds one problem. */
+    bool (*write_workload)(struct buf *out, struct workload_results *results, struct err *err);
 } formats[] = {
-    {"json", write_json},        {"csv", csv_write_results},
-    {"t4", report_write_t4},     {"kt-cache", report_write_kt_cache},
-    {"html", report_write_html},
+    {"json", write_json, workload_results_write_json},
+    {"csv", csv_write_results, workload_results_write_csv},
+    {"t4", report_write_t4, NULL},
+    {"kt-cache", report_write_kt_cache, NULL},
+    {"html", report_write_html, workload_results_write_html},
 };
 
 static const struct format *find_format(const char *name, struct err *err)
@@ -40,19 +46,63 @@ static const struct format *find_format(const char *name, struct err *err)
     return NULL;
 }
 
+static bool write_one(struct buf *out, const struct format *format, const struct results *results,
+                      struct err *err)
+{
+    if (json_flag(results->json, "predates_checks"))
+        print_note(
+            "warning: these results predate the stricter checks; isotune tune takes them again");
+    return format->write(out, results, err);
+}
+
+static bool write_job(struct buf *out, const struct format *format, const struct options *options,
+                      struct err *err)
+{
+    struct results results;
+    bool ok = results_fetch(options, &results, err) && write_one(out, format, &results, err);
+    results_clear(&results);
+    return ok;
+}
+
+/* A problem that has been picked out is shown as the job that it is alone. */
+static bool write_picked(struct buf *out, const struct format *format,
+                         struct workload_results *workload, struct err *err)
+{
+    struct results one;
+    bool ok = workload_results_of(workload, workload->problems->child, &one, err);
+    one.loaded = workload->loaded;
+    ok = ok && write_one(out, format, &one, err);
+    one.loaded = NULL;
+    results_clear(&one);
+    return ok;
+}
+
+static bool write_workload(struct buf *out, const struct format *format,
+                           const struct options *options, struct err *err)
+{
+    struct workload_results results;
+    bool ok = workload_results_fetch(options, &results, err);
+    int count = cJSON_GetArraySize(results.problems);
+    if (ok && count == 1 && (options->set_count || !format->write_workload))
+        ok = write_picked(out, format, &results, err);
+    else if (ok && format->write_workload)
+        ok = format->write_workload(out, &results, err);
+    else if (ok)
+        ok = err_set(err, ERR_INPUT, "%s holds one problem, not %d; pick one with --set NAME=VALUE",
+                     format->name, count);
+    workload_results_clear(&results);
+    return ok;
+}
+
 int command_results(const struct options *options)
 {
     struct err err;
-    struct results results = {0};
     struct buf text = {0};
     const struct format *format = find_format(options->value[OPTION_FORMAT], &err);
-    bool ok = format && results_fetch(options, &results, &err) &&
-              format->write(&text, &results, &err) &&
+    bool ok = format &&
+              (picks_names_workload(options) ? write_workload(&text, format, options, &err)
+                                             : write_job(&text, format, options, &err)) &&
               output_write(options->value[OPTION_OUTPUT], &text, &err);
-    if (ok && json_flag(results.json, "predates_checks"))
-        print_note(
-            "warning: these results predate the stricter checks; isotune tune takes them again");
     buf_clear(&text);
-    results_clear(&results);
     return ok ? 0 : print_error(options, &err, NULL);
 }

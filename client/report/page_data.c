@@ -28,15 +28,14 @@ static void replace_with_text(cJSON *object, const char *key)
         json_set(object, key, as_text(json_get(object, key)));
 }
 
-/* Wherever a `config` or a `problem` lies in the tree. */
-static void make_values_text(cJSON *node)
+void page_data_make_text(cJSON *node)
 {
     bool holds_values = cJSON_IsObject(node) && node->string &&
                         (!strcmp(node->string, "config") || !strcmp(node->string, "problem"));
     for (cJSON *child = node->child, *next; child; child = next) {
         next = child->next;
         if (!holds_values) {
-            make_values_text(child);
+            page_data_make_text(child);
             continue;
         }
         char *key = xstrdup(child->string);
@@ -72,8 +71,9 @@ static void write_head(struct buf *out, const struct results *results, const str
 {
     cJSON *head = cJSON_CreateObject(), *member;
     json_set_integer(head, "version", 1);
-    make_values_text(json_set(head, "answer", describe_answer(results->json)));
-    make_values_text(json_set(head, "explanation", explanation_new(results->job, results->json)));
+    page_data_make_text(json_set(head, "answer", describe_answer(results->json)));
+    page_data_make_text(
+        json_set(head, "explanation", explanation_new(results->job, results->json)));
     cJSON *parameters = json_set(head, "parameters", cJSON_CreateArray());
     for (size_t i = 0; i < results->job->parameter_count; i++)
         cJSON_AddItemToArray(parameters, describe_parameter(&traits->items[i]));

@@ -11,5 +11,7 @@
  * Parameters' values, configs and the seed are text, since JavaScript would round large integers.
  */
 void page_data_write(struct buf *out, const struct results *results);
+/* Turns the values of every `config` and `problem` in the tree into text. */
+void page_data_make_text(cJSON *node);
 
 #endif

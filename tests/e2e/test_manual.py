@@ -52,6 +52,9 @@ ELSEWHERE = {
     "protocol.md#socket-protocol": (
         "e2e/test_protocol.py::test_socat_tunes_and_runs_the_manual_s_example"
     ),
+    "reports.md#comparing": (
+        "e2e/test_compare.py::test_problems_stand_side_by_side_as_the_manual_shows"
+    ),
     "python.md#a-job-in-ten-lines": "gpu/test_python.py::test_the_manuals_example",
 }
 HERE = set()

@@ -52,9 +52,7 @@ function binValues(parameter, most) {
   return {labels, of: (row) => Math.floor(row.levels[index] / size)};
 }
 
-// Maps times to 0..1 by their logarithm.
-function logScale(times) {
-  const low = Math.max(times.reduce((a, b) => Math.min(a, b), Infinity), 1e-9);
-  const high = Math.max(times.reduce((a, b) => Math.max(a, b), 0), low * 1.1);
-  return {low, high, at: (ms) => Math.log(Math.max(ms, low) / low) / Math.log(high / low)};
+function showPage(data) {
+  const model = readModel(data);
+  for (const show of [showSummary, showProgress, showFaults, showEffects, showTable]) show(model);
 }

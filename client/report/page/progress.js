@@ -10,22 +10,6 @@ const PLOT = {
   letterWidth: 6.2
 };
 
-function timeTicks({low, high}) {
-  const ticks = [];
-  if (high / low < 4) {
-    const step = [1, 2, 5,
-      10].map((n) => n * 10 **
-             Math.floor(Math.log10((high - low) /
-               5))).find((size) => (high - low) / size <= 6);
-    for (let ms = Math.ceil(low / step) * step; ms <= high; ms += step) ticks.push(ms);
-    return ticks;
-  }
-  const leads = high / low < 300 ? [1, 2, 5] : [1];
-  for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power++)
-    ticks.push(...leads.map((lead) => lead * 10 ** power));
-  return ticks.filter((ms) => ms >= low && ms <= high);
-}
-
 function wallTicks(end, most) {
   const steps =
     [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600];

@@ -1,9 +1,4 @@
-// The heading, the winner, and the device and toolchain.
-
-function makeFigure(label, value, note, tone = null) {
-  return make(
-    "div", {}, make("small", {}, label), make("b", {class: tone}, value), make("small", {}, note));
-}
+// The winner, and how the rest fared.
 
 function makeSpeedup({speedup, default: usual}) {
   if (speedup)
@@ -42,8 +37,7 @@ function makeWinner({answer, counts}) {
   return [
     make("div", {class: "figures"}, makeFigure("Winner", formatTime(best.time_ms), spread),
       makeSpeedup(answer), makeReference(answer)),
-    make("div", {class: "config", id: "winner"}, Object.entries(best.config).map(([name,
-      value]) => make("code", {}, `${name}=`, make("b", {}, value)))),
+    makeConfig(best.config, {id: "winner"}),
     makeTies(answer.ties),
   ];
 }
@@ -74,39 +68,6 @@ function makeShares({answer, rows, counts, outcomes, tone, badge}) {
       outcomes.map((outcome) => badge(outcome, `${formatCount(counts.get(outcome))} ${outcome}`))));
 }
 
-function makeFacts(title, facts) {
-  const known =
-    Object.entries(facts ?? {}).filter(([, value]) => value !== undefined && value !== "");
-  const text = (value) => (typeof value === "object" ? JSON.stringify(value) : String(value));
-  return make("div", {}, make("h3", {}, title),
-    make(
-      "dl", {}, known.map(([name, value]) => [make("dt", {}, name), make("dd", {}, text(value))])));
-}
-
-function showEnvironment({answer}) {
-  const {device = {}, reference} = answer;
-  const size = (bytes, unit, name) =>
-    (bytes ? `${Number((bytes / unit).toPrecision(3))} ${name}` : "");
-  byId("environment")
-    .append(makeFacts("Device", {
-      name: device.name,
-      architecture: device.arch,
-      multiprocessors: device.gpu ? device.sm_count : "",
-      memory: size(device.memory_bytes, 2 ** 30, "GiB"),
-      "L2 cache": size(device.l2_bytes, 2 ** 20, "MiB"),
-    }),
-      makeFacts("Toolchain", answer.toolchain), makeFacts("Search", {
-        strategy: answer.strategy,
-        seed: answer.seed,
-        isolation: answer.isolation,
-        cache: answer.timing,
-        reference: reference?.config ? formatConfig(reference.config) : reference?.kind,
-        job: answer.job?.slice(0, 12),
-        updated: answer.updated &&
-          `${new Date(answer.updated * 1e3).toISOString().slice(0, 16).replace("T", " ")} UTC`,
-      }));
-}
-
 function showSummary(model) {
   const {answer} = model;
   const warnings = [...(answer.warnings ?? [])];
@@ -114,12 +75,8 @@ function showSummary(model) {
     warnings.push(`This tuning is ${answer.state}, so the report is partial.`);
   if (answer.reference?.kind === "none")
     warnings.push("isotune compared no outputs with a reference.");
-  document.title = `${answer.name} · isotune`;
-  byId("name").textContent = answer.name;
-  byId("subtitle").textContent =
-    ["isotune report", answer.device?.name, formatConfig(answer.problem)].filter(Boolean).join(
-      " · ");
-  byId("warnings").append(...warnings.map((text) => make("p", {class: "warning"}, text)));
+  showHeading(
+    answer.name, ["isotune report", answer.device?.name, formatConfig(answer.problem)], warnings);
   byId("summary").append(...makeWinner(model), makeComparison(model), makeShares(model));
   showEnvironment(model);
 }

@@ -71,12 +71,7 @@ function showTable(model) {
     const page = view.rows.slice(first, first + PAGE_ROWS);
     view.first = first;
     body.replaceChildren(...page.map((row) => makeRow(model, columns, row)));
-    byId("position").textContent = page.length ?
-      `${formatCount(first + 1)}–${formatCount(first + page.length)} of ${
-        formatCount(view.rows.length)}` :
-      "none match";
-    byId("previous").disabled = first === 0;
-    byId("next").disabled = first + PAGE_ROWS >= view.rows.length;
+    showPosition(first, page.length, view.rows.length);
   };
   const refresh = () => {
     const wanted = makeFilter(model, byId("outcome").value, byId("filter").value);
