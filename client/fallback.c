@@ -19,6 +19,11 @@ static const cJSON *only_model(const cJSON *devices, const struct job *job,
                                const struct options *options)
 {
     const cJSON *device, *found = NULL;
+    const char *name = options->value[OPTION_DEVICE];
+    cJSON_ArrayForEach (device, devices)
+        if (name && could_run(device, job, options) &&
+            strcasecmp(json_string(device, "name", ""), name) == 0)
+            return device;
     cJSON_ArrayForEach (device, devices) {
         if (!could_run(device, job, options))
             continue;

@@ -65,6 +65,7 @@ struct options {
     const char *value[OPTION_COUNT]; /* NULL if absent, "" for a flag; the last one given */
     const char **sets, **ats;        /* every --set, and every --at */
     size_t set_count, at_count;
+    const struct cJSON *sweep; /* from sweep_point: the problems that are to be a workload */
     const char **operands;
     size_t operand_count;
 };

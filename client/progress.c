@@ -63,7 +63,11 @@ static void describe(struct buf *out, const cJSON *notice)
     if (best_ms >= 0)
         buf_printf(out, ", best %s", format_time_ms(best_ms).text);
     buf_printf(out, ", %.0f failed", json_number(notice, "failed", 0));
-    if (is_in_phase(notice, "final"))
+    if (json_number(notice, "closed", 0) > 0 ||
+        (is_in_phase(notice, "final") && json_get(notice, "problems")))
+        buf_printf(out, ", finals %.0f/%.0f", json_number(notice, "closed", 0),
+                   json_number(notice, "problems", 0));
+    else if (is_in_phase(notice, "final"))
         buf_puts(out, ", final round");
     else if (json_number(notice, "seconds_left", -1) >= 0)
         buf_printf(out, ", %s left", format_duration(json_number(notice, "seconds_left", 0)).text);
@@ -129,8 +133,11 @@ static void tell_start(struct progress *progress, const cJSON *notice)
         return;
     char *seed = json_print(json_get(notice, "seed"), JSON_COMPACT);
     progress_erase(progress);
-    print_note("%s: tuning on %s (%s, seed %s)", name, json_string(notice, "device", "the device"),
-               json_string(notice, "strategy", "auto"), seed);
+    double problems = json_number(notice, "problems", 0);
+    print_note("%s: tuning%s%s on %s (%s, seed %s)", name, problems > 0 ? " " : "",
+               problems > 0 ? format_count(problems, "problem").text : "",
+               json_string(notice, "device", "the device"), json_string(notice, "strategy", "auto"),
+               seed);
     progress->told_start = true;
     free(seed);
 }

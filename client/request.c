@@ -8,6 +8,7 @@
 #include "client/print.h"
 #include "client/sweep.h"
 #include "common/base/mem.h"
+#include "common/job/workload.h"
 
 enum {
     MIN_ID_LENGTH = 6 /* shorter runs of hex digits, such as "add", are names */
@@ -19,7 +20,9 @@ static bool check_isolation(const char *mode, struct err *err)
            err_set(err, ERR_INPUT, "--isolation is process or reuse, not '%s'", mode);
 }
 
-static struct loaded_job *load(const struct options *options, unsigned flags, const cJSON *validate,
+/* `like`, if any, is an earlier load of the job, perhaps at one problem of its workload. */
+static struct loaded_job *load(const struct options *options, unsigned flags,
+                               const struct loaded_job *like, const cJSON *validate,
                                struct err *err)
 {
     const char *const *value = options->value;
@@ -28,6 +31,9 @@ static struct loaded_job *load(const struct options *options, unsigned flags, co
     struct load_options overrides = {
         .sets = options->sets,
         .set_count = options->set_count,
+        .sweep = options->sweep,
+        .problem = like && !like->job->workload ? json_get(like->json, "problem") : NULL,
+        .max_configs = value[OPTION_MAX_CONFIGS],
         .candidates = value[OPTION_CANDIDATES],
         .seconds = value[OPTION_SECONDS],
         .patience = value[OPTION_PATIENCE],
@@ -53,7 +59,7 @@ static struct loaded_job *load(const struct options *options, unsigned flags, co
 
 struct loaded_job *request_load(const struct options *options, unsigned flags, struct err *err)
 {
-    return load(options, flags, NULL, err);
+    return load(options, flags, NULL, NULL, err);
 }
 
 struct loaded_job *request_load_at(const struct options *options, const struct loaded_job *loaded,
@@ -61,7 +67,7 @@ struct loaded_job *request_load_at(const struct options *options, const struct l
 {
     struct options same = *options;
     same.value[OPTION_HEADER] = loaded->outputs.count ? loaded->outputs.items[0] : NULL;
-    return load(&same, REQUEST_SNAPSHOT, at, err);
+    return load(&same, REQUEST_SNAPSHOT, loaded, at, err);
 }
 
 static cJSON *find_in_any_isolation(const struct options *options, request_look_up *look_up,
@@ -86,7 +92,7 @@ cJSON *request_find(const struct options *options, request_look_up *look_up, voi
     struct err ignored;
     for (size_t i = 0; i < (*loaded)->unfound.count; i++) {
         guess.value[OPTION_HEADER] = (*loaded)->unfound.items[i];
-        struct loaded_job *guessed = request_load(&guess, REQUEST_SNAPSHOT, &ignored);
+        struct loaded_job *guessed = load(&guess, REQUEST_SNAPSHOT, *loaded, NULL, &ignored);
         if (guessed &&
             (answer = find_in_any_isolation(&guess, look_up, context, guessed, &ignored))) {
             loaded_job_free(*loaded);
@@ -110,7 +116,7 @@ static bool is_input(const char *path, const struct loaded_job *loaded)
     struct stat output;
     if (!path || stat(path, &output) != 0)
         return false;
-    bool found = is_file(loaded->path, &output);
+    bool found = is_file(loaded->path, &output) || is_file(loaded->workload_path, &output);
     for (size_t i = 0; !found && i < loaded->snapshot.count; i++)
         found = is_file(loaded->snapshot.files[i].path, &output);
     return found;
@@ -189,9 +195,10 @@ static cJSON *call(struct session *session, const char *method, cJSON *params, c
 
 static bool check_no_file_needed(const struct options *options, struct err *err)
 {
-    static const enum option need_file[] = {
-        OPTION_ARCH,  OPTION_ISOLATION, OPTION_HEADER,  OPTION_CUBIN,    OPTION_DEPFILE,
-        OPTION_STAMP, OPTION_LOCK,      OPTION_NEAREST, OPTION_FALLBACK, OPTION_OPTIONS_FILE};
+    static const enum option need_file[] = {OPTION_ARCH,         OPTION_ISOLATION,  OPTION_HEADER,
+                                            OPTION_CUBIN,        OPTION_DEPFILE,    OPTION_STAMP,
+                                            OPTION_LOCK,         OPTION_NEAREST,    OPTION_FALLBACK,
+                                            OPTION_OPTIONS_FILE, OPTION_MAX_CONFIGS};
     for (size_t i = 0; i < COUNT_OF(need_file); i++) {
         if (options->value[need_file[i]])
             return err_set(err, ERR_INPUT, "%s needs a job file, and there is none called %s",
@@ -240,22 +247,56 @@ static cJSON *ask_results(void *context, const struct options *options,
     return results;
 }
 
+static bool parse_spec(struct results *results, struct err *err)
+{
+    if (results->json)
+        results->job = request_job_for(json_get(results->json, "spec"), results->json, err);
+    return results->job != NULL;
+}
+
+/* The example is the first problem, by the constants that the workload sets. */
+static bool refuse_workload(const struct loaded_job *loaded, struct err *err)
+{
+    const struct string_list *varied = &loaded->job->workload->varied;
+    struct buf example = {0};
+    for (size_t i = 0; i < varied->count; i++) {
+        buf_printf(&example, " --set %s=", varied->items[i]);
+        json_write(&example, json_get(loaded->job->problem, varied->items[i]), JSON_COMPACT);
+    }
+    err_set(err, ERR_INPUT, "%s has a workload; pick one of its problems, as with%s", loaded->path,
+            example.len ? example.data : " --set");
+    buf_clear(&example);
+    return false;
+}
+
+bool results_of_loaded(struct session *session, const struct options *options,
+                       struct results *results, struct err *err)
+{
+    if (results->loaded->job->workload)
+        return refuse_workload(results->loaded, err);
+    results->json = request_find(options, ask_results, session, &results->loaded, err);
+    return parse_spec(results, err);
+}
+
 bool results_fetch(const struct options *options, struct results *results, struct err *err)
 {
     struct session session;
+    bool ok;
     *results = (struct results){0};
     if (!sweep_refuse(options, err))
         return false;
     session_init(&session, options);
-    if (!request_names_file(options))
+    if (request_names_file(options)) {
+        results->loaded = request_load(options, REQUEST_SNAPSHOT | REQUEST_WARN, err);
+        ok = results->loaded &&
+             request_check_output(options, OPTION_OUTPUT, results->loaded, err) &&
+             results_of_loaded(&session, options, results, err);
+    } else {
         results->json = request_by_name(&session, options, "results", "candidates", err);
-    else if ((results->loaded = request_load(options, REQUEST_SNAPSHOT | REQUEST_WARN, err)) &&
-             request_check_output(options, OPTION_OUTPUT, results->loaded, err))
-        results->json = request_find(options, ask_results, &session, &results->loaded, err);
+        ok = parse_spec(results, err);
+    }
     session_clear(&session);
-    if (results->json)
-        results->job = request_job_for(json_get(results->json, "spec"), results->json, err);
-    return results->job != NULL;
+    return ok;
 }
 
 void results_clear(struct results *results)

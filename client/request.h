@@ -46,8 +46,14 @@ struct results {
     struct loaded_job *loaded; /* with a snapshot; NULL if a name or an id was given */
 };
 
-/* Loads the first operand and fetches its results. Clear `results` even after a failure. */
+/*
+ * Loads the first operand and fetches its results. Clear `results` even after a failure. A workload
+ * is ERR_INPUT, and leaves `loaded` for a caller that can go through its problems.
+ */
 bool results_fetch(const struct options *options, struct results *results, struct err *err);
+/* The same for the job that `results->loaded` already holds, such as a problem of a workload. */
+bool results_of_loaded(struct session *session, const struct options *options,
+                       struct results *results, struct err *err);
 void results_clear(struct results *results);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/print.h"
+#include "client/workload/summary.h"
 #include "common/base/text.h"
 
 enum {
@@ -13,7 +14,7 @@ enum {
     MAX_DETAIL_BYTES = 300
 };
 
-static void start_row(struct buf *out, const char *label)
+void summary_start_row(struct buf *out, const char *label)
 {
     buf_printf(out, "\n  %-10s ", label);
 }
@@ -33,8 +34,8 @@ static bool is_wide(const cJSON *config)
     return cJSON_GetArraySize(config) > MAX_PARAMETERS_SHOWN;
 }
 
-/* A wide config as "NAME with A=1", where `base` has that name, unless they share no value. */
-static bool write_changes(struct buf *out, const cJSON *config, const cJSON *base, const char *name)
+bool summary_write_changes(struct buf *out, const cJSON *config, const cJSON *base,
+                           const char *name)
 {
     if (!base || !is_wide(config))
         return false;
@@ -55,8 +56,8 @@ static bool write_changes(struct buf *out, const cJSON *config, const cJSON *bas
 
 static void write_config(struct buf *out, const cJSON *answer, const cJSON *config)
 {
-    if (!write_changes(out, config, config_of(answer, "default"), "the default") &&
-        !write_changes(out, config, config_of(answer, "best"), "the winner"))
+    if (!summary_write_changes(out, config, config_of(answer, "default"), "the default") &&
+        !summary_write_changes(out, config, config_of(answer, "best"), "the winner"))
         format_config(out, config);
 }
 
@@ -64,10 +65,11 @@ static void write_winner(struct buf *out, const cJSON *answer)
 {
     const cJSON *config = config_of(answer, "best");
     bool measured = !has_match(answer, "default");
-    start_row(out, measured ? "winner" : "default");
+    summary_start_row(out, measured ? "winner" : "default");
     if (!json_get(answer, "best"))
         buf_puts(out, "none");
-    else if (measured && write_changes(out, config, config_of(answer, "default"), "the default"))
+    else if (measured &&
+             summary_write_changes(out, config, config_of(answer, "default"), "the default"))
         buf_printf(out, " (--json has all %d values)", cJSON_GetArraySize(config));
     else
         format_config(out, config);
@@ -101,7 +103,7 @@ static void write_time(struct buf *out, const cJSON *answer)
     const cJSON *best = json_get(answer, "best");
     if (!json_get(best, "time_ms"))
         return;
-    start_row(out, "time");
+    summary_start_row(out, "time");
     buf_puts(out, format_time_ms(json_number(best, "time_ms", 0)).text);
     if (json_number(best, "spread_ms", 0) > 0)
         buf_printf(out, " (spread %s)", format_time_ms(json_number(best, "spread_ms", 0)).text);
@@ -118,7 +120,7 @@ static void write_speedup(struct buf *out, const cJSON *answer)
     const char *outcome = json_string(usual, "outcome", "ok");
     if (!config || has_match(answer, "nearest"))
         return;
-    start_row(out, "speed-up");
+    summary_start_row(out, "speed-up");
     if (json_equal(config, config_of(answer, "best"))) {
         buf_puts(out, "none: the default is the winner");
         return;
@@ -144,13 +146,13 @@ static void write_ties(struct buf *out, const cJSON *answer)
     const cJSON *ties = json_get(answer, "ties"), *tie;
     int shown = 0;
     cJSON_ArrayForEach (tie, ties) {
-        start_row(out, shown ? "" : "ties with");
+        summary_start_row(out, shown ? "" : "ties with");
         if (shown++ == MAX_TIES_SHOWN) {
             buf_printf(out, "and %d more", cJSON_GetArraySize(ties) - MAX_TIES_SHOWN);
             break;
         }
         const cJSON *config = json_get(tie, "config");
-        if (!write_changes(out, config, config_of(answer, "best"), "the winner"))
+        if (!summary_write_changes(out, config, config_of(answer, "best"), "the winner"))
             format_config(out, config);
         buf_printf(out, " (%s)", format_time_ms(json_number(tie, "time_ms", 0)).text);
     }
@@ -162,7 +164,7 @@ static void write_counts(struct buf *out, const cJSON *answer)
     double tried = json_number(answer, "tried", 0);
     if (!counts || tried == 0)
         return;
-    start_row(out, "tried");
+    summary_start_row(out, "tried");
     buf_printf(out, "%s in %s: %.0f ok", format_count(tried, "config").text,
                format_duration(json_number(answer, "seconds", 0)).text,
                json_number(counts, "ok", 0));
@@ -173,7 +175,7 @@ static void write_counts(struct buf *out, const cJSON *answer)
     cJSON_ArrayForEach (count, counts) {
         if (!count->string || strcmp(count->string, "ok") == 0 || count->valuedouble == 0)
             continue;
-        start_row(out, label);
+        summary_start_row(out, label);
         buf_printf(out, "%.0f %s", count->valuedouble, count->string);
         label = "";
     }
@@ -196,7 +198,7 @@ static void write_reference(struct buf *out, const cJSON *answer)
     const char *kind = json_string(reference, "kind", NULL);
     if (!kind)
         return;
-    start_row(out, "reference");
+    summary_start_row(out, "reference");
     if (strcmp(kind, "none") == 0 && json_get(reference, "checker"))
         buf_puts(out, "none");
     else if (strcmp(kind, "none") == 0)
@@ -220,7 +222,7 @@ static void write_search(struct buf *out, const cJSON *answer)
     if (!json_get(answer, "seed"))
         return;
     char *seed = json_print(json_get(answer, "seed"), JSON_COMPACT);
-    start_row(out, "search");
+    summary_start_row(out, "search");
     buf_printf(out, "%s, seed %s, %s cache; job %.12s", json_string(answer, "strategy", "auto"),
                seed, json_string(answer, "timing", "cold"), json_string(answer, "job", ""));
     if (!json_flag(answer, "complete"))
@@ -236,6 +238,11 @@ void summary_write(struct buf *out, const cJSON *answer)
         return;
     }
     write_title(out, answer);
+    if (json_get(answer, "workload")) {
+        workload_summary_write(out, answer);
+        buf_puts(out, "\n");
+        return;
+    }
     write_winner(out, answer);
     write_time(out, answer);
     write_speedup(out, answer);
@@ -244,7 +251,7 @@ void summary_write(struct buf *out, const cJSON *answer)
     write_reference(out, answer);
     write_search(out, answer);
     if (json_get(answer, "miss") && !json_flag(answer, "cached") && !has_match(answer, "default")) {
-        start_row(out, "retuned");
+        summary_start_row(out, "retuned");
         buf_puts(out, json_string(answer, "miss", ""));
     }
     buf_puts(out, "\n");
@@ -263,6 +270,7 @@ static void write_cause(struct buf *out, const cJSON *answer, const cJSON *group
 void summary_write_failures(struct buf *out, const cJSON *answer)
 {
     const cJSON *count, *group;
+    workload_summary_write_failure(out, answer);
     cJSON_ArrayForEach (count, json_get(answer, "counts")) {
         if (!count->string || strcmp(count->string, "ok") == 0)
             continue;
@@ -291,8 +299,13 @@ void summary_warn(const cJSON *answer)
     }
     if (json_flag(answer, "suspect"))
         print_note("warning: %s: the timings are suspect; tune --force measures afresh", name);
-    if (json_flag(answer, "cached") && json_get(answer, "best") && !json_flag(answer, "complete"))
+    if (json_flag(answer, "cached") && (json_get(answer, "best") || json_get(answer, "loss")) &&
+        !json_flag(answer, "complete"))
         print_note("warning: %s: the search is not finished; tune continues it", name);
+    if (json_get(answer, "workload")) {
+        workload_summary_warn(answer);
+        return;
+    }
     if (has_match(answer, "default"))
         print_note("warning: %s: using the default config, not measured: %s", name,
                    json_string(answer, "miss", ""));

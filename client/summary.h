@@ -12,5 +12,10 @@ void summary_write_failures(struct buf *out, const cJSON *answer);
 void summary_warn(const cJSON *answer);
 /* Such as "scale (N=4096)". */
 void summary_write_name(struct buf *out, const cJSON *answer);
+/* Begins a line of the summary. */
+void summary_start_row(struct buf *out, const char *label);
+/* A wide config as "NAME with A=1", where `base` has that name, unless they share no value. */
+bool summary_write_changes(struct buf *out, const cJSON *config, const cJSON *base,
+                           const char *name);
 
 #endif

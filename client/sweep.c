@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/load/overrides.h"
 #include "common/base/mem.h"
 
 static size_t value_length(const char *text)
@@ -54,6 +55,33 @@ static bool is_set_again(const struct options *options, size_t index)
     return false;
 }
 
+/* Moves the axes that have several values into `points`. */
+static void gather_points(struct sweep *sweep)
+{
+    sweep->points = cJSON_CreateArray();
+    for (size_t index = 0; index < sweep->count; index++) {
+        cJSON *point = cJSON_CreateObject();
+        sweep_point(sweep, &(struct options){0}, index);
+        for (size_t i = 0; i < sweep->axis_count; i++) {
+            const char *set = sweep->chosen[i];
+            char *name = xstrndup(set, strcspn(set, "="));
+            if (sweep->axes[i].count > 1)
+                json_set(point, name, overrides_value(set + strlen(name) + 1));
+            free(name);
+        }
+        cJSON_AddItemToArray(sweep->points, point);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < sweep->axis_count; i++) {
+        if (sweep->axes[i].count > 1)
+            string_list_clear(&sweep->axes[i]);
+        else
+            sweep->axes[kept++] = sweep->axes[i];
+    }
+    sweep->axis_count = kept;
+    sweep->count = 1;
+}
+
 bool sweep_init(struct sweep *sweep, const struct options *options, struct err *err)
 {
     *sweep = (struct sweep){
@@ -72,6 +100,8 @@ bool sweep_init(struct sweep *sweep, const struct options *options, struct err *
             return err_set(err, ERR_INPUT, "a sweep may have %d problems at most",
                            SWEEP_MAX_POINTS);
     }
+    if (options->value[OPTION_MAX_CONFIGS] && sweep->count > 1)
+        gather_points(sweep);
     return true;
 }
 
@@ -91,6 +121,7 @@ void sweep_clear(struct sweep *sweep)
 {
     for (size_t i = 0; i < sweep->axis_count; i++)
         string_list_clear(&sweep->axes[i]);
+    cJSON_Delete(sweep->points);
     free(sweep->axes);
     free(sweep->chosen);
     *sweep = (struct sweep){0};
@@ -105,6 +136,7 @@ struct options sweep_point(struct sweep *sweep, const struct options *options, s
     struct options point = *options;
     point.sets = sweep->chosen;
     point.set_count = sweep->axis_count;
+    point.sweep = sweep->points;
     return point;
 }
 

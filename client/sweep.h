@@ -14,6 +14,7 @@ struct sweep {
     size_t axis_count;
     size_t count;
     const char **chosen;
+    cJSON *points; /* under --max-configs they are one workload, and `count` is 1; else NULL */
 };
 
 /* Commas inside brackets or quotes do not split. Clear `sweep` even after a failure. */

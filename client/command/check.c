@@ -1,4 +1,5 @@
 /* `space` and `check`: what can be learnt about a job with no daemon and no GPU. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,6 +8,7 @@
 #include "client/print.h"
 #include "client/request.h"
 #include "client/sweep.h"
+#include "client/workload/parts.h"
 #include "common/base/mem.h"
 #include "common/job/config.h"
 #include "common/job/fill.h"
@@ -29,15 +31,8 @@ static void add_count(struct survey *survey, const char *key, double count)
     buf_printf(&survey->text, fits ? "%.0f" : "%.3g", count);
 }
 
-static bool count_space(struct survey *survey, const struct options *options, unsigned flags,
-                        struct err *err)
+static bool count_space(struct survey *survey, struct err *err)
 {
-    survey->report = cJSON_CreateObject();
-    if (!sweep_refuse(options, err))
-        return false;
-    survey->loaded = request_load(options, flags | REQUEST_WARN, err);
-    if (!survey->loaded)
-        return false;
     const struct job *job = survey->loaded->job;
     survey->space = space_of_job(job, err);
     if (!survey->space) {
@@ -55,6 +50,15 @@ static bool count_space(struct survey *survey, const struct options *options, un
     return true;
 }
 
+/* Frees all but the job. */
+static void survey_clear(struct survey *survey)
+{
+    free(survey->log);
+    buf_clear(&survey->text);
+    cJSON_Delete(survey->report);
+    space_free(survey->space);
+}
+
 static int finish(struct survey *survey, const struct options *options, const struct err *failure)
 {
     int status = failure ? print_error(options, failure, survey->log ? survey->report : NULL)
@@ -62,19 +66,9 @@ static int finish(struct survey *survey, const struct options *options, const st
     if (survey->log && *survey->log)
         print_text(stderr, "%s%s", survey->log,
                    survey->log[strlen(survey->log) - 1] == '\n' ? "" : "\n");
-    free(survey->log);
-    buf_clear(&survey->text);
-    cJSON_Delete(survey->report);
-    space_free(survey->space);
+    survey_clear(survey);
     loaded_job_free(survey->loaded);
     return status;
-}
-
-int command_space(const struct options *options)
-{
-    struct survey survey = {0};
-    struct err err;
-    return finish(&survey, options, count_space(&survey, options, 0, &err) ? NULL : &err);
 }
 
 static uint32_t *choose_config(const struct survey *survey, const char *named, struct err *err)
@@ -249,30 +243,89 @@ static bool check_other_problems(const struct survey *survey, const uint32_t *co
     return true;
 }
 
-static bool try_config(struct survey *survey, const char *named, struct err *err)
+/* Evaluates all that a config needs at this problem, and if `builds` compiles it too. */
+static bool try_config(struct survey *survey, const char *named, bool builds, struct err *err)
 {
     const struct job *job = survey->loaded->job;
     uint32_t *config = choose_config(survey, named, err);
     if (!config)
         return false;
     const cJSON *json = json_set(survey->report, "config", config_to_json(job, config));
-    struct plan *plan = plan_new(job, config, err);
-    bool ok =
-        plan && check_data_files(survey, plan, err) && check_other_problems(survey, config, err);
+    /* A config need not suit every problem of a workload. */
+    bool applies = builds || !config_broken_constraint(job, config);
+    struct plan *plan = applies ? plan_new(job, config, err) : NULL;
+    bool ok = !applies || (plan && check_data_files(survey, plan, err) &&
+                           check_other_problems(survey, config, err));
     if (!ok)
         load_locate_error(survey->loaded, err);
-    ok = ok && (job->language->has_server ? import_file(survey, err)
-                                          : compile_all(survey, plan, json, err));
+    if (ok && builds)
+        ok = job->language->has_server ? import_file(survey, err)
+                                       : compile_all(survey, plan, json, err);
     plan_free(plan);
     free(config);
     return ok;
 }
 
+/* Adds the problem's counts to `list`. */
+static bool survey_problem(const struct parts *parts, size_t index, bool checks, cJSON *list,
+                           struct err *err)
+{
+    struct survey one = {.loaded = parts->items[index].loaded, .report = cJSON_CreateObject()};
+    json_set(one.report, "problem", json_copy(one.loaded->job->problem));
+    bool ok = count_space(&one, err) && (!checks || try_config(&one, NULL, false, err));
+    if (!ok) {
+        struct buf problem = {0};
+        parts_write_problem(&problem, parts, index);
+        err_prefix(err, "at %s", buf_text(&problem));
+        buf_clear(&problem);
+    }
+    cJSON_DeleteItemFromObjectCaseSensitive(one.report, "name");
+    cJSON_DeleteItemFromObjectCaseSensitive(one.report, "config");
+    cJSON_AddItemToArray(list, json_copy(one.report));
+    survey_clear(&one);
+    return ok;
+}
+
+static bool survey_workload(struct survey *survey, bool checks, struct err *err)
+{
+    struct parts parts;
+    cJSON *list = json_set(survey->report, "workload", cJSON_CreateArray());
+    bool ok = parts_init(&parts, survey->loaded, err);
+    for (size_t i = 0; ok && i < parts.count; i++)
+        ok = survey_problem(&parts, i, checks, list, err);
+    double least = INFINITY, most = 0;
+    const cJSON *counts;
+    cJSON_ArrayForEach (counts, list) {
+        least = fmin(least, json_number(counts, "valid", 0));
+        most = fmax(most, json_number(counts, "valid", 0));
+    }
+    buf_printf(&survey->text, "%s: the workload has %s, with ", survey->loaded->job->name,
+               format_count((double)parts.count, "problem").text);
+    if (least < most)
+        buf_printf(&survey->text, "%.15g to ", least);
+    buf_printf(&survey->text, "%.15g such configs each\n", most);
+    parts_clear(&parts);
+    return ok;
+}
+
+static int run_survey(const struct options *options, bool checks)
+{
+    struct survey survey = {.report = cJSON_CreateObject()};
+    struct err err;
+    unsigned flags = REQUEST_WARN | (checks ? REQUEST_SNAPSHOT : 0);
+    bool ok = sweep_refuse(options, &err) && (survey.loaded = request_load(options, flags, &err)) &&
+              count_space(&survey, &err) &&
+              (!survey.loaded->job->workload || survey_workload(&survey, checks, &err)) &&
+              (!checks || try_config(&survey, options->value[OPTION_CONFIG], true, &err));
+    return finish(&survey, options, ok ? NULL : &err);
+}
+
+int command_space(const struct options *options)
+{
+    return run_survey(options, false);
+}
+
 int command_check(const struct options *options)
 {
-    struct survey survey = {0};
-    struct err err;
-    bool ok = count_space(&survey, options, REQUEST_SNAPSHOT, &err) &&
-              try_config(&survey, options->value[OPTION_CONFIG], &err);
-    return finish(&survey, options, ok ? NULL : &err);
+    return run_survey(options, true);
 }

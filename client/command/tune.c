@@ -3,24 +3,26 @@
 #include <string.h>
 
 #include "client/command/commands.h"
-#include "client/fallback.h"
-#include "client/lock/lock.h"
+#include "client/lookup.h"
 #include "client/output/products.h"
 #include "client/print.h"
 #include "client/request.h"
 #include "client/summary.h"
 #include "client/sweep.h"
+#include "client/workload/parts.h"
 #include "common/base/mem.h"
+#include "common/job/workload.h"
 
 struct run {
     const struct options *options;
-    bool tunes;
+    bool tunes, has_loaded;
     struct session session;
     struct sweep sweep;
     struct products products;
-    cJSON *shard;   /* [index, count], or NULL */
-    cJSON *locked;  /* the entries of --lock, or NULL */
-    cJSON *answers; /* so far */
+    cJSON *shard;      /* [index, count], or NULL */
+    struct lock *lock; /* of --lock, or NULL */
+    cJSON *winners;    /* for `tune --lock`: an answer for each problem so far */
+    cJSON *printed;    /* for --json: an answer or a sweep for each GPU model so far */
 };
 
 static bool read_shard(struct run *run, struct err *err)
@@ -45,6 +47,9 @@ static bool prepare(struct run *run, struct err *err)
     const char *fallback = options->value[OPTION_FALLBACK], *lock = options->value[OPTION_LOCK];
     if (fallback && strcmp(fallback, "default") != 0)
         return err_set(err, ERR_INPUT, "--fallback can only be 'default', not '%s'", fallback);
+    if (options->value[OPTION_ALL_DEVICES] && !lock)
+        return err_set(err, ERR_INPUT,
+                       "--all-devices needs --lock FILE, whose GPU models it covers");
     /*
      * --detach and --shard end without the job's winner, so they cannot write its files. They do
      * take --header, which then only names a file that the source includes.
@@ -54,7 +59,7 @@ static bool prepare(struct run *run, struct err *err)
            option_excludes(options, OPTION_SHARD, need_winner, err) && read_shard(run, err) &&
            sweep_init(&run->sweep, options, err) &&
            products_init(&run->products, options, run->sweep.count, err) &&
-           (!lock || (run->locked = lock_read(lock, err)));
+           (!lock || (run->lock = lock_open(lock, err)));
 }
 
 static bool ends_with_winner(const struct run *run)
@@ -62,103 +67,84 @@ static bool ends_with_winner(const struct run *run)
     return !run->options->value[OPTION_DETACH] && !run->shard;
 }
 
-static cJSON *ask_daemon(struct run *run, const struct options *options,
-                         const struct loaded_job *loaded, struct err *err)
+static cJSON *ask_to_tune(struct run *run, const struct options *options,
+                          const struct loaded_job *loaded, struct err *err)
 {
-    static const struct {
-        enum option option;
-        const char *parameter;
-    } flags[] = {{OPTION_FORCE, "force"}, {OPTION_DETACH, "detach"}, {OPTION_NEAREST, "nearest"}};
     cJSON *params = request_params(options, loaded);
-    for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        if (options->value[flags[i].option])
-            json_set_flag(params, flags[i].parameter, true);
-    }
-    if (run->tunes && !options->value[OPTION_DETACH])
-        json_set_flag(params, "watch", true);
-    if (run->tunes && run->locked)
-        json_set(params, "previous", lock_configs(run->locked, loaded->job));
+    if (options->value[OPTION_FORCE])
+        json_set_flag(params, "force", true);
+    json_set_flag(params, options->value[OPTION_DETACH] ? "detach" : "watch", true);
+    if (run->lock && !loaded->job->workload)
+        json_set(params, "previous", lock_configs(run->lock, loaded->job));
     json_set(params, "shard", json_copy(run->shard));
-    cJSON *answer = session_call(&run->session, run->tunes ? "tune" : "best", params, loaded, err);
+    cJSON *answer = session_call(&run->session, "tune", params, loaded, err);
     cJSON_Delete(params);
     return answer;
 }
 
-static cJSON *look_up(void *context, const struct options *options, const struct loaded_job *loaded,
-                      struct err *err)
+static bool take_winner(struct run *run, const struct loaded_job *loaded, cJSON *answer,
+                        struct err *err)
 {
-    struct run *run = context;
-    const char *const *value = run->options->value; /* with --arch, which `options` may lack */
-    struct lock_query query = {value[OPTION_LOCK], value[OPTION_DEVICE], value[OPTION_ARCH],
-                               value[OPTION_NEAREST] != NULL};
-    if (run->locked)
-        return lock_find(run->locked, &query, loaded, err);
-    cJSON *answer = ask_daemon(run, options, loaded, err);
-    const cJSON *device = json_get(answer, "device");
-    if (!answer || !query.arch || device_has_arch(device, query.arch))
-        return answer;
-    err_set(err, ERR_MISS, "nothing is stored for %s: the device here is %s", query.arch,
-            json_string(device, "arch", "another"));
-    cJSON_Delete(answer);
-    return NULL;
+    if (run->tunes && run->lock)
+        cJSON_AddItemToArray(run->winners, json_copy(answer));
+    return products_add(&run->products, loaded, answer, err);
 }
 
-/* The devices of the lock file, else the daemon's. The caller frees the array. */
-static cJSON *known_devices(struct run *run)
+/* Problems that are written differently may be the same, and are then taken once. */
+static bool take_workload(struct run *run, const struct loaded_job *loaded, const cJSON *answer,
+                          struct err *err)
 {
-    cJSON *devices;
-    if (run->locked) {
-        const cJSON *entry;
-        devices = cJSON_CreateArray();
-        cJSON_ArrayForEach (entry, run->locked)
-            cJSON_AddItemToArray(devices, json_copy(json_get(entry, "device")));
-        return devices;
+    struct parts parts;
+    struct string_list taken = {0};
+    bool ok = parts_init(&parts, loaded, err) && parts_split(&parts, answer, err);
+    for (const struct part *part = parts.items; ok && part < parts.items + parts.count; part++) {
+        char *problem = json_print(json_get(part->answer, "problem"), JSON_CANONICAL);
+        ok = string_list_has(&taken, problem) || take_winner(run, part->loaded, part->answer, err);
+        string_list_add(&taken, problem);
+        free(problem);
     }
-    struct err ignored;
-    cJSON *status = session_call(&run->session, "status", NULL, NULL, &ignored);
-    devices = json_copy(json_get(status, "devices"));
-    cJSON_Delete(status);
-    return devices;
+    string_list_clear(&taken);
+    parts_clear(&parts);
+    return ok;
 }
 
-/* --arch picks among devices. The job may also have been tuned with it, so that is tried next. */
-static cJSON *find_best(struct run *run, const struct options *point, unsigned flags,
-                        struct loaded_job **loaded, struct err *err)
+/* For `best`, --arch first only picks among devices. */
+static struct loaded_job *load(struct run *run, const struct options *point, struct err *err)
 {
     struct options as_written = *point;
-    as_written.value[OPTION_ARCH] = NULL;
-    *loaded = request_load(&as_written, flags, err);
-    if (!*loaded || !products_accept(&run->products, *loaded, err))
+    if (!run->tunes)
+        as_written.value[OPTION_ARCH] = NULL;
+    bool is_first = !run->has_loaded;
+    run->has_loaded = true;
+    struct loaded_job *loaded =
+        request_load(&as_written, REQUEST_SNAPSHOT | (is_first ? REQUEST_WARN : 0), err);
+    if (!loaded)
         return NULL;
-    cJSON *answer = request_find(&as_written, look_up, run, loaded, err);
-    if (!answer && err->code == ERR_MISS && point->value[OPTION_ARCH] &&
-        (*loaded)->job->language->has_device_code) {
-        struct err first = *err;
-        loaded_job_free(*loaded);
-        if (!(*loaded = request_load(point, REQUEST_SNAPSHOT, err)))
-            return NULL;
-        if (!(answer = request_find(point, look_up, run, loaded, err)))
-            *err = first;
-    }
-    if (!answer && err->code == ERR_MISS && point->value[OPTION_FALLBACK]) {
-        cJSON *devices = known_devices(run);
-        answer = fallback_answer(point, *loaded, devices, err);
-        cJSON_Delete(devices);
-    }
-    return answer;
+    const struct workload *workload = loaded->job->workload;
+    if (is_first)
+        products_add_input(&run->products, loaded->workload_path);
+    if ((!workload || !is_first || products_want_table(&run->products, &workload->varied, err)) &&
+        products_accept(&run->products, loaded, err))
+        return loaded;
+    loaded_job_free(loaded);
+    return NULL;
 }
 
 static cJSON *answer_file(struct run *run, const struct options *point, struct err *err)
 {
-    unsigned flags = REQUEST_SNAPSHOT | (run->answers->child ? 0 : REQUEST_WARN);
-    struct loaded_job *loaded = NULL;
-    cJSON *answer = NULL;
-    if (!run->tunes)
-        answer = find_best(run, point, flags, &loaded, err);
-    else if ((loaded = request_load(point, flags, err)) &&
-             products_accept(&run->products, loaded, err))
-        answer = ask_daemon(run, point, loaded, err);
-    if (answer && ends_with_winner(run) && !products_add(&run->products, loaded, answer, err)) {
+    const char *const *value = point->value;
+    struct lookup lookup = {
+        &run->session,
+        run->lock,
+        {value[OPTION_DEVICE], value[OPTION_ARCH], value[OPTION_NEAREST] != NULL}};
+    struct loaded_job *loaded = load(run, point, err);
+    if (!loaded)
+        return NULL;
+    cJSON *answer = run->tunes ? ask_to_tune(run, point, loaded, err)
+                               : lookup_best(&lookup, point, &loaded, err);
+    if (answer && ends_with_winner(run) &&
+        !(loaded->job->workload ? take_workload(run, loaded, answer, err)
+                                : take_winner(run, loaded, answer, err))) {
         cJSON_Delete(answer);
         answer = NULL;
     }
@@ -166,27 +152,85 @@ static cJSON *answer_file(struct run *run, const struct options *point, struct e
     return answer;
 }
 
-static bool answer_all(struct run *run, struct err *err)
+/* Takes `answers`, and gives {"name", member: answers}. */
+static cJSON *gather(cJSON *answers, const char *member)
 {
-    bool by_file = run->tunes || request_names_file(run->options);
+    cJSON *all = cJSON_CreateObject();
+    json_set_string(all, "name", json_string(answers->child, "name", NULL));
+    json_set(all, member, answers);
+    return all;
+}
+
+static bool answer_sweep(struct run *run, const struct options *options, struct err *err)
+{
+    bool by_file = run->tunes || request_names_file(options);
+    cJSON *answers = run->sweep.count > 1 ? cJSON_CreateArray() : run->printed;
+    bool ok = true;
     for (size_t i = 0; i < run->sweep.count; i++) {
-        struct options point = sweep_point(&run->sweep, run->options, i);
+        struct options point = sweep_point(&run->sweep, options, i);
         cJSON *answer = by_file ? answer_file(run, &point, err)
                                 : request_by_name(&run->session, &point, "best", NULL, err);
         if (!answer) {
             sweep_locate_error(&run->sweep, err);
-            return false;
+            ok = false;
+            break;
         }
-        cJSON_AddItemToArray(run->answers, answer);
-        if (!run->options->value[OPTION_JSON]) {
+        cJSON_AddItemToArray(answers, answer);
+        if (!options->value[OPTION_JSON]) {
             struct buf text = {0};
             summary_write(&text, answer);
-            print_result(run->options, NULL, &text);
+            print_result(options, NULL, &text);
             (void)fflush(stdout);
         }
         summary_warn(answer);
     }
-    return true;
+    if (answers != run->printed)
+        cJSON_AddItemToArray(run->printed, gather(answers, "sweep"));
+    return ok;
+}
+
+/*
+ * The lock file's models for this job: the one that the options pick, and then the others. None if
+ * it lacks the job.
+ */
+static bool list_models(struct run *run, struct string_list *models, struct err *err)
+{
+    const char *const *value = run->options->value;
+    struct options point = sweep_point(&run->sweep, run->options, 0);
+    struct loaded_job *loaded = request_load(&point, 0, err);
+    if (!loaded)
+        return false;
+    struct lock_query query = {value[OPTION_DEVICE], value[OPTION_ARCH], false};
+    cJSON *devices = lock_devices(run->lock, loaded->job->name);
+    const cJSON *device;
+    bool picks = devices->child && (query.device || query.arch);
+    const char *first =
+        picks ? lock_choose_device(run->lock, &query, loaded->job->name, err) : NULL;
+    if (first)
+        string_list_add(models, first);
+    cJSON_ArrayForEach (device, devices)
+        if (!string_list_has(models, json_string(device, "name", "")))
+            string_list_add(models, json_string(device, "name", ""));
+    cJSON_Delete(devices);
+    loaded_job_free(loaded);
+    return first || !picks;
+}
+
+static bool answer_all(struct run *run, struct err *err)
+{
+    struct string_list models = {0};
+    bool ok = !run->options->value[OPTION_ALL_DEVICES] || list_models(run, &models, err);
+    if (ok && models.count == 0)
+        return answer_sweep(run, run->options, err);
+    for (size_t i = 0; ok && i < models.count; i++) {
+        struct options options = *run->options;
+        options.value[OPTION_DEVICE] = models.items[i];
+        if (i > 0)
+            options.value[OPTION_ARCH] = NULL;
+        ok = answer_sweep(run, &options, err) || err_prefix(err, "%s", models.items[i]);
+    }
+    string_list_clear(&models);
+    return ok;
 }
 
 static bool write_files(struct run *run, struct err *err)
@@ -197,7 +241,7 @@ static bool write_files(struct run *run, struct err *err)
             print_note("no header is written with --detach or --shard");
         return true;
     }
-    if (lock && run->tunes && !lock_update(lock, run->answers, err))
+    if (lock && run->tunes && !lock_update(lock, run->winners, err))
         return false;
     if (!run->tunes)
         products_add_input(&run->products, lock);
@@ -206,13 +250,11 @@ static bool write_files(struct run *run, struct err *err)
 
 static void print_answers(const struct run *run)
 {
-    if (run->sweep.count == 1) {
-        print_json(run->answers->child);
+    if (!run->options->value[OPTION_ALL_DEVICES]) {
+        print_json(run->printed->child);
         return;
     }
-    cJSON *all = cJSON_CreateObject();
-    json_set_string(all, "name", json_string(run->answers->child, "name", NULL));
-    json_set(all, "sweep", json_copy(run->answers));
+    cJSON *all = gather(json_copy(run->printed), "devices");
     print_json(all);
     cJSON_Delete(all);
 }
@@ -230,7 +272,10 @@ static int report_failure(const struct run *run, const struct err *err)
 
 static int run_command(const struct options *options, bool tunes)
 {
-    struct run run = {.options = options, .tunes = tunes, .answers = cJSON_CreateArray()};
+    struct run run = {.options = options,
+                      .tunes = tunes,
+                      .winners = cJSON_CreateArray(),
+                      .printed = cJSON_CreateArray()};
     struct err err;
     int status = 0;
     session_init(&run.session, options);
@@ -242,8 +287,9 @@ static int run_command(const struct options *options, bool tunes)
     sweep_clear(&run.sweep);
     products_clear(&run.products);
     cJSON_Delete(run.shard);
-    cJSON_Delete(run.locked);
-    cJSON_Delete(run.answers);
+    lock_free(run.lock);
+    cJSON_Delete(run.winners);
+    cJSON_Delete(run.printed);
     return status;
 }
 

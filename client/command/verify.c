@@ -8,9 +8,11 @@
 #include "client/request.h"
 #include "client/summary.h"
 #include "client/sweep.h"
+#include "client/workload/parts.h"
 #include "common/base/mem.h"
 #include "common/job/key.h"
 #include "common/job/problem_files.h"
+#include "common/job/workload.h"
 
 enum {
     DEFAULT_SLOWER_PERCENT = 10
@@ -20,7 +22,7 @@ struct audit {
     const struct options *options;
     struct session session;
     double slower_percent;
-    cJSON *locked; /* the entries of --lock, or NULL */
+    struct lock *lock; /* of --lock, or NULL */
     struct lock_query query;
     struct sweep others; /* the problems of --at; one without constants if there is none */
     cJSON *results;
@@ -79,8 +81,8 @@ static cJSON *ask_best(void *context, const struct options *options,
 static cJSON *find_winner(struct audit *audit, const struct options *point,
                           struct loaded_job **loaded, struct err *err)
 {
-    if (audit->locked)
-        return lock_find(audit->locked, &audit->query, *loaded, err);
+    if (audit->lock)
+        return lock_find(audit->lock, &audit->query, *loaded, err);
     cJSON *answer = request_find(point, ask_best, audit, loaded, err);
     return answer || err->code != ERR_MISS ? answer : find_earlier_winner(audit, *loaded, err);
 }
@@ -197,17 +199,42 @@ static bool verify_at(struct audit *audit, const cJSON *winner, const struct opt
     return ok;
 }
 
-static bool verify_problem(struct audit *audit, const struct options *point, struct err *err)
+/* The part's answer is the winner, or NULL if that is yet to be found. */
+static bool verify_part(struct audit *audit, const struct options *point, struct part *part,
+                        struct err *err)
 {
-    struct loaded_job *loaded = request_load(point, REQUEST_SNAPSHOT, err);
-    cJSON *winner = loaded ? find_winner(audit, point, &loaded, err) : NULL;
-    bool ok = winner != NULL;
+    bool ok = part->answer || (part->answer = find_winner(audit, point, &part->loaded, err));
     for (size_t i = 0; ok && i < audit->others.count; i++) {
         struct options other = sweep_point(&audit->others, point, i);
-        ok = verify_at(audit, winner, point, &other, loaded, err);
+        ok = verify_at(audit, part->answer, point, &other, part->loaded, err);
     }
-    cJSON_Delete(winner);
-    loaded_job_free(loaded);
+    return ok;
+}
+
+/* Without a limit, or in a lock file, the config that serves a problem is simply its winner. */
+static bool verify_workload(struct audit *audit, const struct options *point, struct part *whole,
+                            struct err *err)
+{
+    struct parts parts = {0};
+    bool chooses = !audit->lock && whole->loaded->job->workload->max_configs != UINT64_MAX;
+    bool ok =
+        (!chooses || (whole->answer = request_find(point, ask_best, audit, &whole->loaded, err))) &&
+        parts_init(&parts, whole->loaded, err) &&
+        (!chooses || parts_split(&parts, whole->answer, err));
+    for (size_t i = 0; ok && i < parts.count; i++)
+        ok = verify_part(audit, point, &parts.items[i], err);
+    parts_clear(&parts);
+    return ok;
+}
+
+static bool verify_problem(struct audit *audit, const struct options *point, struct err *err)
+{
+    struct part whole = {request_load(point, REQUEST_SNAPSHOT, err), NULL};
+    bool ok =
+        whole.loaded && (whole.loaded->job->workload ? verify_workload(audit, point, &whole, err)
+                                                     : verify_part(audit, point, &whole, err));
+    cJSON_Delete(whole.answer);
+    loaded_job_free(whole.loaded);
     return ok;
 }
 
@@ -241,7 +268,11 @@ static bool verify_locked_problem(struct audit *audit, const cJSON *answer, stru
 static bool verify_whole_lock(struct audit *audit, struct err *err)
 {
     struct loaded_job *loaded = request_load(audit->options, REQUEST_SNAPSHOT, err);
-    cJSON *answers = loaded ? lock_answers(audit->locked, &audit->query, loaded, err) : NULL;
+    if (loaded && loaded->job->workload) {
+        loaded_job_free(loaded);
+        return verify_problem(audit, audit->options, err);
+    }
+    cJSON *answers = loaded ? lock_answers(audit->lock, &audit->query, loaded, err) : NULL;
     const cJSON *answer;
     bool ok = answers != NULL;
     cJSON_ArrayForEach (answer, answers)
@@ -254,13 +285,14 @@ static bool verify_whole_lock(struct audit *audit, struct err *err)
 static bool verify_all(struct audit *audit, struct err *err)
 {
     const struct options *options = audit->options;
+    const char *lock = options->value[OPTION_LOCK];
     struct options ats = {.sets = options->ats, .set_count = options->at_count};
     if (!sweep_init(&audit->others, &ats, err))
         return err_prefix(err, "--at is written as --set is");
     if (!option_number(options, OPTION_SLOWER, &audit->slower_percent, err) ||
-        (audit->query.path && !(audit->locked = lock_read(audit->query.path, err))))
+        (lock && !(audit->lock = lock_open(lock, err))))
         return false;
-    if (audit->locked && options->set_count == 0)
+    if (audit->lock && options->set_count == 0)
         return verify_whole_lock(audit, err);
     struct sweep sweep;
     bool ok = sweep_init(&sweep, options, err);
@@ -280,7 +312,7 @@ int command_verify(const struct options *options)
     struct audit audit = {
         .options = options,
         .slower_percent = DEFAULT_SLOWER_PERCENT,
-        .query = {value[OPTION_LOCK], value[OPTION_DEVICE], value[OPTION_ARCH], false},
+        .query = {value[OPTION_DEVICE], value[OPTION_ARCH], false},
         .results = json_set(report, "verified", cJSON_CreateArray()),
     };
     struct err err;
@@ -297,7 +329,7 @@ int command_verify(const struct options *options)
         print_json(report);
     session_clear(&audit.session);
     sweep_clear(&audit.others);
-    cJSON_Delete(audit.locked);
+    lock_free(audit.lock);
     cJSON_Delete(report);
     return status;
 }

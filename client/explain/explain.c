@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/explain/explanation.h"
+#include "client/explain/workload.h"
 #include "client/print.h"
 #include "client/repro/sanitize.h"
 #include "client/request.h"
@@ -98,7 +99,9 @@ int command_explain(const struct options *options)
     struct buf text = {0};
     if (ok)
         write_explanation(&text, json);
-    int status = ok ? print_result(options, json, &text) : print_error(options, &err, NULL);
+    else if (results.loaded && results.loaded->job->workload)
+        json = explain_workload(options, results.loaded, &text, &err);
+    int status = json ? print_result(options, json, &text) : print_error(options, &err, NULL);
     cJSON_Delete(json);
     results_clear(&results);
     return status;

@@ -97,6 +97,8 @@ void gatherer_init(struct gatherer *gatherer, struct loaded_job *loaded,
     gatherer->include_dirs = xcalloc(loaded->job->include_dirs.count + 1, sizeof(struct spot));
     add_real_paths(&gatherer->outputs, options->outputs, options->output_count);
     add_real_paths(&gatherer->side_outputs, options->side_outputs, options->side_output_count);
+    /* A folder in `files` leaves this out too, so that adding a problem changes no key. */
+    add_real_paths(&gatherer->side_outputs, (const char *[]){loaded->workload_path}, 1);
 }
 
 static void free_gathered(void *file)

@@ -8,6 +8,7 @@
 #include "client/load/warn.h"
 #include "common/base/mem.h"
 #include "common/job/problem_files.h"
+#include "common/job/workload.h"
 
 /* A file that has the braces in its own name is the one that the job means. */
 static char *literal_file(struct gatherer *gatherer, const char *path)
@@ -46,16 +47,29 @@ static bool gather_for(struct gatherer *gatherer, const struct job *job, const s
     return file != NULL;
 }
 
+static bool gather_with_validations(struct gatherer *gatherer, const struct job *job,
+                                    const struct spot *folder, const char *tail,
+                                    const char *literal, struct err *err)
+{
+    bool ok = gather_for(gatherer, job, folder, tail, literal, err);
+    for (size_t i = 0; ok && i < job->validation_count; i++)
+        ok = gather_for(gatherer, job->validations[i], folder, tail, literal, err) ||
+             err_prefix(err, "for another problem");
+    return ok;
+}
+
 char *gather_problem_files(struct gatherer *gatherer, const char *path, const char *tail,
                            struct err *err)
 {
     const struct job *job = gatherer->job;
     char *head = xstrndup(path, (size_t)(tail - path)), *literal = literal_file(gatherer, path);
     struct spot folder = gather_locate(gatherer, head, true);
-    bool ok = gather_for(gatherer, job, &folder, tail, literal, err);
-    for (size_t i = 0; ok && i < job->validation_count; i++)
-        ok = gather_for(gatherer, job->validations[i], &folder, tail, literal, err) ||
-             err_prefix(err, "for another problem");
+    bool ok = gather_with_validations(gatherer, job, &folder, tail, literal, err);
+    for (size_t i = 1; ok && job->workload && i < job->workload->problem_count; i++) {
+        struct job *other = workload_job(job, i, err);
+        ok = other && gather_with_validations(gatherer, other, &folder, tail, literal, err);
+        job_free(other);
+    }
     char *location = ok ? xstrdup(folder.anchored.location) : NULL;
     spot_clear(&folder);
     free(literal);

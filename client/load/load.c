@@ -7,96 +7,17 @@
 #include <unistd.h>
 
 #include "client/load/gather.h"
+#include "client/load/overrides.h"
+#include "client/load/parts.h"
 #include "client/load/t1.h"
 #include "client/load/warn.h"
 #include "common/base/file.h"
 #include "common/base/mem.h"
-#include "common/base/text.h"
 #include "common/job/config.h"
 
 enum {
-    MAX_JOB_BYTES = 16 << 20,
     READ_BYTES = 1 << 16
 };
-
-static cJSON *text_value(const char *text)
-{
-    char *clean = text_clean(text, strlen(text), MAX_JOB_BYTES);
-    cJSON *value = cJSON_CreateString(clean);
-    free(clean);
-    return value;
-}
-
-/* As JSON where it is that, and otherwise as a string: a word or an expression. */
-static cJSON *typed_value(const char *text)
-{
-    struct err ignored;
-    cJSON *value = json_parse(text, strlen(text), &ignored);
-    return value ? value : text_value(text);
-}
-
-/* A key outside any `section` is text. A section that is no object is left for job_parse. */
-static void override(struct loaded_job *loaded, const char *section, const char *key,
-                     const char *text, const char *flag)
-{
-    if (!text)
-        return;
-    cJSON *object = section ? json_get(loaded->json, section) : loaded->json;
-    if (!object)
-        object = json_set(loaded->json, section, cJSON_CreateObject());
-    if (!cJSON_IsObject(object))
-        return;
-    json_set(object, key, section ? typed_value(text) : text_value(text));
-    char *place = xasprintf("%s%s%s", section ? section : "", section ? "." : "", key);
-    json_set_string(loaded->places, place, flag);
-    free(place);
-}
-
-static bool refuse_constant(const cJSON *problem, const char *name, struct err *err)
-{
-    struct buf known = {0};
-    for (const cJSON *item = cJSON_IsObject(problem) ? problem->child : NULL; item;
-         item = item->next)
-        buf_printf(&known, "%s%s", known.len ? ", " : "", item->string);
-    err_set(err, ERR_INPUT, "--set: the problem has no constant named \"%.100s\"; it has %s", name,
-            known.len ? known.data : "none");
-    buf_clear(&known);
-    return false;
-}
-
-static bool set_constant(struct loaded_job *loaded, const char *setting, struct err *err)
-{
-    const cJSON *problem = json_get(loaded->json, "problem");
-    const char *equals = strchr(setting, '=');
-    if (!equals || !equals[1])
-        return err_set(err, ERR_INPUT, "--set: expected NAME=VALUE, not \"%.100s\"", setting);
-    char *name = xstrndup(setting, (size_t)(equals - setting)), *flag = xasprintf("--set %s", name);
-    bool ok = json_get(problem, name) || refuse_constant(problem, name, err);
-    if (ok)
-        override(loaded, "problem", name, equals + 1, flag);
-    free(flag);
-    free(name);
-    return ok;
-}
-
-static bool apply_overrides(struct loaded_job *loaded, const struct load_options *options,
-                            struct err *err)
-{
-    if (!cJSON_IsObject(loaded->json))
-        return err_set(err, ERR_INPUT, "a job file must hold one JSON object");
-    for (size_t i = 0; i < options->set_count; i++) {
-        if (!set_constant(loaded, options->sets[i], err))
-            return false;
-    }
-    override(loaded, "budget", "candidates", options->candidates, "--candidates");
-    override(loaded, "budget", "seconds", options->seconds, "--seconds");
-    override(loaded, "budget", "patience", options->patience, "--patience");
-    override(loaded, "search", "strategy", options->strategy, "--strategy");
-    override(loaded, "search", "seed", options->seed, "--seed");
-    override(loaded, NULL, "arch", options->arch, "--arch");
-    json_set(loaded->json, "validate", json_copy(options->validate));
-    return true;
-}
 
 static bool has_output(const struct job *job)
 {
@@ -149,6 +70,7 @@ static bool parse_job(struct loaded_job *loaded, const struct load_options *opti
         return loaded->job != NULL;
     if (runs)
         warn_of_count_only(loaded, err);
+    loaded->is_space_only = true;
     loaded->job = job_parse_space(json, options->device, err);
     return loaded->job != NULL;
 }
@@ -176,18 +98,18 @@ static bool prepare(struct loaded_job *loaded, const struct load_options *option
 {
     loaded->is_t1 = t1_recognise(loaded->json);
     if ((loaded->is_t1 && !convert_t1(loaded, options, err)) ||
-        !apply_overrides(loaded, options, err) || !parse_job(loaded, options, err))
+        !overrides_apply(loaded, options, err) || !parse_job(loaded, options, err))
         return false;
     if (!options->snapshot)
         return true;
     warn_of_doubts(loaded);
     if (!snapshot_take(loaded, options, err))
         return false;
-    if (json_equal(loaded->json, loaded->job->json))
-        return true;
-    job_free(loaded->job);
-    loaded->job = job_parse(loaded->json, options->device, err);
-    return loaded->job != NULL;
+    if (!json_equal(loaded->json, loaded->job->json)) {
+        job_free(loaded->job);
+        loaded->job = job_parse(loaded->json, options->device, err);
+    }
+    return loaded->job && parts_mark_files(loaded, err);
 }
 
 /* A sweep loads its job many times, so a stream is replaced by a file of what it held. */
@@ -195,13 +117,13 @@ static bool read_standard_input(struct buf *text, struct err *err)
 {
     struct stat status;
     if (fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode))
-        return file_read_fd(STDIN_FILENO, MAX_JOB_BYTES, text, err) || err_prefix(err, "-");
+        return file_read_fd(STDIN_FILENO, LOAD_MAX_BYTES, text, err) || err_prefix(err, "-");
     ssize_t got;
     while ((got = TEMP_FAILURE_RETRY(
                 read(STDIN_FILENO, buf_reserve(text, READ_BYTES), READ_BYTES))) > 0) {
         buf_commit(text, (size_t)got);
-        if (text->len > MAX_JOB_BYTES)
-            return err_set(err, ERR_INPUT, "-: larger than the limit of %d bytes", MAX_JOB_BYTES);
+        if (text->len > LOAD_MAX_BYTES)
+            return err_set(err, ERR_INPUT, "-: larger than the limit of %d bytes", LOAD_MAX_BYTES);
     }
     if (got < 0)
         return err_errno(err, ERR_INPUT, "-: cannot read standard input");
@@ -222,7 +144,7 @@ static bool read_file(struct loaded_job *loaded, struct err *err)
 {
     if (load_is_standard_input(loaded->path)
             ? !read_standard_input(&loaded->text, err)
-            : !file_read(loaded->path, MAX_JOB_BYTES, &loaded->text, err))
+            : !file_read(loaded->path, LOAD_MAX_BYTES, &loaded->text, err))
         return false;
     loaded->json = json_parse_file_text(buf_text(&loaded->text), loaded->text.len, err);
     if (loaded->json)
@@ -260,6 +182,7 @@ void loaded_job_free(struct loaded_job *loaded)
     cJSON_Delete(loaded->json);
     cJSON_Delete(loaded->places);
     buf_clear(&loaded->text);
+    free(loaded->workload_path);
     free(loaded->path);
     free(loaded);
 }

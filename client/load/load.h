@@ -5,11 +5,18 @@
 #include "common/base/hash.h"
 #include "common/job/job.h"
 
+enum {
+    LOAD_MAX_BYTES = 16 << 20 /* of a job file, and of a workload's */
+};
+
 /* Zero-initialise it. All is borrowed for the call; NULL keeps what the file says. */
 struct load_options {
     const char *const *sets; /* each "NAME=VALUE", for a constant that `problem` has */
     size_t set_count;
-    const char *candidates, *seconds, *patience, *strategy, *seed, *arch; /* as they were typed */
+    const cJSON *sweep;   /* a list of changes to the problem, which becomes the workload */
+    const cJSON *problem; /* in place of the job's own, its workload, the sets and the sweep */
+    /* As they were typed. */
+    const char *candidates, *seconds, *patience, *strategy, *seed, *arch, *max_configs;
     const struct device *device; /* NULL for the nominal one */
     bool snapshot;               /* also read the source and all that it needs */
     const cJSON *validate;       /* in place of the job's own */
@@ -28,6 +35,7 @@ struct snapshot_file {
     char *path; /* absolute, for depfiles; NULL for an output, which is held as empty */
     struct digest digest;
     size_t size;
+    bool follows_problem; /* only some problems of the workload need it */
 };
 
 struct snapshot {
@@ -46,6 +54,8 @@ struct loaded_job {
     char *path;      /* of the job file, as given */
     struct buf text; /* its bytes */
     bool is_t1;
+    bool is_space_only;  /* the job can be counted, but not run */
+    char *workload_path; /* the file that `workload` named, or NULL; `json` has its entries */
     /*
      * Our own format with the overrides merged in. With a snapshot, its paths are snapshot names,
      * so only then is it fit to send or to make a key from.
@@ -66,6 +76,10 @@ struct loaded_job {
 struct loaded_job *load_job(const char *path, const struct load_options *options, struct err *err);
 /* True for "-", which load_job takes as a file in the current folder that holds standard input. */
 bool load_is_standard_input(const char *path);
+/* A problem of the job's workload as the job that it would be alone. No file is read again. */
+struct loaded_job *load_problem(const struct loaded_job *loaded, size_t problem, struct err *err);
+/* The job with `entries`, which it takes, in place of its workload. They must be some of those. */
+struct loaded_job *load_entries(const struct loaded_job *loaded, cJSON *entries, struct err *err);
 void loaded_job_free(struct loaded_job *loaded);
 /*
  * Turns an error that begins with a place in the job ("arguments[1].count: ..."), whether from the

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "client/lock/lock.h"
+#include "client/lock/order.h"
 #include "client/output/write.h"
 #include "common/base/file.h"
 #include "common/base/mem.h"
@@ -63,41 +64,11 @@ cJSON *lock_parse(const char *text, size_t len, struct err *err)
     return entries;
 }
 
-/* An entry with the text that identifies it, and its place before sorting. */
-struct keyed {
-    const cJSON *entry;
-    char *key;
-    size_t place;
-};
-
-static int compare_keyed(const void *left, const void *right)
-{
-    const struct keyed *a = left, *b = right;
-    int order = strverscmp(a->key, b->key); /* so that 512 comes before 1024 */
-    return order ? order : (a->place > b->place) - (a->place < b->place);
-}
-
-static struct keyed *sort_entries(const cJSON *entries, size_t *count)
-{
-    struct keyed *sorted = xcalloc((size_t)cJSON_GetArraySize(entries) + 1, sizeof *sorted);
-    const cJSON *entry;
-    *count = 0;
-    cJSON_ArrayForEach (entry, entries) {
-        struct buf key = {0};
-        json_write(&key, json_get(entry, "name"), JSON_CANONICAL);
-        json_write(&key, json_get(json_get(entry, "device"), "name"), JSON_CANONICAL);
-        json_write(&key, json_get(entry, "problem"), JSON_CANONICAL);
-        sorted[*count] = (struct keyed){entry, buf_take(&key), *count};
-        ++*count;
-    }
-    qsort(sorted, *count, sizeof *sorted, compare_keyed);
-    return sorted;
-}
-
 static void write_entry(struct buf *out, const cJSON *entry)
 {
-    static const char *const members[] = {"name",     "problem", "config", "time_ms",
-                                          "job_hash", "method",  "device"};
+    static const char *const members[] = {"name",     "problem",     "config",
+                                          "time_ms",  "best_config", "best_time_ms",
+                                          "job_hash", "method",      "device"};
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         if (!json_get(entry, members[i]))
             continue;
@@ -111,14 +82,15 @@ static bool has_same_winner(const cJSON *a, const cJSON *b)
 {
     return json_equal(json_get(a, "job_hash"), json_get(b, "job_hash")) &&
            json_integer(a, "method", 1) == json_integer(b, "method", 1) &&
-           json_equal(json_get(a, "config"), json_get(b, "config"));
+           json_equal(json_get(a, "config"), json_get(b, "config")) &&
+           json_equal(json_get(a, "best_config"), json_get(b, "best_config"));
 }
 
 /* Of entries for one job, problem and device, the last counts, unless it says nothing new. */
 void lock_write(struct buf *out, const cJSON *entries)
 {
     size_t count, written = 0;
-    struct keyed *sorted = sort_entries(entries, &count);
+    struct keyed *sorted = lock_sort(entries, &count);
     const cJSON *kept = NULL;
     buf_printf(out, "{\n  \"format\": \"%s\",\n  \"version\": %d,\n  \"entries\": [",
                LOAD_LOCK_FORMAT, LOCK_VERSION);
@@ -154,6 +126,13 @@ cJSON *lock_read(const char *path, struct err *err)
     return entries;
 }
 
+static void set_time(cJSON *entry, const char *key, const cJSON *from)
+{
+    char *rounded = xasprintf("%.4g", json_number(from, key, -1));
+    json_set_number(entry, key, strtod(rounded, NULL));
+    free(rounded);
+}
+
 static cJSON *entry_from_answer(const cJSON *answer)
 {
     static const char *const of_one_card[] = {"uuid", "pci", "exclusive", "mps"};
@@ -164,9 +143,12 @@ static cJSON *entry_from_answer(const cJSON *answer)
     json_set_string(entry, "job_hash", json_string(answer, "job_hash", NULL));
     json_set(entry, "method", json_copy(json_get(answer, "method")));
     json_set(entry, "config", json_copy(json_get(best, "config")));
-    char *rounded = xasprintf("%.4g", json_number(best, "time_ms", -1));
-    json_set_number(entry, "time_ms", strtod(rounded, NULL));
-    free(rounded);
+    set_time(entry, "time_ms", best);
+    const cJSON *own = json_get(answer, "best_config");
+    if (own && !json_equal(own, json_get(best, "config"))) {
+        json_set(entry, "best_config", json_copy(own));
+        set_time(entry, "best_time_ms", answer);
+    }
     cJSON *device = json_set(entry, "device", json_copy(json_get(answer, "device")));
     for (size_t i = 0; i < COUNT_OF(of_one_card); i++)
         cJSON_DeleteItemFromObjectCaseSensitive(device, of_one_card[i]);

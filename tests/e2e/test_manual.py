@@ -17,6 +17,7 @@ from support.stand_in_driver import StandIn, needs_stand_in
 from support.toolkit import needs_toolkit
 from support.trials import Trials
 from support.worker_link import Workplace
+from support.workloads import write_tiles
 
 DIAGRAMS = {
     "architecture.md#architecture",
@@ -259,6 +260,21 @@ def test_shards_are_merged_by_hand(make_daemon, tmp_path, script):
         shell(daemon.cli, line)
     answer = one.cli.json("best", "scale.json")
     assert (scenes.winner(answer), answer["tried"]) == (0, 6)
+
+
+@examples(
+    keys="workloads.md#workloads",
+    summary="workloads.md#the-answer",
+    csv="workloads.md#in-a-file",
+    lines="workloads.md#in-a-file:2",
+)
+def test_a_workload_is_answered_as_shown(daemon, tmp_path, keys, summary, csv, lines):
+    path = write_tiles(tmp_path, **json.loads(f"{{{keys}}}"))
+    assert summary in daemon.cli.run("tune", path).stdout
+    write_tiles(tmp_path, workload="shapes", max_configs=2)
+    for text in (csv, lines):
+        (tmp_path / "shapes").write_text(text)
+        assert summary in daemon.cli.run("best", path).stdout
 
 
 @examples(job="programs.md#programs-as-candidates", program="programs.md#programs-as-candidates:2")

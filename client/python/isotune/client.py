@@ -63,7 +63,13 @@ class Client:
         `candidates=50` and the like.
         """
         job = dict(job)
+        if isinstance(job.get("workload"), (str, os.PathLike)):
+            raise BadJobError("workload: give the list itself; only isotune.tune reads a file")
+        if (limit := params.pop("max_configs", None)) is not None:
+            job["max_configs"] = limit
         if problem := params.pop("problem", None):
+            if any(problem.keys() & entry["problem"].keys() for entry in job.get("workload", [])):
+                job = {key: job[key] for key in job if key not in ("workload", "max_configs")}
             if unknown := problem.keys() - job.get("problem", {}).keys():
                 raise BadJobError(f"problem: the job has no constant {min(unknown)}")
             job["problem"] = {**job["problem"], **problem}
