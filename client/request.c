@@ -195,10 +195,10 @@ static cJSON *call(struct session *session, const char *method, cJSON *params, c
 
 static bool check_no_file_needed(const struct options *options, struct err *err)
 {
-    static const enum option need_file[] = {OPTION_ARCH,         OPTION_ISOLATION,  OPTION_HEADER,
-                                            OPTION_CUBIN,        OPTION_DEPFILE,    OPTION_STAMP,
-                                            OPTION_LOCK,         OPTION_NEAREST,    OPTION_FALLBACK,
-                                            OPTION_OPTIONS_FILE, OPTION_MAX_CONFIGS};
+    static const enum option need_file[] = {
+        OPTION_ARCH,        OPTION_ISOLATION, OPTION_HEADER,  OPTION_CUBIN,    OPTION_DEPFILE,
+        OPTION_STAMP,       OPTION_LOCK,      OPTION_NEAREST, OPTION_FALLBACK, OPTION_OPTIONS_FILE,
+        OPTION_MAX_CONFIGS, OPTION_TABLE,     OPTION_MODULE};
     for (size_t i = 0; i < COUNT_OF(need_file); i++) {
         if (options->value[need_file[i]])
             return err_set(err, ERR_INPUT, "%s needs a job file, and there is none called %s",

@@ -62,23 +62,18 @@ static bool could_be_thousands(const char *digits, char mark)
            strspn(digits + whole + 1, DIGITS) == 3 && !digits[whole + 4];
 }
 
-/* NULL if it is none. A whole number is an integer if `is_count`, as with the 16.0 of pandas. */
-static cJSON *plain_number(const char *text, bool is_count)
+/* NULL if it is none. */
+static cJSON *plain_number(const char *text)
 {
     char *plain = xstrdup(text + (*text == '+')), *comma = strchr(plain, ','), *end;
     if (comma)
         *comma = '.';
     cJSON *number = json_parse_number(plain);
     double value = strtod(plain, &end);
-    bool is_real = !json_is_integer(number) && end > plain && !*end && isfinite(value) &&
-                   !plain[strspn(plain, DIGITS "+-.eE")];
+    if (!number && end > plain && !*end && isfinite(value) && !plain[strspn(plain, DIGITS "+-.eE")])
+        number = json_new_number(value);
     free(plain);
-    if (!is_real)
-        return number;
-    cJSON_Delete(number);
-    return is_count && fabs(value) < 0x1p53 && value == floor(value)
-               ? json_new_integer((int64_t)value)
-               : json_new_number(value);
+    return number;
 }
 
 static cJSON *refuse(const char *name, const char *text, const char *why, struct err *err)
@@ -100,7 +95,7 @@ static cJSON *read_value(const char *name, const char *text, const cJSON *usual,
     if (*digits == '0' && digits[1] && !digits[strspn(digits, DIGITS)])
         return refuse(name, text, "begins with 0; was a number such as 1,024 split at its comma?",
                       err);
-    cJSON *value = decimal_comma || !strchr(text, ',') ? plain_number(text, is_count) : NULL;
+    cJSON *value = decimal_comma || !strchr(text, ',') ? plain_number(text) : NULL;
     if (value)
         return value;
     if (strspn(digits, DIGITS) && !digits[strspn(digits, DIGITS GROUP_MARKS)])

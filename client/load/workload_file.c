@@ -1,6 +1,7 @@
 #include "client/load/workload_file.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,6 +32,18 @@ static cJSON *detach_weight(cJSON *row, const cJSON *own)
     return NULL;
 }
 
+/* Spreadsheets and pandas write 16 as 16.0, which would be another problem. */
+static void restore_integers(cJSON *problem, const cJSON *own)
+{
+    for (cJSON *constant = problem->child, *next; constant; constant = next) {
+        double value = constant->valuedouble;
+        next = constant->next;
+        if (cJSON_IsNumber(constant) && json_is_integer(json_get(own, constant->string)) &&
+            fabs(value) < 0x1p53 && value == floor(value))
+            json_set_integer(problem, constant->string, (int64_t)value);
+    }
+}
+
 /* Takes `row`: an entry, or its constants with the weight among them. NULL is an earlier error. */
 static bool add_row(struct listing *listing, cJSON *row, struct err *err)
 {
@@ -43,7 +56,12 @@ static bool add_row(struct listing *listing, cJSON *row, struct err *err)
     cJSON_AddItemToArray(listing->entries, entry);
     if (!cJSON_IsObject(row))
         return err_set(err, ERR_INPUT, "expected an object such as {\"M\": 16, \"weight\": 3}");
-    json_set(entry, "weight", detach_weight(row, is_entry ? NULL : listing->own));
+    const cJSON *weight =
+        json_set(entry, "weight", detach_weight(row, is_entry ? NULL : listing->own));
+    if (cJSON_IsString(weight))
+        return err_set(err, ERR_INPUT, "the weight \"%.100s\" is not a number",
+                       weight->valuestring);
+    restore_integers(json_get(entry, "problem"), listing->own);
     json_set_integer(entry, "line", (int64_t)listing->line);
     return ++listing->count <= WORKLOAD_MAX_ENTRIES ||
            err_set(err, ERR_INPUT, "more than %d entries; give repeats as one, with a weight",

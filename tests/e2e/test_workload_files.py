@@ -26,6 +26,7 @@ def read(cli, *words):
         b'# from a trace\n\n"M", "K", count,\n"1", , 5,\n+1024, 16.0, .5,\n\n',
         b",M,K,weight\n0,1.0,8,5\n1,1.024e3,16,0.5\n",
         LINES.encode(),
+        LINES.replace("1024", "1024.0").encode(),
         ("// shapes\n" + LINES.replace("\n", ",\r\n\r\n")).encode("utf-16"),
     ],
 )
@@ -44,6 +45,7 @@ def test_a_file_reads_the_same_however_it_was_saved(cli, tmp_path, content):
         ("M\n1,024\n", "shapes:2: this row has 2 columns, but the header has 1"),
         ("M\n1 048 576\n", 'shapes:2: M: "1 048 576" is no plain number'),
         ("M,weight\n1,2\nTotal,2\n", 'shapes:3: M: "Total" is not a number'),
+        ("M,count\n1,n/a\n", 'shapes:2: the weight "n/a" is not a number'),
         ("1,8\n4,8\n", 'shapes:1: "1" is no name of a constant'),
         ("M,M\n1,8\n", "shapes:1: the header has M twice"),
         ("M,weight\n\n1,-1\n", "shapes:3: weight: must be at least 0"),
