@@ -6,3 +6,5 @@ $(BUILD)/obj/client/report/html.o: $(wildcard client/report/page/*)
 $(BUILD)/obj/worker/cuda/support.o: common/job/element.h common/policy/comparison.h \
 	worker/run/task.h worker/cuda/support.cu
 $(BUILD)/obj/common/glue/glue.o: $(wildcard common/glue/*.cuh)
+$(BUILD)/obj/client/output/header_functions.o: client/output/runtime/numbers.h
+$(BUILD)/obj/client/output/table.o: client/output/runtime/module.py

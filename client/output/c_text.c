@@ -9,6 +9,7 @@
 /* Of C and C++, with a blank on either side of each. */
 static const char keywords[] =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl"
+    " char8_t char16_t char32_t co_await co_return co_yield"
     " concept const const_cast consteval constexpr constinit continue decltype default delete do"
     " double dynamic_cast else enum explicit export extern false float for friend goto if inline"
     " int linux long mutable namespace new noexcept not not_eq nullptr operator or or_eq private"

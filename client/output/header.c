@@ -7,6 +7,7 @@
 
 #include "client/load/load.h"
 #include "client/output/c_text.h"
+#include "client/output/header_table.h"
 #include "common/base/mem.h"
 #include "common/base/text.h"
 #include "common/source/token.h"
@@ -95,21 +96,27 @@ struct step {
     bool has_switch;
 };
 
+static void define_source_bytes(struct writer *writer, const char *prefix, const char *own,
+                                const struct winner *winner, const struct launch *launch)
+{
+    start_macro(writer, own, "SHARED_BYTES");
+    buf_puts(writer->out, "(");
+    write_expression(writer, prefix, &winner->config, launch->shared_source);
+    buf_puts(writer->out, ")\n");
+}
+
 static void define_shared_bytes(struct writer *writer, const char *prefix, const char *own,
                                 const struct winner *winner, const struct plan_launch *launch)
 {
-    if (!launch || !launch->launch->shared_source || winner->kernels) {
-        define_integer(writer, own, "SHARED_BYTES",
-                       launch ? plan_shared_bytes(winner->plan,
-                                                  (size_t)(launch - winner->plan->launches),
-                                                  winner->kernels)
-                              : 0);
+    if (launch && launch->launch->shared_source && !winner->kernels) {
+        define_source_bytes(writer, prefix, own, winner, launch->launch);
         return;
     }
-    start_macro(writer, own, "SHARED_BYTES");
-    buf_puts(writer->out, "(");
-    write_expression(writer, prefix, &winner->config, launch->launch->shared_source);
-    buf_puts(writer->out, ")\n");
+    define_integer(writer, own, "SHARED_BYTES",
+                   launch
+                       ? plan_shared_bytes(winner->plan, (size_t)(launch - winner->plan->launches),
+                                           winner->kernels)
+                       : 0);
 }
 
 /* A step that is left out still has its macros, so that the same host code compiles. */
@@ -150,6 +157,14 @@ static void define_options(struct writer *writer, const char *prefix,
     buf_clear(&joined);
 }
 
+/* How the macros of launch `index` begin; one past the last is the layout step. */
+static char *step_name(const struct job *job, size_t index)
+{
+    if (index == job->launch_count)
+        return xstrdup("LAYOUT");
+    return job->launch_count > 1 ? xasprintf("LAUNCH%zu", index) : xstrdup("LAUNCH");
+}
+
 static void define_winner(struct writer *writer, const char *prefix, const struct winner *winner)
 {
     const struct job *job = winner->job;
@@ -165,7 +180,7 @@ static void define_winner(struct writer *writer, const char *prefix, const struc
         define_step(writer, prefix, "LAYOUT", winner,
                     (struct step){&job->layout, winner->layout, true});
     for (size_t i = 0; i < job->launch_count; i++) {
-        char *name = several ? xasprintf("LAUNCH%zu", i) : xstrdup("LAUNCH");
+        char *name = step_name(job, i);
         define_step(writer, prefix, name, winner,
                     (struct step){&job->launches[i], winner->launches[i], several});
         free(name);
@@ -187,20 +202,57 @@ static char *make_stem(const char *name, int (*change_case)(int))
     return buf_take(&stem);
 }
 
-static void define_sweep(struct writer *writer, const char *stem, const struct winner *winners,
-                         size_t count)
+/* What an instantiation needs, whatever the problem. */
+static void define_config(struct writer *writer, const char *prefix, const struct winner *winner)
 {
-    buf_printf(writer->out, "\n#define %s_COUNT %zu\n#define %s_FOR_EACH(X)", stem, count, stem);
+    const struct job *job = winner->job;
+    writer->names = cJSON_CreateObject();
+    buf_puts(writer->out, "\n");
+    define_group(writer, prefix, &winner->config);
+    if (winner->has_options)
+        define_options(writer, prefix, &winner->options);
+    for (size_t i = 0; i <= job->launch_count; i++) {
+        const struct launch *launch = i < job->launch_count ? &job->launches[i] : &job->layout;
+        char *name = step_name(job, i), *own = xasprintf("%s%s_", prefix, name);
+        if (launch->shared_source)
+            define_source_bytes(writer, prefix, own, winner, launch);
+        free(own);
+        free(name);
+    }
+    cJSON_Delete(writer->names);
+}
+
+static void define_list(struct writer *writer, const char *stem, const char *what, size_t count)
+{
+    buf_printf(writer->out, "\n#define %s%s_COUNT %zu\n#define %s_FOR_EACH%s(X)", stem, what, count,
+               stem, what);
     for (size_t i = 0; i < count; i++)
         buf_printf(writer->out, "%sX(%zu)", i % 8 ? " " : " \\\n    ", i);
     buf_puts(writer->out, "\n");
-    for (size_t i = 0; i < count; i++) {
+}
+
+static void define_sweep(struct writer *writer, const char *stem, const struct dispatch *dispatch)
+{
+    define_list(writer, stem, "", dispatch->models->count);
+    for (size_t i = 0; i < dispatch->models->count; i++) {
         char *prefix = xasprintf("%s_%zu_", stem, i);
-        define_winner(writer, prefix, &winners[i]);
+        define_winner(writer, prefix, dispatch->models->entries[i].winner);
+        free(prefix);
+    }
+    define_list(writer, stem, "_CONFIG", dispatch->config_count);
+    for (size_t i = 0; i < dispatch->config_count; i++) {
+        char *prefix = xasprintf("%s_CONFIG_%zu_", stem, i);
+        define_config(writer, prefix, dispatch->configs[i]);
         free(prefix);
     }
     char *lower = make_stem(stem, tolower);
-    header_write_table(writer->out, winners, count, lower);
+    struct header_table table = {writer->out, lower, dispatch};
+    buf_printf(writer->out,
+               "\n#define %s_MODEL_COUNT %zu\n\n#ifndef __CUDACC_RTC__\n#include <string.h>\n\n",
+               stem, dispatch->model_count);
+    header_write_table(&table);
+    header_write_functions(&table);
+    buf_puts(writer->out, "#endif\n");
     free(lower);
 }
 
@@ -220,19 +272,19 @@ bool header_check_prefix(const char *prefix, struct err *err)
            err_set(err, ERR_INPUT, "--prefix needs letters, digits and '_', not '%s'", prefix);
 }
 
-bool header_write(struct buf *out, const struct winner *winners, size_t count, const char *prefix,
-                  struct err *err)
+bool header_write(struct buf *out, const struct winner *winner, const struct dispatch *dispatch,
+                  const char *prefix, struct err *err)
 {
     struct writer writer = {.out = out};
     char *stem =
-        prefix && *prefix ? make_stem(prefix, NULL) : make_stem(winners->job->name, toupper);
+        prefix && *prefix ? make_stem(prefix, NULL) : make_stem(winner->job->name, toupper);
     char *own_prefix = xasprintf("%s_", stem);
     writer.own_prefix = own_prefix;
-    write_start(out, winners->job->name, prefix);
-    if (count > 1)
-        define_sweep(&writer, stem, winners, count);
+    write_start(out, winner->job->name, prefix);
+    if (dispatch)
+        define_sweep(&writer, stem, dispatch);
     else
-        define_winner(&writer, prefix && !*prefix ? "" : own_prefix, winners);
+        define_winner(&writer, prefix && !*prefix ? "" : own_prefix, winner);
     buf_puts(out, "\n#endif\n");
     bool distinct = !writer.clash;
     if (!distinct)

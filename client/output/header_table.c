@@ -1,105 +1,75 @@
-/* The table of a sweep's header, and the functions that pick an entry by size. */
+#include "client/output/header_table.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "client/output/c_text.h"
-#include "client/output/header.h"
-#include "common/base/mem.h"
 
-/* A column has the widest type that any of its values needs. */
-enum column_type {
-    COLUMN_INTEGER,
-    COLUMN_UNSIGNED,
-    COLUMN_REAL,
-    COLUMN_TEXT
-};
-
-static const char *const type_names[] = {"long long ", "unsigned long long ", "double ",
-                                         "const char *"};
-
-struct column {
-    char *member;
-    enum column_type type;
-    bool swept;
-};
-
-enum part {
-    PART_PROBLEM,
-    PART_CONFIG,
-    PART_COUNT
-};
-
-struct table {
-    struct buf *out;
-    const char *stem;
-    const struct winner *winners;
-    size_t count, launch_count;
-    bool has_layout, has_attributes;
-    bool lacks_shared_bytes; /* only C++ that sees the source could compute them */
-    struct column *columns[PART_COUNT];
-    size_t column_count[PART_COUNT];
-};
-
-static const struct value_group *part_of(const struct winner *winner, enum part part)
+const char *header_type_name(enum column_type type)
 {
-    return part == PART_PROBLEM ? &winner->problem : &winner->config;
+    static const char *const names[] = {"long long ", "unsigned long long ", "double ",
+                                        "const char *"};
+    return names[type];
 }
 
-static enum column_type type_of(const struct value *value)
+/* C has no empty struct, so one without columns is left out wherever it would stand. */
+static void write_struct(const struct header_table *table, const char *name,
+                         const struct columns *columns)
 {
-    if (value->kind == VALUE_INT || value->kind == VALUE_BOOL)
-        return value->integer > INT64_MAX ? COLUMN_UNSIGNED : COLUMN_INTEGER;
-    return value->kind == VALUE_FLOAT ? COLUMN_REAL : COLUMN_TEXT;
-}
-
-/* A constant that only follows a swept one varies too, but is written the same in every job. */
-static bool is_set_apart(const struct winner *a, const struct winner *b, const char *constant)
-{
-    return !json_equal(json_get(json_get(a->job->json, "problem"), constant),
-                       json_get(json_get(b->job->json, "problem"), constant));
-}
-
-static void find_columns(struct table *table, enum part part)
-{
-    const struct value_group *first = part_of(table->winners, part);
-    table->column_count[part] = first->count;
-    table->columns[part] = xcalloc(first->count + 1, sizeof(struct column));
-    for (size_t k = 0; k < first->count; k++) {
-        struct column *column = &table->columns[part][k];
-        struct buf member = {0};
-        c_write_member(&member, first->items[k].name);
-        column->member = buf_take(&member);
-        for (size_t i = 0; i < table->count; i++) {
-            const struct value *value = &part_of(&table->winners[i], part)->items[k].value;
-            if (type_of(value) > column->type)
-                column->type = type_of(value);
-            column->swept |= part == PART_PROBLEM && !value_same(value, &first->items[k].value) &&
-                             is_set_apart(table->winners, &table->winners[i], first->items[k].name);
-        }
-    }
-}
-
-static void write_struct(const struct table *table)
-{
-    buf_printf(table->out, "struct %s_entry {\n    int index;\n", table->stem);
-    for (enum part part = 0; part < PART_COUNT; part++) {
-        if (table->column_count[part] == 0)
-            continue;
-        buf_puts(table->out, "    struct {\n");
-        for (size_t k = 0; k < table->column_count[part]; k++)
-            buf_printf(table->out, "        %s%s;\n", type_names[table->columns[part][k].type],
-                       table->columns[part][k].member);
-        buf_printf(table->out, "    } %s;\n", part == PART_PROBLEM ? "problem" : "config");
-    }
-    if (table->launch_count > 0)
-        buf_printf(table->out,
-                   "    struct {\n        int enabled;\n"
-                   "        unsigned grid[3], block[3], cluster[3]%s;\n%s"
-                   "    } launch[%zu]%s;\n",
-                   table->lacks_shared_bytes ? "" : ", shared_bytes",
-                   table->has_attributes ? "        int cooperative, programmatic;\n" : "",
-                   table->launch_count, table->has_layout ? ", layout" : "");
+    if (columns->count == 0)
+        return;
+    buf_printf(table->out, "struct %s_%s {\n", table->stem, name);
+    for (size_t k = 0; k < columns->count; k++)
+        buf_printf(table->out, "    %s%s;\n", header_type_name(columns->items[k].type),
+                   columns->items[k].member);
     buf_puts(table->out, "};\n\n");
+}
+
+static void write_launch_struct(const struct header_table *table)
+{
+    const struct dispatch *dispatch = table->dispatch;
+    if (dispatch->launch_count == 0)
+        return;
+    buf_printf(table->out, "struct %s_entry_launch {\n", table->stem);
+    for (size_t k = 0; k < dispatch->field_count; k++)
+        buf_printf(table->out, "    %s %s%s;\n", dispatch->fields[k].is_flag ? "int" : "unsigned",
+                   dispatch->fields[k].name, dispatch->fields[k].count > 1 ? "[3]" : "");
+    buf_puts(table->out, "};\n\n");
+}
+
+static void write_plan_members(const struct header_table *table)
+{
+    const struct dispatch *dispatch = table->dispatch;
+    if (dispatch->launch_count)
+        buf_printf(table->out, "    struct %s_entry_launch launch[%zu]%s;\n", table->stem,
+                   dispatch->launch_count, dispatch->has_layout ? ", layout" : "");
+    if (dispatch->scratch.count)
+        buf_printf(table->out, "    struct %s_entry_scratch scratch_bytes;\n", table->stem);
+    buf_puts(table->out, "    int config_index;\n");
+}
+
+/* The structs of members have long names, since a program may well have a NAME_config of its own.
+ */
+static void write_structs(const struct header_table *table)
+{
+    const struct dispatch *dispatch = table->dispatch;
+    const char *stem = table->stem;
+    write_struct(table, "entry_problem", &dispatch->problem);
+    write_struct(table, "entry_config", &dispatch->config);
+    write_struct(table, "entry_scratch", &dispatch->scratch);
+    write_launch_struct(table);
+    buf_printf(table->out, "struct %s_entry {\n    int index;\n", stem);
+    if (dispatch->problem.count)
+        buf_printf(table->out, "    struct %s_entry_problem problem;\n", stem);
+    if (dispatch->config.count)
+        buf_printf(table->out, "    struct %s_entry_config config;\n", stem);
+    write_plan_members(table);
+    buf_printf(table->out, "    int rules;\n};\n\nstruct %s_entry_plan {\n", stem);
+    write_plan_members(table);
+    buf_printf(table->out,
+               "};\n\nstruct %s_gpu_model {\n    const char *name;\n"
+               "    int compute_capability, count;\n    const struct %s_entry *entries;\n};\n\n",
+               stem, stem);
 }
 
 static void write_cell(struct buf *out, enum column_type type, const struct value *value)
@@ -109,149 +79,125 @@ static void write_cell(struct buf *out, enum column_type type, const struct valu
         return;
     }
     /* C++ refuses a narrowing initializer without a cast. */
-    if (type != type_of(value))
+    if (type != column_type_of(value))
         buf_puts(out, type == COLUMN_REAL ? "(double)" : "(unsigned long long)");
     plan_write_macro_value(out, value);
 }
 
-static void write_launch(const struct table *table, const struct plan_launch *launch)
+static void write_cells(struct buf *out, const struct columns *columns,
+                        const struct value_group *group)
 {
-    static const struct plan_launch left_out;
-    struct buf *out = table->out;
-    buf_printf(out, "{%d", launch != NULL);
-    if (!launch)
-        launch = &left_out;
-    const int64_t *const sizes[] = {launch->grid, launch->block, launch->cluster};
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        buf_printf(out, ", {%" PRId64 ", %" PRId64 ", %" PRId64 "}", sizes[i][0], sizes[i][1],
-                   sizes[i][2]);
-    if (!table->lacks_shared_bytes)
-        buf_printf(out, ", %" PRId64, launch->shared_bytes);
-    if (table->has_attributes)
-        buf_printf(out, ", %d, %d", launch->cooperative, launch->programmatic);
-    buf_puts(out, "}");
+    for (size_t k = 0; k < columns->count; k++) {
+        buf_puts(out, k ? ", " : "{");
+        write_cell(out, columns->items[k].type, &group->items[k].value);
+    }
+    buf_puts(out, columns->count ? "}, " : "");
 }
 
-static void write_row(const struct table *table, size_t index)
+static void write_number(struct buf *out, const char *type, const int64_t *numbers, size_t at)
 {
-    const struct winner *winner = &table->winners[index];
-    buf_printf(table->out, "    {%zu", index);
-    for (enum part part = 0; part < PART_COUNT; part++) {
-        for (size_t k = 0; k < table->column_count[part]; k++) {
-            buf_puts(table->out, k ? ", " : ", {");
-            write_cell(table->out, table->columns[part][k].type,
-                       &part_of(winner, part)->items[k].value);
+    if (numbers)
+        buf_printf(out, "%" PRId64, numbers[at]);
+    else
+        buf_printf(out, "(%s)numbers[%zu]", type, at);
+}
+
+static void write_launch(const struct header_table *table, const int64_t *numbers, size_t *at)
+{
+    for (size_t k = 0; k < table->dispatch->field_count; k++) {
+        const struct launch_field *field = &table->dispatch->fields[k];
+        buf_printf(table->out, "%s%s", k ? ", " : "{", field->count > 1 ? "{" : "");
+        for (size_t axis = 0; axis < field->count; axis++) {
+            buf_puts(table->out, axis ? ", " : "");
+            write_number(table->out, field->is_flag ? "int" : "unsigned", numbers, (*at)++);
         }
-        buf_puts(table->out, table->column_count[part] ? "}" : "");
+        buf_puts(table->out, field->count > 1 ? "}" : "");
     }
-    for (size_t k = 0; k < table->launch_count; k++) {
-        buf_puts(table->out, k ? ", " : ", {");
-        write_launch(table, winner->launches[k]);
+    buf_puts(table->out, "}");
+}
+
+void header_write_plan(const struct header_table *table, const int64_t *numbers)
+{
+    const struct dispatch *dispatch = table->dispatch;
+    size_t at = 0;
+    for (size_t i = 0; i < dispatch->launch_count; i++) {
+        buf_puts(table->out, i ? ", " : "{");
+        write_launch(table, numbers, &at);
     }
-    buf_puts(table->out, table->launch_count ? "}" : "");
-    if (table->has_layout) {
+    buf_puts(table->out, dispatch->launch_count ? "}, " : "");
+    if (dispatch->has_layout) {
+        write_launch(table, numbers, &at);
         buf_puts(table->out, ", ");
-        write_launch(table, winner->layout);
     }
-    buf_puts(table->out, "},\n");
+    for (size_t k = 0; k < dispatch->scratch.count; k++) {
+        buf_puts(table->out, k ? ", " : "{");
+        write_number(table->out, "long long", numbers, at++);
+    }
+    buf_puts(table->out, dispatch->scratch.count ? "}, " : "");
 }
 
-static void write_function_start(const struct table *table, const char *verb)
+static void write_configs(const struct header_table *table)
 {
-    size_t written = 0;
-    buf_printf(table->out, "static inline const struct %s_entry *%s_%s(", table->stem, table->stem,
-               verb);
-    for (size_t k = 0; k < table->column_count[PART_PROBLEM]; k++) {
-        const struct column *column = &table->columns[PART_PROBLEM][k];
-        if (column->swept)
-            buf_printf(table->out, "%s%sfor_%s", written++ ? ", " : "", type_names[column->type],
-                       column->member);
-    }
-    buf_puts(table->out, written ? ")\n{\n" : "void)\n{\n");
-}
-
-/* Opens a loop over the entries, and passes over those that differ in text or, if `exact`, at all.
- */
-static void write_loop_start(const struct table *table, bool exact)
-{
+    const struct dispatch *dispatch = table->dispatch;
+    if (dispatch->config.count == 0)
+        return;
     buf_printf(table->out,
-               "    for (int i = 0; i < %zu; i++) {\n"
-               "        const struct %s_entry *entry = &%s_table[i];\n",
-               table->count, table->stem, table->stem);
-    for (size_t k = 0; k < table->column_count[PART_PROBLEM]; k++) {
-        const struct column *column = &table->columns[PART_PROBLEM][k];
-        if (column->swept && (exact || column->type == COLUMN_TEXT))
-            buf_printf(table->out,
-                       column->type == COLUMN_TEXT
-                           ? "        if (strcmp(entry->problem.%s, for_%s) != 0)\n%s"
-                           : "        if (entry->problem.%s != for_%s)\n%s",
-                       column->member, column->member, "            continue;\n");
+               "/* Each distinct config, at the place that an entry's config_index gives. */\n"
+               "#if defined __cplusplus && __cplusplus >= 201103L\nconstexpr\n#else\nstatic const\n"
+               "#endif\nstruct %s_entry_config %s_configs[%zu] = {",
+               table->stem, table->stem, dispatch->config_count);
+    for (size_t i = 0; i < dispatch->config_count; i++) {
+        buf_puts(table->out, "\n    ");
+        write_cells(table->out, &dispatch->config, &dispatch->configs[i]->config);
+        table->out->data[--table->out->len] = 0; /* no line ends in a blank */
     }
+    buf_puts(table->out, "\n};\n\n");
 }
 
-static void write_find(const struct table *table)
+static void write_table_name(const struct header_table *table, size_t model)
 {
-    buf_puts(table->out, "/* The entry that was tuned for just this problem, or NULL. */\n");
-    write_function_start(table, "find");
-    write_loop_start(table, true);
-    buf_puts(table->out, "        return entry;\n    }\n    return NULL;\n}\n\n");
+    buf_printf(table->out, "%s_table", table->stem);
+    if (model > 0)
+        buf_printf(table->out, "_%zu", model);
 }
 
-static void write_pick(const struct table *table)
+static void write_entries(const struct header_table *table, size_t index)
 {
-    buf_printf(table->out,
-               "static inline double %s_ratio(double a, double b)\n{\n"
-               "    double low = a < b ? a : b, high = a < b ? b : a;\n"
-               "    return low > 0 ? high / low : 1 + high - low;\n}\n\n"
-               "/* The entry nearest in size. Its config was checked only at its own size. */\n",
-               table->stem);
-    write_function_start(table, "pick");
-    buf_printf(table->out, "    const struct %s_entry *nearest = NULL;\n    double least = 0;\n",
-               table->stem);
-    write_loop_start(table, false);
-    buf_puts(table->out, "        double away = 1;\n");
-    for (size_t k = 0; k < table->column_count[PART_PROBLEM]; k++) {
-        const struct column *column = &table->columns[PART_PROBLEM][k];
-        if (column->swept && column->type != COLUMN_TEXT)
-            buf_printf(table->out,
-                       "        away *= %s_ratio((double)entry->problem.%s, (double)for_%s);\n",
-                       table->stem, column->member, column->member);
+    const struct dispatch *dispatch = table->dispatch;
+    const struct dispatch_model *model = &dispatch->models[index];
+    buf_printf(table->out, "static const struct %s_entry ", table->stem);
+    write_table_name(table, index);
+    buf_printf(table->out, "[%zu] = {\n", model->count);
+    for (size_t i = 0; i < model->count; i++) {
+        const struct dispatch_entry *entry = &model->entries[i];
+        int64_t *numbers = dispatch_own_plan(dispatch, entry->winner);
+        buf_printf(table->out, "    {%zu, ", i);
+        write_cells(table->out, &dispatch->problem, &entry->winner->problem);
+        write_cells(table->out, &dispatch->config, &entry->winner->config);
+        header_write_plan(table, numbers);
+        buf_printf(table->out, "%zu, %zu},\n", entry->config, entry->rules);
+        free(numbers);
     }
-    buf_puts(table->out, "        if (!nearest || away < least) {\n"
-                         "            nearest = entry;\n            least = away;\n        }\n"
-                         "    }\n    return nearest;\n}\n");
+    buf_puts(table->out, "};\n\n");
 }
 
-static void note_launch(struct table *table, const struct launch *launch)
+void header_write_table(const struct header_table *table)
 {
-    table->has_attributes |= launch->cooperative || launch->programmatic;
-    table->lacks_shared_bytes |= launch->shared_source != NULL;
-}
-
-void header_write_table(struct buf *out, const struct winner *winners, size_t count,
-                        const char *stem)
-{
-    const struct job *job = winners->job;
-    struct table table = {.out = out, .stem = stem, .winners = winners, .count = count};
-    table.launch_count = job->launches->grid[0] ? job->launch_count : 0;
-    table.has_layout = job->layout.grid[0];
-    note_launch(&table, &job->layout);
-    for (size_t i = 0; i < table.launch_count; i++)
-        note_launch(&table, &job->launches[i]);
-    for (enum part part = 0; part < PART_COUNT; part++)
-        find_columns(&table, part);
-    buf_puts(out, "\n#ifndef __CUDACC_RTC__\n#include <string.h>\n\n");
-    write_struct(&table);
-    buf_printf(out, "static const struct %s_entry %s_table[%zu] = {\n", stem, stem, count);
-    for (size_t i = 0; i < count; i++)
-        write_row(&table, i);
-    buf_puts(out, "};\n\n");
-    write_find(&table);
-    write_pick(&table);
-    buf_puts(out, "#endif\n");
-    for (enum part part = 0; part < PART_COUNT; part++) {
-        for (size_t k = 0; k < table.column_count[part]; k++)
-            free(table.columns[part][k].member);
-        free(table.columns[part]);
+    const struct dispatch *dispatch = table->dispatch;
+    write_structs(table);
+    write_configs(table);
+    for (size_t i = 0; i < dispatch->model_count; i++)
+        write_entries(table, i);
+    buf_printf(table->out, "static const struct %s_gpu_model %s_models[%zu] = {\n", table->stem,
+               table->stem, dispatch->model_count);
+    for (size_t i = 0; i < dispatch->model_count; i++) {
+        const struct dispatch_model *model = &dispatch->models[i];
+        buf_puts(table->out, "    {");
+        c_write_quoted(table->out,
+                       &(struct value){VALUE_STRING, .string = (char *)model->device->name});
+        buf_printf(table->out, ", %" PRId64 ", %zu, ", dispatch_capability(model), model->count);
+        write_table_name(table, i);
+        buf_puts(table->out, "},\n");
     }
+    buf_puts(table->out, "};\n\n");
 }

@@ -10,18 +10,23 @@
 #include "client/local/worker.h"
 #include "client/output/depfile.h"
 #include "client/output/header.h"
+#include "client/output/table.h"
 #include "client/output/write.h"
 #include "client/print.h"
 #include "client/request.h"
 #include "common/base/file.h"
 #include "common/base/mem.h"
 
+/* The files that are made from winners. The first four can be a depfile's target. */
+static const enum option made_files[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_TABLE, OPTION_MODULE,
+                                         OPTION_OPTIONS_FILE};
+
 static const char *depfile_target(const struct options *options)
 {
-    const char *const *value = options->value;
-    if (value[OPTION_STAMP])
-        return value[OPTION_STAMP];
-    return value[OPTION_HEADER] ? value[OPTION_HEADER] : value[OPTION_CUBIN];
+    const char *target = options->value[OPTION_STAMP];
+    for (size_t i = 0; !target && made_files[i] != OPTION_OPTIONS_FILE; i++)
+        target = options->value[made_files[i]];
+    return target;
 }
 
 static bool is_same_place(const char *a, const char *b)
@@ -36,8 +41,9 @@ static bool is_same_place(const char *a, const char *b)
 /* No two outputs may name the same file. The stamp is exempt, since it is only touched. */
 static bool check_distinct(const struct options *options, struct err *err)
 {
-    static const enum option files[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_OPTIONS_FILE,
-                                        OPTION_DEPFILE, OPTION_LOCK};
+    static const enum option files[] = {OPTION_HEADER, OPTION_CUBIN,  OPTION_OPTIONS_FILE,
+                                        OPTION_TABLE,  OPTION_MODULE, OPTION_DEPFILE,
+                                        OPTION_LOCK};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         for (size_t k = 0; k < i; k++) {
             const char *a = options->value[files[k]], *b = options->value[files[i]];
@@ -70,7 +76,8 @@ bool products_init(struct products *products, const struct options *options, siz
         .inputs = cJSON_CreateArray(),
     };
     if (options->value[OPTION_DEPFILE] && !depfile_target(options))
-        return err_set(err, ERR_INPUT, "--depfile needs a target: --stamp, --header or --cubin");
+        return err_set(err, ERR_INPUT,
+                       "--depfile needs a target: --stamp, --header, --cubin, --table or --module");
     return (count == 1 || products_want_table(products, NULL, err)) &&
            check_distinct(options, err) && header_check_prefix(options->value[OPTION_PREFIX], err);
 }
@@ -89,13 +96,13 @@ void products_clear(struct products *products)
 bool products_accept(const struct products *products, const struct loaded_job *loaded,
                      struct err *err)
 {
-    static const enum option replaced[] = {OPTION_HEADER, OPTION_CUBIN, OPTION_OPTIONS_FILE,
-                                           OPTION_DEPFILE};
     const char *const *value = products->options->value;
-    for (size_t i = 0; i < COUNT_OF(replaced); i++) {
-        if (!request_check_output(products->options, replaced[i], loaded, err))
+    for (size_t i = 0; i < COUNT_OF(made_files); i++) {
+        if (!request_check_output(products->options, made_files[i], loaded, err))
             return false;
     }
+    if (!request_check_output(products->options, OPTION_DEPFILE, loaded, err))
+        return false;
     if (value[OPTION_CUBIN] && !loaded->job->language->has_device_code)
         return err_set(err, ERR_INPUT, "--cubin needs a cuda job, and %s is a %s job", loaded->path,
                        loaded->job->language->name);
@@ -181,7 +188,10 @@ bool products_add(struct products *products, const struct loaded_job *loaded, cJ
             products_add_input(products, loaded->snapshot.files[i].path);
         add_listed_folders(products, &loaded->listed);
     }
-    if (!value[OPTION_HEADER] && !value[OPTION_CUBIN] && !value[OPTION_OPTIONS_FILE])
+    bool is_wanted = false;
+    for (size_t i = 0; i < COUNT_OF(made_files); i++)
+        is_wanted |= value[made_files[i]] != NULL;
+    if (!is_wanted)
         return true;
     for (size_t i = 0; i < loaded->snapshot.count; i++)
         products->header_is_included |= !loaded->snapshot.files[i].path;
@@ -217,29 +227,56 @@ static bool save_foreign_header(const char *header, struct err *err)
     return ok;
 }
 
+/* Fills the text of each wanted file, by its option. */
+static bool make_texts(const struct products *products, struct buf *texts, struct err *err)
+{
+    const char *const *value = products->options->value;
+    bool has_table = value[OPTION_HEADER] && (products->is_sweep || products->count > 1);
+    struct dispatch dispatch = {0};
+    bool is_needed = has_table || value[OPTION_TABLE] || value[OPTION_MODULE];
+    if (is_needed && products->count == 0)
+        return err_set(err, ERR_INPUT, "--table and --module need a job file");
+    if (is_needed)
+        dispatch_init(&dispatch, products->winners, products->count, &products->varied);
+    if (value[OPTION_TABLE])
+        table_write_json(&texts[OPTION_TABLE], &dispatch);
+    if (value[OPTION_MODULE])
+        table_write_module(&texts[OPTION_MODULE], &dispatch);
+    if (value[OPTION_OPTIONS_FILE])
+        winner_write_options(products->winners, &texts[OPTION_OPTIONS_FILE]);
+    if (products->cubin.len)
+        buf_add(&texts[OPTION_CUBIN], products->cubin.data, products->cubin.len);
+    bool ok = !value[OPTION_HEADER] ||
+              header_write(&texts[OPTION_HEADER], products->winners, has_table ? &dispatch : NULL,
+                           value[OPTION_PREFIX], err);
+    dispatch_clear(&dispatch);
+    return ok;
+}
+
 bool products_write(const struct products *products, struct err *err)
 {
-    const struct options *options = products->options;
-    const char *header = options->value[OPTION_HEADER], *cubin = options->value[OPTION_CUBIN];
-    const char *depfile = options->value[OPTION_DEPFILE], *stamp = options->value[OPTION_STAMP];
-    const char *options_file = options->value[OPTION_OPTIONS_FILE];
-    struct buf header_text = {0}, options_text = {0}, rules = {0};
-    if (options_file)
-        winner_write_options(products->winners, &options_text);
-    bool ok = (!header || header_write(&header_text, products->winners, products->count,
-                                       options->value[OPTION_PREFIX], err)) &&
-              (!depfile || depfile_write(&rules, depfile_target(options), products->inputs, err));
-    ok = ok && (!header || !products->header_is_included || save_foreign_header(header, err));
-    bool new_header = ok && header && stamp && !output_holds(header, &header_text);
-    ok = ok && (!header || output_write(header, &header_text, err)) &&
-         (!cubin || output_write(cubin, &products->cubin, err)) &&
-         (!options_file || output_write(options_file, &options_text, err)) &&
-         (!depfile || output_write(depfile, &rules, err)) && (!stamp || output_touch(stamp, err));
-    /* `make -q` and `make -n` take a header that is older than its stamp to be out of date. */
-    if (ok && new_header)
-        output_copy_time(stamp, header);
-    buf_clear(&header_text);
-    buf_clear(&options_text);
+    const char *const *value = products->options->value;
+    const char *depfile = value[OPTION_DEPFILE], *stamp = value[OPTION_STAMP];
+    struct buf texts[OPTION_COUNT] = {0}, rules = {0};
+    bool is_new[COUNT_OF(made_files)] = {0};
+    bool ok = make_texts(products, texts, err) &&
+              (!depfile ||
+               depfile_write(&rules, depfile_target(products->options), products->inputs, err)) &&
+              (!value[OPTION_HEADER] || !products->header_is_included ||
+               save_foreign_header(value[OPTION_HEADER], err));
+    for (size_t i = 0; ok && i < COUNT_OF(made_files); i++) {
+        const char *path = value[made_files[i]];
+        is_new[i] = path && stamp && !output_holds(path, &texts[made_files[i]]);
+        ok = !path || output_write(path, &texts[made_files[i]], err);
+    }
+    ok = ok && (!depfile || output_write(depfile, &rules, err)) &&
+         (!stamp || output_touch(stamp, err));
+    for (size_t i = 0; i < COUNT_OF(made_files); i++) {
+        /* `make -q` and `make -n` take a file that is older than its stamp to be out of date. */
+        if (ok && is_new[i])
+            output_copy_time(stamp, value[made_files[i]]);
+        buf_clear(&texts[made_files[i]]);
+    }
     buf_clear(&rules);
     return ok;
 }

@@ -1,4 +1,5 @@
-/* The files that `tune` and `best` write for a build: header, cubin, options, depfile and stamp. */
+/* The files that `tune` and `best` write for a build: header, table, module, cubin, options,
+ * depfile and stamp. */
 #ifndef ISOTUNE_PRODUCTS_H
 #define ISOTUNE_PRODUCTS_H
 
