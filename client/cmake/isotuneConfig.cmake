@@ -1,5 +1,6 @@
 # isotune_add_kernel(<name> JOB <file> [HEADER <name.h>] [PREFIX <text> | NO_PREFIX] [CUBIN <file>]
-#                    [OPTIONS_FILE <file>] [SET <N=value>...] [LOCK <file>] [OPTIONS <argument>...])
+#                    [OPTIONS_FILE <file>] [TABLE <file>] [MODULE <file>] [SET <N=value>...]
+#                    [MAX_CONFIGS <count>] [LOCK <file>] [ALL_DEVICES] [OPTIONS <argument>...])
 #
 # Makes the interface library <name>. A target that links to it is compiled after the job's winner
 # is known, and can include the header. docs/builds.md has the details.
@@ -47,7 +48,8 @@ function(_isotune_source name lock)
 endfunction()
 
 function(isotune_add_kernel name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_PREFIX" "JOB;HEADER;PREFIX;CUBIN;OPTIONS_FILE;LOCK"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_PREFIX;ALL_DEVICES"
+                        "JOB;HEADER;PREFIX;CUBIN;OPTIONS_FILE;TABLE;MODULE;MAX_CONFIGS;LOCK"
                         "SET;OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "isotune_add_kernel(${name}): unknown argument ${arg_UNPARSED_ARGUMENTS}")
@@ -69,8 +71,15 @@ function(isotune_add_kernel name)
   if(arg_NO_PREFIX OR DEFINED arg_PREFIX)
     list(APPEND command "--prefix=${arg_PREFIX}")
   endif()
-  set(keys CUBIN OPTIONS_FILE)
-  set(options --cubin --options-file)
+  if(DEFINED arg_MAX_CONFIGS)
+    list(APPEND command "--max-configs=${arg_MAX_CONFIGS}")
+  endif()
+  # The other modes know only the GPU that is here.
+  if(arg_ALL_DEVICES AND ISOTUNE_MODE STREQUAL "lock")
+    list(APPEND command --all-devices)
+  endif()
+  set(keys CUBIN OPTIONS_FILE TABLE MODULE)
+  set(options --cubin --options-file --table --module)
   foreach(key option IN ZIP_LISTS keys options)
     if(DEFINED arg_${key})
       get_filename_component(file "${arg_${key}}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")

@@ -46,6 +46,9 @@ ELSEWHERE = {
     "clusters.md#tuning-from-a-machine-with-no-gpu": VIA,
     "clusters.md#tuning-from-a-machine-with-no-gpu:2": VIA,
     "clusters.md#a-slurm-job-array": "cluster/test_cluster.py::test_a_sweep_is_spread_over_nodes",
+    "dispatch.md#dispatch": "e2e/test_dispatch.py::test_the_manuals_examples",
+    "dispatch.md#in-c-and-c": "e2e/test_dispatch.py::test_the_manuals_examples",
+    "dispatch.md#in-python": "e2e/test_dispatch.py::test_the_manuals_examples",
     "kernels.md#the-shipped-kernels": (
         "gpu/test_shipped.py::test_kl_div_comes_near_the_copy_bandwidth"
     ),
