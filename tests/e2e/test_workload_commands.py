@@ -50,6 +50,7 @@ def test_a_lock_file_answers_as_the_daemon_did(daemon, cli, tmp_path):
     # The folder holds the workload's file, which is still no part of the job's hash.
     (tmp_path / "shapes.csv").write_text("M\n4\n")
     assert cli.json("best", path, *lock, "--header", out / "one.h")["loss"] == pytest.approx(1)
+    assert "#define TILES_COUNT 1\n" in (out / "one.h").read_text()
 
 
 def test_a_lock_file_says_why_it_misses(daemon, cli, tmp_path):
@@ -97,7 +98,10 @@ def test_all_devices_begins_with_the_one_that_is_named(daemon, cli, tmp_path):
     (tmp_path / "isotune.lock").write_text(json.dumps(document))
     cli.run("best", path, *LOCK, status=2)
     for words, tiles in (((), [16, 1]), (("--device", "card"), [1, 16])):
-        answers = cli.json("best", path, *LOCK, "--all-devices", *words)["devices"]
+        answers = cli.json("best", path, *LOCK, "--all-devices", *words, "--header", "all.h")[
+            "devices"
+        ]
+        assert '"Card XL"' in (tmp_path / "all.h").read_text()
         assert [answer["configs"] for answer in answers] == [[{"TILE": tile}] for tile in tiles]
     del document["entries"][-1]
     (tmp_path / "isotune.lock").write_text(json.dumps(document))
