@@ -233,10 +233,7 @@ static bool make_texts(const struct products *products, struct buf *texts, struc
     const char *const *value = products->options->value;
     bool has_table = value[OPTION_HEADER] && (products->is_sweep || products->count > 1);
     struct dispatch dispatch = {0};
-    bool is_needed = has_table || value[OPTION_TABLE] || value[OPTION_MODULE];
-    if (is_needed && products->count == 0)
-        return err_set(err, ERR_INPUT, "--table and --module need a job file");
-    if (is_needed)
+    if (has_table || value[OPTION_TABLE] || value[OPTION_MODULE])
         dispatch_init(&dispatch, products->winners, products->count, &products->varied);
     if (value[OPTION_TABLE])
         table_write_json(&texts[OPTION_TABLE], &dispatch);
