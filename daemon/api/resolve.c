@@ -341,3 +341,11 @@ char *resolve_miss(struct call *call, const struct order *order)
     cJSON_Delete(earlier);
     return change;
 }
+
+char *resolve_workload_miss(struct call *call)
+{
+    for (size_t i = 0; i < call->order.member_count; i++)
+        if (call->order.members[i].stored)
+            return NULL;
+    return resolve_miss(call, call->order.members);
+}

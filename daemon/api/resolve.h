@@ -16,5 +16,7 @@ bool resolve_is_current(struct call *call, int64_t id);
 int64_t resolve_row(struct call *call, const struct order *order);
 /* What changed since the caller's last job of the order's name, or NULL. The caller frees it. */
 char *resolve_miss(struct call *call, const struct order *order);
+/* The same for a workload, unless some problem of it is stored, and so nothing has changed. */
+char *resolve_workload_miss(struct call *call);
 
 #endif

@@ -199,7 +199,7 @@ static void answer_best_workload(struct call *call)
         answer_take_stored(call->server->db, &order->members[i],
                            find_member(call, &order->members[i]));
     cJSON *answer = workload_answer(call->server->db, order, false, &err);
-    char *change = order->members->stored ? NULL : resolve_miss(call, order->members);
+    char *change = resolve_workload_miss(call);
     if (change)
         err_set(&err, ERR_MISS, "nothing is stored for %.200s: %s", order->job->name, change);
     free(change);

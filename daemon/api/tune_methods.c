@@ -256,8 +256,8 @@ static void submit_workload(struct call *call)
     }
     if (!tuning && is_searched && answer_workload_from_store(call))
         return;
-    if (!tuning && !order->members->stored && !order->miss)
-        order->miss = resolve_miss(call, order->members);
+    if (!tuning && !order->miss)
+        order->miss = resolve_workload_miss(call);
     for (size_t i = 0; !tuning && i < order->member_count; i++)
         jobs_set_revision(call->server->db, call->uid, order->members[i].parts,
                           order->members[i].stored);

@@ -120,7 +120,8 @@ def test_text_stays_text(cli, tmp_path):
         #include "found.h"
         #define TEXT_(x) #x
         #define TEXT(x) TEXT_(x)
-        static_assert(sizeof TEXT(X) == sizeof "$((20+22))" && sizeof TEXT(Y) == sizeof "$HOME", "");
+        static_assert(sizeof TEXT(X) == sizeof "$((20+22))", "");
+        static_assert(sizeof TEXT(Y) == sizeof "$HOME", "");
         static_assert(sizeof QUOTED == sizeof "a, b", "");
         {SOURCE}"""
     path = job(

@@ -353,7 +353,10 @@ void child_run(struct child *worker, const struct run_request *request)
         (kind == READING ? last.kind == kind
                          : kind >= FINAL_ROUND && (last.kind == FINAL_ROUND || last.kind == CHECK));
     bool is_reuse = kind == QUICK_RUN && last.kind == kind && worker->workspace->order->reuse;
-    cr_assert(!last.runs || is_next_round || is_reuse, "a process runs a second config");
+    bool is_next_problem = kind == QUICK_RUN && last.kind == kind && last.id == worker->action.id &&
+                           last.size != worker->action.size;
+    cr_assert(!last.runs || is_next_round || is_next_problem || is_reuse,
+              "a process runs a second config");
 }
 
 static void send_away(struct child *child)

@@ -2,6 +2,8 @@
  * Several jobs at once, with random durations, trouble, deaths and cancels. The daemon's and the
  * scripted executor's assertions judge each step, and this file judges what comes of it.
  */
+#include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/base/mem.h"
@@ -16,6 +18,8 @@ static struct rng rng;
 static uint64_t seed;
 static double trouble_rate;
 static int batches;
+static bool has_workloads;
+static char workload_changes[MAX_JOBS][512];
 
 static bool chance(double probability)
 {
@@ -36,9 +40,10 @@ static enum outcome nature_of(int id)
     return draw < COUNT_OF(NATURES) ? NATURES[draw] : OUTCOME_OK;
 }
 
-static double time_of(int id)
+static double time_of(int id, int size)
 {
-    return 1 + (double)(rng_mix(seed * 7 + (uint64_t)code_of(id)) % 20);
+    uint64_t kind = has_workloads ? (uint64_t)size << 32 : 0;
+    return 1 + (double)(rng_mix(seed * 7 + kind + (uint64_t)code_of(id)) % 20);
 }
 
 static int frame_of(int id)
@@ -63,7 +68,7 @@ static void script(struct action *action)
     enum outcome nature = action->id < 0 ? OUTCOME_OK : nature_of(action->id);
     action->seconds *= chance(0.02) ? 50 : 3 * rng_unit(&rng);
     action->code = code_of(action->id);
-    action->time_ms = time_of(action->id);
+    action->time_ms = time_of(action->id, action->size);
     /* A wrong result shows only late, so that finalists fail too. */
     bool is_late = (action->kind == FINAL_ROUND && action->runs > 2) || action->size == 7;
     bool shows = nature == OUTCOME_COMPILE_ERROR  ? action->kind == COMPILE
@@ -117,8 +122,8 @@ static void judge(const struct client *client, const struct request *request, bo
         cr_assert(!strcmp(filed, "none") || !strcmp(filed, outcome_name(nature)) || is_unnoticed ||
                       is_unlucky,
                   "seed %llu: %d is filed as %s", (unsigned long long)seed, id, filed);
-        if (is_ok && (id || !first_is_excluded) && time_of(id) < best_ms)
-            best_ms = time_of(id);
+        if (is_ok && (id || !first_is_excluded) && time_of(id, 0) < best_ms)
+            best_ms = time_of(id, 0);
     }
     if (client->error.code) {
         cr_assert(client->error.code != ERR_NO_CONFIG || best_ms == 1e9, "seed %llu",
@@ -126,8 +131,62 @@ static void judge(const struct client *client, const struct request *request, bo
         return;
     }
     int id = winner(client);
-    cr_assert(nature_of(id) == OUTCOME_OK && time_of(id) == best_ms && (id || !first_is_excluded),
+    cr_assert(nature_of(id) == OUTCOME_OK && time_of(id, 0) == best_ms &&
+                  (id || !first_is_excluded),
               "seed %llu: %d wins", (unsigned long long)seed, id);
+}
+
+static const int SIZES[] = {16, 24, 4096};
+
+static void add_workload(struct request *request, char *text)
+{
+    const char *own = request->changes ? request->changes + 1 : "}";
+    (void)snprintf(text, sizeof *workload_changes,
+                   "{`workload`: [{`problem`: {`N`: %d}}, {`problem`: {`N`: %d}}, {`problem`: "
+                   "{`N`: %d}}], `max_configs`: %d%s%s",
+                   SIZES[0], SIZES[1], SIZES[2], 1 + (int)rng_below(&rng, 3),
+                   *own == '}' ? "" : ", ", own);
+    request->changes = text;
+}
+
+/* The least product of times that a set of at most `most` of the IDs from `first` on adds. */
+static double best_product(int first, int count, int most, const double *times)
+{
+    double best = times[0] * times[1] * times[2];
+    for (int id = first; most && id < count; id++) {
+        double with[COUNT_OF(SIZES)];
+        for (size_t i = 0; i < COUNT_OF(SIZES); i++)
+            with[i] =
+                fmin(times[i], nature_of(id) == OUTCOME_OK ? time_of(id, SIZES[i]) : INFINITY);
+        best = fmin(best, best_product(id + 1, count, most - 1, with));
+    }
+    return best;
+}
+
+static void judge_workload(const struct client *client, const struct request *request,
+                           bool had_deaths)
+{
+    int most = (int)json_integer(client->answer, "max_configs", 0);
+    bool tries_all = !strstr(request->changes, "budget") && !had_deaths;
+    int first = strstr(request->changes, "constraints") != NULL;
+    double best = best_product(first, request->configs, most,
+                               (double[]){INFINITY, INFINITY, INFINITY}),
+           product = 1;
+    if (client->error.code) {
+        cr_assert(client->error.code != ERR_NO_CONFIG || !tries_all || isinf(best), "seed %llu: %s",
+                  (unsigned long long)seed, client->error.msg);
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++) {
+        const cJSON *entry = cJSON_GetArrayItem(json_get(client->answer, "workload"), (int)i);
+        int id = (int)json_integer(json_get(entry, "config"), "ID", -1);
+        cr_assert(id >= first && nature_of(id) == OUTCOME_OK, "seed %llu: %d serves",
+                  (unsigned long long)seed, id);
+        product *= time_of(id, SIZES[i]);
+    }
+    cr_assert_leq(cJSON_GetArraySize(json_get(client->answer, "configs")), most);
+    cr_assert(!tries_all || product == best, "seed %llu: %g, not %g", (unsigned long long)seed,
+              product, best);
 }
 
 /* Returns how many of its jobs ended with a winner. */
@@ -145,6 +204,8 @@ static int play(void)
     size_t count = 1 + rng_below(&rng, MAX_JOBS);
     for (size_t i = 0; i < count; i++) {
         requests[i] = random_request(NAMES[i], exclusive);
+        if (has_workloads)
+            add_workload(&requests[i], workload_changes[i]);
         clients[i] = submit(requests[i]);
         run_for(rng_unit(&rng));
     }
@@ -162,13 +223,13 @@ static int play(void)
         cr_assert(!code || code == ERR_NO_CONFIG || (code == ERR_CANCELLED && has_cancels) ||
                       (code == ERR_MACHINE && (trouble_rate || has_deaths)),
                   "seed %llu: %s", (unsigned long long)seed, clients[i]->error.msg);
-        judge(clients[i], &requests[i], has_deaths);
+        (has_workloads ? judge_workload : judge)(clients[i], &requests[i], has_deaths);
         winners += !code;
     }
     return winners;
 }
 
-Test(random_orders, no_config_is_misfiled_and_the_fastest_sound_one_wins, .timeout = 300)
+static void play_all(void)
 {
     int winners = 0;
     for (seed = 1; seed <= SEEDS; seed++) {
@@ -183,4 +244,15 @@ Test(random_orders, no_config_is_misfiled_and_the_fastest_sound_one_wins, .timeo
     }
     cr_expect_gt(batches, SEEDS);
     cr_expect_gt(winners, SEEDS, "too few jobs ran to their end for this to show much");
+}
+
+Test(random_orders, no_config_is_misfiled_and_the_fastest_sound_one_wins, .timeout = 300)
+{
+    play_all();
+}
+
+Test(random_orders, a_workload_gets_the_best_set_of_sound_configs, .timeout = 300)
+{
+    has_workloads = true;
+    play_all();
 }

@@ -8,7 +8,9 @@
 #include "common/base/mem.h"
 #include "common/job/config.h"
 #include "common/job/key.h"
+#include "common/job/workload.h"
 #include "daemon/api/answer.h"
+#include "daemon/api/workload_answer.h"
 #include "daemon/store/candidates.h"
 #include "daemon/store/schema.h"
 #include "tests/unit/job/sample.h"
@@ -99,19 +101,30 @@ static struct job *job_of(const struct request *request)
 }
 
 /* Jobs of one name and problem have one key. */
-static struct order order_of(const struct request *request)
+static struct order describe(const struct request *request, struct job *job)
 {
     struct order order = {.owner = request->owner,
-                          .job = job_of(request),
+                          .job = job,
                           .about = cJSON_CreateObject(),
                           .device_count = request->gpus ? (size_t)request->gpus : 1,
                           .reuse = request->reuse,
                           .force = request->force};
-    json_set_string(order.about, "name", order.job->name);
+    json_set_string(order.about, "name", job->name);
     json_set_integer(order.about, "method", KEY_METHOD);
-    json_set(order.about, "problem", json_copy(order.job->problem));
-    json_set(order.about, "device", device_to_json(&order.job->device));
+    json_set(order.about, "problem", json_copy(job->problem));
+    json_set(order.about, "device", device_to_json(&job->device));
     order.parts = json_copy(order.about);
+    return order;
+}
+
+static struct order order_of(const struct request *request)
+{
+    struct err err;
+    struct order order = describe(request, job_of(request));
+    order.member_count = order.job->workload ? order.job->workload->problem_count : 0;
+    order.members = xcalloc(order.member_count + 1, sizeof *order.members);
+    for (size_t i = 0; i < order.member_count; i++)
+        order.members[i] = describe(request, workload_job(order.job, i, &err));
     order.verify = request->verify ? config_copy(order.job, request->verify) : NULL;
     order.devices = xcalloc(order.device_count, sizeof *order.devices);
     for (size_t i = 0; i < order.device_count; i++) {
@@ -128,7 +141,10 @@ static void on_end(void *context, const struct tuning *tuning)
     cr_assert_not_null(client->tuning, "a client is answered twice");
     client->tuning = NULL;
     client->error = tuning->study.error;
-    client->answer = answer_of_tuning(tuning);
+    if (!tuning->workload)
+        client->answer = answer_of_tuning(tuning);
+    else if (!client->error.code)
+        client->answer = workload_answer(world.db, &tuning->study.order, true, &client->error);
 }
 
 struct client *submit(struct request request)
