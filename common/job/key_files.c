@@ -169,18 +169,21 @@ static bool is_listed(const struct job *job, const char *name)
     return false;
 }
 
-cJSON *key_files_of_problem(const struct job *one, const struct job *const *all, size_t count,
-                            const cJSON *files)
+void key_drop_data_files(const struct job *job, cJSON *files)
 {
-    struct string_list own = {0}, others = {0};
-    cJSON *kept = json_copy(files);
-    add_data_files(one, &own);
-    for (size_t i = 0; i < count; i++)
-        add_data_files(all[i], &others);
-    for (size_t i = 0; i < others.count; i++)
-        if (!string_list_has(&own, others.items[i]) && !is_listed(one, others.items[i]))
-            cJSON_DeleteItemFromObjectCaseSensitive(kept, others.items[i]);
-    string_list_clear(&others);
-    string_list_clear(&own);
-    return kept;
+    struct string_list names = {0};
+    add_data_files(job, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (!is_listed(job, names.items[i]))
+            cJSON_DeleteItemFromObjectCaseSensitive(files, names.items[i]);
+    string_list_clear(&names);
+}
+
+void key_add_data_files(const struct job *job, const cJSON *all, cJSON *files)
+{
+    struct string_list names = {0};
+    add_data_files(job, &names);
+    for (size_t i = 0; i < names.count; i++)
+        json_set(files, names.items[i], json_copy(json_get(all, names.items[i])));
+    string_list_clear(&names);
 }

@@ -1,6 +1,7 @@
 #include "common/job/workload.h"
 
 #include <float.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,22 +25,36 @@ static bool check_name(struct reader *reader, const cJSON *list, const cJSON *co
     return reader_check_name(reader, constant);
 }
 
-/* Takes `problem`. */
-static bool add_problem(struct workload *workload, cJSON *problem, size_t *index)
+struct known_problem {
+    size_t index;
+    char text[];
+};
+
+static int compare_known(const void *a, const void *b)
 {
-    for (*index = 0; *index < workload->problem_count; ++*index)
-        if (json_equal(workload->problems[*index], problem))
-            break;
-    bool is_new = *index == workload->problem_count && *index < WORKLOAD_MAX_PROBLEMS;
-    if (is_new)
+    return strcmp(((const struct known_problem *)a)->text, ((const struct known_problem *)b)->text);
+}
+
+/* Takes `problem`, and returns its index. `tree` is tsearch's, of those so far. */
+static size_t add_problem(struct workload *workload, void **tree, cJSON *problem)
+{
+    char *text = json_print(problem, JSON_CANONICAL);
+    struct known_problem *added = xcalloc(1, sizeof *added + strlen(text) + 1);
+    added->index = workload->problem_count;
+    memcpy(added->text, text, strlen(text) + 1);
+    free(text);
+    struct known_problem **known = xcheck(tsearch(added, tree, compare_known));
+    if (*known == added) {
         workload->problems[workload->problem_count++] = problem;
-    else
+    } else {
         cJSON_Delete(problem);
-    return *index < WORKLOAD_MAX_PROBLEMS;
+        free(added);
+    }
+    return (*known)->index;
 }
 
 static bool read_entry(struct reader *reader, const cJSON *list, const cJSON *node,
-                       struct workload *workload)
+                       struct workload *workload, void **known)
 {
     static const char *const KEYS[] = {"problem", "weight", NULL};
     const cJSON *changes = json_get(node, "problem"), *own = json_get(reader->root, "problem"),
@@ -60,9 +75,8 @@ static bool read_entry(struct reader *reader, const cJSON *list, const cJSON *no
     }
     cJSON *problem = own ? json_copy(own) : cJSON_CreateObject();
     json_set_all(problem, changes);
-    return add_problem(workload, problem, &entry->problem) ||
-           reader_fail(reader, node, "the workload passes the limit of %d different problems",
-                       WORKLOAD_MAX_PROBLEMS);
+    entry->problem = add_problem(workload, known, problem);
+    return true;
 }
 
 static bool read_workload(struct reader *reader, struct workload *workload)
@@ -81,12 +95,11 @@ static bool read_workload(struct reader *reader, struct workload *workload)
     workload->entries = xcalloc(count, sizeof *workload->entries);
     workload->problems = xcalloc(count, sizeof(cJSON *));
     double total = 0;
-    for (; item; item = item->next) {
-        if (!read_entry(reader, list, item, workload))
-            return false;
+    void *known = NULL;
+    for (; item && read_entry(reader, list, item, workload, &known); item = item->next)
         total += workload->entries[workload->entry_count - 1].weight;
-    }
-    return total > 0 || reader_fail(reader, list, "every weight is 0");
+    tdestroy(known, free);
+    return !item && (total > 0 || reader_fail(reader, list, "every weight is 0"));
 }
 
 struct workload *workload_parse(const cJSON *json, struct err *err)
@@ -129,11 +142,12 @@ struct job *workload_job(const struct job *job, size_t problem, struct err *err)
 {
     cJSON *json = workload_job_json(job->workload, job->json, problem);
     struct job *one = job_parse(json, &job->device, err);
-    size_t entry = 0;
     cJSON_Delete(json);
+    if (one)
+        return one;
+    size_t entry = 0;
     while (job->workload->entries[entry].problem != problem)
         entry++;
-    if (!one)
-        err_prefix(err, "workload[%zu]", entry);
-    return one;
+    err_prefix(err, "workload[%zu]", entry);
+    return NULL;
 }

@@ -8,8 +8,7 @@
 #include "common/job/job.h"
 
 enum {
-    WORKLOAD_MAX_ENTRIES = 4096,
-    WORKLOAD_MAX_PROBLEMS = 512 /* that differ */
+    WORKLOAD_MAX_ENTRIES = 10000
 };
 
 struct workload_entry {

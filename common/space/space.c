@@ -210,17 +210,27 @@ const struct err *space_error(const struct space *space)
     return space->rules.error.code == ERR_NONE ? NULL : &space->rules.error;
 }
 
-uint64_t space_key(const struct space *space, const uint32_t *config)
+static uint64_t hash_config(const uint32_t *config, size_t parameter_count)
 {
     uint64_t key = 0;
-    for (size_t i = 0; i < space->rules.parameter_count; i++)
+    for (size_t i = 0; i < parameter_count; i++)
         key = rng_mix(key + config[i] + 0x9e3779b97f4a7c15U);
     return key;
 }
 
+uint64_t space_key(const struct space *space, const uint32_t *config)
+{
+    return hash_config(config, space->rules.parameter_count);
+}
+
+uint32_t space_shard_of(const uint32_t *config, size_t parameter_count, uint32_t count)
+{
+    return count > 1 ? (uint32_t)(hash_config(config, parameter_count) % count) : 0;
+}
+
 static bool in_shard(const struct space *space, const uint32_t *config)
 {
-    return space->shard_count == 1 || space_key(space, config) % space->shard_count == space->shard;
+    return space_shard_of(config, space->rules.parameter_count, space->shard_count) == space->shard;
 }
 
 bool space_contains(struct space *space, const uint32_t *config)

@@ -21,6 +21,8 @@ struct space *space_of_job(const struct job *job, struct err *err);
 void space_free(struct space *space);
 /* Keeps one of `count` disjoint parts, the same on every machine. A part may be empty. */
 void space_keep_shard(struct space *space, uint32_t index, uint32_t count);
+/* The part that a config of so many parameters lies in. */
+uint32_t space_shard_of(const uint32_t *config, size_t parameter_count, uint32_t count);
 
 struct space_size {
     double raw, valid;

@@ -30,13 +30,8 @@ static void add_workload(const struct joint_search *search, cJSON *progress)
     int64_t tried = 0, failed = 0, closed = 0;
     double valid = 0;
     for (size_t i = 0; i < matrix->line_count; i++) {
-        bool has_worked = false, has_failed = false;
-        for (size_t j = 0; j < matrix->column_count; j++) {
-            has_worked |= matrix->lines[i]->cells[j].state == CELL_OK;
-            has_failed |= matrix->lines[i]->cells[j].state == CELL_FAILED;
-        }
-        tried += has_worked || has_failed;
-        failed += has_failed && !has_worked;
+        tried += matrix->lines[i]->has_result;
+        failed += matrix->lines[i]->has_result && !matrix->lines[i]->has_worked;
     }
     for (size_t i = 0; i < matrix->column_count; i++) {
         const struct tuning *tuning = search->participants[i].tuning;

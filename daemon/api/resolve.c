@@ -59,25 +59,33 @@ static void describe(const struct call *call, struct order *order)
         order->parts = key_parts(job, order->files, isolation, &job->device, call->toolchain);
 }
 
+/* Each gets the files that it would send alone. */
 static bool resolve_members(struct call *call, struct err *err)
 {
     struct order *order = &call->order;
     size_t count = order->job->workload ? order->job->workload->problem_count : 0;
-    const struct job **jobs = xcalloc(count + 1, sizeof(struct job *));
+    cJSON *shared = count ? json_copy(order->files) : NULL;
     order->members = count ? xcalloc(count, sizeof *order->members) : NULL;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         struct order *member = &order->members[order->member_count++];
-        *member = (struct order){
-            .owner = order->owner, .reuse = order->reuse, .device_count = order->device_count};
-        jobs[i] = member->job = workload_job(order->job, i, err);
-        ok = member->job && key_check_files(member->job, order->files, err);
+        *member = (struct order){.owner = order->owner,
+                                 .job = workload_job(order->job, i, err),
+                                 .reuse = order->reuse,
+                                 .device_count = order->device_count,
+                                 .shard_index = order->shard_index,
+                                 .shard_count = order->shard_count};
+        if ((ok = member->job != NULL))
+            key_drop_data_files(member->job, shared);
     }
     for (size_t i = 0; ok && i < count; i++) {
-        order->members[i].files = key_files_of_problem(jobs[i], jobs, count, order->files);
-        describe(call, &order->members[i]);
+        struct order *member = &order->members[i];
+        member->files = json_copy(shared);
+        key_add_data_files(member->job, order->files, member->files);
+        ok = key_check_files(member->job, member->files, err);
+        describe(call, member);
     }
-    free(jobs);
+    cJSON_Delete(shared);
     return ok;
 }
 

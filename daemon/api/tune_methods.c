@@ -246,7 +246,7 @@ static void submit_workload(struct call *call)
     struct order *order = &call->order;
     struct budget budget = budget_of(order->job);
     struct tuning *tuning = NULL;
-    bool is_searched = !order->force;
+    bool is_searched = !order->shard_count;
     for (size_t i = 0; !tuning && i < order->member_count; i++) {
         struct order *member = &order->members[i];
         answer_take_stored(call->server->db, member, resolve_row(call, member));
@@ -268,11 +268,6 @@ static void submit_workload(struct call *call)
 static void submit(struct call *call)
 {
     struct order *order = &call->order;
-    if (order->member_count && order->shard_count) {
-        call_refuse(call, ERR_INPUT,
-                    "a workload cannot be tuned in shards; give each machine some of its problems");
-        return;
-    }
     if (order->member_count) {
         submit_workload(call);
         return;

@@ -195,41 +195,56 @@ static bool check_stored(struct matrix *matrix, const struct selection *selectio
     return !err->code;
 }
 
-cJSON *workload_answer(struct db *db, const struct order *order, bool has_just_run, struct err *err)
+static cJSON *describe_search(const struct matrix *matrix, const struct order *order,
+                              bool has_just_run)
 {
-    const struct workload *workload = order->job->workload;
-    struct matrix matrix;
-    matrix_init(&matrix, db, order);
-    struct selection selection = selection_make(&matrix);
+    const struct job_row *first = &matrix->columns->row;
     cJSON *answer = json_copy(order->about);
     cJSON_DeleteItemFromObjectCaseSensitive(answer, "problem");
-    json_set_string(answer, "job",
-                    matrix.columns->row.id ? job_row_id(&matrix.columns->row).text : NULL);
+    json_set_string(answer, "job", first->id ? job_row_id(first).text : NULL);
     json_set_flag(answer, "cached", !has_just_run);
     json_set_string(answer, "match", order->device_count ? "exact" : "device");
-    if (!order->device_count && matrix.columns->row.id) {
-        json_set(answer, "device", json_copy(json_get(matrix.columns->row.about, "device")));
-        json_set(answer, "toolchain", json_copy(json_get(matrix.columns->row.about, "toolchain")));
+    if (!order->device_count && first->id) {
+        json_set(answer, "device", json_copy(json_get(first->about, "device")));
+        json_set(answer, "toolchain", json_copy(json_get(first->about, "toolchain")));
     }
-    add_totals(&matrix, answer);
+    add_totals(matrix, answer);
     if (has_just_run)
-        json_set_flag(answer, "complete", true);
+        json_set_flag(answer, "complete", !order->shard_count);
+    json_set_string(answer, "state", "stopped");
+    return answer;
+}
+
+static void add_choice(struct matrix *matrix, bool has_just_run, cJSON *answer, struct err *err)
+{
+    const struct workload *workload = matrix->job->workload;
+    struct selection selection = selection_make(matrix);
     if (workload->max_configs != UINT64_MAX)
         json_set_integer(answer, "max_configs", (int64_t)workload->max_configs);
-    double loss = add_configs(&matrix, &selection, answer);
-    add_losses(&matrix, selection.count, loss, answer);
+    double loss = add_configs(matrix, &selection, answer);
+    add_losses(matrix, selection.count, loss, answer);
     json_set_flag(answer, "proven", selection.is_proven);
     cJSON *entries = json_set(answer, "workload", cJSON_CreateArray());
     for (size_t i = 0; i < workload->entry_count; i++)
-        cJSON_AddItemToArray(entries, describe_entry(&matrix, &selection, &workload->entries[i]));
-    *err = (struct err){0};
-    bool is_done = has_just_run || check_stored(&matrix, &selection, err);
-    json_set_string(answer, "state", is_done ? "done" : "stopped");
+        cJSON_AddItemToArray(entries, describe_entry(matrix, &selection, &workload->entries[i]));
+    bool is_done = has_just_run || check_stored(matrix, &selection, err);
+    if (is_done)
+        json_set_string(answer, "state", "done");
     if (isfinite(loss))
         json_set_number(answer, "loss", loss);
     else if (is_done)
-        report_uncovered(&matrix, &selection, answer, err);
+        report_uncovered(matrix, &selection, answer, err);
     selection_clear(&selection);
+}
+
+cJSON *workload_answer(struct db *db, const struct order *order, bool has_just_run, struct err *err)
+{
+    struct matrix matrix;
+    matrix_init(&matrix, db, order);
+    cJSON *answer = describe_search(&matrix, order, has_just_run);
+    *err = (struct err){0};
+    if (!order->shard_count)
+        add_choice(&matrix, has_just_run, answer, err);
     matrix_clear(&matrix);
     return answer;
 }

@@ -18,20 +18,18 @@ void joint_search_init(struct joint_search *search, struct tuning *host)
 {
     const struct order *order = &host->study.order;
     struct pipeline *pipeline = host->study.pipeline;
-    *search = (struct joint_search){.host = host, .group_count = 1};
+    *search = (struct joint_search){.host = host};
     search->participants = xcalloc(order->member_count, sizeof *search->participants);
-    double bytes = 0;
-    for (size_t i = 0, count = 0; i < order->member_count; i++, count++) {
-        const struct job *job = order->members[i].job;
-        if (count == MAX_GROUP || !pipeline_reserve(pipeline, job, &bytes)) {
-            search->group_count++;
-            count = 0;
-            bytes = 0;
-            pipeline_reserve(pipeline, job, &bytes);
-        }
-        search->participants[i] =
-            (struct participant){.search = search, .group = search->group_count - 1};
+    for (struct group group = {0}; group.first < order->member_count; group.first = group.end) {
+        double bytes = 0;
+        while (group.end < order->member_count && group.end - group.first < MAX_GROUP &&
+               (pipeline_reserve(pipeline, order->members[group.end].job, &bytes) ||
+                group.end == group.first))
+            group.end++;
+        for (size_t i = group.first; i < group.end; i++)
+            search->participants[i] = (struct participant){.search = search, .group = group};
     }
+    search->group = search->participants->group;
 }
 
 void joint_search_clear(struct joint_search *search)
@@ -61,12 +59,15 @@ void joint_search_begin(struct joint_search *search)
     struct matrix *matrix = &search->matrix;
     const struct study *study = &search->host->study;
     matrix_init(matrix, study->results.db, &study->order);
-    uint64_t budget = whole_budget(study->job, matrix->column_count), added = 0, proposers = 0;
+    uint64_t budget = whole_budget(study->job, matrix->column_count), added = 0, proposers = 0,
+             spent = 0;
     for (size_t i = 0; i < matrix->column_count; i++) {
         added += !matrix->columns[i].row.tried;
         proposers += proposes(search, i);
     }
-    uint64_t left = budget > matrix->line_count ? budget - matrix->line_count : 0;
+    for (size_t i = 0; i < matrix->line_count; i++)
+        spent += matrix->lines[i]->is_allowed;
+    uint64_t left = budget > spent ? budget - spent : 0;
     uint64_t share =
         (uint64_t)ceil(fmin((double)budget, 1e15) * (double)added / (double)matrix->column_count);
     left = left > share ? left : share;
@@ -75,7 +76,9 @@ void joint_search_begin(struct joint_search *search)
     for (size_t i = 0; i < matrix->column_count; i++)
         if (proposes(search, i))
             search->participants[i].proposals =
-                search->group_count > 1 && budget != UINT64_MAX ? left / proposers + 1 : UINT64_MAX;
+                search->group.end < matrix->column_count && budget != UINT64_MAX
+                    ? left / proposers + 1
+                    : UINT64_MAX;
 }
 
 static void on_result(void *context, const uint32_t *config, double time_ms)
@@ -97,15 +100,13 @@ void joint_search_open(struct joint_search *search, size_t column, enum part par
     struct participant *participant = &search->participants[column];
     struct order order = *search->matrix.columns[column].order;
     bool has_all = participant->space_is_spent;
-    size_t companions = 0;
     for (size_t i = 0; i < search->matrix.line_count; i++)
         has_all &= search->matrix.lines[i]->cells[column].state != CELL_SKIPPED;
-    for (size_t i = 0; i < search->matrix.column_count; i++)
-        companions += search->participants[i].group == participant->group;
+    search->group = participant->group;
     order.force = search->host->study.order.force && !participant->has_been_opened;
     struct tuning *tuning = tuning_new_member(search->host, &order, column, part);
     tuning->study.serving = serving;
-    tuning->drift.sharers = companions;
+    tuning->drift.sharers = search->group.end - search->group.first;
     tuning->exploration.space_is_spent = has_all;
     participant->tuning = tuning;
     participant->has_been_opened = true;
@@ -151,22 +152,22 @@ static double distance_from_results(const struct matrix *matrix, const struct li
                                     size_t column)
 {
     double least = INFINITY;
-    for (size_t i = 0; i < matrix->column_count; i++)
-        if (line->cells[i].state >= CELL_FAILED)
-            least = fmin(least, matrix->columns[column].distances[i]);
+    const struct column *own = &matrix->columns[column];
+    for (size_t i = 0; i < own->neighbour_count; i++)
+        if (line->cells[own->neighbours[i].column].state >= CELL_FAILED)
+            least = fmin(least, own->neighbours[i].distance);
     return least;
 }
 
 /* Where the line runs next in that group, or NO_PLACE. */
-static size_t next_column(struct joint_search *search, struct line *line, size_t group)
+static size_t next_column(struct joint_search *search, struct line *line, struct group group)
 {
     const struct matrix *matrix = &search->matrix;
     size_t next = NO_PLACE;
     double farthest = -1;
-    for (size_t i = 0; i < matrix->column_count; i++) {
+    for (size_t i = group.first; i < group.end; i++) {
         struct cell *cell = &line->cells[i];
-        if (search->participants[i].group != group || matrix->columns[i].is_lost ||
-            (cell->state != CELL_OPEN && cell->state != CELL_SKIPPED))
+        if (matrix->columns[i].is_lost || (cell->state != CELL_OPEN && cell->state != CELL_SKIPPED))
             continue;
         if (cell->is_wanted)
             return i;
@@ -183,9 +184,9 @@ static size_t next_column(struct joint_search *search, struct line *line, size_t
     return next;
 }
 
-static bool is_running(const struct matrix *matrix, const struct line *line)
+static bool is_running(const struct joint_search *search, const struct line *line)
 {
-    for (size_t i = 0; i < matrix->column_count; i++)
+    for (size_t i = search->group.first; i < search->group.end; i++)
         if (line->cells[i].state == CELL_RUNNING)
             return true;
     return false;
@@ -194,7 +195,7 @@ static bool is_running(const struct matrix *matrix, const struct line *line)
 /* With `has_process`, it goes first, so that its worker need not wait. False if it is done. */
 static bool run_on(struct joint_search *search, struct line *line, bool has_process)
 {
-    if (is_running(&search->matrix, line))
+    if (is_running(search, line))
         return true;
     size_t column = next_column(search, line, search->group);
     if (column == NO_PLACE)
@@ -221,12 +222,16 @@ static bool may_propose(const struct joint_search *search, size_t column)
            !(has_had_enough && isfinite(search->matrix.columns[column].best_ms));
 }
 
-static bool has_work(struct joint_search *search, size_t group)
+static bool wants_to_search(const struct joint_search *search, size_t column)
 {
-    for (size_t i = 0; i < search->matrix.column_count; i++)
-        if (search->participants[i].group == group &&
-            (may_propose(search, i) ||
-             (proposes(search, i) && !search->participants[i].has_been_opened)))
+    return may_propose(search, column) ||
+           (proposes(search, column) && !search->participants[column].has_been_opened);
+}
+
+static bool has_work(struct joint_search *search, struct group group)
+{
+    for (size_t i = group.first; i < group.end; i++)
+        if (wants_to_search(search, i))
             return true;
     for (size_t i = 0; i < search->matrix.line_count; i++)
         if (next_column(search, search->matrix.lines[i], group) != NO_PLACE)
@@ -234,25 +239,33 @@ static bool has_work(struct joint_search *search, size_t group)
     return false;
 }
 
+/* The next with work, or the present one if no other has any. */
+static struct group next_group(struct joint_search *search)
+{
+    struct group group = search->group;
+    do
+        group = search->participants[group.end % search->matrix.column_count].group;
+    while (group.first != search->group.first && !has_work(search, group));
+    return group;
+}
+
 bool joint_search_has_work_elsewhere(struct joint_search *search)
 {
-    for (size_t group = 0; group < search->group_count; group++)
-        if (group != search->group && has_work(search, group))
-            return true;
-    return false;
+    return next_group(search).first != search->group.first;
+}
+
+bool joint_search_resume(struct joint_search *search)
+{
+    search->next_line = search->answered_count = 0;
+    return has_work(search, search->group);
 }
 
 bool joint_search_find_group(struct joint_search *search)
 {
-    search->next_line = search->answered_count = 0;
-    for (size_t i = 0; i < search->group_count; i++) {
-        size_t group = (search->group + i) % search->group_count;
-        if (has_work(search, group)) {
-            search->group = group;
-            return true;
-        }
-    }
-    return false;
+    if (joint_search_resume(search))
+        return true;
+    search->group = next_group(search);
+    return joint_search_resume(search);
 }
 
 static void take_offers(struct joint_search *search, size_t column)
@@ -276,9 +289,9 @@ static void take_offers(struct joint_search *search, size_t column)
 
 static void ask(struct joint_search *search, uint64_t room)
 {
-    size_t columns = search->matrix.column_count;
+    size_t columns = search->group.end - search->group.first;
     for (size_t turn = 0; turn < columns && room; turn++) {
-        size_t column = search->next_proposer++ % columns;
+        size_t column = search->group.first + search->next_proposer++ % columns;
         struct participant *participant = &search->participants[column];
         struct tuning *tuning = live_tuning(search, column);
         if (!tuning || !may_propose(search, column) || !tuning->exploration.survey ||
@@ -297,7 +310,7 @@ static void ask(struct joint_search *search, uint64_t room)
 static uint64_t room_left(const struct joint_search *search)
 {
     struct flight all = {0};
-    for (size_t i = 0; i < search->matrix.column_count; i++) {
+    for (size_t i = search->group.first; i < search->group.end; i++) {
         const struct tuning *tuning = live_tuning(search, i);
         struct flight own = tuning ? trials_count(&tuning->exploration.trials) : (struct flight){0};
         all.uncompiled += own.uncompiled + (tuning && search->participants[i].is_asked);
@@ -309,7 +322,7 @@ static uint64_t room_left(const struct joint_search *search)
 
 static bool is_idle(const struct joint_search *search)
 {
-    for (size_t i = 0; i < search->matrix.column_count; i++) {
+    for (size_t i = search->group.first; i < search->group.end; i++) {
         const struct tuning *tuning = live_tuning(search, i);
         if (tuning && (may_propose(search, i) || !tuning->exploration.survey ||
                        tuning->reference.task || !exploration_is_over(&tuning->exploration)))
@@ -321,10 +334,8 @@ static bool is_idle(const struct joint_search *search)
 bool joint_search_advance(struct joint_search *search)
 {
     struct matrix *matrix = &search->matrix;
-    for (size_t i = 0; i < matrix->column_count; i++) {
-        struct participant *participant = &search->participants[i];
-        if (participant->group == search->group && !participant->tuning &&
-            (may_propose(search, i) || (proposes(search, i) && !participant->has_been_opened)))
+    for (size_t i = search->group.first; i < search->group.end; i++) {
+        if (!search->participants[i].tuning && wants_to_search(search, i))
             joint_search_open(search, i, PART_SEARCH, NULL);
         if (live_tuning(search, i))
             take_offers(search, i);

@@ -13,11 +13,16 @@
 #include "daemon/tune/matrix.h"
 #include "daemon/tune/tuning.h"
 
+/* The columns from `first` to before `end`. */
+struct group {
+    size_t first, end;
+};
+
 /* One problem, beside its column of the matrix. */
 struct participant {
     struct joint_search *search;
     struct tuning *tuning; /* or NULL */
-    size_t group;
+    struct group group;
     uint64_t proposals; /* that it may still make */
     bool has_been_opened, is_asked, space_is_spent;
     size_t lines_heard; /* by its present strategy */
@@ -27,7 +32,7 @@ struct joint_search {
     struct tuning *host;
     struct matrix matrix;
     struct participant *participants;
-    size_t group, group_count;
+    struct group group; /* the present one; no problem outside it has a tuning */
     size_t next_line, next_proposer;
     struct line **answered; /* they have a new result, and may go on to another problem */
     size_t answered_count;
@@ -41,13 +46,18 @@ void joint_search_clear(struct joint_search *search);
 /* Loads the stored results, and shares out the budget. */
 void joint_search_begin(struct joint_search *search);
 
-/* Gives that problem a tuning, and advances it once. `serving` is for PART_FINAL, or NULL. */
+/*
+ * Gives that problem a tuning, advances it once, and makes its group the present one. `serving` is
+ * for PART_FINAL, or NULL.
+ */
 void joint_search_open(struct joint_search *search, size_t column, enum part part,
                        const uint32_t *serving);
 /* Turns to a group that has something to run, the present one first. False if none has. */
 bool joint_search_find_group(struct joint_search *search);
 /* Starts what there is room for. True once the group has nothing left to run. */
 bool joint_search_advance(struct joint_search *search);
+/* Whether the present group has been given more to run, which it then starts on. */
+bool joint_search_resume(struct joint_search *search);
 /* Whether another group has something to run. */
 bool joint_search_has_work_elsewhere(struct joint_search *search);
 

@@ -9,9 +9,11 @@
 #include "common/job/config.h"
 #include "common/job/nearest.h"
 #include "common/job/workload.h"
+#include "common/space/space.h"
 #include "daemon/store/results.h"
 
 enum {
+    REACH = 32, /* so many problems to each side, in the order of size, are neighbours */
     SIMILAR_RATIO = 8,
     CONVINCING_FAILURES = 3
 };
@@ -29,25 +31,57 @@ static cJSON *varied_constants(const struct workload *workload, const struct job
     return sizes;
 }
 
-static void measure_columns(struct matrix *matrix)
+struct placed {
+    size_t column;
+    cJSON *sizes;
+};
+
+static int compare_sizes(const cJSON *a, const cJSON *b)
+{
+    if (a->type != b->type)
+        return a->type - b->type;
+    if (cJSON_IsNumber(a))
+        return (a->valuedouble > b->valuedouble) - (a->valuedouble < b->valuedouble);
+    int order = cJSON_IsString(a) ? strcmp(a->valuestring, b->valuestring) : 0;
+    for (a = a->child, b = b->child; !order && a && b; a = a->next, b = b->next)
+        order = compare_sizes(a, b);
+    return order ? order : (a != NULL) - (b != NULL);
+}
+
+static int compare_placed(const void *a, const void *b)
+{
+    return compare_sizes(((const struct placed *)a)->sizes, ((const struct placed *)b)->sizes);
+}
+
+static void find_neighbours(struct matrix *matrix)
+{
+    size_t count = matrix->column_count;
+    struct placed *sorted = xcalloc(count, sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = (struct placed){
+            i, varied_constants(matrix->job->workload, matrix->columns[i].order->job)};
+    qsort(sorted, count, sizeof *sorted, compare_placed);
+    for (size_t i = 0; i < count; i++) {
+        struct column *column = &matrix->columns[sorted[i].column];
+        column->neighbours = xcalloc((size_t)2 * REACH, sizeof *column->neighbours);
+        for (size_t j = i > REACH ? i - REACH : 0; j < count && j <= i + REACH; j++)
+            if (j != i)
+                column->neighbours[column->neighbour_count++] = (struct neighbour){
+                    sorted[j].column, nearest_distance(sorted[i].sizes, sorted[j].sizes)};
+    }
+    for (size_t i = 0; i < count; i++)
+        cJSON_Delete(sorted[i].sizes);
+    free(sorted);
+}
+
+static void weigh_columns(struct matrix *matrix)
 {
     const struct workload *workload = matrix->job->workload;
-    cJSON **sizes = xcalloc(matrix->column_count, sizeof(cJSON *));
     double total = 0;
     for (size_t i = 0; i < workload->entry_count; i++)
         total += workload->entries[i].weight;
     for (size_t i = 0; i < workload->entry_count; i++)
         matrix->columns[workload->entries[i].problem].weight += workload->entries[i].weight / total;
-    for (size_t i = 0; i < matrix->column_count; i++) {
-        sizes[i] = varied_constants(workload, matrix->columns[i].order->job);
-        matrix->columns[i].distances = xcalloc(matrix->column_count, sizeof(double));
-        for (size_t j = 0; j < i; j++)
-            matrix->columns[i].distances[j] = matrix->columns[j].distances[i] =
-                nearest_distance(sizes[i], sizes[j]);
-    }
-    for (size_t i = 0; i < matrix->column_count; i++)
-        cJSON_Delete(sizes[i]);
-    free(sizes);
 }
 
 void matrix_init(struct matrix *matrix, struct db *db, const struct order *order)
@@ -56,7 +90,8 @@ void matrix_init(struct matrix *matrix, struct db *db, const struct order *order
     matrix->columns = xcalloc(matrix->column_count, sizeof *matrix->columns);
     for (size_t i = 0; i < matrix->column_count; i++)
         matrix->columns[i].order = &order->members[i];
-    measure_columns(matrix);
+    weigh_columns(matrix);
+    find_neighbours(matrix);
     for (size_t i = 0; i < matrix->column_count; i++)
         matrix_load(matrix, i);
 }
@@ -73,7 +108,7 @@ void matrix_clear(struct matrix *matrix)
 {
     for (size_t i = 0; i < matrix->column_count; i++) {
         job_row_clear(&matrix->columns[i].row);
-        free(matrix->columns[i].distances);
+        free(matrix->columns[i].neighbours);
     }
     tdestroy(matrix->index, free_line);
     free(matrix->lines);
@@ -87,8 +122,11 @@ uint32_t *matrix_config(const struct matrix *matrix, const struct line *line, si
     return config_from_json(matrix->columns[column].order->job, line->config, &ignored);
 }
 
-static bool can_win(const struct job *job, const uint32_t *config)
+static bool can_win(const struct order *order, const uint32_t *config)
 {
+    const struct job *job = order->job;
+    if (space_shard_of(config, job->parameter_count, order->shard_count) != order->shard_index)
+        return false;
     bool is_searched = !job->configs_are_space || config_is_listed(job, config);
     for (size_t i = 0; i < job->parameter_count; i++)
         is_searched &= config[i] < job->parameters[i].count;
@@ -109,8 +147,9 @@ static void add_line(struct matrix *matrix, struct line *line)
     matrix->lines[line->place] = line;
     for (size_t i = 0; i < matrix->column_count; i++) {
         uint32_t *config = matrix_config(matrix, line, i);
-        line->cells[i].state =
-            config && can_win(matrix->columns[i].order->job, config) ? CELL_OPEN : CELL_BARRED;
+        bool is_allowed = config && can_win(matrix->columns[i].order, config);
+        line->cells[i].state = is_allowed ? CELL_OPEN : CELL_BARRED;
+        line->is_allowed |= is_allowed;
         free(config);
     }
 }
@@ -127,8 +166,7 @@ struct line *matrix_line(struct matrix *matrix, size_t column, const uint32_t *c
     }
     struct line *line = xcalloc(1, sizeof *line + matrix->column_count * sizeof *line->cells);
     *line = wanted;
-    if (!tsearch(line, &matrix->index, compare_lines))
-        abort(); /* out of memory */
+    xcheck(tsearch(line, &matrix->index, compare_lines));
     add_line(matrix, line);
     return line;
 }
@@ -142,6 +180,8 @@ struct line *matrix_note(struct matrix *matrix, size_t column, const uint32_t *c
         return line;
     line->cells[column] = (struct cell){.state = isfinite(time_ms) ? CELL_OK : CELL_FAILED,
                                         .time_ms = fmax(time_ms, SHORTEST_MS)};
+    line->has_result = true;
+    line->has_worked |= isfinite(time_ms);
     line->has_gained |= time_ms < (1 - LEAST_GAIN) * *best_ms;
     *best_ms = fmin(*best_ms, line->cells[column].time_ms);
     return line;
@@ -208,8 +248,10 @@ struct forecast matrix_forecast(const struct matrix *matrix, const struct line *
     struct forecast forecast = {.likely = INFINITY};
     double nearest = INFINITY, similar = log(SIMILAR_RATIO) + SHORTEST_MS;
     size_t failures = 0;
-    for (size_t i = 0; i < matrix->column_count; i++) {
-        double distance = matrix->columns[column].distances[i];
+    const struct column *own = &matrix->columns[column];
+    for (size_t n = 0; n < own->neighbour_count; n++) {
+        size_t i = own->neighbours[n].column;
+        double distance = own->neighbours[n].distance;
         failures += line->cells[i].state == CELL_FAILED;
         forecast.will_fail |= line->cells[i].state == CELL_FAILED && distance <= similar;
         if (line->cells[i].state != CELL_OK)

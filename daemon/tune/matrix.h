@@ -10,7 +10,7 @@
 struct cell {
     enum {
         CELL_OPEN,
-        CELL_BARRED,  /* the config is not in that problem's space */
+        CELL_BARRED,  /* the config is not in that problem's space, or not in the shard */
         CELL_SKIPPED, /* far behind at a similar problem, or failing everywhere */
         CELL_RUNNING,
         CELL_FAILED,
@@ -25,18 +25,26 @@ struct line {
     cJSON *config;
     char *text; /* canonical */
     size_t place;
-    bool is_new, has_gained; /* in this run; it beat some problem's best time */
+    bool is_new, has_gained;     /* in this run; it beat some problem's best time */
+    bool is_allowed;             /* some cell was not barred at first */
+    bool has_result, has_worked; /* anywhere */
     struct cell cells[];
 };
 
+struct neighbour {
+    size_t column;
+    double distance; /* the logarithm of the ratio in size */
+};
+
 struct column {
-    const struct order *order; /* of that problem alone */
-    struct job_row row;        /* as of the last load; its id is 0 if nothing is stored */
-    double weight;             /* all add up to 1 */
-    double *distances;         /* to each column: the logarithm of their ratio in size */
-    double best_ms;            /* in the search; INFINITY until a config has worked */
-    size_t winner;             /* a line, or NO_PLACE unless the problem is decided and has one */
-    bool is_lost;              /* no config may serve it, whatever the cells say */
+    const struct order *order;    /* of that problem alone */
+    struct job_row row;           /* as of the last load; its id is 0 if nothing is stored */
+    double weight;                /* all add up to 1 */
+    struct neighbour *neighbours; /* the only columns whose results say anything of this one */
+    size_t neighbour_count;
+    double best_ms; /* in the search; INFINITY until a config has worked */
+    size_t winner;  /* a line, or NO_PLACE unless the problem is decided and has one */
+    bool is_lost;   /* no config may serve it, whatever the cells say */
 };
 
 struct matrix {

@@ -35,16 +35,24 @@ static double *make_lags(const struct matrix *matrix, bool guesses)
     return lags;
 }
 
-static size_t count_lines(const size_t *serving, size_t count)
+/* A flag for each line, which the caller frees. */
+static bool *mark_serving(const struct matrix *matrix, const size_t *serving)
 {
-    size_t different = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t first = 0;
-        while (serving[first] != serving[i])
-            first++;
-        different += first == i && serving[i] != NO_PLACE;
-    }
-    return different;
+    bool *serves = xcalloc(matrix->line_count + 1, sizeof *serves);
+    for (size_t i = 0; i < matrix->column_count; i++)
+        if (serving[i] != NO_PLACE)
+            serves[serving[i]] = true;
+    return serves;
+}
+
+static size_t count_lines(const struct matrix *matrix, const size_t *serving)
+{
+    bool *serves = mark_serving(matrix, serving);
+    size_t count = 0;
+    for (size_t i = 0; i < matrix->line_count; i++)
+        count += serves[i];
+    free(serves);
+    return count;
 }
 
 static struct selection choose(const struct matrix *matrix, const double *lags, uint64_t most,
@@ -82,7 +90,7 @@ static bool choose_winners(const struct matrix *matrix, struct selection *select
         serving[i] = column->winner;
         is_decided &= column->winner != NO_PLACE || column->is_lost || isinf(column->best_ms);
     }
-    size_t count = count_lines(serving, matrix->column_count);
+    size_t count = count_lines(matrix, serving);
     uint64_t most = matrix->job->workload->max_configs;
     *selection = (struct selection){serving, count, true};
     if (most >= matrix->column_count || (is_decided && count <= most))
@@ -100,13 +108,12 @@ struct selection selection_make(const struct matrix *matrix)
     selection = choose(matrix, lags, matrix->job->workload->max_configs, ANSWER_EFFORT);
     free(lags);
     /* A final knows better than the search which of the chosen is the fastest. */
-    size_t *by_search = xmemdup(selection.serving, matrix->column_count * sizeof(size_t));
+    bool *is_chosen = mark_serving(matrix, selection.serving);
     for (size_t i = 0; i < matrix->column_count; i++)
-        for (size_t j = 0; j < matrix->column_count; j++)
-            if (by_search[j] == matrix->columns[i].winner && by_search[j] != NO_PLACE)
-                selection.serving[i] = by_search[j];
-    selection.count = count_lines(selection.serving, matrix->column_count);
-    free(by_search);
+        if (matrix->columns[i].winner != NO_PLACE && is_chosen[matrix->columns[i].winner])
+            selection.serving[i] = matrix->columns[i].winner;
+    selection.count = count_lines(matrix, selection.serving);
+    free(is_chosen);
     return selection;
 }
 

@@ -7,7 +7,6 @@
 #include "common/base/mem.h"
 #include "common/job/config.h"
 #include "daemon/store/dependencies.h"
-#include "daemon/tune/selection.h"
 
 static struct study *study_of(const struct workload_run *run)
 {
@@ -19,6 +18,12 @@ static size_t count_problems(const struct workload_run *run)
     return study_of(run)->order.member_count;
 }
 
+static int compare_rows(const void *a, const void *b)
+{
+    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+    return (x > y) - (x < y);
+}
+
 bool workload_run_attach(struct tuning *host, struct err *err)
 {
     struct study *study = &host->study;
@@ -26,12 +31,14 @@ bool workload_run_attach(struct tuning *host, struct err *err)
     struct job_row first;
     host->workload = xcalloc(1, sizeof *host->workload);
     joint_search_init(&host->workload->search, host);
+    int64_t *rows = host->workload->rows = xcalloc(study->order.member_count, sizeof *rows);
     db_begin(db);
     for (size_t i = 0; i < study->order.member_count; i++) {
         struct order *member = &study->order.members[i];
-        member->stored =
+        rows[i] = member->stored =
             jobs_add(db, member->owner, member->parts, member->about, member->job->json);
     }
+    qsort(rows, study->order.member_count, sizeof *rows, compare_rows);
     jobs_load(db, study->order.members->stored, &first);
     study->row.key = first.key; /* clients know the workload by that id */
     job_row_clear(&first);
@@ -46,21 +53,20 @@ void workload_run_free(struct workload_run *run)
         if (run->search.participants[i].tuning)
             tuning_free(run->search.participants[i].tuning);
     joint_search_clear(&run->search);
+    selection_clear(&run->chosen);
     free(run->serving);
+    free(run->rows);
     free(run);
 }
 
 bool workload_run_has_row(const struct workload_run *run, int64_t row)
 {
-    for (size_t i = 0; i < count_problems(run); i++)
-        if (study_of(run)->order.members[i].stored == row)
-            return true;
-    return false;
+    return bsearch(&row, run->rows, count_problems(run), sizeof row, compare_rows) != NULL;
 }
 
 bool workload_run_has_work_out(const struct workload_run *run)
 {
-    for (size_t i = 0; i < count_problems(run); i++) {
+    for (size_t i = run->search.group.first; i < run->search.group.end; i++) {
         const struct tuning *tuning = run->search.participants[i].tuning;
         if (tuning && searcher_is_busy(tuning->exploration.searcher))
             return true;
@@ -119,7 +125,7 @@ static void store_dependencies(struct study *study)
 static size_t count_open(const struct workload_run *run)
 {
     size_t count = 0;
-    for (size_t i = 0; i < count_problems(run); i++)
+    for (size_t i = run->search.group.first; i < run->search.group.end; i++)
         count += run->search.participants[i].tuning != NULL;
     return count;
 }
@@ -132,7 +138,7 @@ static void take_news(struct workload_run *run, double now_s)
            open = (double)count_open(run);
     study->row.seconds += passed_s;
     study->now_s = now_s;
-    for (size_t i = 0; i < count_problems(run); i++)
+    for (size_t i = run->search.group.first; i < run->search.group.end; i++)
         if (run->search.participants[i].tuning)
             run->search.participants[i].tuning->study.row.seconds += passed_s / open;
     store_dependencies(study);
@@ -168,7 +174,8 @@ static void see_off(struct workload_run *run, size_t index)
 
 static void advance_problems(struct workload_run *run)
 {
-    for (size_t i = 0; i < count_problems(run) && !study_has_failed(study_of(run)); i++) {
+    struct group group = run->search.group;
+    for (size_t i = group.first; i < group.end && !study_has_failed(study_of(run)); i++) {
         struct tuning *tuning = run->search.participants[i].tuning;
         if (tuning && tuning->phase != PHASE_ENDED)
             tuning_advance(tuning, study_of(run)->now_s);
@@ -181,13 +188,12 @@ static void advance_problems(struct workload_run *run)
 static void search(struct workload_run *run)
 {
     struct joint_search *joint = &run->search;
-    size_t group = joint->group;
     while (joint_search_advance(joint)) {
-        if (!joint_search_has_work_elsewhere(joint))
+        if (!study_of(run)->order.shard_count && !joint_search_has_work_elsewhere(joint))
             selection_want_cells(&joint->matrix, true);
-        if (joint_search_find_group(joint) && joint->group == group)
+        if (joint_search_resume(joint))
             continue;
-        for (size_t i = 0; i < count_problems(run); i++)
+        for (size_t i = joint->group.first; i < joint->group.end; i++)
             if (joint->participants[i].tuning)
                 joint->participants[i].tuning->search_is_over = true;
         run->stage = STAGE_SETTLING;
@@ -196,21 +202,19 @@ static void search(struct workload_run *run)
     }
 }
 
-static bool close_next_problem(struct workload_run *run)
+/* Starts the next final that the chosen set needs, from that column on. False if there is none. */
+static bool close_from(struct workload_run *run, size_t column)
 {
     struct matrix *matrix = &run->search.matrix;
-    struct selection selection = selection_make(matrix);
-    size_t column = 0;
-    while (column < matrix->column_count && selection_is_checked(matrix, &selection, column))
+    while (column < matrix->column_count && selection_is_checked(matrix, &run->chosen, column))
         column++;
-    if (column < matrix->column_count) {
-        size_t line = selection.serving[column];
-        run->closing = column;
-        run->serving = line == NO_PLACE ? NULL : matrix_config(matrix, matrix->lines[line], column);
-        joint_search_open(&run->search, column, PART_FINAL, run->serving);
-    }
-    selection_clear(&selection);
-    return column < matrix->column_count;
+    if (column == matrix->column_count)
+        return false;
+    size_t line = run->chosen.serving[column];
+    run->closing = column;
+    run->serving = line == NO_PLACE ? NULL : matrix_config(matrix, matrix->lines[line], column);
+    joint_search_open(&run->search, column, PART_FINAL, run->serving);
+    return true;
 }
 
 /* A config that a final neither passed nor failed must not be chosen again and again. */
@@ -241,24 +245,27 @@ static void mark_searched(struct workload_run *run)
     study_check_store(study);
 }
 
-/* True if nothing is left to do. */
+/* False if nothing is left to do. */
 static bool choose_stage(struct workload_run *run)
 {
     struct joint_search *joint = &run->search;
-    if (run->stage == STAGE_CLOSING)
+    bool was_closing = run->stage == STAGE_CLOSING;
+    if (was_closing)
         finish_closing(run);
-    /* Between two finals, only a failure in the first can have raised new questions. */
-    bool with_curve = run->stage != STAGE_CLOSING;
-    if (joint_search_find_group(joint) ||
-        (selection_want_cells(&joint->matrix, with_curve) && joint_search_find_group(joint)))
-        run->stage = STAGE_SEARCHING;
-    else if (close_next_problem(run))
-        run->stage = STAGE_CLOSING;
-    else
+    if (was_closing && close_from(run, run->closing + 1))
         return true;
-    joint->host->phase = run->stage == STAGE_CLOSING ? PHASE_FINAL : PHASE_SEARCH;
-    executor_wake(joint->host->scheduler->roster.executor);
-    return false;
+    run->stage = STAGE_SEARCHING;
+    if (joint_search_find_group(joint))
+        return true;
+    if (study_of(run)->order.shard_count)
+        return false;
+    /* After the finals, only a failure in one can have raised new questions. */
+    if (selection_want_cells(&joint->matrix, !was_closing) && joint_search_find_group(joint))
+        return true;
+    run->stage = STAGE_CLOSING;
+    selection_clear(&run->chosen);
+    run->chosen = selection_make(&joint->matrix);
+    return close_from(run, 0);
 }
 
 static void end(struct workload_run *run)
@@ -284,11 +291,14 @@ void workload_run_advance(struct workload_run *run, double now_s)
     advance_problems(run);
     bool is_under_way = host->phase != PHASE_QUEUED;
     if (is_under_way && !study_has_failed(study) && run->stage != STAGE_SEARCHING &&
-        !count_open(run))
-        is_done = choose_stage(run);
+        !count_open(run)) {
+        is_done = !choose_stage(run);
+        host->phase = run->stage == STAGE_CLOSING ? PHASE_FINAL : PHASE_SEARCH;
+        executor_wake(host->scheduler->roster.executor);
+    }
     if (!is_done && !study_has_failed(study) && run->stage == STAGE_SEARCHING)
         search(run);
-    if (is_done)
+    if (is_done && !study->order.shard_count)
         mark_searched(run);
     if (is_done || study_has_failed(study))
         end(run);

@@ -4,15 +4,17 @@
  *
  *        +--> SEARCHING a group --> SETTLING it --+
  *   --> choose                                    +--> choose again, or end
- *        +--> CLOSING one problem ----------------+
+ *        +--> CLOSING each problem in turn -------+
  *
  * Searching comes first. It also fills in what the choice of a set of configs leans on. A problem
- * is closed, by a final, until the config that is to serve it has passed one.
+ * is closed, by a final, until the config that is to serve it has passed one. A shard only
+ * searches.
  */
 #ifndef ISOTUNE_DAEMON_TUNE_WORKLOAD_RUN_H
 #define ISOTUNE_DAEMON_TUNE_WORKLOAD_RUN_H
 
 #include "daemon/tune/joint_search.h"
+#include "daemon/tune/selection.h"
 
 struct workload_run {
     struct joint_search search;
@@ -22,8 +24,10 @@ struct workload_run {
         STAGE_SETTLING,
         STAGE_CLOSING
     } stage;
-    size_t closing;    /* the column */
-    uint32_t *serving; /* the config that its final must take in, or NULL */
+    int64_t *rows;           /* of its problems in the store, sorted */
+    struct selection chosen; /* while its problems are closed, one after another */
+    size_t closing;          /* the column */
+    uint32_t *serving;       /* the config that its final must take in, or NULL */
 };
 
 /* Sets `host->workload`, and adds a row to the store for each problem that has none. */

@@ -54,7 +54,7 @@ def test_a_file_reads_the_same_however_it_was_saved(cli, tmp_path, content):
         ('{"M": 1}\n{"M": \n', "shapes:2: "),
         ('{"M": 1}\n4\n', "shapes:2: expected an object"),
         ('[{"M": 1}]', "write an object a line"),
-        ("M\n" + "1\n" * 4097, "shapes:4098: more than 4096 entries"),
+        ("M\n" + "1\n" * 10001, "shapes:10002: more than 10000 entries"),
     ],
     ids=lambda value: value[:20],
 )

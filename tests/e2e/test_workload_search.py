@@ -224,6 +224,29 @@ def test_a_detached_workload_survives_a_kill_and_others_wait_for_it(daemon, tmp_
     assert served(daemon.call("tune", **request)) == [0, 1, 2]
 
 
+def test_shards_divide_the_configs_and_meet_in_one_choice(make_daemon):
+    times = {m: [10 + abs(config - m) for config in range(12)] for m in (1, 2, 9)}
+    request, home = timed(times, max_configs=2), make_daemon()
+    runs = 0
+    for index in range(2):
+        node = make_daemon()
+        part = node.call("tune", **request, shard=[index, 2])
+        assert 0 < part["runs"] < 36 and not part["complete"] and "configs" not in part
+        runs += part["runs"]
+        home.call("import", records=node.call("export")["records"])
+    assert runs <= 36 + 3, "only the reference runs in both"
+    answer = home.call("tune", **request)
+    assert (served(answer)[2], answer["runs"]) == (9, 36)
+    assert answer["loss"] == pytest.approx(1.1 ** (1 / 3) - 1)
+    assert not sum(home.call("status")["candidates"].values())
+
+
+def test_each_shard_has_the_whole_budget_on_one_store(daemon):
+    request = timed({m: [10] * 40 for m in (1, 2)}, budget={"candidates": 4}, search=AUTO)
+    first = daemon.call("tune", **request, shard=[0, 2])["tried"]
+    assert daemon.call("tune", **request, shard=[1, 2])["tried"] >= first + 3
+
+
 def test_a_cancel_by_any_of_its_problems_ends_it(daemon):
     request = timed(SPECIALISTS, "sleep 600")
     daemon.call("tune", **request, detach=True)
@@ -242,7 +265,7 @@ def test_a_cancel_by_any_of_its_problems_ends_it(daemon):
         ({"workload": [{"problem": {"m": 1}}], "problem": {"M": 1}}, "did you mean M?"),
         ({"workload": [{"problem": {"M": 1}}, {"problem": {"M": 1, "K": 2}}]}, "[1].problem.K"),
         ({"workload": entries([1, "1 // 0"])}, "workload[1]: problem.M"),
-        ({"workload": entries(range(513))}, "limit of 512 different problems"),
+        ({"workload": entries(range(10001))}, "limit of 10000"),
         ({"max_configs": 0}, "max_configs"),
     ],
 )
