@@ -26,8 +26,9 @@ static struct loaded_job *load(const struct options *options, unsigned flags,
                                struct err *err)
 {
     const char *const *value = options->value;
-    const char *side_outputs[] = {value[OPTION_CUBIN], value[OPTION_OPTIONS_FILE],
-                                  value[OPTION_DEPFILE], value[OPTION_STAMP], value[OPTION_LOCK]};
+    const char *side_outputs[] = {
+        value[OPTION_CUBIN], value[OPTION_OPTIONS_FILE], value[OPTION_DEPFILE], value[OPTION_STAMP],
+        value[OPTION_LOCK],  value[OPTION_TABLE],        value[OPTION_MODULE]};
     struct load_options overrides = {
         .sets = options->sets,
         .set_count = options->set_count,

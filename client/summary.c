@@ -238,7 +238,7 @@ void summary_write(struct buf *out, const cJSON *answer)
         return;
     }
     write_title(out, answer);
-    if (json_get(answer, "workload")) {
+    if (json_get(answer, "workload") || json_get(answer, "runs")) {
         workload_summary_write(out, answer);
         buf_puts(out, "\n");
         return;

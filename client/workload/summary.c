@@ -205,6 +205,10 @@ static void write_effort(struct buf *out, const cJSON *answer)
 
 void workload_summary_write(struct buf *out, const cJSON *answer)
 {
+    if (!json_get(answer, "workload")) { /* a shard, which chooses nothing */
+        write_effort(out, answer);
+        return;
+    }
     struct table table;
     table_init(&table, answer);
     write_configs(out, json_get(answer, "configs"));

@@ -201,6 +201,7 @@ static cJSON *describe_search(const struct matrix *matrix, const struct order *o
     const struct job_row *first = &matrix->columns->row;
     cJSON *answer = json_copy(order->about);
     cJSON_DeleteItemFromObjectCaseSensitive(answer, "problem");
+    json_set(answer, "job_hash", json_copy(json_get(order->members->about, "job_hash")));
     json_set_string(answer, "job", first->id ? job_row_id(first).text : NULL);
     json_set_flag(answer, "cached", !has_just_run);
     json_set_string(answer, "match", order->device_count ? "exact" : "device");

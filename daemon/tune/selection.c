@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/mem.h"
 #include "common/job/workload.h"
@@ -55,16 +56,45 @@ static size_t count_lines(const struct matrix *matrix, const size_t *serving)
     return count;
 }
 
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp((*(struct line *const *)a)->text, (*(struct line *const *)b)->text);
+}
+
+/* The lines go in by their text, so that the order in which results came settles no tie. */
+static struct subset choose_lines(const struct matrix *matrix, const double *lags, uint64_t most,
+                                  double effort)
+{
+    size_t columns = matrix->column_count, count = 0;
+    struct line **sorted = xcalloc(matrix->line_count + 1, sizeof(struct line *));
+    for (size_t i = 0; i < matrix->line_count; i++) {
+        size_t first = 0;
+        while (first < columns && isinf(lags[i * columns + first]))
+            first++;
+        if (first < columns)
+            sorted[count++] = matrix->lines[i];
+    }
+    qsort(sorted, count, sizeof(struct line *), compare_texts);
+    double *costs = xcalloc(count * columns + 1, sizeof *costs);
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < columns; j++) {
+            double lag = lags[sorted[i]->place * columns + j];
+            costs[i * columns + j] = isinf(lag) ? INFINITY : lag * matrix->columns[j].weight;
+        }
+    struct subset set = subset_choose(&(struct costs){costs, count, columns}, most, effort);
+    for (size_t i = 0; i < set.count; i++)
+        set.members[i] = sorted[set.members[i]]->place;
+    free(costs);
+    free(sorted);
+    return set;
+}
+
 static struct selection choose(const struct matrix *matrix, const double *lags, uint64_t most,
                                double effort)
 {
-    size_t columns = matrix->column_count, cells = matrix->line_count * columns;
-    double *weighted = xcalloc(cells + 1, sizeof *weighted);
-    for (size_t i = 0; i < cells; i++)
-        weighted[i] = isinf(lags[i]) ? INFINITY : lags[i] * matrix->columns[i % columns].weight;
-    struct subset set =
-        subset_choose(&(struct costs){weighted, matrix->line_count, columns}, most, effort);
-    struct selection selection = {xcalloc(columns, sizeof(size_t)), 0, set.is_proven};
+    size_t columns = matrix->column_count;
+    struct subset set = choose_lines(matrix, lags, most, effort);
+    struct selection selection = {xcalloc(columns, sizeof(size_t)), set.count, set.is_proven};
     for (size_t j = 0; j < columns; j++) {
         double least = INFINITY;
         selection.serving[j] = NO_PLACE;
@@ -74,9 +104,7 @@ static struct selection choose(const struct matrix *matrix, const double *lags, 
                 selection.serving[j] = set.members[i];
             }
     }
-    selection.count = set.count;
     free(set.members);
-    free(weighted);
     return selection;
 }
 

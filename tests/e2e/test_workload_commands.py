@@ -188,5 +188,5 @@ def test_a_workload_tells_its_start_and_can_be_detached(daemon, tmp_path):
     assert "tuning in the background" in daemon.cli.run("tune", path, "--detach").stdout
     assert served(daemon.cli.json("tune", path)) == [(1, 1), (4, 4), (16, 16)]
     assert "tuning 3 problems on" in daemon.cli.run("tune", path, "--force").stderr
-    daemon.cli.run("tune", path, "--shard", "0/2", status=2)
+    assert "(not finished)" in daemon.cli.run("tune", path, "--shard", "0/2").stdout
     assert "one winner" in daemon.cli.run("best", path, "--options-file", "o", status=2).stderr

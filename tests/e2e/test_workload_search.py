@@ -233,7 +233,8 @@ def test_shards_divide_the_configs_and_meet_in_one_choice(make_daemon):
         part = node.call("tune", **request, shard=[index, 2])
         assert 0 < part["runs"] < 36 and not part["complete"] and "configs" not in part
         runs += part["runs"]
-        home.call("import", records=node.call("export")["records"])
+        node.cli.run("export", "-o", "part.jsonl")
+        home.cli.run("import", "part.jsonl")
     assert runs <= 36 + 3, "only the reference runs in both"
     answer = home.call("tune", **request)
     assert (served(answer)[2], answer["runs"]) == (9, 36)
@@ -265,7 +266,7 @@ def test_a_cancel_by_any_of_its_problems_ends_it(daemon):
         ({"workload": [{"problem": {"m": 1}}], "problem": {"M": 1}}, "did you mean M?"),
         ({"workload": [{"problem": {"M": 1}}, {"problem": {"M": 1, "K": 2}}]}, "[1].problem.K"),
         ({"workload": entries([1, "1 // 0"])}, "workload[1]: problem.M"),
-        ({"workload": entries(range(10001))}, "limit of 10000"),
+        ({"workload": entries(range(10001))}, "the limit is 10000"),
         ({"max_configs": 0}, "max_configs"),
     ],
 )
