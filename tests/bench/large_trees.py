@@ -60,7 +60,7 @@ def measure(daemon: Daemon, what: str, job: Path) -> Row:
     )
     evidence = f"{1000 * tune:.1f} ms against {1000 * compiler:.1f} ms"
     measured = f"tune of a stored job with {what}, over cc -c of an empty file"
-    return Row(measured, evidence, tune / compiler, most=3)
+    return Row(measured, evidence, tune / compiler, most=2)
 
 
 def main() -> int:

@@ -323,3 +323,10 @@ def test_the_manuals_examples(make_daemon, cli, tmp_path):
     run("cmake", "-B", "b", "-DCMAKE_CUDA_ARCHITECTURES=90", env=env, cwd=tmp_path)
     assert "warning" not in run("cmake", "--build", "b", env=env, cwd=tmp_path)
     assert b".nv_fatbin" in (tmp_path / "b/dispatch").read_bytes()
+
+
+def test_the_examples_lock_file_is_that_of_its_job(cli):
+    example = ROOT / "examples/dispatch"
+    query = ["--lock", example / "isotune.lock", "--all-devices"]
+    for answer in cli.json("best", example / "matmul.json", *query)["devices"]:
+        assert (answer["match"], len(answer["configs"])) == ("exact", 4)

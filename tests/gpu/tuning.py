@@ -1,6 +1,7 @@
 """Tunes a job and prints every candidate, so that a failed test shows the whole picture."""
 
 import json
+import re
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -82,7 +83,7 @@ def variant(job: Path, folder: Path, **changes: Any) -> Path:
     copy = folder / job.parent.name / job.name
     shutil.copytree(job.parent, copy.parent, dirs_exist_ok=True)
     shutil.copytree(SHIPPED / "include", folder / "include", dirs_exist_ok=True)
-    spec = json.loads(job.read_text())
+    spec = json.loads(re.sub(r"(?m)(^|\s)// .*", "", job.read_text()))
     for key, value in changes.items():
         spec[key] = {**spec.get(key, {}), **value} if isinstance(value, Mapping) else value
     copy.write_text(json.dumps(spec, indent=1))
