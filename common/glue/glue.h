@@ -36,8 +36,8 @@ void glue_write_prologue(const struct plan *plan, struct buf *out);
 void glue_write_checks(const struct plan *plan, struct buf *out);
 void glue_write_shared_bytes(const struct plan *plan, size_t member, struct buf *out);
 /* All that a unit for nvcc has for one config. `macros` hold for that alone. */
-void glue_write_member(const struct plan *plan, size_t member, const char *macros, const char *source,
-                       struct buf *out);
+void glue_write_member(const struct plan *plan, size_t member, const char *macros,
+                       const char *source, struct buf *out);
 
 /* False with ERR_INPUT if the first error of `log` is that the arguments do not fit. */
 bool glue_check_arguments(const struct plan *plan, const char *log, struct err *err);

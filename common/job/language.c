@@ -77,7 +77,8 @@ const struct language LANGUAGES[] = {
         .builds_in_folder = true,
         .takes_environment = true,
         .variable_prefixes = {"CUDACXX", "NVCC_CCBIN"},
-        .compiler_missing = "all of nvcc, g++ and NVRTC: install the CUDA toolkit and g++, or set CUDA_HOME (isotune check says more)",
+        .compiler_missing = "all of nvcc, g++ and NVRTC: install the CUDA toolkit and g++, or set "
+                            "CUDA_HOME (isotune check says more)",
     },
 };
 

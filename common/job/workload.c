@@ -35,21 +35,18 @@ static int compare_known(const void *a, const void *b)
     return strcmp(((const struct known_problem *)a)->text, ((const struct known_problem *)b)->text);
 }
 
-/* Takes `problem`, and returns its index. `tree` is tsearch's, of those so far. */
-static size_t add_problem(struct workload *workload, void **tree, cJSON *problem)
+/* The index of an equal one in `tree`, which is tsearch's. If there is none, it is added as `next`.
+ */
+static size_t index_of(void **tree, const cJSON *problem, size_t next)
 {
     char *text = json_print(problem, JSON_CANONICAL);
     struct known_problem *added = xcalloc(1, sizeof *added + strlen(text) + 1);
-    added->index = workload->problem_count;
+    added->index = next;
     memcpy(added->text, text, strlen(text) + 1);
     free(text);
     struct known_problem **known = xcheck(tsearch(added, tree, compare_known));
-    if (*known == added) {
-        workload->problems[workload->problem_count++] = problem;
-    } else {
-        cJSON_Delete(problem);
+    if (*known != added)
         free(added);
-    }
     return (*known)->index;
 }
 
@@ -75,7 +72,11 @@ static bool read_entry(struct reader *reader, const cJSON *list, const cJSON *no
     }
     cJSON *problem = own ? json_copy(own) : cJSON_CreateObject();
     json_set_all(problem, changes);
-    entry->problem = add_problem(workload, known, problem);
+    entry->problem = index_of(known, problem, workload->problem_count);
+    if (entry->problem == workload->problem_count)
+        workload->problems[workload->problem_count++] = problem;
+    else
+        cJSON_Delete(problem);
     return true;
 }
 
@@ -150,4 +151,45 @@ struct job *workload_job(const struct job *job, size_t problem, struct err *err)
         entry++;
     err_prefix(err, "workload[%zu]", entry);
     return NULL;
+}
+
+/* `places` has each problem's new index. Those that keep one are in order. */
+static void merge_problems(struct workload *workload, const size_t *places)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < workload->problem_count; i++)
+        if (places[i] == count)
+            workload->problems[count++] = workload->problems[i];
+        else
+            cJSON_Delete(workload->problems[i]);
+    workload->problem_count = count;
+    for (size_t i = 0; i < workload->entry_count; i++)
+        workload->entries[i].problem = places[workload->entries[i].problem];
+}
+
+struct job **workload_jobs(struct job *job, struct err *err)
+{
+    struct workload *workload = job->workload;
+    struct job **jobs = xcalloc(workload->problem_count, sizeof(struct job *));
+    size_t *places = xcalloc(workload->problem_count, sizeof *places), count = 0, done = 0;
+    void *known = NULL;
+    for (struct job *one; done < workload->problem_count && (one = workload_job(job, done, err));
+         done++) {
+        places[done] = index_of(&known, one->problem, count);
+        if (places[done] == count)
+            jobs[count++] = one;
+        else
+            job_free(one);
+    }
+    tdestroy(known, free);
+    if (done == workload->problem_count) {
+        merge_problems(workload, places);
+    } else {
+        while (count)
+            job_free(jobs[--count]);
+        free(jobs);
+        jobs = NULL;
+    }
+    free(places);
+    return jobs;
 }

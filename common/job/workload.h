@@ -32,5 +32,10 @@ void workload_free(struct workload *workload);
 cJSON *workload_job_json(const struct workload *workload, const cJSON *json, size_t problem);
 /* The same, parsed for the job's device. An error begins with the entry's place. */
 struct job *workload_job(const struct job *job, size_t problem, struct err *err);
+/*
+ * One for each problem, after those that are only written differently have been merged in the job's
+ * workload. The caller frees them and the list. NULL after an error.
+ */
+struct job **workload_jobs(struct job *job, struct err *err);
 
 #endif

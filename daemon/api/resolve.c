@@ -63,21 +63,23 @@ static void describe(const struct call *call, struct order *order)
 static bool resolve_members(struct call *call, struct err *err)
 {
     struct order *order = &call->order;
-    size_t count = order->job->workload ? order->job->workload->problem_count : 0;
-    cJSON *shared = count ? json_copy(order->files) : NULL;
-    order->members = count ? xcalloc(count, sizeof *order->members) : NULL;
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
-        struct order *member = &order->members[order->member_count++];
-        *member = (struct order){.owner = order->owner,
-                                 .job = workload_job(order->job, i, err),
-                                 .reuse = order->reuse,
-                                 .device_count = order->device_count,
-                                 .shard_index = order->shard_index,
-                                 .shard_count = order->shard_count};
-        if ((ok = member->job != NULL))
-            key_drop_data_files(member->job, shared);
+    struct job **jobs = workload_jobs(order->job, err);
+    if (!jobs)
+        return false;
+    size_t count = order->member_count = order->job->workload->problem_count;
+    cJSON *shared = json_copy(order->files);
+    order->members = xcalloc(count, sizeof *order->members);
+    for (size_t i = 0; i < count; i++) {
+        order->members[i] = (struct order){.owner = order->owner,
+                                           .job = jobs[i],
+                                           .reuse = order->reuse,
+                                           .device_count = order->device_count,
+                                           .shard_index = order->shard_index,
+                                           .shard_count = order->shard_count};
+        key_drop_data_files(jobs[i], shared);
     }
+    free(jobs);
+    bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         struct order *member = &order->members[i];
         member->files = json_copy(shared);
@@ -112,7 +114,7 @@ static void finish(struct call *call)
         job_free(order->job);
         order->job = job_parse(json_get(call->params, "job"), order->devices, &err);
     }
-    if (!order->job || !resolve_members(call, &err)) {
+    if (!order->job || (order->job->workload && !resolve_members(call, &err))) {
         call_fail(call, &err, NULL);
         return;
     }

@@ -149,6 +149,22 @@ static void name_problem(const struct job *job, struct buf *names)
     free(problem);
 }
 
+/* False if no problem's reference was outvoted. */
+static bool report_outvoted(const struct matrix *matrix, struct err *err)
+{
+    for (const struct column *column = matrix->columns;
+         column < matrix->columns + matrix->column_count; column++) {
+        if (!json_get(column->row.summary, "outvoted"))
+            continue;
+        char *problem = config_describe(column->order->job->problem);
+        summary_no_config(err, column->row.summary, column->row.tried);
+        err_prefix(err, "at %.150s", problem);
+        free(problem);
+        return true;
+    }
+    return false;
+}
+
 static void report_uncovered(const struct matrix *matrix, const struct selection *selection,
                              cJSON *answer, struct err *err)
 {
@@ -162,15 +178,16 @@ static void report_uncovered(const struct matrix *matrix, const struct selection
         name_problem(job, matrix->columns[i].winner == NO_PLACE ? &hopeless : &left_out);
     }
     int count = cJSON_GetArraySize(uncovered);
-    if (hopeless.len)
-        err_set(err, ERR_NO_CONFIG, "%d of %zu problems are uncovered: no config works at %s",
-                count, matrix->column_count, hopeless.data);
-    else
+    if (!hopeless.len)
         err_set(err, ERR_NO_CONFIG,
-                "no set within max_configs (%llu) %s to serve every problem; the best leaves %d "
-                "uncovered: %s",
-                (unsigned long long)matrix->job->workload->max_configs,
+                "of the %zu configs tried, no set within max_configs (%llu) %s to serve every "
+                "problem; the best leaves %d uncovered: %s",
+                matrix->line_count, (unsigned long long)matrix->job->workload->max_configs,
                 selection->is_proven ? "is able" : "was found", count, buf_text(&left_out));
+    else if (!report_outvoted(matrix, err))
+        err_set(err, ERR_NO_CONFIG,
+                "%d of %zu problems are uncovered: of %zu tried, no config works at %s", count,
+                matrix->column_count, matrix->line_count, hopeless.data);
     buf_clear(&hopeless);
     buf_clear(&left_out);
 }

@@ -78,7 +78,8 @@ static void on_result(struct runner *runner, const cJSON *message, struct fd_lis
 static void on_cause(struct runner *runner, const cJSON *message)
 {
     enum outcome outcome;
-    if (runner->cause.outcome || !outcome_from_name(json_string(message, "outcome", NULL), &outcome) || !outcome)
+    if (runner->cause.outcome ||
+        !outcome_from_name(json_string(message, "outcome", NULL), &outcome) || !outcome)
         process_reject(runner->child.process, "it is not a valid cause");
     else
         runner->cause = result_of(outcome, json_string(message, "detail", NULL));
@@ -112,8 +113,9 @@ static struct attempt judge_death(struct child *child, const struct process_end 
     double limit = limit_s(runner, death.outcome == OUTCOME_TIMEOUT ? RUN_LAUNCH : RUN_COMPILE);
     char *late = xasprintf("it did not finish within %g s", limit);
     enum outcome cause = end->deadline_hit ? OUTCOME_OK : runner->cause.outcome;
-    char *detail = cause ? xasprintf("%s; then %s", result_detail(&runner->cause), attempt.error.msg)
-                         : xstrdup(end->deadline_hit ? late : attempt.error.msg);
+    char *detail = cause
+                       ? xasprintf("%s; then %s", result_detail(&runner->cause), attempt.error.msg)
+                       : xstrdup(end->deadline_hit ? late : attempt.error.msg);
     attempt.blame = death.blame;
     attempt.needs_diagnosis = cause == OUTCOME_ILLEGAL_ADDRESS;
     attempt.result = result_of(cause ? cause : death.outcome, detail);

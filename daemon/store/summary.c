@@ -86,6 +86,7 @@ void summary_start_afresh(struct job_row *row)
     row->seconds = 0;
     cJSON_DeleteItemFromObjectCaseSensitive(row->summary, "reference");
     cJSON_DeleteItemFromObjectCaseSensitive(row->summary, "searched");
+    cJSON_DeleteItemFromObjectCaseSensitive(row->summary, "finalists");
 }
 
 static bool read_timed(const cJSON *json, const struct job *job, struct timed_config *out)
@@ -175,19 +176,43 @@ static cJSON *reference_timing(const struct job *job, const struct decision *dec
     return json;
 }
 
+static bool lists_config(const cJSON *list, const cJSON *config)
+{
+    const cJSON *item;
+    cJSON_ArrayForEach (item, list)
+        if (json_equal(json_get(item, "config"), config))
+            return true;
+    return false;
+}
+
+/* Those of earlier finals stay, since workloads with other limits may be served by them. */
+static cJSON *list_finalists(const struct job *job, const struct decision *decision,
+                             const cJSON *earlier)
+{
+    cJSON *finalists = cJSON_CreateArray();
+    const cJSON *item;
+    for (size_t i = 0; i < decision->finalist_count; i++)
+        cJSON_AddItemToArray(finalists, timed_config_to_json(job, &decision->finalists[i]));
+    cJSON_ArrayForEach (item, earlier)
+        if (cJSON_GetArraySize(finalists) < DECISION_MAX_FINALISTS &&
+            !lists_config(finalists, json_get(item, "config")))
+            cJSON_AddItemToArray(finalists, json_copy(item));
+    return finalists;
+}
+
 void summary_decide(struct job_row *row, const struct job *job, const struct decision *decision)
 {
     cJSON *summary = row->summary;
     const struct timed_config *winner = &decision->winner, *usual = &decision->default_config;
+    cJSON *finalists =
+        winner->config ? list_finalists(job, decision, json_get(summary, "finalists")) : NULL;
     job_row_drop_winner(row);
+    json_set(summary, "finalists", finalists);
     if (winner->config) {
         json_set(summary, "best", timed_config_to_json(job, winner));
         cJSON *ties = json_set(summary, "ties", cJSON_CreateArray());
         for (size_t i = 0; i < decision->tie_count; i++)
             cJSON_AddItemToArray(ties, timed_config_to_json(job, &decision->ties[i]));
-        cJSON *finalists = json_set(summary, "finalists", cJSON_CreateArray());
-        for (size_t i = 0; i < decision->finalist_count; i++)
-            cJSON_AddItemToArray(finalists, timed_config_to_json(job, &decision->finalists[i]));
     }
     if (usual->config)
         json_set_string(json_set(summary, "default", timed_config_to_json(job, usual)), "outcome",

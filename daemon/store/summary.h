@@ -11,7 +11,7 @@
 
 enum {
     DECISION_MAX_TIES = 32,
-    DECISION_MAX_FINALISTS = 16
+    DECISION_MAX_FINALISTS = 32
 };
 
 /* A config with its time in a final. */

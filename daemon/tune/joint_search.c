@@ -7,6 +7,7 @@
 
 enum {
     MAX_GROUP = 32,
+    WITNESSES = 12,
     /* The default budget grows by a tenth for each further problem, up to five times itself. */
     PROBLEMS_PER_BUDGET = 10,
     MOST_BUDGETS = 5
@@ -148,6 +149,17 @@ static bool is_ruled_out(const struct joint_search *search, const struct line *l
            (!line->is_new && !proposes(search, column));
 }
 
+/*
+ * A reference that nobody chose can be outvoted only by configs that run, and one that leaves out
+ * work would have the right ones skipped for being slow. So some always run, and all if any
+ * differs.
+ */
+static bool must_vote(const struct participant *participant, const struct line *line)
+{
+    return participant->has_arbitrary_reference &&
+           (line->place < WITNESSES || participant->has_wrong_results);
+}
+
 static double distance_from_results(const struct matrix *matrix, const struct line *line,
                                     size_t column)
 {
@@ -169,7 +181,7 @@ static size_t next_column(struct joint_search *search, struct line *line, struct
         struct cell *cell = &line->cells[i];
         if (matrix->columns[i].is_lost || (cell->state != CELL_OPEN && cell->state != CELL_SKIPPED))
             continue;
-        if (cell->is_wanted)
+        if (cell->is_wanted || must_vote(&search->participants[i], line))
             return i;
         if (cell->state == CELL_OPEN && is_ruled_out(search, line, i)) {
             cell->state = CELL_SKIPPED;
@@ -268,6 +280,16 @@ bool joint_search_find_group(struct joint_search *search)
     return joint_search_resume(search);
 }
 
+void joint_search_note_dissent(struct joint_search *search, size_t column)
+{
+    struct participant *participant = &search->participants[column];
+    const struct tuning *tuning = participant->tuning;
+    participant->has_arbitrary_reference |= reference_is_arbitrary(&tuning->reference);
+    if (participant->has_arbitrary_reference && !participant->has_wrong_results)
+        participant->has_wrong_results =
+            results_count(&tuning->study.results, OUTCOME_WRONG_RESULT);
+}
+
 static void take_offers(struct joint_search *search, size_t column)
 {
     struct participant *participant = &search->participants[column];
@@ -351,5 +373,10 @@ bool joint_search_advance(struct joint_search *search)
     while (room && search->next_line < matrix->line_count)
         room -= run_on(search, matrix->lines[search->next_line++], false);
     ask(search, room);
-    return is_idle(search);
+    if (!is_idle(search))
+        return false;
+    for (size_t i = search->group.first; i < search->group.end; i++)
+        if (search->participants[i].tuning)
+            joint_search_note_dissent(search, i);
+    return true;
 }

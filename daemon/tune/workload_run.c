@@ -161,6 +161,7 @@ static void see_off(struct workload_run *run, size_t index)
         fail_at(run, index, error);
     if (searcher_is_busy(participant->tuning->exploration.searcher))
         return;
+    joint_search_note_dissent(&run->search, index);
     matrix_load(matrix, index);
     matrix->columns[index].is_lost |=
         error->code && !job_row_is_settled(&matrix->columns[index].row);

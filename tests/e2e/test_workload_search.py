@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from support.programs import wait_until
-from support.scenes import cuda, failure, shell, with_job
+from support.scenes import cuda, failure, host, shell, with_job
 from support.stand_in_driver import StandIn, needs_stand_in
 
 NO_CONFIG, BAD_INPUT = 3, -32602
@@ -222,6 +222,36 @@ def test_a_detached_workload_survives_a_kill_and_others_wait_for_it(daemon, tmp_
     assert (running["job"], running["problems"]) == (job, 3)
     gate.touch()
     assert served(daemon.call("tune", **request)) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("is_added_later", [False, True])
+def test_skipping_slow_configs_does_not_save_a_wrong_reference(daemon, is_added_later):
+    body = "if (ID < 2 && SIZE == 1030) *out = 8; if (ID >= 2) usleep(300);"
+    sizes = [1024, 1025, 1026, 1030]
+    request = host(range(6), body, defines={"SIZE": "M"}, search=AUTO, workload=entries(sizes))
+    if is_added_later:
+        daemon.call("tune", **with_job(request, workload=entries(sizes[:-1])))
+    error = failure(daemon, request, NO_CONFIG)
+    assert "M=1030: no config wins, since the reference is outvoted" in error.message
+    assert error.data["uncovered"] == [{"M": 1030}]
+
+
+def test_the_answer_for_one_limit_outlasts_tuning_for_another(daemon):
+    """The config that is to serve a problem is there too slow to be among the final's leaders."""
+    times = {
+        1: [10, 40, 900, *[14, 900, 900] * 3],
+        100: [900, 40, 50, *[900, 14, 900] * 3],
+        10000: [900, 40, 11, *[900, 900, 14] * 3],
+    }
+    requests = [timed(times, max_configs=most) for most in (1, 2)]
+    tuned = [served(daemon.call("tune", **request)) for request in requests]
+    assert tuned == [[1, 1, 1], [0, 2, 2]]
+    assert [served(daemon.call("best", **request)) for request in requests] == tuned
+
+
+def test_entries_that_come_to_one_problem_are_tuned_once(daemon):
+    answer = daemon.call("tune", **timed(SPECIALISTS, sizes=[1, 64, "8 * 8"]))
+    assert (served(answer), answer["runs"]) == ([0, 1, 1], 6)
 
 
 def test_shards_divide_the_configs_and_meet_in_one_choice(make_daemon):

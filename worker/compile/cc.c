@@ -24,7 +24,8 @@ struct build {
     struct cc_reads reads;
 };
 
-static void make_command(const struct job *job, const struct string_list *options, struct string_list *command)
+static void make_command(const struct job *job, const struct string_list *options,
+                         struct string_list *command)
 {
     c_compiler_command(command);
     /*

@@ -83,8 +83,10 @@ static cJSON *describe(const struct product *product, const struct buf *code)
 {
     cJSON *members = cJSON_CreateObject();
     json_set_string(members, "digest", digest_of_product(product, code).hex);
-    json_set(members, "kernels", product->kernels ? json_copy(product->kernels) : cJSON_CreateArray());
-    json_set(members, "symbols", product->symbols ? json_copy(product->symbols) : cJSON_CreateObject());
+    json_set(members, "kernels",
+             product->kernels ? json_copy(product->kernels) : cJSON_CreateArray());
+    json_set(members, "symbols",
+             product->symbols ? json_copy(product->symbols) : cJSON_CreateObject());
     return members;
 }
 
@@ -152,7 +154,8 @@ static bool compile(struct session *session, const cJSON *request, struct produc
                     struct err *err)
 {
     const struct language *language = session->language;
-    struct compilation compilation = {.job = session->job, .request = request, .folder = json_string(request, "folder", NULL)};
+    struct compilation compilation = {
+        .job = session->job, .request = request, .folder = json_string(request, "folder", NULL)};
     if (language->has_device_code && strcmp(json_string(request, "unit", ""), "support") == 0)
         return session->toolchain->compile(&compilation, product, err);
     bool is_checker = strcmp(json_string(request, "unit", ""), "checker") == 0;
@@ -163,7 +166,8 @@ static bool compile(struct session *session, const cJSON *request, struct produc
         return err_errno(err, ERR_MACHINE, "cannot enter %s", session->files);
     if (language->has_binary && !(compilation.plan = session_plan(session, request, err)))
         return false;
-    bool done = plan_more(&compilation, err) &&
+    bool done =
+        plan_more(&compilation, err) &&
         (is_checker ? compile_checker : session->toolchain->compile)(&compilation, product, err);
     plan_free(compilation.plan);
     while (compilation.more_count)

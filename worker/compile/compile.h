@@ -40,7 +40,8 @@ bool compile_checker(const struct compilation *compilation, struct product *prod
                      struct err *err);
 bool compile_cuda(const struct compilation *compilation, struct product *product, struct err *err);
 /* Leaves to compile_cuda the units of such a job that need no nvcc. */
-bool compile_with_nvcc(const struct compilation *compilation, struct product *product, struct err *err);
+bool compile_with_nvcc(const struct compilation *compilation, struct product *product,
+                       struct err *err);
 
 /* Answers one request, and returns the exit status. */
 int role_compile(struct session *session);

@@ -159,7 +159,8 @@ static void add_resources(const struct image *image, const char *name, cJSON *ke
 
     Elf64_Shdr shared;
     uint32_t shared_bytes = find_section(image, ".nv.shared.", name, &shared) ? shared.sh_size : 0;
-    if (shared_bytes >= RESERVED_SHARED_BYTES && find_symbol(image, ".nv.reservedSmem.offset0", &entry))
+    if (shared_bytes >= RESERVED_SHARED_BYTES &&
+        find_symbol(image, ".nv.reservedSmem.offset0", &entry))
         shared_bytes -= RESERVED_SHARED_BYTES;
     json_set_integer(kernel, "shared_bytes", shared_bytes);
 
@@ -189,19 +190,23 @@ char *cubin_find_target(const void *cubin, size_t len, const char *variable)
         return NULL;
     for (size_t i = 0; read_item(image.section_headers, i, &section, sizeof section); i++) {
         size_t step = section.sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof relocation;
-        if ((section.sh_type != SHT_REL && section.sh_type != SHT_RELA) || section.sh_info != pointer.st_shndx)
+        if ((section.sh_type != SHT_REL && section.sh_type != SHT_RELA) ||
+            section.sh_info != pointer.st_shndx)
             continue;
         struct bytes all = contents_at(&image, i);
-        for (size_t at = 0; read_item(part_of(all, at, step), 0, &relocation, sizeof relocation); at += step)
+        for (size_t at = 0; read_item(part_of(all, at, step), 0, &relocation, sizeof relocation);
+             at += step)
             if (relocation.r_offset == pointer.st_value &&
                 read_item(image.symbols, ELF64_R_SYM(relocation.r_info), &target, sizeof target) &&
                 target.st_name < image.symbol_names.len)
-                return xstrndup((const char *)image.symbol_names.data + target.st_name, image.symbol_names.len - target.st_name);
+                return xstrndup((const char *)image.symbol_names.data + target.st_name,
+                                image.symbol_names.len - target.st_name);
     }
     return NULL;
 }
 
-bool cubin_add_shared_bytes(const struct buf *cubin, const struct launch *launch, size_t member, size_t index, cJSON *kernel, struct err *err)
+bool cubin_add_shared_bytes(const struct buf *cubin, const struct launch *launch, size_t member,
+                            size_t index, cJSON *kernel, struct err *err)
 {
     if (!launch->shared_source)
         return true;
@@ -210,10 +215,12 @@ bool cubin_add_shared_bytes(const struct buf *cubin, const struct launch *launch
     Elf64_Sym variable;
     int64_t value = 0;
     if (find_symbol(&image, name, &variable))
-        read_item(part_of(contents_at(&image, variable.st_shndx), variable.st_value, sizeof value), 0, &value, sizeof value);
+        read_item(part_of(contents_at(&image, variable.st_shndx), variable.st_value, sizeof value),
+                  0, &value, sizeof value);
     free(name);
     if (value < 1)
-        return err_set(err, ERR_INPUT, "shared_bytes: %s is not a constant of 0 or more", launch->shared_source);
+        return err_set(err, ERR_INPUT, "shared_bytes: %s is not a constant of 0 or more",
+                       launch->shared_source);
     json_set_integer(kernel, "dynamic_shared_bytes", value - 1);
     return true;
 }

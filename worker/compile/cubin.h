@@ -14,6 +14,7 @@ cJSON *cubin_describe_kernel(const void *cubin, size_t len, const char *lowered_
 /* The name of what a pointer variable is initialised to, which the caller frees, or NULL. */
 char *cubin_find_target(const void *cubin, size_t len, const char *variable);
 /* Adds `dynamic_shared_bytes` to that entry, if the launch has its source compute them. */
-bool cubin_add_shared_bytes(const struct buf *cubin, const struct launch *launch, size_t member, size_t index, cJSON *kernel, struct err *err);
+bool cubin_add_shared_bytes(const struct buf *cubin, const struct launch *launch, size_t member,
+                            size_t index, cJSON *kernel, struct err *err);
 
 #endif

@@ -118,7 +118,8 @@ static const char *cure_for(const char *line)
     bool unreadable = strstr(line, "No such file") || strstr(line, "file not found") ||
                       strstr(line, "Permission denied");
     if (unreadable && (strstr(line, " cutlass/") || strstr(line, " cute/")))
-        return " (CUTLASS is not installed: pip install nvidia-cutlass, or name its folder in `include_dirs`)";
+        return " (CUTLASS is not installed: pip install nvidia-cutlass, or name its folder in "
+               "`include_dirs`)";
     if (strstr(line, "open source file") || (strstr(line, "fatal error: ") && unreadable))
         return " (add the header to `files`, or its folder to `include_dirs`; if isotune writes "
                "it, name it with --header)";

@@ -104,7 +104,7 @@ bool confine(const struct session *session, enum duty duty, struct err *err)
     bool builds_checker = compiler && session->job && session->job->checker.function;
     if (builds_checker)
         allow_compiler(&rules, toolchain_of(LANGUAGE_C));
-    if (compiler && language == LANGUAGE_NVCC)
+    if (compiler && session->job && language == LANGUAGE_NVCC)
         allow_library_folders(&rules, session->job);
     if (driver)
         allow_driver(&rules);

@@ -83,7 +83,8 @@ static bool bind_kernel(struct gpu *gpu, const struct plan *plan, const struct b
 {
     const struct plan_launch *planned = &plan->launches[gpu->launch_count];
     const char *name = binary_kernel_name(binary, gpu->launch_count);
-    int64_t shared_bytes = plan_shared_bytes(plan, gpu->launch_count, json_get(binary->json, "kernels"));
+    int64_t shared_bytes =
+        plan_shared_bytes(plan, gpu->launch_count, json_get(binary->json, "kernels"));
     struct gpu_launch *out = &gpu->launches[gpu->launch_count++];
     *out = (struct gpu_launch){
         .kernel = planned->launch->kernel,
@@ -109,15 +110,17 @@ static bool bind_kernel(struct gpu *gpu, const struct plan *plan, const struct b
     if (planned->cooperative)
         add_attribute(out, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)->cooperative = 1;
     if (planned->programmatic)
-        add_attribute(out, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)->programmaticStreamSerializationAllowed = 1;
+        add_attribute(out, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            ->programmaticStreamSerializationAllowed = 1;
     return set_cluster(gpu, planned, out, failure);
 }
 
 static bool bind_stream(struct gpu *gpu, const struct plan *plan, struct failure *failure)
 {
     const struct launch *timed = plan->launches[plan->launch_count - 1].launch;
-    if (!gpu->stream && !(DRIVER_CALL(&gpu->driver, failure, cuStreamCreate, &gpu->stream, CU_STREAM_DEFAULT) &&
-                          DRIVER_CALL(&gpu->driver, failure, cuEventCreate, &gpu->joined, CU_EVENT_DISABLE_TIMING)))
+    if (!gpu->stream &&
+        !(DRIVER_CALL(&gpu->driver, failure, cuStreamCreate, &gpu->stream, CU_STREAM_DEFAULT) &&
+          DRIVER_CALL(&gpu->driver, failure, cuEventCreate, &gpu->joined, CU_EVENT_DISABLE_TIMING)))
         return false;
     for (size_t i = 0; i < plan->job->argument_count; i++)
         if (plan->job->arguments[i].kind == ARGUMENT_STREAM)
@@ -129,17 +132,22 @@ static bool bind_stream(struct gpu *gpu, const struct plan *plan, struct failure
     return true;
 }
 
-static bool bind_launchers(struct gpu *gpu, const struct plan *plan, const struct binary *binary, struct failure *failure)
+static bool bind_launchers(struct gpu *gpu, const struct plan *plan, const struct binary *binary,
+                           struct failure *failure)
 {
-    if (!bind_stream(gpu, plan, failure) || !launcher_open(&gpu->launcher, binary, plan, &gpu->arguments, failure))
+    if (!bind_stream(gpu, plan, failure) ||
+        !launcher_open(&gpu->launcher, binary, plan, &gpu->arguments, failure))
         return false;
     for (size_t i = 0; i < plan->launch_count; i++) {
         const struct launch *launch = plan->launches[i].launch;
         isotune_entry *entry = launcher_find(&gpu->launcher, binary_kernel_name(binary, i));
         if (!entry)
-            return err_set(&failure->err, ERR_MACHINE, "the compiled code lacks %s", launch->kernel);
-        gpu->launches[gpu->launch_count++] = (struct gpu_launch){
-            .kernel = launch->kernel, .entry = entry, .values = arguments_of_launch(&gpu->arguments, launch)};
+            return err_set(&failure->err, ERR_MACHINE, "the compiled code lacks %s",
+                           launch->kernel);
+        gpu->launches[gpu->launch_count++] =
+            (struct gpu_launch){.kernel = launch->kernel,
+                                .entry = entry,
+                                .values = arguments_of_launch(&gpu->arguments, launch)};
     }
     return true;
 }
@@ -209,15 +217,16 @@ static bool is_passed(const struct plan *plan, size_t index)
 }
 
 static bool copy_to_symbol(struct gpu *gpu, const struct plan *plan, const char *symbol,
-                          const struct buffer *buffers, size_t index, struct failure *failure)
+                           const struct buffer *buffers, size_t index, struct failure *failure)
 {
     CUdeviceptr target = 0;
     size_t room = 0;
     CUresult code = CUDA_SUCCESS;
     if (!glue_is_for_launchers(plan))
         code = gpu->driver.cuModuleGetGlobal(&target, &room, gpu->module, symbol);
-    else if (!launcher_call(&gpu->launcher, launcher_find(&gpu->launcher, symbol), (void *[]){&target, &room},
-                            plan->job->arguments[index].symbol, failure))
+    else if (!launcher_call(&gpu->launcher, launcher_find(&gpu->launcher, symbol),
+                            (void *[]){&target, &room}, plan->job->arguments[index].symbol,
+                            failure))
         return false;
     /* The compiler may drop a variable that this config never reads. */
     return code == CUDA_ERROR_NOT_FOUND ||
@@ -228,7 +237,8 @@ static bool copy_to_symbol(struct gpu *gpu, const struct plan *plan, const char 
 
 static const char *symbol_of(const struct argument *argument, const struct binary *binary)
 {
-    return argument->symbol ? json_string(json_get(binary->json, "symbols"), argument->symbol, NULL) : NULL;
+    return argument->symbol ? json_string(json_get(binary->json, "symbols"), argument->symbol, NULL)
+                            : NULL;
 }
 
 bool gpu_bind(struct backend *backend, const struct plan *plan, const struct binary *binary,
@@ -240,7 +250,8 @@ bool gpu_bind(struct backend *backend, const struct plan *plan, const struct bin
     gpu->layout_count = plan_layout_count(plan);
     arguments_build(&gpu->arguments, plan, buffers);
     for (size_t i = 0; i < job->argument_count; i++)
-        if (job->arguments[i].kind == ARGUMENT_TENSOR_MAP && (symbol_of(&job->arguments[i], binary) || is_passed(plan, i)) &&
+        if (job->arguments[i].kind == ARGUMENT_TENSOR_MAP &&
+            (symbol_of(&job->arguments[i], binary) || is_passed(plan, i)) &&
             !encode_tensor_map(gpu, plan, i, buffers, failure))
             return false;
     if (glue_is_for_launchers(plan) && !bind_launchers(gpu, plan, binary, failure))

@@ -90,9 +90,11 @@ static bool collect(struct backend *backend, struct finding *out, size_t count,
 }
 
 /* A launcher's code is loaded as it is bound, since its setup may take the arguments. */
-static bool load(struct backend *backend, const struct plan *plan, const struct binary *binary, struct failure *failure)
+static bool load(struct backend *backend, const struct plan *plan, const struct binary *binary,
+                 struct failure *failure)
 {
-    return glue_is_for_launchers(plan) || load_module(gpu_of(backend), binary, &gpu_of(backend)->module, failure);
+    return glue_is_for_launchers(plan) ||
+           load_module(gpu_of(backend), binary, &gpu_of(backend)->module, failure);
 }
 
 static void unload(struct backend *backend)

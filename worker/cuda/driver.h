@@ -24,9 +24,9 @@
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuCtxSetCurrent)                                                                             \
     X(cuCtxResetPersistingL2Cache)                                                                 \
-    X(cuCtxSynchronize) \
-    X(cuStreamCreate) \
-    X(cuStreamWaitEvent) \
+    X(cuCtxSynchronize)                                                                            \
+    X(cuStreamCreate)                                                                              \
+    X(cuStreamWaitEvent)                                                                           \
     X(cuStreamSynchronize)                                                                         \
     X(cuMemGetInfo)                                                                                \
     X(cuMemGetAllocationGranularity)                                                               \

@@ -39,7 +39,8 @@ static bool is_machines(int code)
     return false;
 }
 
-bool launcher_check(const struct launcher *launcher, CUresult code, const char *what, struct failure *failure)
+bool launcher_check(const struct launcher *launcher, CUresult code, const char *what,
+                    struct failure *failure)
 {
     if (driver_check(launcher->driver, code, what, failure))
         return true;
@@ -50,11 +51,13 @@ bool launcher_check(const struct launcher *launcher, CUresult code, const char *
 
 static bool wait_for_gpu(const struct launcher *launcher, struct failure *failure)
 {
-    return launcher_check(launcher, launcher->driver->cuCtxSynchronize(), "waiting for the GPU", failure);
+    return launcher_check(launcher, launcher->driver->cuCtxSynchronize(), "waiting for the GPU",
+                          failure);
 }
 
 /* A fault outranks the runtime's last error, which may be only its echo. */
-static bool check_errors(const struct launcher *launcher, const struct isotune_report *report, struct failure *failure)
+static bool check_errors(const struct launcher *launcher, const struct isotune_report *report,
+                         struct failure *failure)
 {
     int code = report->last_error;
     if (!wait_for_gpu(launcher, failure))
@@ -62,11 +65,17 @@ static bool check_errors(const struct launcher *launcher, const struct isotune_r
     if (!code)
         return true;
     if (code == CUDA_ERROR_NO_BINARY_FOR_GPU)
-        return err_set(&failure->err, ERR_INPUT, "arch: the code does not run on %s", launcher->session->device.name);
+        return err_set(&failure->err, ERR_INPUT, "arch: the code does not run on %s",
+                       launcher->session->device.name);
     if (is_machines(code))
-        return err_set(&failure->err, ERR_MACHINE, "the CUDA runtime fails: %s (%d)", report->error_text, code);
-    driver_check_config(launcher->driver, code == RUNTIME_INVALID_CONFIGURATION ? CUDA_ERROR_INVALID_VALUE : (CUresult)code, "", failure);
-    return failure_set(failure, failure->outcome ? failure->outcome : OUTCOME_LAUNCH_FAILURE, "CUDA error %d (%s)", code, report->error_text);
+        return err_set(&failure->err, ERR_MACHINE, "the CUDA runtime fails: %s (%d)",
+                       report->error_text, code);
+    driver_check_config(launcher->driver,
+                        code == RUNTIME_INVALID_CONFIGURATION ? CUDA_ERROR_INVALID_VALUE
+                                                              : (CUresult)code,
+                        "", failure);
+    return failure_set(failure, failure->outcome ? failure->outcome : OUTCOME_LAUNCH_FAILURE,
+                       "CUDA error %d (%s)", code, report->error_text);
 }
 
 /* The daemon has the last words that the process printed, and adds them to this. */
@@ -91,7 +100,8 @@ static void on_abort(int number)
     (void)fflush(stdout);  // NOLINT(bugprone-signal-handler,cert-sig30-c)
 }
 
-bool launcher_call(struct launcher *launcher, isotune_entry *entry, void **values, const char *name, struct failure *failure)
+bool launcher_call(struct launcher *launcher, isotune_entry *entry, void **values, const char *name,
+                   struct failure *failure)
 {
     struct isotune_report report = {0};
     running = launcher;
@@ -131,28 +141,36 @@ isotune_entry *launcher_find(const struct launcher *launcher, const char *name)
 static bool load_copy(struct launcher *launcher, const struct binary *binary, struct err *err)
 {
     struct buf code = {0};
-    int fd = file_read_fd(binary->fd, MAX_LIBRARY_BYTES, &code, err) ? file_in_memory("launcher", code.data, code.len, err) : -1;
+    int fd = file_read_fd(binary->fd, MAX_LIBRARY_BYTES, &code, err)
+                 ? file_in_memory("launcher", code.data, code.len, err)
+                 : -1;
     buf_clear(&code);
     if (fd < 0)
         return false;
     /* From there it finds the job's own libraries and data files. */
-    if (chdir(launcher->session->files) != 0)
-        return err_errno(err, ERR_MACHINE, "cannot enter %s", launcher->session->files);
+    if (chdir(launcher->session->files) != 0) {
+        err_errno(err, ERR_MACHINE, "cannot enter %s", launcher->session->files);
+        return false;
+    }
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     launcher->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     launcher->library = launcher->handle ? dlsym(launcher->handle, "isotune_library") : NULL;
-    if (!launcher->library)
-        return err_set(err, ERR_INPUT, "options: cannot load the launcher: %s", dlerror());
+    if (!launcher->library) {
+        err_set(err, ERR_INPUT, "options: cannot load the launcher: %s", dlerror());
+        return false;
+    }
     launcher->library->on_exit = tell_cause_of_death;
     sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
     return true;
 }
 
-static bool run_setup(struct launcher *launcher, const char *entry, const struct launch *launch, const struct arguments *arguments, struct failure *failure)
+static bool run_setup(struct launcher *launcher, const char *entry, const struct launch *launch,
+                      const struct arguments *arguments, struct failure *failure)
 {
     void **values = arguments_of_launch(arguments, launch);
-    bool ok = launcher_call(launcher, launcher_find(launcher, entry), values, launch->setup, failure);
+    bool ok =
+        launcher_call(launcher, launcher_find(launcher, entry), values, launch->setup, failure);
     free(values);
     return ok && wait_for_gpu(launcher, failure);
 }
@@ -162,7 +180,8 @@ bool launcher_open(struct launcher *launcher, const struct binary *binary, const
 {
     size_t index = plan->launch_count - 1;
     const struct launch *launch = plan->launches[index].launch;
-    const char *setup = json_string(cJSON_GetArrayItem(json_get(binary->json, "kernels"), (int)index), "setup", NULL);
+    const char *setup = json_string(
+        cJSON_GetArrayItem(json_get(binary->json, "kernels"), (int)index), "setup", NULL);
     struct hasher hasher;
     hasher_init(&hasher);
     for (size_t i = 0; i < launch->arg_count; i++)
@@ -171,7 +190,8 @@ bool launcher_open(struct launcher *launcher, const struct binary *binary, const
     if (launcher->handle && (!*launcher->bound.hex || strcmp(launcher->bound.hex, given.hex) == 0))
         return true;
     launcher->took_arguments = false;
-    if (!load_copy(launcher, binary, &failure->err) || (setup && !run_setup(launcher, setup, launch, arguments, failure)))
+    if (!load_copy(launcher, binary, &failure->err) ||
+        (setup && !run_setup(launcher, setup, launch, arguments, failure)))
         return false;
     launcher->bound = launcher->took_arguments ? given : (struct digest){0};
     return true;

@@ -139,7 +139,8 @@ static void pin_dependencies(void *library)
             (void)dlopen(map->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
-static bool load(struct backend *backend, const struct plan *plan, const struct binary *binary, struct failure *failure)
+static bool load(struct backend *backend, const struct plan *plan, const struct binary *binary,
+                 struct failure *failure)
 {
     (void)plan;
     struct host *host = host_of(backend);

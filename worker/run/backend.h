@@ -40,7 +40,8 @@ struct sample {
     double ms;
     bool late;      /* the launches were not all queued in time, so `ms` includes the host's work */
     bool preempted; /* another program had the processor for a good part of it */
-    bool is_launcher; /* the host's work may take any time, so only a sample in time says anything */
+    bool
+        is_launcher; /* the host's work may take any time, so only a sample in time says anything */
     const char *host_is_timed; /* why no sample of this launcher can leave that work out, or NULL */
 };
 
@@ -74,7 +75,8 @@ struct backend_calls {
     bool (*collect)(struct backend *backend, struct finding *out, size_t count,
                     struct failure *failure);
 
-    bool (*load)(struct backend *backend, const struct plan *plan, const struct binary *binary, struct failure *failure);
+    bool (*load)(struct backend *backend, const struct plan *plan, const struct binary *binary,
+                 struct failure *failure);
     /* Does nothing if nothing is loaded. */
     void (*unload)(struct backend *backend);
     /* Readies the plan's launches and symbols. `buffers` has an entry for each job argument. */

@@ -74,15 +74,18 @@ static bool upload_fill(struct run_state *run, const struct buffer *buffer, cons
     return ok;
 }
 
-static bool upload_pointers(struct run_state *run, const struct buffer *table, const struct fill *fill)
+static bool upload_pointers(struct run_state *run, const struct buffer *table,
+                            const struct fill *fill)
 {
     size_t count = table->bytes / sizeof(word);
     word *pointers = xcalloc(count, sizeof *pointers);
     for (size_t i = 0; i < count; i++) {
         const struct buffer *target = &run->buffers[fill->targets[i % fill->target_count]];
-        pointers[i] = target->address + i / fill->target_count * fill->stride * dtype_size(target->argument->type);
+        pointers[i] = target->address +
+                      i / fill->target_count * fill->stride * dtype_size(target->argument->type);
     }
-    bool ok = run->backend->calls->upload(run->backend, table->address, pointers, table->bytes, &run->failure);
+    bool ok = run->backend->calls->upload(run->backend, table->address, pointers, table->bytes,
+                                          &run->failure);
     free(pointers);
     return ok;
 }
@@ -281,7 +284,8 @@ static bool reset(struct run_state *run, bool with_scratch)
     for (size_t i = 0; i < run->job->argument_count; i++) {
         const struct buffer *buffer = &run->buffers[i];
         int64_t pristine = run->store.kept[i].pristine;
-        if (!buffer->argument || buffer->argument->role == ROLE_IN || (!with_scratch && buffer->argument->role == ROLE_SCRATCH))
+        if (!buffer->argument || buffer->argument->role == ROLE_IN ||
+            (!with_scratch && buffer->argument->role == ROLE_SCRATCH))
             continue;
         if (buffer->bytes > SLOW_FILL_BYTES && run->backend->is_host && !run_phase(run, PHASE_WORK))
             return false;

@@ -11,8 +11,7 @@ static bool launch_and_compare(struct run_state *run, const struct request *requ
 {
     size_t count = run->job->argument_count;
     double rough_ms;
-    if (!buffers_place(run, input_fds) || !buffers_reset(run) ||
-        !trial_rebind(run, request) ||
+    if (!buffers_place(run, input_fds) || !buffers_reset(run) || !trial_rebind(run, request) ||
         !timing_first_launch(run, &rough_ms) || !run_phase(run, PHASE_WORK))
         return false;
     for (size_t i = 0; i < count; i++)

@@ -24,7 +24,8 @@ static bool lay_out(struct run_state *run)
 {
     return !plan_layout_count(run->plan) ||
            (run_collect(run, NULL, 0) && timing_begin_launch(run) &&
-            run->backend->calls->lay_out(run->backend, &run->failure) && buffers_reset_outputs(run));
+            run->backend->calls->lay_out(run->backend, &run->failure) &&
+            buffers_reset_outputs(run));
 }
 
 static bool launch(struct run_state *run, bool gated, struct sample *sample)
@@ -32,7 +33,8 @@ static bool launch(struct run_state *run, bool gated, struct sample *sample)
     *sample = (struct sample){0};
     run->backend->shared_poison =
         poison_pattern((struct element_format){.kind = ELEMENT_FLOAT}, run->poison);
-    return timing_begin_launch(run) && run->backend->calls->launch(run->backend, gated, sample, &run->failure);
+    return timing_begin_launch(run) &&
+           run->backend->calls->launch(run->backend, gated, sample, &run->failure);
 }
 
 bool timing_first_launch(struct run_state *run, double *rough_ms)
@@ -112,7 +114,8 @@ bool timing_measure(struct run_state *run, struct timing *timing)
         if ((unchecked && !check_again(run)) || !buffers_reset(run) || !timing_sample(run, &sample))
             return false;
         unchecked = check_each;
-        if (sample.late && (sample.is_launcher || sample.ms < long_launch_ms) && late++ < MAX_LATE_SAMPLES)
+        if (sample.late && (sample.is_launcher || sample.ms < long_launch_ms) &&
+            late++ < MAX_LATE_SAMPLES)
             continue;
         preempted += sample.preempted;
         timing->host_is_timed = sample.host_is_timed;

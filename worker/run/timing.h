@@ -11,7 +11,7 @@ struct timing {
     double samples_ms[SAMPLING_MAX_SAMPLES];
     size_t count;
     const char *host_is_timed; /* as of the last sample */
-    const char *suspect; /* why the samples may be disturbed, or NULL */
+    const char *suspect;       /* why the samples may be disturbed, or NULL */
 };
 
 /* The first launch, on buffers that are already reset. It may load code, so it is not gated. */

@@ -20,9 +20,11 @@ bool trial_rebind(struct run_state *run, const struct request *request)
 {
     struct backend *backend = run->backend;
     /* A launcher's constructors and its setup may run now. */
-    if (request->plan->launches[0].launch->is_launcher && !(run_collect(run, NULL, 0) && timing_begin_launch(run)))
+    if (request->plan->launches[0].launch->is_launcher &&
+        !(run_collect(run, NULL, 0) && timing_begin_launch(run)))
         return false;
-    return backend->calls->bind(backend, request->plan, &request->binary, run->buffers, &run->failure);
+    return backend->calls->bind(backend, request->plan, &request->binary, run->buffers,
+                                &run->failure);
 }
 
 bool trial_bind(struct run_state *run, const struct request *request)
@@ -78,8 +80,10 @@ static bool test_for_replays(struct run_state *run, const struct request *reques
 static void warn_of_host_time(const cJSON *request, const char *cause, cJSON *result)
 {
     bool is_reference = strcmp(json_string(request, "unit", ""), "reference") == 0;
-    char *text = xasprintf("the %s %s, so its times include some of the host's work", is_reference ? "reference" : "launcher", cause);
-    cJSON_AddItemToArray(json_set(result, "warnings", cJSON_CreateArray()), cJSON_CreateString(text));
+    char *text = xasprintf("the %s %s, so its times include some of the host's work",
+                           is_reference ? "reference" : "launcher", cause);
+    cJSON_AddItemToArray(json_set(result, "warnings", cJSON_CreateArray()),
+                         cJSON_CreateString(text));
     free(text);
 }
 

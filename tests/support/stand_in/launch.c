@@ -188,7 +188,8 @@ static CUresult check_geometry(const CUlaunchConfig *config, CUfunction function
     *cluster = 1;
     for (unsigned i = 0; i < config->numAttrs; i++) {
         const CUlaunchAttributeValue *value = &config->attrs[i].value;
-        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && config->gridDimX > MAX_RESIDENT_BLOCKS)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE &&
+            config->gridDimX > MAX_RESIDENT_BLOCKS)
             return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE ||
             config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
@@ -267,7 +268,9 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT);
-    return (!stream || stream == &only_stream) && event->recorded && !flags ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    return (!stream || stream == &only_stream) && event->recorded && !flags
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuCtxWaitEvent(CUcontext context, CUevent event)
