@@ -38,7 +38,8 @@ static const struct command commands[] = {
          TAKES_OUTPUTS | TAKES_DAEMON,
      command_best, NULL},
     {"results", "JOB", "print every candidate so far, as json, csv, t4, kt-cache or html",
-     TAKES_JOB | TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON, command_results, NULL},
+     TAKES_JOB | TAKES(MAX_CONFIGS) | TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON, command_results,
+     NULL},
     {"compare", "JOB", "set problems, GPUs or versions side by side, as text, json or html",
      TAKES(SET) | TAKES(DEVICE) | TAKES(ARCH) | TAKES(HEADER) | TAKES(LOCK) | TAKES(BY) |
          TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON,

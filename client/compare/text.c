@@ -34,7 +34,7 @@ static void add_head(struct string_list *cells, const cJSON *column)
         string_list_add(cells, "-");
         return;
     }
-    string_list_printf(cells, "#%lld%s", (long long)winner + 1,
+    string_list_printf(cells, "#%lld%s", (long long)winner,
                        json_flag(column, "provisional") ? " so far" : "");
     string_list_add(cells, format_time_ms(json_number(column, "time_ms", 0)).text);
 }
@@ -61,7 +61,7 @@ static struct string_list *make_table(const cJSON *comparison, size_t count)
     cJSON_ArrayForEach (column, columns)
         add_head(++cells, column);
     cJSON_ArrayForEach (winner, json_get(comparison, "winners")) {
-        string_list_printf(table, "#%lld", (long long)number + 1);
+        string_list_printf(table, "#%lld", (long long)number);
         cells = table;
         column = columns->child;
         cJSON_ArrayForEach (result, json_get(winner, "results")) {
@@ -130,7 +130,7 @@ void comparison_write_text(struct buf *out, const cJSON *comparison, size_t widt
     write_table(out, comparison, width);
     buf_puts(out, "\n");
     cJSON_ArrayForEach (item, json_get(comparison, "winners")) {
-        buf_printf(out, "#%-2d ", ++number);
+        buf_printf(out, "#%-2d ", number++);
         format_config(out, json_get(item, "config"));
         buf_puts(out, "\n");
     }

@@ -117,7 +117,7 @@ def test_a_column_in_which_nothing_works_has_no_winner(daemon, tmp_path):
     job = write_timed_job(tmp_path, {1: [5], 2: [None]})
     daemon.cli.run("tune", job)
     daemon.cli.run("tune", job, "--set", "M=2", status=3)
-    assert re.search(r"\nwinner +#1 +none\n", daemon.cli.run("compare", job).stdout)
+    assert re.search(r"\nwinner +#0 +none\n", daemon.cli.run("compare", job).stdout)
 
 
 def test_mistakes_are_refused(daemon, tmp_path):

@@ -41,8 +41,8 @@ def test_a_workload_has_its_heat_map_times_and_losses(daemon, tmp_path, show):
     daemon.cli.run("tune", job)
     page = show(report(daemon, job))
     assert heat(page) == [
-        ["#1 1", "1.20", "1.00", "1.20"],
-        ["#2 2", "✕", "1.25", "1.00"],
+        ["#0 1", "1.20", "1.00", "1.20"],
+        ["#1 2", "✕", "1.25", "1.00"],
         ["0", "1.00", "1.50", "4.00"],
     ]
     assert page.texts("#heat .served") == ["1.20", "1.00", "1.00"]
@@ -50,12 +50,12 @@ def test_a_workload_has_its_heat_map_times_and_losses(daemon, tmp_path, show):
     assert page.texts(".gain") == [f"{1.2**0.25 - 1:.1%}"]
     assert page.texts("#chosen small")[1] == "Serves M=4096: 50% of the weight."
     assert page.texts("#times-title") == ["Time against M"]
-    assert page.texts("#times .number") == ["1", "1", "2"]
+    assert page.texts("#times .number") == ["0", "0", "1"]
     assert page.texts("#losses .label") == ["14.7%", "4.7%, chosen", "0.0%"]
     page.click("#heat thead button")
     assert [row[1] for row in heat(page)] == ["1.00", "1.20", "✕"]
     page.enter("#filter", "ID=2")
-    assert [row[0] for row in heat(page)] == ["#2 2"]
+    assert [row[0] for row in heat(page)] == ["#1 2"]
 
 
 def test_uncovered_and_unfinished_workloads_are_shown(daemon, tmp_path, show):
@@ -80,7 +80,7 @@ def test_a_comparison_is_shown_and_its_text_stays_text(daemon, tmp_path, show):
     path = tmp_path / "comparison.html"
     daemon.cli.run("compare", job, "--format", "html", "-o", path)
     page = show(path)
-    assert heat(page)[:2] == [["#1 0", "1.00", "4.00"], ["#2 2", "✕", "1.00"]]
+    assert heat(page)[:2] == [["#0 0", "1.00", "4.00"], ["#1 2", "✕", "1.00"]]
     assert page.texts("#chosen code")[:3] == ["ID=0", f"KEY={large}", f"NOTE={MARKUP}"]
     assert MARKUP in page.texts("#heat thead button")[0] and not page.texts("img")
     assert page.texts("#chosen small")[1].endswith("Fails at 1 problem.")

@@ -97,7 +97,7 @@ function drawTimes({columns, rows, chosen}, title, values) {
   const drawPoint = (x, y, {column, size}) => {
     const row = rows[column.chosen], cx = x(size), cy = y(column.time_ms ?? column.best);
     const ring = makeSvg("circle", {class: "ring", cx, cy: y(column.best), r: r - 2});
-    if (!row?.number) return [ring];
+    if (row?.number === undefined) return [ring];
     const tip = `${column.label}\n${formatTime(column.time_ms)} with #${row.number}`;
     return [
       ring, makeSvg("circle", {class: "mark", style: row.tone, cx, cy, r, ...withTip(tip)}),

@@ -37,7 +37,7 @@ function readGrid(data) {
   const indices = answer.by ? columns.map((column) => column.chosen) : Array(answer.chosen).keys();
   const chosen = [...new Set(indices)].map((index) => rows[index]).filter(Boolean);
   chosen.forEach((row, place) => {
-    row.number = place + 1;
+    row.number = place;
     row.tone = `--tone: var(--${SERIES_TONES[place % SERIES_TONES.length]})`;
   });
   const differs = (objects) => (name) => objects.some((each) => each[name] !== objects[0][name]);

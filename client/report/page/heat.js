@@ -60,9 +60,9 @@ function showHeat(grid) {
   const pageRows =
     Math.min(Math.max(Math.floor(HEAT.cells / columns.length), HEAT.leastRows), HEAT.mostRows);
   const view = {column: null, first: 0, rows: []};
-  const makeRow = (row) => make("tr", {class: row.number ? "won" : null},
+  const makeRow = (row) => make("tr", {class: "number" in row ? "won" : null},
     make("th", {class: "name", scope: "row"},
-      name(row.number ? `#${row.number}` : "", (parameter) => row.config[parameter] ?? "-")),
+      name("number" in row ? `#${row.number}` : "", (parameter) => row.config[parameter] ?? "-")),
     columns.map((column) => makeCell(column, row)));
   const turnTo = (first) => {
     view.first = first;

@@ -9,6 +9,7 @@
 
 #include "common/base/mem.h"
 #include "daemon/exec/task.h"
+#include "tests/unit/core/scripted_workspace.h"
 
 static const double USUAL_S[] = {[IMPORT] = 1,     [COMPILE] = 0.1,        [CONTEXT] = 0.1,
                                  [PREPARE] = 0.01, [QUICK_RUN] = 0.01,     [FINAL_ROUND] = 0.01,
@@ -19,21 +20,6 @@ struct gpu {
     struct executor *executor;
     int index;
     bool is_locked, is_loaded;
-};
-
-struct workspace {
-    struct executor *executor;
-    const struct order *order;
-};
-
-struct binary {
-    struct executor *executor;
-    int id, code;
-};
-
-struct inputs {
-    struct executor *executor;
-    int gpu, reference;
 };
 
 struct child {
@@ -147,93 +133,6 @@ void gpu_unlock(struct gpu *gpu)
 void gpu_keep_driver_loaded(struct gpu *gpu, bool wanted)
 {
     gpu->is_loaded = wanted;
-}
-
-static void *allocate(struct executor *executor, const void *thing, size_t bytes)
-{
-    executor->allocations++;
-    return xmemdup(thing, bytes);
-}
-
-struct workspace *workspace_new(struct executor *executor, const struct order *order,
-                                struct preload *preload, struct err *err)
-{
-    (void)preload, (void)err;
-    return allocate(executor, &(struct workspace){executor, order}, sizeof(struct workspace));
-}
-
-void workspace_free(struct workspace *workspace)
-{
-    workspace->executor->allocations--;
-    free(workspace);
-}
-
-cJSON *workspace_take_dependencies(struct workspace *workspace)
-{
-    (void)workspace;
-    return NULL;
-}
-
-void workspace_review(struct workspace *workspace, struct string_list *warnings)
-{
-    (void)workspace, (void)warnings;
-}
-
-bool workspace_has_batches(struct workspace *workspace)
-{
-    return workspace->executor->frame_of != NULL;
-}
-
-struct recipe recipe_for(struct workspace *workspace, const struct unit *unit)
-{
-    const struct executor *executor = workspace->executor;
-    struct recipe recipe = {0};
-    if (unit->kind != UNIT_CONFIG || !executor->key_of)
-        return recipe;
-    int id = (int)unit->config[0];
-    snprintf(recipe.key.hex, sizeof recipe.key.hex, "%d", executor->key_of(id));
-    if (executor->frame_of)
-        snprintf(recipe.frame.hex, sizeof recipe.frame.hex, "%d", executor->frame_of(id));
-    return recipe;
-}
-
-struct binary *binary_from_cache(struct workspace *workspace, const struct digest *key)
-{
-    (void)workspace, (void)key;
-    return NULL;
-}
-
-struct binary *binary_share(struct binary *binary)
-{
-    return allocate(binary->executor, binary, sizeof *binary);
-}
-
-struct fingerprint binary_fingerprint(const struct binary *binary, const struct plan *plan)
-{
-    (void)plan;
-    struct fingerprint print = {.launch = "the same"};
-    snprintf(print.binary, sizeof print.binary, "%020d", binary->code);
-    return print;
-}
-
-bool binary_fits(const struct binary *binary, const struct plan *plan, struct err *why)
-{
-    (void)binary;
-    return plan_fits(plan, NULL, why);
-}
-
-void binary_free(struct binary *binary)
-{
-    if (binary)
-        binary->executor->allocations--;
-    free(binary);
-}
-
-void inputs_free(struct inputs *inputs)
-{
-    if (inputs)
-        inputs->executor->allocations--;
-    free(inputs);
 }
 
 /* Lets the script change `child->action`, whose kind and place are set, and logs it. */
@@ -410,7 +309,7 @@ static struct attempt attempt_of(const struct child *child)
     result->fills_gaps = action->fills_gaps;
     if (is_ok && (action->kind == PREPARE || action->kind == OTHER_PREPARE)) {
         struct inputs inputs = {executor, action->gpu, action->id};
-        attempt.inputs = allocate(executor, &inputs, sizeof inputs);
+        attempt.inputs = scripted_allocate(executor, &inputs, sizeof inputs);
     } else if (is_ok && action->kind != CHECK) {
         double ms = action->time_ms,
                samples[] = {ms - action->spread_ms, ms, ms + action->spread_ms};
