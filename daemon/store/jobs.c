@@ -127,12 +127,24 @@ void jobs_set_revision(struct db *db, uid_t owner, cJSON *parts, int64_t id)
     " AND (?4 IS NULL OR instr(lower(device), lower(?4))) AND (?6 IS NULL OR problem = ?6)"        \
     " AND (NOT ?5 OR json_type(verdict, '$.best') IS NOT NULL) ORDER BY updated DESC"
 
+/* Each has an index of its own, so that a long sweep or workload does not get slower as it goes. */
+static const char *newest_sql(const struct job_filter *filter)
+{
+    /* All jobs of one hash have one name. */
+    if (filter->job_hash && filter->problem)
+        return NEWEST_WHERE("name = (SELECT name FROM jobs WHERE owner = ?1 AND job_hash = ?2)"
+                            " AND problem = ?6 AND +job_hash = ?2");
+    if (filter->job_hash)
+        return NEWEST_WHERE("job_hash = ?2");
+    if (filter->problem)
+        return NEWEST_WHERE("name = ?2 AND problem = ?6");
+    return filter->with_winner ? NEWEST_WHERE("name = ?2 AND instr(verdict, '\"best\"')")
+                               : NEWEST_WHERE("name = ?2");
+}
+
 size_t jobs_newest(struct db *db, const struct job_filter *filter, int64_t *ids, size_t max)
 {
-    /* Each has an index of its own, so that a long sweep does not get slower as it goes. */
-    const char *sql = filter->job_hash  ? NEWEST_WHERE("job_hash = ?2")
-                      : filter->problem ? NEWEST_WHERE("name = ?2 AND problem = ?6")
-                                        : NEWEST_WHERE("name = ?2");
+    const char *sql = newest_sql(filter);
     sqlite3_stmt *query = db_query(
         db, sql, "utitnj", filter->owner, filter->job_hash ? filter->job_hash : filter->name,
         filter->except, filter->device, filter->with_winner, filter->problem);

@@ -39,6 +39,7 @@ static const char *const MIGRATIONS[STORE_VERSION] = {
     "ALTER TABLE jobs ADD COLUMN base_key TEXT NOT NULL DEFAULT '';"
     "UPDATE jobs SET base_key = key;"
     "CREATE INDEX jobs_by_base_key ON jobs (owner, base_key);"
+    "CREATE INDEX winners_by_name ON jobs (owner, name, updated) WHERE instr(verdict, '\"best\"');"
     "CREATE TABLE dependencies ("
     "  job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE, name TEXT NOT NULL,"
     "  digest TEXT NOT NULL, imported INTEGER NOT NULL, PRIMARY KEY (job, name, digest))"
