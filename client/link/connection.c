@@ -275,7 +275,8 @@ enum reply connection_open(struct connection *connection, struct err *err)
         bool absent = only_dialled && (errno == ENOENT || errno == ECONNREFUSED);
         return absent ? REPLY_ABSENT : REPLY_ERROR;
     }
-    connection->channel = (struct channel){.fd = fd, .max_bytes = MAX_MESSAGE_BYTES};
+    connection->channel =
+        (struct channel){.fd = fd, .max_bytes = MAX_MESSAGE_BYTES, .takes_large = true};
     /* srun may queue for hours, and the far end puts its own bound on its daemon. */
     double patience_s = connection->route == ROUTE_VIA ? INFINITY : connection->patience_s;
     cJSON *pong, *params = cJSON_CreateObject();

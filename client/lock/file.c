@@ -15,7 +15,7 @@
 
 enum {
     LOCK_VERSION = 1,
-    LOCK_MAX_BYTES = 64 << 20
+    LOCK_MAX_BYTES = 128 << 20
 };
 
 static const char *find_flaw(const cJSON *entry)
@@ -57,7 +57,7 @@ cJSON *lock_parse(const char *text, size_t len, struct err *err)
 {
     if (len == 0)
         return cJSON_CreateArray();
-    cJSON *document = json_parse_file_text(text, len, err), *entries = NULL;
+    cJSON *document = json_parse_large_file_text(text, len, err), *entries = NULL;
     if (document && check_document(document, err))
         entries = cJSON_DetachItemFromObjectCaseSensitive(document, "entries");
     cJSON_Delete(document);
@@ -177,6 +177,11 @@ static bool merge(const char *path, const cJSON *answers, struct buf *text, stru
         buf_clear(text);
     buf_clear(&before);
     cJSON_Delete(entries);
+    if (text->len > LOCK_MAX_BYTES)
+        return err_set(err, ERR_INPUT,
+                       "%s would be larger than the limit of %d MiB; the results are stored, so "
+                       "name another lock file for this job",
+                       path, LOCK_MAX_BYTES >> 20);
     return !flaw || err_set(err, ERR_MACHINE, "the daemon's answer has no %s to lock", flaw);
 }
 

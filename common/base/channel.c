@@ -221,7 +221,9 @@ static bool check_message(const cJSON *message, size_t fd_count, struct err *err
 
 static cJSON *take_line(struct channel *channel, size_t len, struct fd_list *fds, struct err *err)
 {
-    cJSON *message = json_parse(channel->in.data + channel->taken, len, err);
+    const char *line = channel->in.data + channel->taken;
+    cJSON *message =
+        channel->takes_large ? json_parse_large(line, len, err) : json_parse(line, len, err);
     if (!message) {
         err_prefix(err, "a message is not JSON");
     } else if (!check_message(message, channel->in_fds.count, err)) {

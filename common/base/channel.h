@@ -22,6 +22,7 @@ void fd_list_clear(struct fd_list *list);
 struct channel {
     int fd;
     size_t max_bytes;
+    bool takes_large; /* may be set: see json_parse_large */
     struct buf in, out;
     size_t taken, searched;           /* how much of `in` was handed out, and holds no new line */
     struct fd_list in_fds, later_fds; /* those of the next line, and of the one at later_start */

@@ -24,6 +24,9 @@ enum {
 cJSON *json_parse(const char *text, size_t len, struct err *err);
 /* For files that people save: also a BOM, UTF-16, comments and trailing commas. */
 cJSON *json_parse_file_text(const char *text, size_t len, struct err *err);
+/* Either of those without JSON_MAX_NODES, for text that isotune wrote and whose size is capped. */
+cJSON *json_parse_large(const char *text, size_t len, struct err *err);
+cJSON *json_parse_large_file_text(const char *text, size_t len, struct err *err);
 /* The number that the whole of `text` spells, or NULL. `text` may be NULL. */
 cJSON *json_parse_number(const char *text);
 /* Finds a place such as "arguments[1].count" (or as much of it as exists) in such a file. */

@@ -84,12 +84,22 @@ static cJSON *build_tree(struct json_scan *scan, struct err *err)
     return NULL;
 }
 
-cJSON *json_parse(const char *text, size_t len, struct err *err)
+static cJSON *parse(const char *text, size_t len, bool is_large, struct err *err)
 {
-    struct json_scan scan = {.text = len ? text : "", .len = len};
+    struct json_scan scan = {.text = len ? text : "", .len = len, .is_large = is_large};
     cJSON *root = build_tree(&scan, err);
     json_scan_clear(&scan);
     return root;
+}
+
+cJSON *json_parse(const char *text, size_t len, struct err *err)
+{
+    return parse(text, len, false, err);
+}
+
+cJSON *json_parse_large(const char *text, size_t len, struct err *err)
+{
+    return parse(text, len, true, err);
 }
 
 struct document {
@@ -102,8 +112,9 @@ static cJSON *document_read(struct document *document, const char *text, size_t 
 {
     if (!text_decode_file(text, len, &document->decoded, err))
         return NULL;
-    document->scan = (struct json_scan){
-        .text = buf_text(&document->decoded), .len = document->decoded.len, .lenient = true};
+    document->scan.text = buf_text(&document->decoded);
+    document->scan.len = document->decoded.len;
+    document->scan.lenient = true;
     return build_tree(&document->scan, err);
 }
 
@@ -123,12 +134,22 @@ cJSON *json_parse_number(const char *text)
     return NULL;
 }
 
-cJSON *json_parse_file_text(const char *text, size_t len, struct err *err)
+static cJSON *parse_file_text(const char *text, size_t len, bool is_large, struct err *err)
 {
-    struct document document = {0};
+    struct document document = {.scan.is_large = is_large};
     cJSON *root = document_read(&document, text, len, err);
     document_clear(&document);
     return root;
+}
+
+cJSON *json_parse_file_text(const char *text, size_t len, struct err *err)
+{
+    return parse_file_text(text, len, false, err);
+}
+
+cJSON *json_parse_large_file_text(const char *text, size_t len, struct err *err)
+{
+    return parse_file_text(text, len, true, err);
 }
 
 /* How much of `place` names this child, or 0. Keys may themselves hold dots. */

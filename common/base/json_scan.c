@@ -242,7 +242,7 @@ static bool scan_content(struct json_scan *scan, int depth, struct err *err)
 
 static bool scan_value(struct json_scan *scan, size_t start, int depth, struct err *err)
 {
-    if (scan->count == JSON_MAX_NODES)
+    if (scan->count == JSON_MAX_NODES && !scan->is_large)
         return FAIL_AT(scan, start, err, "more values than the limit of %d", JSON_MAX_NODES);
     if (scan->count == scan->capacity) {
         scan->capacity = scan->capacity ? 2 * scan->capacity : 32;

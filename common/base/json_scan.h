@@ -12,11 +12,12 @@ struct json_mark {
     size_t next; /* the index of the first mark after this node and its descendants */
 };
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 struct json_scan {
     const char *text;
     size_t len;
-    bool lenient; /* comments and trailing commas are allowed */
+    bool lenient;  /* comments and trailing commas are allowed */
+    bool is_large; /* JSON_MAX_NODES does not apply */
     size_t at;
     char *plain;             /* for cJSON: the text without those, and with 0 for each number */
     struct json_mark *marks; /* one for each node, parents first */
