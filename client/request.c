@@ -83,6 +83,22 @@ static cJSON *find_in_any_isolation(const struct options *options, request_look_
     return look_up(context, &guess, loaded, &ignored);
 }
 
+/* The problems of a workload share one load of the whole, which takes time for each of them. */
+static struct loaded_job *load_guess(const struct options *guess, const struct loaded_job *like,
+                                     size_t unfound, struct err *err)
+{
+    if (!like->whole || like->job->workload)
+        return load(guess, REQUEST_SNAPSHOT, like, NULL, err);
+    struct loaded_job **whole = &like->whole->guesses[unfound];
+    if (!*whole)
+        *whole = load(guess, REQUEST_SNAPSHOT, like->whole, NULL, err);
+    /* The job file may have changed meanwhile. */
+    const struct workload *workload = *whole ? (*whole)->job->workload : NULL;
+    return workload && like->problem < workload->problem_count
+               ? load_problem(*whole, like->problem, err)
+               : NULL;
+}
+
 cJSON *request_find(const struct options *options, request_look_up *look_up, void *context,
                     struct loaded_job **loaded, struct err *err)
 {
@@ -93,7 +109,7 @@ cJSON *request_find(const struct options *options, request_look_up *look_up, voi
     struct err ignored;
     for (size_t i = 0; i < (*loaded)->unfound.count; i++) {
         guess.value[OPTION_HEADER] = (*loaded)->unfound.items[i];
-        struct loaded_job *guessed = load(&guess, REQUEST_SNAPSHOT, *loaded, NULL, &ignored);
+        struct loaded_job *guessed = load_guess(&guess, *loaded, i, &ignored);
         if (guessed &&
             (answer = find_in_any_isolation(&guess, look_up, context, guessed, &ignored))) {
             loaded_job_free(*loaded);

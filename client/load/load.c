@@ -161,8 +161,10 @@ struct loaded_job *load_job(const char *path, const struct load_options *options
     for (size_t i = 0; i < options->output_count; i++)
         string_list_add(&loaded->outputs, options->outputs[i]);
     if (read_file(loaded, err)) {
-        if (prepare(loaded, options, err))
+        if (prepare(loaded, options, err)) {
+            loaded->guesses = xcalloc(loaded->unfound.count, sizeof(struct loaded_job *));
             return loaded;
+        }
         load_locate_error(loaded, err);
     }
     loaded_job_free(loaded);
@@ -175,13 +177,17 @@ void loaded_job_free(struct loaded_job *loaded)
         return;
     snapshot_clear(&loaded->snapshot);
     string_list_clear(&loaded->warnings);
+    for (size_t i = 0; loaded->guesses && i < loaded->unfound.count; i++)
+        loaded_job_free(loaded->guesses[i]);
+    free(loaded->guesses);
     string_list_clear(&loaded->unfound);
     string_list_clear(&loaded->listed);
     string_list_clear(&loaded->outputs);
     job_free(loaded->job);
     cJSON_Delete(loaded->json);
     cJSON_Delete(loaded->places);
-    buf_clear(&loaded->text);
+    if (!loaded->whole)
+        buf_clear(&loaded->text);
     free(loaded->workload_path);
     free(loaded->path);
     free(loaded);

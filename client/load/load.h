@@ -70,13 +70,21 @@ struct loaded_job {
     struct string_list listed;  /* the folders, as absolute paths, whose every file is sent */
     struct string_list outputs; /* those that it was loaded with */
     cJSON *places;              /* for load_locate_error: from our places to those of a T1 file */
+    /* For part of a workload: the job whose `text` it borrows, and load_problem's `problem`. */
+    const struct loaded_job *whole;
+    size_t problem;
+    /* Room to keep, for each of `unfound`, the job with that as its header. NULL in a part. */
+    struct loaded_job **guesses;
 };
 
 /* Reads our own format or T1. Errors are ERR_INPUT, and name the file and the place. */
 struct loaded_job *load_job(const char *path, const struct load_options *options, struct err *err);
 /* True for "-", which load_job takes as a file in the current folder that holds standard input. */
 bool load_is_standard_input(const char *path);
-/* A problem of the job's workload as the job that it would be alone. No file is read again. */
+/*
+ * A problem of the job's workload as the job that it would be alone. No file is read again, and
+ * `loaded` must outlive the result, as for load_entries.
+ */
 struct loaded_job *load_problem(const struct loaded_job *loaded, size_t problem, struct err *err);
 /* The job with `entries`, which it takes, in place of its workload. They must be some of those. */
 struct loaded_job *load_entries(const struct loaded_job *loaded, cJSON *entries, struct err *err);

@@ -6,22 +6,25 @@
 #include "common/job/problem_files.h"
 #include "common/job/workload.h"
 
-/* Takes the job's data files out of a copy of `digests`. NULL if a problem does not parse. */
-static cJSON *without_problem_files(const struct job *job, const cJSON *digests, struct err *err)
+/* Calls `visit` with the job at each problem that may have data files of its own. */
+static bool visit_problems(const struct job *job, void (*visit)(const struct job *, void *context),
+                           void *context, struct err *err)
 {
-    cJSON *rest = json_copy(digests);
     size_t count = job->workload && problem_files_exist(job) ? job->workload->problem_count : 1;
-    problem_files_drop(job, rest);
+    visit(job, context);
     for (size_t i = 1; i < count; i++) {
         struct job *other = workload_job(job, i, err);
-        if (!other) {
-            cJSON_Delete(rest);
-            return NULL;
-        }
-        problem_files_drop(other, rest);
+        if (!other)
+            return false;
+        visit(other, context);
         job_free(other);
     }
-    return rest;
+    return true;
+}
+
+static void drop_files(const struct job *job, void *digests)
+{
+    problem_files_drop(job, digests);
 }
 
 bool parts_mark_files(struct loaded_job *loaded, struct err *err)
@@ -29,34 +32,54 @@ bool parts_mark_files(struct loaded_job *loaded, struct err *err)
     struct snapshot *snapshot = &loaded->snapshot;
     if (!loaded->job->workload)
         return true;
-    cJSON *rest = without_problem_files(loaded->job, snapshot->digests, err);
-    if (!rest)
-        return false;
-    for (size_t i = 0; i < snapshot->count; i++)
+    cJSON *rest = json_copy(snapshot->digests);
+    bool ok = visit_problems(loaded->job, drop_files, rest, err);
+    for (size_t i = 0; ok && i < snapshot->count; i++)
         snapshot->files[i].follows_problem = !json_get(rest, snapshot->files[i].name);
     cJSON_Delete(rest);
-    return true;
+    return ok;
+}
+
+struct needs {
+    const struct snapshot *whole;
+    bool *is_needed; /* for each of its files */
+};
+
+static void need_file(struct needs *needs, const char *name)
+{
+    const struct snapshot_file *file = name ? snapshot_find(needs->whole, name) : NULL;
+    if (file)
+        needs->is_needed[file - needs->whole->files] = true;
+}
+
+static void need_data_files(const struct job *job, void *needs)
+{
+    for (size_t i = 0; i < job->argument_count; i++) {
+        need_file(needs, job->arguments[i].fill.file);
+        need_file(needs, job->arguments[i].expected.file);
+    }
+    for (size_t i = 0; i < job->validation_count; i++)
+        need_data_files(job->validations[i], needs);
 }
 
 static bool copy_snapshot(struct loaded_job *part, const struct snapshot *whole, struct err *err)
 {
-    cJSON *rest = without_problem_files(part->job, whole->digests, err);
-    if (!rest)
-        return false;
+    struct needs needs = {whole, xcalloc(whole->count, sizeof(bool))};
+    bool ok = visit_problems(part->job, need_data_files, &needs, err);
     struct snapshot *snapshot = &part->snapshot;
-    snapshot->files = xcalloc(whole->count + 1, sizeof *snapshot->files);
     snapshot->digests = cJSON_CreateObject();
-    for (size_t i = 0; i < whole->count; i++) {
-        struct snapshot_file file = whole->files[i];
-        if (file.follows_problem && json_get(rest, file.name))
+    for (size_t i = 0; ok && i < whole->count; i++) {
+        if (whole->files[i].follows_problem && !needs.is_needed[i])
             continue;
+        struct snapshot_file file = whole->files[i];
         file.name = xstrdup(file.name);
         file.path = file.path ? xstrdup(file.path) : NULL;
+        snapshot->files = xreallocarray(snapshot->files, snapshot->count + 1, sizeof file);
         snapshot->files[snapshot->count++] = file;
         cJSON_AddStringToObject(snapshot->digests, file.name, file.digest.hex);
     }
-    cJSON_Delete(rest);
-    return true;
+    free(needs.is_needed);
+    return ok;
 }
 
 static void copy_list(struct string_list *to, const struct string_list *from)
@@ -66,7 +89,8 @@ static void copy_list(struct string_list *to, const struct string_list *from)
 }
 
 /* Takes `job`, which is NULL after an error. */
-static struct loaded_job *derive(const struct loaded_job *loaded, struct job *job, struct err *err)
+static struct loaded_job *derive(const struct loaded_job *loaded, struct job *job, size_t problem,
+                                 struct err *err)
 {
     struct loaded_job *part = xcalloc(1, sizeof *part);
     part->job = job;
@@ -77,7 +101,9 @@ static struct loaded_job *derive(const struct loaded_job *loaded, struct job *jo
     }
     part->json = json_copy(job->json);
     part->path = xstrdup(loaded->path);
-    buf_add(&part->text, buf_text(&loaded->text), loaded->text.len);
+    part->text = loaded->text;
+    part->whole = loaded;
+    part->problem = problem;
     part->is_t1 = loaded->is_t1;
     part->added_words = loaded->added_words;
     part->places = loaded->is_t1 ? json_copy(loaded->places) : cJSON_CreateObject();
@@ -91,11 +117,11 @@ struct loaded_job *load_problem(const struct loaded_job *loaded, size_t problem,
 {
     const struct job *job = loaded->job;
     if (!loaded->is_space_only)
-        return derive(loaded, workload_job(job, problem, err), err);
+        return derive(loaded, workload_job(job, problem, err), problem, err);
     cJSON *json = workload_job_json(job->workload, job->json, problem);
     struct job *space = job_parse_space(json, &job->device, err);
     cJSON_Delete(json);
-    return derive(loaded, space, err);
+    return derive(loaded, space, problem, err);
 }
 
 struct loaded_job *load_entries(const struct loaded_job *loaded, cJSON *entries, struct err *err)
@@ -104,5 +130,5 @@ struct loaded_job *load_entries(const struct loaded_job *loaded, cJSON *entries,
     json_set(json, "workload", entries);
     struct job *job = job_parse(json, &loaded->job->device, err);
     cJSON_Delete(json);
-    return derive(loaded, job, err);
+    return derive(loaded, job, 0, err);
 }
