@@ -11,6 +11,7 @@
 #include "client/sweep.h"
 #include "client/workload/parts.h"
 #include "common/base/mem.h"
+#include "common/base/numbering.h"
 #include "common/job/workload.h"
 
 struct run {
@@ -95,15 +96,12 @@ static bool take_workload(struct run *run, const struct loaded_job *loaded, cons
                           struct err *err)
 {
     struct parts parts;
-    struct string_list taken = {0};
+    struct numbering taken = {0};
     bool ok = parts_init(&parts, loaded, err) && parts_split(&parts, answer, err);
-    for (const struct part *part = parts.items; ok && part < parts.items + parts.count; part++) {
-        char *problem = json_print(json_get(part->answer, "problem"), JSON_CANONICAL);
-        ok = string_list_has(&taken, problem) || take_winner(run, part->loaded, part->answer, err);
-        string_list_add(&taken, problem);
-        free(problem);
-    }
-    string_list_clear(&taken);
+    for (const struct part *part = parts.items; ok && part < parts.items + parts.count; part++)
+        ok = !numbering_add_json(&taken, json_get(part->answer, "problem"), NULL) ||
+             take_winner(run, part->loaded, part->answer, err);
+    numbering_clear(&taken);
     parts_clear(&parts);
     return ok;
 }

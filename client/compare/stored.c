@@ -8,20 +8,47 @@
 #include "client/print.h"
 #include "client/report/picks.h"
 #include "common/base/mem.h"
+#include "common/base/numbering.h"
 #include "common/job/key.h"
 #include "common/job/workload.h"
 
 struct filter {
     const char *name, *device;
     cJSON *picks;
-    const struct job *job; /* NULL unless a file was named */
+    const struct workload *workload; /* of the file that was named, or NULL */
+    struct numbering written;        /* the values that each of its problems gives */
+    bool has_strings;                /* among those, which may be expressions */
 };
 
-/* Whether one of the workload's problems gives these values to the constants that it varies. */
-static bool is_in_workload(const struct workload *workload, const cJSON *problem)
+static char *print_varied(const struct workload *workload, const cJSON *problem)
 {
-    bool found = false;
-    for (size_t i = 0; !found && i < workload->problem_count; i++) {
+    struct buf text = {0};
+    for (size_t i = 0; i < workload->varied.count; i++) {
+        json_write(&text, json_get(problem, workload->varied.items[i]), JSON_CANONICAL);
+        buf_puts(&text, ",");
+    }
+    return buf_take(&text);
+}
+
+static void filter_by_workload(struct filter *filter, const struct workload *workload)
+{
+    filter->workload = workload;
+    for (size_t i = 0; workload && i < workload->problem_count; i++) {
+        char *values = print_varied(workload, workload->problems[i]);
+        numbering_add(&filter->written, values, NULL);
+        filter->has_strings |= strchr(values, '"') != NULL;
+        free(values);
+    }
+}
+
+/* Whether one of the workload's problems gives these values to the constants that it varies. */
+static bool is_in_workload(const struct filter *filter, const cJSON *problem)
+{
+    const struct workload *workload = filter->workload;
+    char *values = print_varied(workload, problem);
+    bool found = numbering_find(&filter->written, values) != NUMBERING_ABSENT;
+    free(values);
+    for (size_t i = 0; !found && filter->has_strings && i < workload->problem_count; i++) {
         found = true;
         for (size_t j = 0; found && j < workload->varied.count; j++) {
             const cJSON *written = json_get(workload->problems[i], workload->varied.items[j]);
@@ -43,7 +70,7 @@ static void add_item(cJSON *items, const struct filter *filter, const cJSON *fou
     if (strcmp(json_string(found, "name", ""), filter->name) != 0 || !problem ||
         !json_get(found, "job_hash") || (filter->device && !strcasestr(device, filter->device)) ||
         !picks_allow(filter->picks, problem) ||
-        (filter->job && filter->job->workload && !is_in_workload(filter->job->workload, problem)))
+        (filter->workload && !is_in_workload(filter, problem)))
         return;
     cJSON *item = cJSON_CreateObject();
     for (size_t i = 0; i < COUNT_OF(copied); i++)
@@ -129,13 +156,14 @@ bool stored_gather(struct stored *stored, struct session *session, const struct 
                               .items = cJSON_CreateArray()};
     if (loaded) {
         focus_on_file(stored, loaded);
-        filter.job = loaded->job;
+        filter_by_workload(&filter, loaded->job->workload);
     }
     ok = ok && add_items(stored, session, options, &filter, err) &&
          (stored->items->child ||
           err_set(err, ERR_MISS, "nothing is stored for %.200s%s", stored->name,
                   options->set_count || filter.device ? " that --set and --device leave" : ""));
     cJSON_Delete(filter.picks);
+    numbering_clear(&filter.written);
     loaded_job_free(loaded);
     return ok;
 }

@@ -8,6 +8,7 @@
 #include "client/request.h"
 #include "client/workload/parts.h"
 #include "common/base/mem.h"
+#include "common/base/numbering.h"
 
 enum {
     MAX_PROBLEMS_NAMED = 4, /* for one cause */
@@ -25,6 +26,7 @@ struct cause {
 
 struct causes {
     struct cause *items;
+    struct numbering titles;
     size_t count;
 };
 
@@ -72,11 +74,10 @@ static struct cause *cause_of(struct causes *causes, const cJSON *group)
                             : json_flag(group, "exact") ? "with "
                                                         : "mostly with ",
                             rule ? rule : rest);
-    for (size_t i = 0; i < causes->count; i++) {
-        if (strcmp(causes->items[i].title, title) == 0) {
-            free(title);
-            return &causes->items[i];
-        }
+    size_t known;
+    if (!numbering_add(&causes->titles, title, &known)) {
+        free(title);
+        return &causes->items[known];
     }
     causes->items = xreallocarray(causes->items, causes->count + 1, sizeof *causes->items);
     causes->items[causes->count] = (struct cause){.title = title, .example = group};
@@ -160,6 +161,7 @@ static void write_text(struct buf *out, const char *name, const struct parts *pa
         buf_puts(
             out,
             "\n--set picks one problem, and gives the constraints that would avoid its failures\n");
+    numbering_clear(&causes.titles);
     free(causes.items);
 }
 

@@ -1,6 +1,5 @@
 #include "client/report/grid.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,31 +12,11 @@ enum {
     MAX_DETAIL_BYTES = 200
 };
 
-struct indexed {
-    char *text;
-    size_t place;
-};
-
-static int compare_indexed(const void *a, const void *b)
-{
-    return strcmp(((const struct indexed *)a)->text, ((const struct indexed *)b)->text);
-}
-
-static void free_indexed(void *item)
-{
-    free(((struct indexed *)item)->text);
-    free(item);
-}
-
 size_t grid_place(struct grid *grid, const cJSON *config)
 {
-    struct indexed wanted = {json_print(config, JSON_CANONICAL), grid->config_count};
-    struct indexed *const *found = tfind(&wanted, &grid->index, compare_indexed);
-    if (found) {
-        free(wanted.text);
-        return (*found)->place;
-    }
-    xcheck(tsearch(xmemdup(&wanted, sizeof wanted), &grid->index, compare_indexed));
+    size_t place;
+    if (!numbering_add_json(&grid->places, config, &place))
+        return place;
     grid->configs = xreallocarray(grid->configs, grid->config_count + 1, sizeof(cJSON *));
     grid->configs[grid->config_count] = json_copy(config);
     return grid->config_count++;
@@ -157,7 +136,7 @@ void grid_clear(struct grid *grid)
     }
     for (size_t i = 0; i < grid->config_count; i++)
         cJSON_Delete(grid->configs[i]);
-    tdestroy(grid->index, free_indexed);
+    numbering_clear(&grid->places);
     free(grid->configs);
     free(grid->columns);
     *grid = (struct grid){0};

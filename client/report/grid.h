@@ -3,6 +3,7 @@
 #define ISOTUNE_REPORT_GRID_H
 
 #include "client/link/session.h"
+#include "common/base/numbering.h"
 #include "common/job/outcome.h"
 
 #define GRID_NO_CONFIG SIZE_MAX
@@ -25,7 +26,7 @@ struct grid_column {
 struct grid {
     cJSON **configs; /* each once */
     size_t config_count;
-    void *index;
+    struct numbering places; /* of the configs */
     struct grid_column *columns;
     size_t column_count;
 };

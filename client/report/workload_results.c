@@ -6,6 +6,8 @@
 #include "client/output/csv.h"
 #include "client/report/formats.h"
 #include "client/report/picks.h"
+#include "common/base/mem.h"
+#include "common/base/numbering.h"
 
 /* A workload that is unfinished, or that no set covers, has results all the same. */
 static cJSON *ask_best(void *context, const struct options *options,
@@ -35,20 +37,22 @@ static cJSON *ask_best(void *context, const struct options *options,
 
 static cJSON *pick_problems(const cJSON *answer, const cJSON *picks)
 {
-    cJSON *problems = cJSON_CreateObject();
-    const cJSON *entry;
-    cJSON_ArrayForEach (entry, json_get(answer, "workload")) {
+    const cJSON *entries = json_get(answer, "workload"), *entry;
+    cJSON *problems = cJSON_CreateArray();
+    cJSON **picked = xcalloc((size_t)cJSON_GetArraySize(entries), sizeof(cJSON *));
+    struct numbering seen = {0};
+    cJSON_ArrayForEach (entry, entries) {
+        size_t i;
         if (!picks_allow(picks, json_get(entry, "problem")))
             continue;
-        char *key = json_print(json_get(entry, "problem"), JSON_CANONICAL);
-        cJSON *same = json_get(problems, key);
-        if (same)
-            json_set_number(same, "weight",
-                            json_number(same, "weight", 1) + json_number(entry, "weight", 1));
+        if (numbering_add_json(&seen, json_get(entry, "problem"), &i))
+            cJSON_AddItemToArray(problems, picked[i] = json_copy(entry));
         else
-            cJSON_AddItemToObject(problems, key, json_copy(entry));
-        free(key);
+            json_set_number(picked[i], "weight",
+                            json_number(picked[i], "weight", 1) + json_number(entry, "weight", 1));
     }
+    numbering_clear(&seen);
+    free(picked);
     return problems;
 }
 

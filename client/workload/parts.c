@@ -6,6 +6,7 @@
 
 #include "client/print.h"
 #include "common/base/mem.h"
+#include "common/base/numbering.h"
 #include "common/job/key.h"
 #include "common/job/workload.h"
 
@@ -86,17 +87,13 @@ bool parts_split(struct parts *parts, const cJSON *answer, struct err *err)
 cJSON *parts_configs(const struct parts *parts)
 {
     cJSON *configs = cJSON_CreateArray();
-    struct string_list seen = {0};
+    struct numbering seen = {0};
     for (size_t i = 0; i < parts->count; i++) {
         const cJSON *config = json_get(json_get(parts->items[i].answer, "best"), "config");
-        char *text = config ? json_print(config, JSON_CANONICAL) : NULL;
-        if (text && !string_list_has(&seen, text)) {
-            string_list_add(&seen, text);
+        if (config && numbering_add_json(&seen, config, NULL))
             cJSON_AddItemToArray(configs, json_copy(config));
-        }
-        free(text);
     }
-    string_list_clear(&seen);
+    numbering_clear(&seen);
     return configs;
 }
 

@@ -7,6 +7,7 @@
 #include "client/print.h"
 #include "client/summary.h"
 #include "common/base/mem.h"
+#include "common/base/numbering.h"
 
 enum {
     MAX_PROBLEMS_SHOWN = 32,
@@ -61,20 +62,20 @@ static char *label_of(const cJSON *problem, const cJSON *common)
 static void table_init(struct table *table, const cJSON *answer)
 {
     const cJSON *entries = json_get(answer, "workload"), *entry;
+    struct numbering labels = {0};
     *table =
         (struct table){.rows = xcalloc((size_t)cJSON_GetArraySize(entries) + 1, sizeof(struct row)),
                        .common = common_constants(entries)};
     cJSON_ArrayForEach (entry, entries) {
         char *label = label_of(json_get(entry, "problem"), table->common);
-        size_t i = 0;
-        while (i < table->count && strcmp(table->rows[i].label, label) != 0)
-            i++;
-        if (i == table->count)
+        size_t i;
+        if (numbering_add(&labels, label, &i))
             table->rows[table->count++] = (struct row){entry, label, 0, i};
         else
             free(label);
         table->rows[i].weight += json_number(entry, "weight", 1);
     }
+    numbering_clear(&labels);
 }
 
 static void table_clear(struct table *table)
