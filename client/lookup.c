@@ -1,9 +1,9 @@
 #include "client/lookup.h"
 
 #include "client/fallback.h"
+#include "client/neighbours.h"
 #include "client/request.h"
 #include "client/workload/parts.h"
-#include "common/job/nearest.h"
 #include "common/job/workload.h"
 
 /* One look-up, as the job or some of its problems. */
@@ -95,20 +95,21 @@ static bool keep_to_limit(const struct asking *asking, const struct loaded_job *
 
 /* The workload's own configs come first, since any other would be one more to ship. */
 static cJSON *find_stand_in(const struct asking *asking, const struct loaded_job *loaded,
-                            const cJSON *tuned)
+                            const struct neighbours *tuned)
 {
+    const cJSON *first = neighbours_first(tuned);
     bool nearest = asking->lookup->query.nearest;
-    struct job *job = nearest ? request_job_for(loaded->json, tuned->child, asking->err) : NULL;
-    cJSON *answer = job ? nearest_answer(job, tuned) : NULL;
+    struct job *job = nearest ? request_job_for(loaded->json, first, asking->err) : NULL;
+    cJSON *answer = job ? neighbours_answer(tuned, job) : NULL;
     job_free(job);
     if (!answer)
         answer = ask(asking, loaded, nearest);
     if (answer || asking->err->code != ERR_MISS || !asking->options->value[OPTION_FALLBACK])
         return answer;
-    if (!tuned->child)
+    if (!first)
         return NULL;
     cJSON *devices = cJSON_CreateArray();
-    cJSON_AddItemToArray(devices, json_copy(json_get(tuned->child, "device")));
+    cJSON_AddItemToArray(devices, json_copy(json_get(first, "device")));
     answer = fallback_answer(asking->options, loaded, devices, asking->err);
     cJSON_Delete(devices);
     return answer;
@@ -116,16 +117,17 @@ static cJSON *find_stand_in(const struct asking *asking, const struct loaded_job
 
 static bool fill_gaps(const struct asking *asking, struct parts *parts)
 {
-    cJSON *tuned = cJSON_CreateArray();
+    cJSON *answers = cJSON_CreateArray();
     size_t missing = 0;
     for (size_t i = 0; i < parts->count; i++) {
         missing += !parts->items[i].answer;
-        cJSON_AddItemToArray(tuned, json_copy(parts->items[i].answer));
+        cJSON_AddItemToArray(answers, json_copy(parts->items[i].answer));
     }
+    struct neighbours *tuned = neighbours_new(answers);
     bool ok = true;
     for (struct part *part = parts->items; ok && part < parts->items + parts->count; part++)
         ok = part->answer || (part->answer = find_stand_in(asking, part->loaded, tuned));
-    cJSON_Delete(tuned);
+    neighbours_free(tuned);
     if (!ok && asking->err->code == ERR_MISS)
         err_prefix(asking->err, "%zu of the workload's %zu problems %s not tuned", missing,
                    parts->count, missing == 1 ? "is" : "are");

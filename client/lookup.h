@@ -8,7 +8,7 @@
 
 struct lookup {
     struct session *session;
-    const struct lock *lock; /* or NULL, to ask the daemon */
+    struct lock *lock; /* or NULL, to ask the daemon */
     struct lock_query query;
 };
 

@@ -5,11 +5,12 @@
 
 #include "client/lock/lock.h"
 #include "client/lock/order.h"
+#include "client/neighbours.h"
 #include "client/print.h"
 #include "client/request.h"
 #include "common/base/mem.h"
+#include "common/base/numbering.h"
 #include "common/job/key.h"
-#include "common/job/nearest.h"
 
 struct lock {
     const char *path;
@@ -17,6 +18,9 @@ struct lock {
     struct keyed *sorted;
     size_t count;
     cJSON *models; /* references to one answer for each job name, device and job hash */
+    /* The answers of the model that the last search for the nearest was on. */
+    const cJSON *searched;
+    struct neighbours *neighbours;
 };
 
 static const char *device_name(const cJSON *entry)
@@ -47,11 +51,15 @@ static void turn_into_answer(cJSON *answer, const char *path)
     key_mark_earlier_method(answer);
 }
 
-static bool is_same_model(const cJSON *a, const cJSON *b)
+static bool add_model(struct numbering *models, const cJSON *entry)
 {
-    return json_equal(json_get(a, "name"), json_get(b, "name")) &&
-           json_equal(json_get(a, "job_hash"), json_get(b, "job_hash")) &&
-           json_equal(json_get(a, "device"), json_get(b, "device"));
+    static const char *const members[] = {"name", "job_hash", "device"};
+    struct buf key = {0};
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        json_write(&key, json_get(entry, members[i]), JSON_CANONICAL);
+    bool is_new = numbering_add(models, buf_text(&key), NULL);
+    buf_clear(&key);
+    return is_new;
 }
 
 static void add_reference(cJSON *array, const cJSON *object)
@@ -69,10 +77,12 @@ struct lock *lock_open(const char *path, struct err *err)
     cJSON_ArrayForEach (answer, answers)
         turn_into_answer(answer, path);
     lock->sorted = lock_sort(answers, &lock->count);
+    struct numbering models = {0};
     for (size_t i = 0; i < lock->count; i++) {
-        if (i == 0 || !is_same_model(lock->sorted[i - 1].entry, lock->sorted[i].entry))
+        if (add_model(&models, lock->sorted[i].entry))
             add_reference(lock->models, lock->sorted[i].entry);
     }
+    numbering_clear(&models);
     return lock;
 }
 
@@ -83,6 +93,7 @@ void lock_free(struct lock *lock)
     for (size_t i = 0; i < lock->count; i++)
         free(lock->sorted[i].key);
     free(lock->sorted);
+    neighbours_free(lock->neighbours);
     cJSON_Delete(lock->models);
     cJSON_Delete(lock->answers);
     free(lock);
@@ -233,8 +244,8 @@ static void report_miss(const struct lock *lock, const struct lock_query *query,
     buf_clear(&problem);
 }
 
-cJSON *lock_find(const struct lock *lock, const struct lock_query *query,
-                 const struct loaded_job *loaded, struct err *err)
+cJSON *lock_find(struct lock *lock, const struct lock_query *query, const struct loaded_job *loaded,
+                 struct err *err)
 {
     struct digest hash = key_job_hash(loaded->job, loaded->snapshot.digests);
     const cJSON *model = find_model(lock, query, loaded->job->name, &hash, err);
@@ -247,9 +258,12 @@ cJSON *lock_find(const struct lock *lock, const struct lock_query *query,
     }
     cJSON *answer = json_copy(find_entry(lock, job, device_name(model), &hash));
     if (!answer && query->nearest) {
-        cJSON *answers = lock_answers(lock, query, loaded, err);
-        answer = nearest_answer(job, answers);
-        cJSON_Delete(answers);
+        if (lock->searched != model) {
+            neighbours_free(lock->neighbours);
+            lock->neighbours = neighbours_new(lock_answers(lock, query, loaded, err));
+            lock->searched = model;
+        }
+        answer = neighbours_answer(lock->neighbours, job);
     }
     if (!answer)
         report_miss(lock, query, job, err);

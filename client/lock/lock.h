@@ -48,7 +48,7 @@ const char *lock_choose_device(const struct lock *lock, const struct lock_query 
 cJSON *lock_answers(const struct lock *lock, const struct lock_query *query,
                     const struct loaded_job *loaded, struct err *err);
 /* The answer for the job's own problem, or ERR_MISS with the reason. It has no workload. */
-cJSON *lock_find(const struct lock *lock, const struct lock_query *query,
-                 const struct loaded_job *loaded, struct err *err);
+cJSON *lock_find(struct lock *lock, const struct lock_query *query, const struct loaded_job *loaded,
+                 struct err *err);
 
 #endif
