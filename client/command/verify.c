@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/command/commands.h"
+#include "client/earlier.h"
 #include "client/lock/lock.h"
 #include "client/print.h"
 #include "client/request.h"
@@ -10,7 +11,6 @@
 #include "client/sweep.h"
 #include "client/workload/parts.h"
 #include "common/base/mem.h"
-#include "common/job/key.h"
 #include "common/job/problem_files.h"
 #include "common/job/workload.h"
 
@@ -25,6 +25,7 @@ struct audit {
     struct lock *lock; /* of --lock, or NULL */
     struct lock_query query;
     struct sweep others; /* the problems of --at; one without constants if there is none */
+    struct earlier earlier;
     cJSON *results;
     int failed;
 };
@@ -32,40 +33,6 @@ struct audit {
 static const char *device_name(const cJSON *answer)
 {
     return json_string(json_get(answer, "device"), "name", "");
-}
-
-static bool is_earlier_winner(const cJSON *answer, const struct loaded_job *loaded,
-                              const char *device)
-{
-    struct err ignored;
-    if (!json_get(answer, "best") || !json_flag(answer, "complete") ||
-        (device && !strcasestr(device_name(answer), device)))
-        return false;
-    struct job *job = request_job_for(loaded->json, answer, &ignored);
-    bool same = job && json_equal(job->problem, json_get(answer, "problem"));
-    job_free(job);
-    return same;
-}
-
-/* The same job under another driver or compiler has another key, but the same hash. */
-static cJSON *find_earlier_winner(struct audit *audit, const struct loaded_job *loaded,
-                                  struct err *err)
-{
-    cJSON *params = cJSON_CreateObject(), *found = NULL;
-    struct digest hash = key_job_hash(loaded->job, loaded->snapshot.digests);
-    json_set_string(params, "job_hash", hash.hex);
-    struct err miss = *err;
-    cJSON *list = session_call_all(&audit->session, "list", params, NULL, "jobs", err);
-    const cJSON *answer;
-    cJSON_ArrayForEach (answer, json_get(list, "jobs")) {
-        if (!found && is_earlier_winner(answer, loaded, audit->query.device))
-            found = json_copy(answer);
-    }
-    if (list && !found)
-        *err = miss;
-    cJSON_Delete(list);
-    cJSON_Delete(params);
-    return found;
 }
 
 static cJSON *ask_best(void *context, const struct options *options,
@@ -84,7 +51,9 @@ static cJSON *find_winner(struct audit *audit, const struct options *point,
     if (audit->lock)
         return lock_find(audit->lock, &audit->query, *loaded, err);
     cJSON *answer = request_find(point, ask_best, audit, loaded, err);
-    return answer || err->code != ERR_MISS ? answer : find_earlier_winner(audit, *loaded, err);
+    if (answer || err->code != ERR_MISS)
+        return answer;
+    return earlier_find(&audit->earlier, &audit->session, *loaded, audit->query.device, err);
 }
 
 static void write_other_problem(struct buf *text, const cJSON *at)
@@ -329,6 +298,7 @@ int command_verify(const struct options *options)
         print_json(report);
     session_clear(&audit.session);
     sweep_clear(&audit.others);
+    earlier_clear(&audit.earlier);
     lock_free(audit.lock);
     cJSON_Delete(report);
     return status;
