@@ -71,16 +71,20 @@ bool session_open(struct session *session, int fd, struct err *err)
 }
 
 /* The daemon has read every one of them, so this cannot fail. */
-static const struct job *find_member(struct session *session, uint64_t index)
+static const struct job *find_member(struct session *session, const cJSON *request)
 {
-    const struct workload *workload = session->own_job ? session->own_job->workload : NULL;
+    uint64_t index = (uint64_t)json_integer(request, "member", -1);
     struct err ignored;
-    if (!workload || index >= workload->problem_count)
+    if (!session->own_job || index >= WORKLOAD_MAX_ENTRIES)
         return session->own_job;
     if (!session->members)
-        session->members = xcalloc(workload->problem_count, sizeof(struct job *));
-    if (!session->members[index])
-        session->members[index] = workload_job(session->own_job, index, &ignored);
+        session->members = xcalloc(WORKLOAD_MAX_ENTRIES, sizeof(struct job *));
+    if (!session->members[index]) {
+        cJSON *json = json_copy(session->own_job->json);
+        json_set(json, "problem", json_copy(json_get(request, "member_problem")));
+        session->members[index] = job_parse(json, &session->device, &ignored);
+        cJSON_Delete(json);
+    }
     return session->members[index];
 }
 
@@ -95,7 +99,7 @@ cJSON *session_receive(struct session *session, struct fd_list *fds)
     }
     if (status != CHANNEL_MESSAGE)
         return NULL;
-    const struct job *own = find_member(session, (uint64_t)json_integer(message, "member", -1));
+    const struct job *own = find_member(session, message);
     uint64_t index = (uint64_t)json_integer(message, "validation", -1);
     session->job = own && index < own->validation_count ? own->validations[index] : own;
     return message;

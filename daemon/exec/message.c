@@ -37,8 +37,11 @@ static cJSON *request_for(const char *type, const struct unit *unit, const char 
     for (size_t i = 0; job->base && i < job->base->validation_count; i++)
         if (job->base->validations[i] == job)
             json_set_integer(request, "validation", (int64_t)i);
-    if (unit->problem.member)
+    if (unit->problem.member) {
         json_set_integer(request, "member", (int64_t)unit->problem.member - 1);
+        json_set(request, "member_problem",
+                 json_copy(json_get((job->base ? job->base : job)->json, "problem")));
+    }
     if (job->base || unit->problem.member)
         json_set(request, "problem", json_copy(job->problem));
     if (unit->problem.data_seed)

@@ -5,6 +5,7 @@
 
 #include "common/base/mem.h"
 #include "common/job/python_setup.h"
+#include "common/job/workload.h"
 
 static void set_folder(cJSON *object, const char *key, const char *work_folder, const char *name)
 {
@@ -33,7 +34,9 @@ cJSON *setup_message(const struct setup *setup, const struct device *device)
 {
     const struct job *job = setup->order->job;
     cJSON *message = setup_bare_message(setup->executor, job->language);
-    json_set(message, "job", json_copy(job->json));
+    /* A workload would cost every process time for all its problems, so requests bring theirs. */
+    json_set(message, "job",
+             job->workload ? workload_job_json(job->workload, job->json, 0) : json_copy(job->json));
     json_set(message, "device", device_to_json(device ? device : &job->device));
     set_folder(message, "files", setup->folder, "files");
     set_scratch(message, "scratch", setup);
