@@ -1,9 +1,13 @@
 #include "client/lookup.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "client/fallback.h"
 #include "client/neighbours.h"
 #include "client/request.h"
 #include "client/workload/parts.h"
+#include "common/job/config.h"
 #include "common/job/workload.h"
 
 /* One look-up, as the job or some of its problems. */
@@ -30,12 +34,50 @@ static cJSON *ask_daemon(const struct asking *asking, const struct loaded_job *l
     return NULL;
 }
 
+/* Takes an answer that may be a stand-in. One that has failed at this very problem is a miss. */
+static cJSON *unless_failed(const struct asking *asking, const struct loaded_job *loaded,
+                            cJSON *answer)
+{
+    if (asking->lookup->lock || !cJSON_IsFalse(json_get(answer, "measured")))
+        return answer;
+    struct err ignored;
+    cJSON *params = request_params(asking->options, loaded);
+    cJSON *results = session_call_all(asking->lookup->session, "results", params, loaded,
+                                      "candidates", &ignored);
+    const cJSON *config = json_get(json_get(answer, "best"), "config"), *candidate;
+    cJSON_ArrayForEach (candidate, json_get(results, "candidates"))
+        if (json_equal(json_get(candidate, "config"), config))
+            break;
+    const char *outcome = json_string(candidate, "outcome", "ok");
+    if (strcmp(outcome, "ok") != 0 && strcmp(outcome, "compile_timeout") != 0) {
+        char *name = config_describe(config), *problem = config_describe(loaded->job->problem);
+        err_set(asking->err, ERR_MISS,
+                "%s has no winner at %.200s, and the %s config (%.200s) is stored there as %s",
+                loaded->job->name, problem, json_string(answer, "match", ""), name, outcome);
+        free(problem);
+        free(name);
+        cJSON_Delete(answer);
+        answer = NULL;
+    }
+    cJSON_Delete(results);
+    cJSON_Delete(params);
+    return answer;
+}
+
+static cJSON *ask_for_default(const struct asking *asking, const struct loaded_job *loaded,
+                              const cJSON *devices)
+{
+    return unless_failed(asking, loaded,
+                         fallback_answer(asking->options, loaded, devices, asking->err));
+}
+
 static cJSON *ask(const struct asking *asking, const struct loaded_job *loaded, bool nearest)
 {
     struct lock_query query = asking->lookup->query;
     query.nearest = nearest;
-    return asking->lookup->lock ? lock_find(asking->lookup->lock, &query, loaded, asking->err)
-                                : ask_daemon(asking, loaded, nearest);
+    return asking->lookup->lock
+               ? lock_find(asking->lookup->lock, &query, loaded, asking->err)
+               : unless_failed(asking, loaded, ask_daemon(asking, loaded, nearest));
 }
 
 /* The devices of the lock file, else the daemon's. The caller frees the array. */
@@ -100,7 +142,7 @@ static cJSON *find_stand_in(const struct asking *asking, const struct loaded_job
     const cJSON *first = neighbours_first(tuned);
     bool nearest = asking->lookup->query.nearest;
     struct job *job = nearest ? request_job_for(loaded->json, first, asking->err) : NULL;
-    cJSON *answer = job ? neighbours_answer(tuned, job) : NULL;
+    cJSON *answer = job ? unless_failed(asking, loaded, neighbours_answer(tuned, job)) : NULL;
     job_free(job);
     if (!answer)
         answer = ask(asking, loaded, nearest);
@@ -110,7 +152,7 @@ static cJSON *find_stand_in(const struct asking *asking, const struct loaded_job
         return NULL;
     cJSON *devices = cJSON_CreateArray();
     cJSON_AddItemToArray(devices, json_copy(json_get(first, "device")));
-    answer = fallback_answer(asking->options, loaded, devices, asking->err);
+    answer = ask_for_default(asking, loaded, devices);
     cJSON_Delete(devices);
     return answer;
 }
@@ -161,15 +203,16 @@ static cJSON *look_up(void *context, const struct options *options, const struct
                                                              : ask_by_parts(&asking, loaded);
 }
 
-static cJSON *defaults_for_all(const struct options *point, const struct loaded_job *loaded,
-                               const cJSON *devices, struct err *err)
+static cJSON *defaults_for_all(const struct asking *asking, const struct loaded_job *loaded,
+                               const cJSON *devices)
 {
+    struct err *err = asking->err;
     const struct err miss = *err;
     struct parts parts;
     bool ok = parts_init(&parts, loaded, err);
     for (struct part *part = parts.items; ok && part < parts.items + parts.count; part++) {
         *err = miss;
-        ok = (part->answer = fallback_answer(point, part->loaded, devices, err));
+        ok = (part->answer = ask_for_default(asking, part->loaded, devices));
     }
     cJSON *answer = ok ? parts_join(&parts) : NULL;
     parts_clear(&parts);
@@ -194,8 +237,9 @@ cJSON *lookup_best(struct lookup *lookup, const struct options *point, struct lo
     }
     if (!answer && err->code == ERR_MISS && point->value[OPTION_FALLBACK]) {
         cJSON *devices = known_devices(lookup);
-        answer = (*loaded)->job->workload ? defaults_for_all(point, *loaded, devices, err)
-                                          : fallback_answer(point, *loaded, devices, err);
+        struct asking asking = {lookup, point, err};
+        answer = (*loaded)->job->workload ? defaults_for_all(&asking, *loaded, devices)
+                                          : ask_for_default(&asking, *loaded, devices);
         cJSON_Delete(devices);
     }
     return answer;

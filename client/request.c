@@ -80,7 +80,12 @@ static cJSON *find_in_any_isolation(const struct options *options, request_look_
     struct options guess = *options;
     struct err ignored;
     guess.value[OPTION_ISOLATION] = "reuse";
-    return look_up(context, &guess, loaded, &ignored);
+    answer = look_up(context, &guess, loaded, &ignored);
+    /* The nearest winner may be of either kind, and one of the other has been turned down. */
+    if (strcmp(json_string(answer, "isolation", "reuse"), "reuse") == 0)
+        return answer;
+    cJSON_Delete(answer);
+    return NULL;
 }
 
 /* The problems of a workload share one load of the whole, which takes time for each of them. */

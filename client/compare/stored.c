@@ -16,8 +16,7 @@ struct filter {
     const char *name, *device;
     cJSON *picks;
     const struct workload *workload; /* of the file that was named, or NULL */
-    struct numbering written;        /* the values that each of its problems gives */
-    bool has_strings;                /* among those, which may be expressions */
+    struct numbering problems;       /* the values that each of its problems gives */
 };
 
 static char *print_varied(const struct workload *workload, const cJSON *problem)
@@ -30,33 +29,31 @@ static char *print_varied(const struct workload *workload, const cJSON *problem)
     return buf_take(&text);
 }
 
-static void filter_by_workload(struct filter *filter, const struct workload *workload)
+/* Problems that depend on the device cannot be told from others, so then all are shown. */
+static void filter_by_workload(struct filter *filter, const struct job *job)
 {
-    filter->workload = workload;
-    for (size_t i = 0; workload && i < workload->problem_count; i++) {
-        char *values = print_varied(workload, workload->problems[i]);
-        numbering_add(&filter->written, values, NULL);
-        filter->has_strings |= strchr(values, '"') != NULL;
+    filter->workload = job->workload;
+    for (size_t i = 0; filter->workload && i < job->workload->problem_count; i++) {
+        struct err ignored;
+        struct job *one = workload_job(job, i, &ignored);
+        char *written = print_varied(job->workload, job->workload->problems[i]);
+        char *values = one ? print_varied(job->workload, one->problem) : NULL;
+        if (values && !strstr(written, "device."))
+            numbering_add(&filter->problems, values, NULL);
+        else
+            filter->workload = NULL;
         free(values);
+        free(written);
+        job_free(one);
     }
 }
 
 /* Whether one of the workload's problems gives these values to the constants that it varies. */
 static bool is_in_workload(const struct filter *filter, const cJSON *problem)
 {
-    const struct workload *workload = filter->workload;
-    char *values = print_varied(workload, problem);
-    bool found = numbering_find(&filter->written, values) != NUMBERING_ABSENT;
+    char *values = print_varied(filter->workload, problem);
+    bool found = numbering_find(&filter->problems, values) != NUMBERING_ABSENT;
     free(values);
-    for (size_t i = 0; !found && filter->has_strings && i < workload->problem_count; i++) {
-        found = true;
-        for (size_t j = 0; found && j < workload->varied.count; j++) {
-            const cJSON *written = json_get(workload->problems[i], workload->varied.items[j]);
-            const cJSON *own = json_get(problem, workload->varied.items[j]);
-            bool is_expression = cJSON_IsString(written) && !cJSON_IsString(own);
-            found = own && written && (is_expression || json_equal(written, own));
-        }
-    }
     return found;
 }
 
@@ -156,14 +153,14 @@ bool stored_gather(struct stored *stored, struct session *session, const struct 
                               .items = cJSON_CreateArray()};
     if (loaded) {
         focus_on_file(stored, loaded);
-        filter_by_workload(&filter, loaded->job->workload);
+        filter_by_workload(&filter, loaded->job);
     }
     ok = ok && add_items(stored, session, options, &filter, err) &&
          (stored->items->child ||
           err_set(err, ERR_MISS, "nothing is stored for %.200s%s", stored->name,
                   options->set_count || filter.device ? " that --set and --device leave" : ""));
     cJSON_Delete(filter.picks);
-    numbering_clear(&filter.written);
+    numbering_clear(&filter.problems);
     loaded_job_free(loaded);
     return ok;
 }

@@ -1,11 +1,11 @@
 #include "common/job/workload.h"
 
 #include <float.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/numbering.h"
 #include "common/job/reader.h"
 
 /* A constant that the job lacks is the workload's own, if no entry leaves it undefined. */
@@ -25,33 +25,8 @@ static bool check_name(struct reader *reader, const cJSON *list, const cJSON *co
     return reader_check_name(reader, constant);
 }
 
-struct known_problem {
-    size_t index;
-    char text[];
-};
-
-static int compare_known(const void *a, const void *b)
-{
-    return strcmp(((const struct known_problem *)a)->text, ((const struct known_problem *)b)->text);
-}
-
-/* The index of an equal one in `tree`, which is tsearch's. If there is none, it is added as `next`.
- */
-static size_t index_of(void **tree, const cJSON *problem, size_t next)
-{
-    char *text = json_print(problem, JSON_CANONICAL);
-    struct known_problem *added = xcalloc(1, sizeof *added + strlen(text) + 1);
-    added->index = next;
-    memcpy(added->text, text, strlen(text) + 1);
-    free(text);
-    struct known_problem **known = xcheck(tsearch(added, tree, compare_known));
-    if (*known != added)
-        free(added);
-    return (*known)->index;
-}
-
 static bool read_entry(struct reader *reader, const cJSON *list, const cJSON *node,
-                       struct workload *workload, void **known)
+                       struct workload *workload, struct numbering *known)
 {
     static const char *const KEYS[] = {"problem", "weight", NULL};
     const cJSON *changes = json_get(node, "problem"), *own = json_get(reader->root, "problem"),
@@ -72,8 +47,7 @@ static bool read_entry(struct reader *reader, const cJSON *list, const cJSON *no
     }
     cJSON *problem = own ? json_copy(own) : cJSON_CreateObject();
     json_set_all(problem, changes);
-    entry->problem = index_of(known, problem, workload->problem_count);
-    if (entry->problem == workload->problem_count)
+    if (numbering_add_json(known, problem, &entry->problem))
         workload->problems[workload->problem_count++] = problem;
     else
         cJSON_Delete(problem);
@@ -96,10 +70,10 @@ static bool read_workload(struct reader *reader, struct workload *workload)
     workload->entries = xcalloc(count, sizeof *workload->entries);
     workload->problems = xcalloc(count, sizeof(cJSON *));
     double total = 0;
-    void *known = NULL;
+    struct numbering known = {0};
     for (; item && read_entry(reader, list, item, workload, &known); item = item->next)
         total += workload->entries[workload->entry_count - 1].weight;
-    tdestroy(known, free);
+    numbering_clear(&known);
     return !item && (total > 0 || reader_fail(reader, list, "every weight is 0"));
 }
 
@@ -172,16 +146,15 @@ struct job **workload_jobs(struct job *job, struct err *err)
     struct workload *workload = job->workload;
     struct job **jobs = xcalloc(workload->problem_count, sizeof(struct job *));
     size_t *places = xcalloc(workload->problem_count, sizeof *places), count = 0, done = 0;
-    void *known = NULL;
+    struct numbering known = {0};
     for (struct job *one; done < workload->problem_count && (one = workload_job(job, done, err));
          done++) {
-        places[done] = index_of(&known, one->problem, count);
-        if (places[done] == count)
+        if (numbering_add_json(&known, one->problem, &places[done]))
             jobs[count++] = one;
         else
             job_free(one);
     }
-    tdestroy(known, free);
+    numbering_clear(&known);
     if (done == workload->problem_count) {
         merge_problems(workload, places);
     } else {

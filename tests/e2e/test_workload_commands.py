@@ -190,3 +190,40 @@ def test_a_workload_tells_its_start_and_can_be_detached(daemon, tmp_path):
     assert "tuning 3 problems on" in daemon.cli.run("tune", path, "--force").stderr
     assert "(not finished)" in daemon.cli.run("tune", path, "--shard", "0/2").stdout
     assert "one winner" in daemon.cli.run("best", path, "--options-file", "o", status=2).stderr
+
+
+@pytest.mark.parametrize("stand_in", [["--nearest"], ["--fallback", "default"]])
+@pytest.mark.parametrize("problem", [[], ["--set", "M=5"]])
+def test_no_stand_in_is_known_to_fail_there(daemon, tmp_path, stand_in, problem):
+    fails = '[ "$1 $2" != "4 5" ] || exit 1'
+    daemon.cli.run("tune", write_tiles(tmp_path, fails, workload=entries(4)))
+    path = write_tiles(tmp_path, fails, workload=entries(4, 5))
+    assert not daemon.cli.json("best", path, *stand_in, *problem)["measured"]
+    for part in ("0/2", "1/2"):
+        daemon.cli.run("tune", path, "--shard", part)
+    said = daemon.cli.run("best", path, *stand_in, *problem, status=4).stderr
+    assert "config (TILE=4) is stored there as" in said
+
+
+def test_nearest_does_not_pass_the_limit_for_problems_that_are_tuned(daemon, tmp_path):
+    times = {1: [10, 40, *[14, 900] * 3], 100: [900, 40, *[900, 14] * 3]}
+    cases = "".join(f"{m}.{i}) T={t};;" for m, row in times.items() for i, t in enumerate(row))
+    script = f'case $2.$1 in {cases} esac; echo "{{\\"time_ms\\": $T}}"; exit'
+    path = write_tiles(
+        tmp_path,
+        script,
+        parameters={"TILE": list(range(8))},
+        default=None,
+        workload=entries(1, 100),
+    )
+    daemon.cli.run("tune", path)
+    said = daemon.cli.run("best", path, "--max-configs", 1, "--nearest", status=4).stderr
+    assert "needs more tuning" in said
+
+
+def test_compare_knows_problems_by_their_values(daemon, tmp_path):
+    workload = [{"problem": {"M": "2 * 2", "T": "'unsigned char'"}}, {"problem": {"M": 1}}]
+    path = write_tiles(tmp_path, problem={"M": 1, "T": "int"}, workload=workload)
+    daemon.cli.run("tune", path)
+    daemon.cli.run("tune", path, "--set", "M=16")
+    assert len(daemon.cli.json("compare", path)["columns"]) == 2
