@@ -257,11 +257,11 @@ bool compiles_needs_compiler(const struct compiles *compiles, struct task *task)
         return false;
     const struct digest *key = &recipe_of(compiles, task)->key;
     const struct failed_compile *failed;
-    SLIST_FOREACH(failed, &compiles->failures, link)
-    if (are_same(key, &failed->key)) {
-        task_fail_to_compile(task, &failed->result);
-        return false;
-    }
+    SLIST_FOREACH (failed, &compiles->failures, link)
+        if (are_same(key, &failed->key)) {
+            task_fail_to_compile(task, &failed->result);
+            return false;
+        }
     struct binary *cached = *key->hex ? binary_from_cache(compiles->work->workspace, key) : NULL;
     if (cached)
         task_set_binary(task, cached);

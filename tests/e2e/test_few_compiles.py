@@ -34,6 +34,7 @@ def tune(make_daemon, tmp_path):
             parameters={"STEPS": steps, "BLOCK": [32, 64]},
             default=None,
             reference="none",
+            search={"strategy": "exhaustive"},
             grid=["STEPS"],
             block=["BLOCK"],
         )
@@ -54,11 +55,11 @@ def test_a_launch_s_shape_needs_no_binary_of_its_own(tune, compiler):
 
 
 def test_a_batch_gives_each_config_its_own_kernel_and_its_own_error(tune):
-    candidates, launches = tune("nvcc", [1, 2, 3, 4])
+    candidates, launches = tune("nvcc", [1, 2, 3, 5, 6, 4])
     for each in candidates:
         assert each["outcome"] == ("compile_error" if each["config"]["STEPS"] == 4 else "ok")
     compiles = Counter(each["compile_ms"] for each in candidates if "compile_ms" in each)
     assert max(compiles.values()) > 1
     assert {(each["grid"], each["kernel"]) for each in launches} == {
-        (steps, f"_Z5scaleILi{steps}EEvPfPKfi") for steps in (1, 2, 3)
+        (steps, f"_Z5scaleILi{steps}EEvPfPKfi") for steps in (1, 2, 3, 5, 6)
     }
