@@ -39,7 +39,8 @@ def complete(share, *words):
 
 def test_every_command_has_its_options_in_the_man_page(share):
     general, *sections = render(share / "man/man1/isotune.1").split("\n   isotune ")
-    sections = {section.split()[0]: section for section in sections}
+    # The last one is followed by the page's other parts, whose headings are not indented.
+    sections = {section.split()[0]: re.split(r"\n(?=\S)", section)[0] for section in sections}
     assert list(sections) == commands()
     for name, section in sections.items():
         assert options_in(general + section) == options_in(run(ISOTUNE, name, "--help")), name

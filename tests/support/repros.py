@@ -23,7 +23,10 @@ def loader_settings() -> dict[str, str]:
     """A stand-in that was built with ASan needs it loaded first, and a repro is built without."""
     needed = subprocess.check_output(["ldd", FOLDER / "libcuda.so.1"], text=True)
     asan = re.search(r"/\S*libasan\S*", needed)
-    return {"LD_PRELOAD": asan[0], "ASAN_OPTIONS": "detect_leaks=0"} if asan else {}
+    if not asan:
+        return {}
+    # The sanitizer wraps C++ exceptions, and looks for their library only as it starts.
+    return {"LD_PRELOAD": f"{asan[0]} libstdc++.so.6", "ASAN_OPTIONS": "detect_leaks=0"}
 
 
 def make_repro(cli: Cli, job: Path, config: str, *words: object) -> Path:
