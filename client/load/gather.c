@@ -110,7 +110,7 @@ static void free_gathered(void *file)
 void gatherer_clear(struct gatherer *gatherer)
 {
     tdestroy(gatherer->by_location, free_gathered);
-    tdestroy(gatherer->found_entries, free);
+    numbering_clear(&gatherer->found_entries);
     free(gatherer->files);
     free(gatherer->unscanned);
     for (size_t i = 0; i < gatherer->include_dir_count; i++)

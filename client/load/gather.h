@@ -4,6 +4,7 @@
 
 #include "client/load/layout.h"
 #include "client/load/load.h"
+#include "common/base/numbering.h"
 
 enum {
     GATHER_MAX_FILES = 10000,
@@ -42,8 +43,8 @@ struct gatherer {
     size_t count;
     struct gathered **unscanned;
     size_t unscanned_count;
-    void *by_location;   /* a tsearch tree of the files */
-    void *found_entries; /* another, of the scanned names that were found along `include_dirs` */
+    void *by_location;              /* a tsearch tree of the files */
+    struct numbering found_entries; /* the scanned names that were found along `include_dirs` */
     struct string_list *warnings, *unfound, *listed;
     bool may_lack_problem_files;
 };

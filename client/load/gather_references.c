@@ -1,5 +1,4 @@
 /* The files that sources include or import, found as the compiler or Python would find them. */
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -86,23 +85,17 @@ static void note_unfound(struct gatherer *gatherer, const struct spot *beside, c
     free(path);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
 /* The outcome is the same for every includer, so an entry that was found is not sought again. */
 static bool take_from_include_dirs(struct search *search, const char *entry)
 {
     struct gatherer *gatherer = search->gatherer;
-    if (tfind(entry, &gatherer->found_entries, compare_texts))
+    if (numbering_find(&gatherer->found_entries, entry) != NUMBERING_ABSENT)
         return true;
     for (size_t i = 0; i < gatherer->include_dir_count; i++) {
         if (!take_if_present(search, &gatherer->include_dirs[i], entry + 1) ||
             entry[0] == INCLUDE_NEXT)
             continue;
-        if (!tsearch(xstrdup(entry), &gatherer->found_entries, compare_texts))
-            abort(); /* out of memory */
+        numbering_add(&gatherer->found_entries, entry, NULL);
         return true;
     }
     return false;

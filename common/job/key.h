@@ -28,9 +28,7 @@ char *key_difference(const cJSON *old_parts, const cJSON *new_parts);
 /* Covers all that the compiler sees, and so not the problem unless a define uses it. */
 struct digest key_of_binary(const struct job *job, const struct plan *plan, const cJSON *files,
                             const cJSON *toolchain);
-/* Takes the job's data files out of `files`, but for those that it also lists. */
-void key_drop_data_files(const struct job *job, cJSON *files);
-/* Copies them into `files` from `all`. */
+/* Copies the job's data files from `all` into `files`. */
 void key_add_data_files(const struct job *job, const cJSON *all, cJSON *files);
 /* False with ERR_INPUT unless `name` is a relative path that stays inside the snapshot. */
 bool key_check_file_name(const char *name, struct err *err);

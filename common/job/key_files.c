@@ -157,28 +157,6 @@ static void add_data_files(const struct job *job, struct string_list *names)
         add_data_files(job->validations[i], names);
 }
 
-static bool is_listed(const struct job *job, const char *name)
-{
-    for (size_t i = 0; i < job->files.count; i++) {
-        const char *listed = job->files.items[i];
-        size_t len = strlen(listed);
-        if (strcmp(listed, ".") == 0 ||
-            (strncmp(name, listed, len) == 0 && (!name[len] || name[len] == '/')))
-            return true;
-    }
-    return false;
-}
-
-void key_drop_data_files(const struct job *job, cJSON *files)
-{
-    struct string_list names = {0};
-    add_data_files(job, &names);
-    for (size_t i = 0; i < names.count; i++)
-        if (!is_listed(job, names.items[i]))
-            cJSON_DeleteItemFromObjectCaseSensitive(files, names.items[i]);
-    string_list_clear(&names);
-}
-
 void key_add_data_files(const struct job *job, const cJSON *all, cJSON *files)
 {
     struct string_list names = {0};

@@ -12,6 +12,7 @@
 #include "common/base/mem.h"
 #include "common/base/text.h"
 #include "common/job/key.h"
+#include "common/job/problem_files.h"
 #include "common/job/workload.h"
 #include "daemon/api/devices.h"
 #include "daemon/api/snapshot.h"
@@ -76,7 +77,7 @@ static bool resolve_members(struct call *call, struct err *err)
                                            .device_count = order->device_count,
                                            .shard_index = order->shard_index,
                                            .shard_count = order->shard_count};
-        key_drop_data_files(jobs[i], shared);
+        problem_files_drop(jobs[i], shared);
     }
     free(jobs);
     bool ok = true;
@@ -254,8 +255,7 @@ static bool check_rights(const struct call *call, struct err *err)
 {
     const struct job *job = call->order.job;
     const struct settings *settings = call->server->settings;
-    /* Even a look-up then runs the caller's choice: the probe imports the job, or starts its nvcc.
-     */
+    /* Even a look-up may run the caller's code: the probe imports the job, or starts its nvcc. */
     bool runs_code =
         call->will_run || (job->language->takes_environment && !job->language->has_command);
     if (runs_code && job_runs_host_code(job) && !settings_allow_host_code(settings, call->uid))

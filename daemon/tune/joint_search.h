@@ -57,8 +57,7 @@ void joint_search_open(struct joint_search *search, size_t column, enum part par
 bool joint_search_find_group(struct joint_search *search);
 /* Starts what there is room for. True once the group has nothing left to run. */
 bool joint_search_advance(struct joint_search *search);
-/* Learns from that problem's tuning whether more configs must run there, to vote on its reference.
- */
+/* Learns from that problem's tuning whether more configs must run, to vote on its reference. */
 void joint_search_note_dissent(struct joint_search *search, size_t column);
 /* Whether the present group has been given more to run, which it then starts on. */
 bool joint_search_resume(struct joint_search *search);

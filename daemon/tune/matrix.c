@@ -1,7 +1,6 @@
 #include "daemon/tune/matrix.h"
 
 #include <math.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -96,21 +95,18 @@ void matrix_init(struct matrix *matrix, struct db *db, const struct order *order
         matrix_load(matrix, i);
 }
 
-static void free_line(void *node)
-{
-    struct line *line = node;
-    cJSON_Delete(line->config);
-    free(line->text);
-    free(line);
-}
-
 void matrix_clear(struct matrix *matrix)
 {
     for (size_t i = 0; i < matrix->column_count; i++) {
         job_row_clear(&matrix->columns[i].row);
         free(matrix->columns[i].neighbours);
     }
-    tdestroy(matrix->index, free_line);
+    for (size_t i = 0; i < matrix->line_count; i++) {
+        cJSON_Delete(matrix->lines[i]->config);
+        free(matrix->lines[i]->text);
+        free(matrix->lines[i]);
+    }
+    numbering_clear(&matrix->places);
     free(matrix->lines);
     free(matrix->columns);
     *matrix = (struct matrix){0};
@@ -135,15 +131,9 @@ static bool can_win(const struct order *order, const uint32_t *config)
            !config_broken_constraint(job, config);
 }
 
-static int compare_lines(const void *a, const void *b)
-{
-    return strcmp(((const struct line *)a)->text, ((const struct line *)b)->text);
-}
-
 static void add_line(struct matrix *matrix, struct line *line)
 {
-    line->place = matrix->line_count++;
-    matrix->lines = xreallocarray(matrix->lines, matrix->line_count, sizeof(struct line *));
+    matrix->lines = xreallocarray(matrix->lines, ++matrix->line_count, sizeof(struct line *));
     matrix->lines[line->place] = line;
     for (size_t i = 0; i < matrix->column_count; i++) {
         uint32_t *config = matrix_config(matrix, line, i);
@@ -158,15 +148,13 @@ struct line *matrix_line(struct matrix *matrix, size_t column, const uint32_t *c
 {
     struct line wanted = {.config = config_to_json(matrix->columns[column].order->job, config)};
     wanted.text = json_print(wanted.config, JSON_CANONICAL);
-    struct line **known = tfind(&wanted, &matrix->index, compare_lines);
-    if (known) {
+    if (!numbering_add(&matrix->places, wanted.text, &wanted.place)) {
         cJSON_Delete(wanted.config);
         free(wanted.text);
-        return *known;
+        return matrix->lines[wanted.place];
     }
     struct line *line = xcalloc(1, sizeof *line + matrix->column_count * sizeof *line->cells);
     *line = wanted;
-    xcheck(tsearch(line, &matrix->index, compare_lines));
     add_line(matrix, line);
     return line;
 }

@@ -2,6 +2,7 @@
 #ifndef ISOTUNE_DAEMON_TUNE_MATRIX_H
 #define ISOTUNE_DAEMON_TUNE_MATRIX_H
 
+#include "common/base/numbering.h"
 #include "daemon/order.h"
 #include "daemon/store/summary.h"
 
@@ -54,7 +55,7 @@ struct matrix {
     size_t column_count;
     struct line **lines;
     size_t line_count;
-    void *index; /* a tsearch tree of the lines */
+    struct numbering places; /* of the lines, by their text */
 };
 
 /* Borrows `order`, and loads all that its members have stored. Failures come through db_check. */
