@@ -147,16 +147,9 @@ static bool import_file(struct survey *survey, struct err *err)
 
 static bool check_parameters(const struct plan *plan, const cJSON *kernels, struct err *err)
 {
-    for (size_t i = 0; i < plan->launch_count; i++) {
-        const cJSON *list = json_get(cJSON_GetArrayItem(kernels, (int)i), "parameter_bytes"), *item;
-        size_t bytes[PLAN_MAX_PARAMETERS], count = 0;
-        cJSON_ArrayForEach (item, list) {
-            if (count < COUNT_OF(bytes))
-                bytes[count++] = (size_t)item->valueint;
-        }
-        if (list && !plan_check_parameters(plan, plan->launches[i].launch, bytes, count, err))
+    for (size_t i = 0; i < plan->launch_count; i++)
+        if (!plan_check_compiled_parameters(plan, i, kernels, err))
             return false;
-    }
     return true;
 }
 

@@ -56,6 +56,9 @@ size_t plan_passed_bytes(const struct plan *plan, size_t argument);
 /* False with ERR_INPUT unless a launch passes values of just these sizes. */
 bool plan_check_parameters(const struct plan *plan, const struct launch *launch,
                            const size_t *bytes, size_t count, struct err *err);
+/* The same for launch `index` and the sizes that the compile found, if it found any. */
+bool plan_check_compiled_parameters(const struct plan *plan, size_t index, const cJSON *kernels,
+                                    struct err *err);
 /* A value as a macro's body: booleans as 1 and 0, strings bare, floats exactly. */
 void plan_write_macro_value(struct buf *out, const struct value *value);
 /* With each "{NAME}" replaced: strings are bare and other values are JSON. The caller frees it. */

@@ -181,3 +181,15 @@ bool plan_check_parameters(const struct plan *plan, const struct launch *launch,
            err_set(err, ERR_INPUT, "kernel %s takes %zu arguments, but the job passes %zu",
                    launch->kernel, count, launch->arg_count);
 }
+
+bool plan_check_compiled_parameters(const struct plan *plan, size_t index, const cJSON *kernels,
+                                    struct err *err)
+{
+    const cJSON *list = json_get(cJSON_GetArrayItem(kernels, (int)index), "parameter_bytes"), *item;
+    size_t bytes[PLAN_MAX_PARAMETERS], count = 0;
+    cJSON_ArrayForEach (item, list) {
+        if (count < PLAN_MAX_PARAMETERS)
+            bytes[count++] = (size_t)item->valueint;
+    }
+    return !list || plan_check_parameters(plan, plan->launches[index].launch, bytes, count, err);
+}

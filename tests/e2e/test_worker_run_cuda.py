@@ -1,8 +1,12 @@
 """The probe, hold and run roles on the CUDA back end, against the stand-in driver."""
 
 import itertools
+import re
+import shutil
+from pathlib import Path
 
 import pytest
+from tests.support.programs import ROOT
 from tests.support.stand_in_driver import StandIn, needs_stand_in, uuid_of
 from tests.support.trials import Trials
 from tests.support.worker_link import Worker, Workplace
@@ -88,6 +92,30 @@ def test_a_driver_that_does_not_start_is_a_reason(driver):
     answer = probe(driver)
     assert answer["devices"] == []
     assert "CUDA_ERROR_NO_DEVICE" in answer["reason"]
+
+
+def test_driver_525_is_enough_and_an_older_one_is_named(make, driver):
+    driver.update(driver_version=12000)
+    assert [device["mps"] for device in probe(driver)["devices"]] == [False]
+    trials = make()
+    trials.prepare(GOOD)
+    assert trials.run(BAD)["outcome"] == "ok"
+    driver.update(driver_version=11080)
+    assert "lacks cuTensorMapEncodeTiled; isotune needs 525 or later" in probe(driver)["reason"]
+
+
+def test_optional_entry_points_have_the_version_and_parameters_that_the_toolkit_gives():
+    typedefs = (
+        Path(shutil.which("nvcc")).resolve().parents[1] / "include/cudaTypedefs.h"
+    ).read_text()
+    if "_v13000" not in typedefs:
+        pytest.skip("needs CUDA 13's headers")
+    table = (ROOT / "worker/cuda/driver.h").read_text()
+    rows = re.findall(r"X\((cu\w+), (\d+),([^)]*)\)", table)
+    assert rows
+    for name, version, parameters in rows:
+        declared = re.search(rf"PFN_{name}_v{version}\)\((.*)\);", typedefs)
+        assert declared and declared[1].count(",") == parameters.count(","), name
 
 
 def test_hold_makes_no_context_and_stays_until_the_stream_closes(driver):
@@ -216,7 +244,9 @@ def test_a_wrong_result_says_where(trials, driver):
         ("float *out, float *x, int n", "takes 3 arguments, but the job passes 2"),
     ],
 )
-def test_arguments_that_do_not_match_are_the_jobs_error(make, signature, cause):
+@pytest.mark.parametrize("version", [12000, 13000])
+def test_arguments_that_do_not_match_are_the_jobs_error(make, driver, version, signature, cause):
+    driver.update(driver_version=version)
     error = make(signature=signature).prepare(GOOD)
     assert (error["kind"], cause in error["message"]) == ("job", True), error
 

@@ -10,9 +10,14 @@ enum {
     FIRST_CLUSTER_CAPABILITY = 90
 };
 
-static bool check_parameters(struct gpu *gpu, const struct plan *plan, const struct launch *launch,
-                             CUfunction function, struct failure *failure)
+/* A driver before CUDA 12.4 cannot say what a kernel takes, which leaves what its cubin says. */
+static bool check_parameters(struct gpu *gpu, const struct plan *plan, const struct binary *binary,
+                             size_t index, struct failure *failure)
 {
+    if (!gpu->driver.cuFuncGetParamInfo)
+        return plan_check_compiled_parameters(plan, index, json_get(binary->json, "kernels"),
+                                              &failure->err);
+    CUfunction function = gpu->launches[index].function;
     size_t count = 0, offset, bytes[PLAN_MAX_PARAMETERS];
     for (; count < PLAN_MAX_PARAMETERS; count++) {
         CUresult code = gpu->driver.cuFuncGetParamInfo(function, count, &offset, &bytes[count]);
@@ -21,7 +26,7 @@ static bool check_parameters(struct gpu *gpu, const struct plan *plan, const str
         if (!driver_check(&gpu->driver, code, "cuFuncGetParamInfo", failure))
             return false;
     }
-    return plan_check_parameters(plan, launch, bytes, count, &failure->err);
+    return plan_check_parameters(plan, plan->launches[index].launch, bytes, count, &failure->err);
 }
 
 static bool set_attribute(struct gpu *gpu, CUfunction function, CUfunction_attribute attribute,
@@ -81,11 +86,11 @@ static int64_t shared_bytes_allowed(const struct gpu *gpu, const struct gpu_laun
 static bool bind_kernel(struct gpu *gpu, const struct plan *plan, const struct binary *binary,
                         struct failure *failure)
 {
-    const struct plan_launch *planned = &plan->launches[gpu->launch_count];
-    const char *name = binary_kernel_name(binary, gpu->launch_count);
-    int64_t shared_bytes =
-        plan_shared_bytes(plan, gpu->launch_count, json_get(binary->json, "kernels"));
-    struct gpu_launch *out = &gpu->launches[gpu->launch_count++];
+    size_t index = gpu->launch_count++;
+    const struct plan_launch *planned = &plan->launches[index];
+    const char *name = binary_kernel_name(binary, index);
+    int64_t shared_bytes = plan_shared_bytes(plan, index, json_get(binary->json, "kernels"));
+    struct gpu_launch *out = &gpu->launches[index];
     *out = (struct gpu_launch){
         .kernel = planned->launch->kernel,
         .config = {.gridDimX = (unsigned)planned->grid[0],
@@ -101,7 +106,7 @@ static bool bind_kernel(struct gpu *gpu, const struct plan *plan, const struct b
     if (code == CUDA_ERROR_NOT_FOUND)
         return err_set(&failure->err, ERR_INPUT, "%s is not a __global__ function", out->kernel);
     if (!driver_check_config(&gpu->driver, code, "loading the kernel", failure) ||
-        !check_parameters(gpu, plan, planned->launch, out->function, failure))
+        !check_parameters(gpu, plan, binary, index, failure))
         return false;
     if (shared_bytes > shared_bytes_allowed(gpu, out) &&
         !set_attribute(gpu, out->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

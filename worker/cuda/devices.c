@@ -10,10 +10,13 @@
 #include "worker/cuda/cuda_backend.h"
 #include "worker/cuda/driver.h"
 
+/* Toolkits before CUDA 12.3 do not name it, and their drivers refuse it. */
+static const CUdevice_attribute ATTRIBUTE_MPS_ENABLED = 133;
+
 static bool read_numbers(const struct driver *driver, CUdevice handle, struct device *out,
                          struct failure *failure)
 {
-    int64_t major, minor, mode, mps;
+    int64_t major, minor, mode;
     const struct {
         CUdevice_attribute attribute;
         int64_t *value;
@@ -21,7 +24,6 @@ static bool read_numbers(const struct driver *driver, CUdevice handle, struct de
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, &mode},
-        {CU_DEVICE_ATTRIBUTE_MPS_ENABLED, &mps},
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &out->sm_count},
         {CU_DEVICE_ATTRIBUTE_WARP_SIZE, &out->warp_size},
         {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &out->max_threads_per_block},
@@ -41,7 +43,9 @@ static bool read_numbers(const struct driver *driver, CUdevice handle, struct de
     }
     out->compute_capability = 10 * major + minor;
     out->exclusive = mode == CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
-    out->mps = mps != 0;
+    int mps;
+    out->mps =
+        driver->cuDeviceGetAttribute(&mps, ATTRIBUTE_MPS_ENABLED, handle) == CUDA_SUCCESS && mps;
     return true;
 }
 

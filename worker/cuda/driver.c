@@ -6,29 +6,52 @@
 
 #include "common/base/mem.h"
 
-#define QUOTE(name) #name
-#define DRIVER_ENTRY(name) {QUOTE(name), offsetof(struct driver, name)},
+#define REQUIRED(name, version) {#name, offsetof(struct driver, name), version, true},
+#define OPTIONAL(name, version, ...) {#name, offsetof(struct driver, name), version, false},
 
-bool driver_open(struct driver *driver, struct failure *failure)
+static bool too_old(const char *lacking, struct failure *failure)
+{
+    return err_set(&failure->err, ERR_MACHINE,
+                   "the NVIDIA driver is too old: it lacks %s; isotune needs 525 or later",
+                   lacking);
+}
+
+static bool find_entry_points(struct driver *driver, struct failure *failure)
 {
     static const struct {
         const char *name;
         size_t offset;
-    } entries[] = {DRIVER_FUNCTIONS(DRIVER_ENTRY)};
+        int version;
+        bool required;
+    } entries[] = {DRIVER_FUNCTIONS(REQUIRED) DRIVER_OPTIONAL_FUNCTIONS(OPTIONAL)};
+    PFN_cuGetProcAddress_v12000 find;
+    if (!(*(void **)&find = dlsym(driver->library, "cuGetProcAddress_v2")))
+        return too_old("cuGetProcAddress_v2", failure);
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        void *function = NULL;
+        CUdriverProcAddressQueryResult status;
+        /* The order of our launches and copies rests on the legacy default stream. */
+        CUresult code = find(entries[i].name, &function, entries[i].version,
+                             CU_GET_PROC_ADDRESS_LEGACY_STREAM, &status);
+        if (code == CUDA_ERROR_STUB_LIBRARY)
+            return err_set(&failure->err, ERR_MACHINE,
+                           "no NVIDIA driver: libcuda.so.1 is a toolkit's stub "
+                           "(CUDA_ERROR_STUB_LIBRARY)");
+        /* A driver says that it lacks something with an error, or with success and NULL. */
+        if (code == CUDA_SUCCESS && function)
+            memcpy((char *)driver + entries[i].offset, &function, sizeof function);
+        else if (entries[i].required)
+            return too_old(entries[i].name, failure);
+    }
+    return true;
+}
+
+bool driver_open(struct driver *driver, struct failure *failure)
+{
     *driver = (struct driver){.library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL)};
     if (!driver->library)
         return err_set(&failure->err, ERR_MACHINE, "no NVIDIA driver: %s", dlerror());
-    for (size_t i = 0; i < COUNT_OF(entries); i++) {
-        void *function = dlsym(driver->library, entries[i].name);
-        if (!function)
-            return err_set(&failure->err, ERR_MACHINE,
-                           "the NVIDIA driver is too old for CUDA %d.%d: it lacks %s",
-                           CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10, entries[i].name);
-        memcpy((char *)driver + entries[i].offset, &function, sizeof function);
-    }
-    *(void **)&driver->cuCtxRecordEvent = dlsym(driver->library, "cuCtxRecordEvent");
-    *(void **)&driver->cuCtxWaitEvent = dlsym(driver->library, "cuCtxWaitEvent");
-    return DRIVER_CALL(driver, failure, cuInit, 0);
+    return find_entry_points(driver, failure) && DRIVER_CALL(driver, failure, cuInit, 0);
 }
 
 struct fault {
@@ -67,7 +90,7 @@ bool driver_check(const struct driver *driver, CUresult code, const char *what,
         return true;
     const char *name = NULL;
     if (driver->cuGetErrorName(code, &name) != CUDA_SUCCESS || !name)
-        name = code == CUDA_ERROR_STUB_LIBRARY ? "CUDA_ERROR_STUB_LIBRARY" : "CUDA error";
+        name = "CUDA error";
     const struct fault *fault = find_fault(code);
     if (!fault)
         return err_set(&failure->err, ERR_MACHINE, "%s: %s (%d)", what, name, (int)code);

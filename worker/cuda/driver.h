@@ -3,66 +3,75 @@
 #define ISOTUNE_DRIVER_H
 
 #include <cuda.h>
+#include <cudaTypedefs.h>
 
 #include "worker/run/failure.h"
 
 /*
- * cuda.h maps many names to versioned ones. A member has the mapped name and type, and is looked
- * up by that name, so that it always matches its prototype.
+ * Each entry point is asked for by the CUDA version that introduced the form we call, and has the
+ * type that cudaTypedefs.h gives that version. Neither depends on the toolkit that built us.
+ * Every driver from 525 (CUDA 12.0) has these.
  */
 #define DRIVER_FUNCTIONS(X)                                                                        \
-    X(cuInit)                                                                                      \
-    X(cuDriverGetVersion)                                                                          \
-    X(cuGetErrorName)                                                                              \
-    X(cuDeviceGetCount)                                                                            \
-    X(cuDeviceGet)                                                                                 \
-    X(cuDeviceGetName)                                                                             \
-    X(cuDeviceGetUuid)                                                                             \
-    X(cuDeviceGetPCIBusId)                                                                         \
-    X(cuDeviceGetAttribute)                                                                        \
-    X(cuDeviceTotalMem)                                                                            \
-    X(cuDevicePrimaryCtxRetain)                                                                    \
-    X(cuCtxSetCurrent)                                                                             \
-    X(cuCtxResetPersistingL2Cache)                                                                 \
-    X(cuCtxSynchronize)                                                                            \
-    X(cuStreamCreate)                                                                              \
-    X(cuStreamWaitEvent)                                                                           \
-    X(cuStreamSynchronize)                                                                         \
-    X(cuMemGetInfo)                                                                                \
-    X(cuMemGetAllocationGranularity)                                                               \
-    X(cuMemCreate)                                                                                 \
-    X(cuMemRelease)                                                                                \
-    X(cuMemAddressReserve)                                                                         \
-    X(cuMemAddressFree)                                                                            \
-    X(cuMemMap)                                                                                    \
-    X(cuMemUnmap)                                                                                  \
-    X(cuMemSetAccess)                                                                              \
-    X(cuMemExportToShareableHandle)                                                                \
-    X(cuMemImportFromShareableHandle)                                                              \
-    X(cuMemcpyHtoD)                                                                                \
-    X(cuMemcpyDtoH)                                                                                \
-    X(cuModuleLoadData)                                                                            \
-    X(cuModuleUnload)                                                                              \
-    X(cuModuleGetFunction)                                                                         \
-    X(cuModuleGetGlobal)                                                                           \
-    X(cuFuncGetAttribute)                                                                          \
-    X(cuFuncSetAttribute)                                                                          \
-    X(cuFuncGetParamInfo)                                                                          \
-    X(cuTensorMapEncodeTiled)                                                                      \
-    X(cuLaunchKernelEx)                                                                            \
-    X(cuEventCreate)                                                                               \
-    X(cuEventRecord)                                                                               \
-    X(cuEventQuery)                                                                                \
-    X(cuEventElapsedTime)
+    X(cuInit, 2000)                                                                                \
+    X(cuDriverGetVersion, 2020)                                                                    \
+    X(cuGetErrorName, 6000)                                                                        \
+    X(cuDeviceGetCount, 2000)                                                                      \
+    X(cuDeviceGet, 2000)                                                                           \
+    X(cuDeviceGetName, 2000)                                                                       \
+    X(cuDeviceGetUuid, 11040)                                                                      \
+    X(cuDeviceGetPCIBusId, 4010)                                                                   \
+    X(cuDeviceGetAttribute, 2000)                                                                  \
+    X(cuDeviceTotalMem, 3020)                                                                      \
+    X(cuDevicePrimaryCtxRetain, 7000)                                                              \
+    X(cuCtxSetCurrent, 4000)                                                                       \
+    X(cuCtxResetPersistingL2Cache, 11000)                                                          \
+    X(cuCtxSynchronize, 2000)                                                                      \
+    X(cuStreamCreate, 2000)                                                                        \
+    X(cuStreamWaitEvent, 3020)                                                                     \
+    X(cuStreamSynchronize, 2000)                                                                   \
+    X(cuMemGetInfo, 3020)                                                                          \
+    X(cuMemGetAllocationGranularity, 10020)                                                        \
+    X(cuMemCreate, 10020)                                                                          \
+    X(cuMemRelease, 10020)                                                                         \
+    X(cuMemAddressReserve, 10020)                                                                  \
+    X(cuMemAddressFree, 10020)                                                                     \
+    X(cuMemMap, 10020)                                                                             \
+    X(cuMemUnmap, 10020)                                                                           \
+    X(cuMemSetAccess, 10020)                                                                       \
+    X(cuMemExportToShareableHandle, 10020)                                                         \
+    X(cuMemImportFromShareableHandle, 10020)                                                       \
+    X(cuMemcpyHtoD, 3020)                                                                          \
+    X(cuMemcpyDtoH, 3020)                                                                          \
+    X(cuModuleLoadData, 2000)                                                                      \
+    X(cuModuleUnload, 2000)                                                                        \
+    X(cuModuleGetFunction, 2000)                                                                   \
+    X(cuModuleGetGlobal, 3020)                                                                     \
+    X(cuFuncGetAttribute, 2020)                                                                    \
+    X(cuFuncSetAttribute, 9000)                                                                    \
+    X(cuTensorMapEncodeTiled, 12000)                                                               \
+    X(cuLaunchKernelEx, 11060)                                                                     \
+    X(cuEventCreate, 2000)                                                                         \
+    X(cuEventRecord, 2000)                                                                         \
+    X(cuEventQuery, 2000)                                                                          \
+    X(cuEventElapsedTime, 2000)
 
-#define DRIVER_MEMBER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
+/*
+ * These are NULL if the driver lacks them. Older toolkits do not declare them, so each row has its
+ * parameters, in types that CUDA 12.0 knows.
+ */
+#define DRIVER_OPTIONAL_FUNCTIONS(X)                                                               \
+    X(cuFuncGetParamInfo, 12040, CUfunction, size_t, size_t *, size_t *)                           \
+    X(cuCtxRecordEvent, 12050, CUcontext, CUevent)                                                 \
+    X(cuCtxWaitEvent, 12050, CUcontext, CUevent)
+
+#define DRIVER_MEMBER(name, version) PFN_##name##_v##version name;
+#define DRIVER_OPTIONAL_MEMBER(name, version, ...) CUresult (*(name))(__VA_ARGS__);
 
 struct driver {
     void *library; /* NULL if it could not be loaded */
     DRIVER_FUNCTIONS(DRIVER_MEMBER)
-    /* NULL before CUDA 12.5. */
-    CUresult (*cuCtxRecordEvent)(CUcontext context, CUevent event);
-    CUresult (*cuCtxWaitEvent)(CUcontext context, CUevent event);
+    DRIVER_OPTIONAL_FUNCTIONS(DRIVER_OPTIONAL_MEMBER)
 };
 
 /* Loads and initialises the driver, for the rest of the process's life. */

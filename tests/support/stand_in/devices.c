@@ -1,4 +1,5 @@
 /* Initialisation, devices and the context. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 enum {
     MAX_DEVICES = 16
 };
+
+static const CUdevice_attribute ATTRIBUTE_MPS_ENABLED = 133;
 
 /* From ordinal to place in the script. */
 static int visible[MAX_DEVICES], visible_count;
@@ -44,6 +47,28 @@ static void find_visible(void)
     }
 }
 
+static int driver_version(void)
+{
+    return (int)script_number(process.script, "driver_version", 13000);
+}
+
+/* Serves whatever this library defines. The toolkit's cuda.h may have added _v2 to the name. */
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *status)
+{
+    if (!process.script)
+        script_reload();
+    if (version > driver_version() || flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+        return CUDA_ERROR_INVALID_VALUE;
+    char renamed[128];
+    (void)snprintf(renamed, sizeof renamed, "%s_v2", name);
+    void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    *function = dlsym(self, dlsym(self, renamed) ? renamed : name);
+    if (status)
+        *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuInit(unsigned flags)
 {
     script_reload();
@@ -60,7 +85,7 @@ CUresult cuInit(unsigned flags)
 CUresult cuDriverGetVersion(int *version)
 {
     ENTER(NEEDS_NOTHING);
-    *version = (int)script_number(process.script, "driver_version", CUDA_VERSION);
+    *version = driver_version();
     return CUDA_SUCCESS;
 }
 
@@ -122,6 +147,8 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
 static int attribute_of(int device, CUdevice_attribute attribute)
 {
     int capability = (int)script_device_number(device, "compute_capability", 90);
+    if (attribute == ATTRIBUTE_MPS_ENABLED && driver_version() >= 12030)
+        return cJSON_IsTrue(script_for_device(device, "mps"));
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
         return capability / 10;
@@ -131,8 +158,6 @@ static int attribute_of(int device, CUdevice_attribute attribute)
         return cJSON_IsTrue(script_for_device(device, "exclusive"))
                    ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS
                    : CU_COMPUTEMODE_DEFAULT;
-    case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
-        return cJSON_IsTrue(script_for_device(device, "mps"));
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
         return (int)script_device_number(device, "sm_count", 132);
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
