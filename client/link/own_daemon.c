@@ -123,7 +123,7 @@ static pid_t spawn_daemon(char *socket_path, char *state, int log, struct err *e
     char **environment = daemon_environment();
     char *argv[] = {program, "--socket",       socket_path, "--state",
                     state,   "--idle-seconds", "300",       NULL};
-    struct process_spec spec = {argv, environment, {-1, log, log, -1}, true, "/"};
+    struct spawn_spec spec = {argv, environment, {-1, log, log, -1}, true, "/"};
     pid_t pid = process_start(&spec, err);
     free(environment);
     free(program);

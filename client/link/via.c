@@ -54,7 +54,7 @@ int dial_via(const char *command, const char *const *tail, pid_t *child, struct 
         string_list_add(&words, *tail);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
         /* It stays in our session, where ssh can ask for a password. */
-        struct process_spec spec = {
+        struct spawn_spec spec = {
             words.items, environ, {ends[1], ends[1], STDERR_FILENO, -1}, false, NULL};
         *child = process_start(&spec, err);
         close(ends[1]);

@@ -86,11 +86,11 @@ static bool start(struct worker *worker, const struct worker_task *task, struct 
     worker->channel = (struct channel){.fd = ends[0], .max_bytes = MAX_LINE_BYTES};
     char *argv[] = {file_beside_program("isotune-worker"), xstrdup(task->role), NULL};
     struct string_list environment = make_environment(worker, task);
-    struct process_spec spec = {argv,
-                                environment.items,
-                                {-1, worker->output, worker->output, ends[1]},
-                                true,
-                                worker->scratch};
+    struct spawn_spec spec = {argv,
+                              environment.items,
+                              {-1, worker->output, worker->output, ends[1]},
+                              true,
+                              worker->scratch};
     worker->pid = process_start(&spec, err);
     close(ends[1]);
     string_list_clear(&environment);

@@ -91,7 +91,7 @@ static bool run(struct inquiry *inquiry, char *const *argv, struct err *err)
     free(path);
     if (fd < 0)
         return err_errno(err, ERR_MACHINE, "cannot write in %s", inquiry->folder);
-    struct process_spec spec = {argv, environ, {-1, fd, fd, -1}, true, inquiry->folder};
+    struct spawn_spec spec = {argv, environ, {-1, fd, fd, -1}, true, inquiry->folder};
     pid_t pid = process_start(&spec, err);
     bool ok = pid > 0 && await(inquiry, pid, argv[0], err);
     char *bytes = xcalloc(MAX_LOG_BYTES, 1);

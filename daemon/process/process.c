@@ -18,6 +18,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/mem.h"
+#include "common/base/spawn.h"
 #include "common/base/text.h"
 #include "daemon/process/environment.h"
 #include "daemon/process/forked.h"
@@ -150,14 +151,6 @@ void process_exited(struct process *process, int status, int signal)
     close_handle(&process->stream_poll);
     close_handle(&process->output_poll);
     close_handle(&process->timer);
-    close_handle(&process->handle);
-}
-
-static void on_reaped(uv_process_t *handle, int64_t status, int signal)
-{
-    struct process *process = handle->data;
-    kill(-process->pid, SIGKILL);
-    process_exited(process, (int)status, signal);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -261,30 +254,20 @@ static bool spawn(struct process *process, const struct process_options *options
                   int output, struct err *err)
 {
     char *program = process->supervisor->program;
-    char *args[] = {program, (char *)options->role, process->label, NULL};
-    uv_stdio_container_t stdio[] = {
-        {.flags = UV_IGNORE},
-        {.flags = UV_INHERIT_FD, .data.fd = output},
-        {.flags = UV_INHERIT_FD, .data.fd = output},
-        {.flags = UV_INHERIT_FD, .data.fd = stream},
+    char **environment = environment_new(options->environment, options->visible);
+    struct spawn_spec spec = {
+        .argv = (char *[]){program, (char *)options->role, process->label, NULL},
+        .environment = environment,
+        .fds = {-1, output, output, stream},
+        .own_session = true,
+        .folder = "/",
     };
-    uv_process_options_t how = {
-        .exit_cb = on_reaped,
-        .file = program,
-        .args = args,
-        .env = environment_new(options->environment, options->visible),
-        .cwd = "/",
-        .flags = UV_PROCESS_DETACHED,
-        .stdio = stdio,
-        .stdio_count = COUNT_OF(stdio),
-    };
-    int status = uv_spawn(process->supervisor->loop, &process->handle, &how);
-    environment_free(how.env);
-    adopt_handle(process, &process->handle);
-    if (status < 0)
-        return err_set(err, ERR_MACHINE, "cannot start %s: %s", program, uv_strerror(status));
-    process->spawned = true;
-    process->pid = process->handle.pid;
+    int cause = spawn_program(&spec, &process->pid);
+    environment_free(environment);
+    if (cause)
+        return err_set(err, ERR_MACHINE, "cannot start %s: %s", program,
+                       uv_strerror(uv_translate_sys_error(cause)));
+    process->on_reaped = process_exited;
     supervisor_guard(process->supervisor, process);
     return true;
 }

@@ -58,9 +58,10 @@ struct process {
     int output_fd;
     struct buf output;
     struct process_end end;
-    bool spawned, exited, stream_closed, deadline_moved;
+    /* NULL unless it is the daemon's own child. */
+    void (*on_reaped)(struct process *process, int status, int signal);
+    bool exited, stream_closed, deadline_moved;
     int open_handles;
-    uv_process_t handle;
     uv_poll_t stream_poll, output_poll;
     uv_timer_t timer;
 };

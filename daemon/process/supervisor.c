@@ -13,6 +13,7 @@
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
+#include "common/base/spawn.h"
 #include "daemon/process/environment.h"
 
 enum {
@@ -22,7 +23,7 @@ enum {
 struct guard {
     LIST_ENTRY(guard) link;
     struct supervisor *supervisor;
-    uv_process_t handle;
+    pid_t pid;
     int fd;
 };
 
@@ -32,7 +33,7 @@ static void guard_tell(const struct guard *guard, char sign, pid_t pid)
     int len = snprintf(line, sizeof line, "%c%d\n", sign, pid);
     /* A guard that has lost a line could kill a stranger; the next worker brings a new one. */
     if (send(guard->fd, line, (size_t)len, MSG_NOSIGNAL | MSG_DONTWAIT) != len)
-        kill(guard->handle.pid, SIGKILL);
+        kill(guard->pid, SIGKILL);
 }
 
 static void guard_dismiss(struct guard *guard)
@@ -44,19 +45,11 @@ static void guard_dismiss(struct guard *guard)
     guard->fd = -1;
 }
 
-static void on_guard_closed(uv_handle_t *handle)
+static void guard_free(struct guard *guard)
 {
-    struct guard *guard = handle->data;
+    guard_dismiss(guard);
     LIST_REMOVE(guard, link);
     free(guard);
-}
-
-static void on_guard_exit(uv_process_t *handle, int64_t status, int signal)
-{
-    (void)status;
-    (void)signal;
-    guard_dismiss(handle->data);
-    uv_close((uv_handle_t *)handle, on_guard_closed);
 }
 
 /* Without a guard, workers still die with the daemon; only their own children might not. */
@@ -68,24 +61,19 @@ static void guard_start(struct supervisor *supervisor)
     struct guard *guard = xcalloc(1, sizeof *guard);
     *guard = (struct guard){.supervisor = supervisor, .fd = pair[0]};
     LIST_INSERT_HEAD(&supervisor->guards, guard, link);
-    uv_stdio_container_t stdio[CHANNEL_FD + 1] = {
-        [CHANNEL_FD] = {.flags = UV_INHERIT_FD, .data.fd = pair[1]}};
-    uv_process_options_t how = {
-        .exit_cb = on_guard_exit,
-        .file = supervisor->program,
-        .args = (char *[]){supervisor->program, "guard", NULL},
-        .env = environment_new(NULL, ""),
-        .cwd = "/",
-        .flags = UV_PROCESS_DETACHED,
-        .stdio = stdio,
-        .stdio_count = COUNT_OF(stdio),
+    char **environment = environment_new(NULL, "");
+    struct spawn_spec spec = {
+        .argv = (char *[]){supervisor->program, "guard", NULL},
+        .environment = environment,
+        .fds = {-1, -1, -1, pair[1]},
+        .own_session = true,
+        .folder = "/",
     };
-    int status = uv_spawn(supervisor->loop, &guard->handle, &how);
-    guard->handle.data = guard;
-    environment_free(how.env);
+    int cause = spawn_program(&spec, &guard->pid);
+    environment_free(environment);
     close(pair[1]);
-    if (status < 0)
-        on_guard_exit(&guard->handle, 0, 0);
+    if (cause)
+        guard_free(guard);
     else
         supervisor->guard = guard;
 }
@@ -94,11 +82,11 @@ static bool is_known(const struct supervisor *supervisor, pid_t pid)
 {
     const struct process *process;
     TAILQ_FOREACH (process, &supervisor->processes, link)
-        if (process->spawned && !process->exited && process->pid == pid)
+        if (process->on_reaped && !process->exited && process->pid == pid)
             return true;
     for (const struct guard *guard = LIST_FIRST(&supervisor->guards); guard;
          guard = LIST_NEXT(guard, link))
-        if (guard->handle.pid == pid)
+        if (guard->pid == pid)
             return true;
     return false;
 }
@@ -142,7 +130,7 @@ static bool is_inherited(struct supervisor *supervisor, pid_t pid)
     return false;
 }
 
-/* Returns how many strays there were. Only their pids are waited for, never libuv's children. */
+/* Returns how many strays there were. Only their pids are waited for, never a worker's. */
 static int kill_strays(struct supervisor *supervisor)
 {
     FILE *children = open_children();
@@ -171,6 +159,26 @@ static void on_sweep(uv_timer_t *timer)
         uv_timer_start(timer, on_sweep, SWEEP_AGAIN_MS, 0);
 }
 
+static void on_child_ended(uv_signal_t *handle, int number)
+{
+    (void)number;
+    struct supervisor *supervisor = handle->data;
+    int status;
+    struct process *process;
+    TAILQ_FOREACH (process, &supervisor->processes, link) {
+        if (!process->on_reaped || process->exited || waitpid(process->pid, &status, WNOHANG) <= 0)
+            continue;
+        kill(-process->pid, SIGKILL);
+        process->on_reaped(process, WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                           WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+    }
+    for (struct guard *guard = LIST_FIRST(&supervisor->guards), *next; guard; guard = next) {
+        next = LIST_NEXT(guard, link);
+        if (waitpid(guard->pid, NULL, WNOHANG) > 0)
+            guard_free(guard);
+    }
+}
+
 void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop, double reap_s)
 {
     *supervisor = (struct supervisor){
@@ -182,6 +190,9 @@ void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop, double reap
     TAILQ_INIT(&supervisor->processes);
     uv_timer_init(loop, &supervisor->sweep_timer);
     supervisor->sweep_timer.data = supervisor;
+    uv_signal_init(loop, &supervisor->child_ended);
+    supervisor->child_ended.data = supervisor;
+    uv_signal_start(&supervisor->child_ended, on_child_ended, SIGCHLD);
     note_inherited(supervisor);
     /* All that descends from a worker inherits this, and the guard knows them by it. */
     char *family = xasprintf("%d-%" PRIu64, getpid(), uv_hrtime());
@@ -193,6 +204,7 @@ void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop, double reap
 void supervisor_close(struct supervisor *supervisor)
 {
     uv_close((uv_handle_t *)&supervisor->sweep_timer, NULL);
+    uv_close((uv_handle_t *)&supervisor->child_ended, NULL);
     free(supervisor->inherited);
     free(supervisor->program);
     free(supervisor->program_stamp);

@@ -21,6 +21,8 @@ struct supervisor {
     struct guard *guard;
     LIST_HEAD(, guard) guards; /* also those on their way out */
     uv_timer_t sweep_timer;
+    /* Not uv_spawn, whose fork takes the longer the more memory the daemon has. */
+    uv_signal_t child_ended;
 };
 
 void supervisor_init(struct supervisor *supervisor, uv_loop_t *loop, double reap_s);

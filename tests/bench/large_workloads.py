@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""How the commands that a build runs grow with a workload's problems. It needs no GPU."""
+"""How the commands that a build runs grow with a workload's problems. It needs no GPU.
+
+With --tune it also tunes and shards the workloads, which takes minutes.
+"""
 
 import sys
 from collections.abc import Callable
@@ -37,15 +40,25 @@ def commands(daemon: Daemon, count: int) -> dict[str, Callable[[], object]]:
     }
 
 
+def tuning_s(count: int, *flags: str) -> float:
+    with cold_daemon() as daemon:
+        job = write_wide_job(daemon.folder, entries(*range(1, count + 1)))
+        return medians(1, partial(daemon.cli.run, "tune", job, *flags, timeout=3600))[0]
+
+
+def growth(what: str, short: float, long: float) -> Row:
+    evidence = f"{long:.2f} s against {short:.2f} s, with {len(PARAMETERS)} parameters"
+    return Row(f"{what}, {SIZES[1]} problems over {SIZES[0]}", evidence, long / short, most=MOST)
+
+
 def main() -> int:
     rows = []
     with cold_daemon() as daemon:
         few, many = (commands(daemon, count) for count in SIZES)
         for what in few:
-            short, long = medians(REPEATS, few[what], many[what])
-            evidence = f"{long:.2f} s against {short:.2f} s, with {len(PARAMETERS)} parameters"
-            measure = f"{what}, {SIZES[1]} problems over {SIZES[0]}"
-            rows.append(Row(measure, evidence, long / short, most=MOST))
+            rows.append(growth(what, *medians(REPEATS, few[what], many[what])))
+    for flags in ([], ["--shard", "1/2"]) if "--tune" in sys.argv else ():
+        rows.append(growth(" ".join(["tune", *flags]), *(tuning_s(n, *flags) for n in SIZES)))
     print(*rows, sep="\n")
     return int(not all(row.met for row in rows))
 
