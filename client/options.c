@@ -55,6 +55,7 @@ static const struct {
     [OPTION_BY] = {"--by", "WHAT", "problem, device or version", NULL},
     [OPTION_FORMAT] = {"--format", "NAME", "one of the formats named above", NULL},
     [OPTION_OUTPUT] = {"--output", "PATH", "write here, not to standard output", "-o"},
+    [OPTION_WATCH] = {"--watch", NULL, "keep the page up to date until the job ends", NULL},
     [OPTION_MAX_BYTES] = {"--max-bytes", "SIZE", "such as 500M (the daemon's limit)", NULL},
     [OPTION_SOCKET] = {"--socket", "PATH", "the daemon's socket (ISOTUNE_SOCKET)", NULL},
     [OPTION_USER] = {"--user", NULL, "use your own daemon, not the system service", NULL},

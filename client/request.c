@@ -259,6 +259,15 @@ struct job *request_job_for(const cJSON *spec, const cJSON *answer, struct err *
     return job_parse(spec, &device, err);
 }
 
+cJSON *request_ask_best(void *context, const struct options *options,
+                        const struct loaded_job *loaded, struct err *err)
+{
+    cJSON *params = request_params(options, loaded);
+    cJSON *answer = session_call(context, "best", params, loaded, err);
+    cJSON_Delete(params);
+    return answer;
+}
+
 static cJSON *ask_results(void *context, const struct options *options,
                           const struct loaded_job *loaded, struct err *err)
 {

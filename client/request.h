@@ -22,6 +22,8 @@ typedef cJSON *request_look_up(void *context, const struct options *options,
                                const struct loaded_job *loaded, struct err *err);
 cJSON *request_find(const struct options *options, request_look_up *look_up, void *context,
                     struct loaded_job **loaded, struct err *err);
+/* The daemon's `best`. The context is a session. */
+request_look_up request_ask_best;
 /* ERR_INPUT if the file that `option` names is the job file or one that the job needs. */
 bool request_check_output(const struct options *options, enum option option,
                           const struct loaded_job *loaded, struct err *err);

@@ -267,7 +267,7 @@ static void write_cause(struct buf *out, const cJSON *answer, const cJSON *group
     buf_printf(out, "%s%.*s\n", length ? ": " : "", length, detail);
 }
 
-void summary_write_failures(struct buf *out, const cJSON *answer)
+static void write_failures(struct buf *out, const cJSON *answer)
 {
     const cJSON *count, *group;
     workload_summary_write_failure(out, answer);
@@ -289,7 +289,7 @@ void summary_write_failures(struct buf *out, const cJSON *answer)
     }
 }
 
-void summary_warn(const cJSON *answer)
+static void warn(const cJSON *answer)
 {
     const char *name = json_string(answer, "name", "");
     const cJSON *warning;
@@ -316,4 +316,26 @@ void summary_warn(const cJSON *answer)
                    buf_text(&problem));
         buf_clear(&problem);
     }
+}
+
+void summary_print(const struct options *options, const cJSON *answer)
+{
+    if (!options->value[OPTION_JSON]) {
+        struct buf text = {0};
+        summary_write(&text, answer);
+        print_result(options, NULL, &text);
+        (void)fflush(stdout);
+    }
+    warn(answer);
+}
+
+int summary_print_error(const struct options *options, const struct err *err, const cJSON *data)
+{
+    const cJSON *answer = err->code == ERR_NO_CONFIG ? data : NULL;
+    int status = print_error(options, err, answer);
+    struct buf causes = {0};
+    write_failures(&causes, answer);
+    print_text(stderr, "%s", buf_text(&causes));
+    buf_clear(&causes);
+    return status;
 }

@@ -2,14 +2,15 @@
 #ifndef ISOTUNE_SUMMARY_H
 #define ISOTUNE_SUMMARY_H
 
+#include "client/options.h"
 #include "common/base/json.h"
 
 /* Appends the winner and all that a user should know about it. */
 void summary_write(struct buf *out, const cJSON *answer);
-/* Appends the answer's failures, a group a line, each with an example. */
-void summary_write_failures(struct buf *out, const cJSON *answer);
-/* Prints, on standard error, its warnings and whether it is suspect or was not measured. */
-void summary_warn(const cJSON *answer);
+/* Prints that, unless under --json, and then the answer's warnings. */
+void summary_print(const struct options *options, const cJSON *answer);
+/* As print_error. If no config works, `data` is the answer, whose failures follow in groups. */
+int summary_print_error(const struct options *options, const struct err *err, const cJSON *data);
 /* Such as "scale (N=4096)". */
 void summary_write_name(struct buf *out, const cJSON *answer);
 /* Begins a line of the summary. */

@@ -110,9 +110,11 @@ bool sweep_refuse(const struct options *options, struct err *err)
     for (size_t i = 0; i < options->set_count; i++) {
         const char *equals = strchr(options->sets[i], '=');
         if (equals && equals[1 + value_length(equals + 1)])
-            return err_set(err, ERR_INPUT,
-                           "--set %s: only tune, best and verify take a sweep; give one value",
-                           options->sets[i]);
+            return err_set(
+                err, ERR_INPUT,
+                "--set %s: only tune, best and verify take a sweep, and watch and cancel "
+                "follow one; give one value",
+                options->sets[i]);
     }
     return true;
 }
@@ -146,4 +148,12 @@ void sweep_locate_error(const struct sweep *sweep, struct err *err)
         if (sweep->axes[i].count > 1)
             err_prefix(err, "%s", sweep->chosen[i]);
     }
+}
+
+cJSON *sweep_gather(cJSON *answers, const char *member)
+{
+    cJSON *all = cJSON_CreateObject();
+    json_set_string(all, "name", json_string(answers->child, "name", NULL));
+    json_set(all, member, answers);
+    return all;
 }

@@ -26,5 +26,7 @@ bool sweep_refuse(const struct options *options, struct err *err);
 struct options sweep_point(struct sweep *sweep, const struct options *options, size_t index);
 /* Puts the point's values before the message, if the sweep has more than one. */
 void sweep_locate_error(const struct sweep *sweep, struct err *err);
+/* Takes `answers`, and gives {"name", member: answers}. */
+cJSON *sweep_gather(cJSON *answers, const char *member);
 
 #endif

@@ -3,6 +3,7 @@ $(BUILD)/obj/client/repro/fixed_files.o: $(wildcard client/repro/kit/*) common/j
 	common/policy/comparison.h common/policy/guards.h worker/run/task.h worker/run/multiset.h \
 	common/glue/abi.h
 $(BUILD)/obj/client/report/html.o: $(wildcard client/report/page/*)
+$(BUILD)/obj/client/report/live.o: client/report/page/live.js
 $(BUILD)/obj/worker/cuda/support.o: common/job/element.h common/policy/comparison.h \
 	worker/run/task.h worker/cuda/support.cu
 $(BUILD)/obj/common/glue/glue.o: $(wildcard common/glue/*.cuh)

@@ -7,6 +7,8 @@
 
 int command_tune(const struct options *options);
 int command_best(const struct options *options);
+int command_watch(const struct options *options);
+int command_report(const struct options *options);
 int command_results(const struct options *options);
 int command_compare(const struct options *options);
 int command_check(const struct options *options);

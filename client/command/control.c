@@ -1,4 +1,4 @@
-/* `cancel`, `stop` and `gc`. */
+/* `stop` and `gc`. */
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
@@ -10,22 +10,6 @@
 #include "client/process.h"
 #include "common/base/clock.h"
 #include "common/base/mem.h"
-
-int command_cancel(const struct options *options)
-{
-    struct err err;
-    struct buf text = {0};
-    cJSON *params = cJSON_CreateObject();
-    json_set_string(params, "job", options->operands[0]);
-    cJSON *result = session_call_once(options, "cancel", params, &err);
-    if (!result)
-        return print_error(options, &err, NULL);
-    buf_printf(&text, "cancelled job %.12s; its results are kept\n",
-               json_string(result, "job", ""));
-    print_result(options, result, &text);
-    cJSON_Delete(result);
-    return 0;
-}
 
 /* The name is checked too, since in another container that number is another process. */
 static bool daemon_lives(int64_t pid)

@@ -1,5 +1,8 @@
 /* `results`: every candidate of a job, in one of several formats. */
+#include "client/command/results.h"
+
 #include <string.h>
+#include <strings.h>
 
 #include "client/command/commands.h"
 #include "client/output/csv.h"
@@ -7,7 +10,6 @@
 #include "client/print.h"
 #include "client/report/formats.h"
 #include "client/report/picks.h"
-#include "client/report/workload_results.h"
 #include "common/base/mem.h"
 
 static bool write_json(struct buf *out, const struct results *results, struct err *err)
@@ -46,12 +48,17 @@ static const struct format *find_format(const char *name, struct err *err)
     return NULL;
 }
 
+void results_warn_if_old(const cJSON *answer)
+{
+    if (json_flag(answer, "predates_checks"))
+        print_note(
+            "warning: these results predate the stricter checks; isotune tune takes them again");
+}
+
 static bool write_one(struct buf *out, const struct format *format, const struct results *results,
                       struct err *err)
 {
-    if (json_flag(results->json, "predates_checks"))
-        print_note(
-            "warning: these results predate the stricter checks; isotune tune takes them again");
+    results_warn_if_old(results->json);
     return format->write(out, results, err);
 }
 
@@ -77,21 +84,42 @@ static bool write_picked(struct buf *out, const struct format *format,
     return ok;
 }
 
+bool results_write_workload(struct buf *out, const char *name, const struct options *options,
+                            struct workload_results *results, struct err *err)
+{
+    const struct format *format = find_format(name, err);
+    int count = cJSON_GetArraySize(results->problems);
+    if (!format)
+        return false;
+    if (count == 1 && (options->set_count || !format->write_workload))
+        return write_picked(out, format, results, err);
+    if (format->write_workload)
+        return format->write_workload(out, results, err);
+    return err_set(err, ERR_INPUT, "%s holds one problem, not %d; pick one with --set NAME=VALUE",
+                   format->name, count);
+}
+
 static bool write_workload(struct buf *out, const struct format *format,
                            const struct options *options, struct err *err)
 {
     struct workload_results results;
-    bool ok = workload_results_fetch(options, &results, err);
-    int count = cJSON_GetArraySize(results.problems);
-    if (ok && count == 1 && (options->set_count || !format->write_workload))
-        ok = write_picked(out, format, &results, err);
-    else if (ok && format->write_workload)
-        ok = format->write_workload(out, &results, err);
-    else if (ok)
-        ok = err_set(err, ERR_INPUT, "%s holds one problem, not %d; pick one with --set NAME=VALUE",
-                     format->name, count);
+    bool ok = workload_results_fetch(options, &results, err) &&
+              results_write_workload(out, format->name, options, &results, err);
     workload_results_clear(&results);
     return ok;
+}
+
+/* The file's name has never chosen the format, and scripts rely on that. */
+static void warn_of_ending(const struct options *options)
+{
+    const char *path = options->value[OPTION_OUTPUT], *ending = path ? strrchr(path, '.') : NULL;
+    if (!ending || options->value[OPTION_FORMAT])
+        return;
+    if (strcasecmp(ending, ".html") == 0 || strcasecmp(ending, ".htm") == 0)
+        print_note("warning: %s holds JSON; for the page add --format html, or use isotune report",
+                   path);
+    else if (strcasecmp(ending, ".csv") == 0)
+        print_note("warning: %s holds JSON; for a table add --format csv", path);
 }
 
 int command_results(const struct options *options)
@@ -104,5 +132,7 @@ int command_results(const struct options *options)
                                              : write_job(&text, format, options, &err)) &&
               output_write(options->value[OPTION_OUTPUT], &text, &err);
     buf_clear(&text);
+    if (ok)
+        warn_of_ending(options);
     return ok ? 0 : print_error(options, &err, NULL);
 }

@@ -150,15 +150,6 @@ static cJSON *answer_file(struct run *run, const struct options *point, struct e
     return answer;
 }
 
-/* Takes `answers`, and gives {"name", member: answers}. */
-static cJSON *gather(cJSON *answers, const char *member)
-{
-    cJSON *all = cJSON_CreateObject();
-    json_set_string(all, "name", json_string(answers->child, "name", NULL));
-    json_set(all, member, answers);
-    return all;
-}
-
 static bool answer_sweep(struct run *run, const struct options *options, struct err *err)
 {
     bool by_file = run->tunes || request_names_file(options);
@@ -174,16 +165,10 @@ static bool answer_sweep(struct run *run, const struct options *options, struct 
             break;
         }
         cJSON_AddItemToArray(answers, answer);
-        if (!options->value[OPTION_JSON]) {
-            struct buf text = {0};
-            summary_write(&text, answer);
-            print_result(options, NULL, &text);
-            (void)fflush(stdout);
-        }
-        summary_warn(answer);
+        summary_print(options, answer);
     }
     if (answers != run->printed)
-        cJSON_AddItemToArray(run->printed, gather(answers, "sweep"));
+        cJSON_AddItemToArray(run->printed, sweep_gather(answers, "sweep"));
     return ok;
 }
 
@@ -252,20 +237,9 @@ static void print_answers(const struct run *run)
         print_json(run->printed->child);
         return;
     }
-    cJSON *all = gather(json_copy(run->printed), "devices");
+    cJSON *all = sweep_gather(json_copy(run->printed), "devices");
     print_json(all);
     cJSON_Delete(all);
-}
-
-static int report_failure(const struct run *run, const struct err *err)
-{
-    const cJSON *answer = err->code == ERR_NO_CONFIG ? run->session.connection.error_data : NULL;
-    int status = print_error(run->options, err, answer);
-    struct buf causes = {0};
-    summary_write_failures(&causes, answer);
-    print_text(stderr, "%s", buf_text(&causes));
-    buf_clear(&causes);
-    return status;
 }
 
 static int run_command(const struct options *options, bool tunes)
@@ -278,7 +252,7 @@ static int run_command(const struct options *options, bool tunes)
     int status = 0;
     session_init(&run.session, options);
     if (!prepare(&run, &err) || !answer_all(&run, &err) || !write_files(&run, &err))
-        status = report_failure(&run, &err);
+        status = summary_print_error(options, &err, run.session.connection.error_data);
     else if (options->value[OPTION_JSON])
         print_answers(&run);
     session_clear(&run.session);

@@ -31,10 +31,21 @@ static bool write_in_place(const char *path, const struct buf *bytes, struct err
     return written;
 }
 
+static bool is_standard_output(const char *path)
+{
+    return !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
+bool output_is_replaced(const char *path)
+{
+    struct stat status;
+    return !is_standard_output(path) && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
+}
+
 bool output_write(const char *path, const struct buf *bytes, struct err *err)
 {
     struct stat status;
-    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+    if (is_standard_output(path)) {
         (void)fwrite(buf_text(bytes), 1, bytes->len, stdout); /* checked when the program ends */
         return true;
     }

@@ -7,6 +7,8 @@
 
 /* Makes the parents, and writes through a link or to a device. NULL or "-" is standard output. */
 bool output_write(const char *path, const struct buf *bytes, struct err *err);
+/* False for standard output, a pipe or a device. */
+bool output_is_replaced(const char *path);
 /*
  * Keeps the bytes beside `path`, under a hidden name that holds nothing else, and returns that
  * path for the caller to free. A job's folders bring no hidden files, so it changes no key.

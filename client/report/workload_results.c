@@ -9,14 +9,11 @@
 #include "common/base/mem.h"
 #include "common/base/numbering.h"
 
-/* A workload that is unfinished, or that no set covers, has results all the same. */
-static cJSON *ask_best(void *context, const struct options *options,
-                       const struct loaded_job *loaded, struct err *err)
+cJSON *workload_results_ask(void *context, const struct options *options,
+                            const struct loaded_job *loaded, struct err *err)
 {
     struct session *session = context;
-    cJSON *params = request_params(options, loaded);
-    cJSON *answer = session_call(session, "best", params, loaded, err);
-    cJSON_Delete(params);
+    cJSON *answer = request_ask_best(session, options, loaded, err);
     if (answer && !json_get(answer, "workload")) {
         cJSON_Delete(answer);
         err_set(err, ERR_MACHINE, "the daemon is of a release without workloads; isotune stop it");
@@ -61,15 +58,24 @@ bool workload_results_fetch(const struct options *options, struct workload_resul
 {
     *results = (struct workload_results){0};
     session_init(&results->session, options);
-    cJSON *picks = picks_read(options, err);
-    if (picks && (results->loaded = picks_load(options, picks, err)))
-        results->answer = request_find(options, ask_best, &results->session, &results->loaded, err);
-    if (results->answer)
-        results->problems = pick_problems(results->answer, picks);
-    cJSON_Delete(picks);
-    return results->answer &&
-           (results->problems->child ||
-            err_set(err, ERR_INPUT, "--set: no problem of the workload has those values"));
+    return (results->picks = picks_read(options, err)) &&
+           (results->loaded = picks_load(options, results->picks, err)) &&
+           workload_results_refresh(options, results, err);
+}
+
+bool workload_results_refresh(const struct options *options, struct workload_results *results,
+                              struct err *err)
+{
+    cJSON *answer =
+        request_find(options, workload_results_ask, &results->session, &results->loaded, err);
+    if (!answer)
+        return false;
+    cJSON_Delete(results->answer);
+    cJSON_Delete(results->problems);
+    results->answer = answer;
+    results->problems = pick_problems(answer, results->picks);
+    return results->problems->child ||
+           err_set(err, ERR_INPUT, "--set: no problem of the workload has those values");
 }
 
 bool workload_results_of(struct workload_results *results, const cJSON *entry, struct results *one,
@@ -88,6 +94,7 @@ void workload_results_clear(struct workload_results *results)
 {
     session_clear(&results->session);
     loaded_job_free(results->loaded);
+    cJSON_Delete(results->picks);
     cJSON_Delete(results->answer);
     cJSON_Delete(results->problems);
 }

@@ -7,6 +7,7 @@
 struct workload_results {
     struct session session;
     struct loaded_job *loaded;
+    cJSON *picks;    /* of --set */
     cJSON *answer;   /* of `best`, as far as it is known */
     cJSON *problems; /* its entries that --set leaves, each problem once with all its weight */
 };
@@ -14,6 +15,11 @@ struct workload_results {
 /* The first operand is such a job's file. Clear `results` even after a failure; never move it. */
 bool workload_results_fetch(const struct options *options, struct workload_results *results,
                             struct err *err);
+/* Asks again, for the job as it was loaded. */
+bool workload_results_refresh(const struct options *options, struct workload_results *results,
+                              struct err *err);
+/* The answer as far as it is known, also of a workload that is unfinished or that no set covers. */
+request_look_up workload_results_ask;
 /* Those of one of its `problems`, or ERR_MISS. Clear `one` even after a failure. */
 bool workload_results_of(struct workload_results *results, const cJSON *entry, struct results *one,
                          struct err *err);

@@ -10,6 +10,8 @@ from support.browser import CHROMIUM, Browser
 from support.daemon import Daemon
 from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.large_job import store_large_job
+from support.programs import PATIENCE_S, wait_until
+from support.workloads import entries, write_tiles
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 
@@ -126,3 +128,42 @@ def test_the_picture_script(daemon: Daemon, tmp_path: Path) -> None:
     script = Path(__file__).parents[2] / "scripts" / "report-picture.sh"
     subprocess.run([script, report(daemon, job), tmp_path / "out.png"], check=True, timeout=180)
     assert (tmp_path / "out.png").read_bytes()[16:20] == (1920).to_bytes(4, "big")
+
+
+@pytest.mark.parametrize("workload", [None, entries(1, 4)], ids=["problem", "workload"])
+def test_the_page_of_a_running_job_refreshes_until_it_ends(
+    daemon: Daemon, tmp_path: Path, browser: Browser, workload: object
+) -> None:
+    gate, page = tmp_path / "gate", tmp_path / "live.html"
+    job = write_tiles(tmp_path, f"until [ -e {gate} ]; do sleep 0.02; done", workload=workload)
+    daemon.cli.run("tune", job, "--detach")
+    writer = daemon.cli.start("report", job, "-o", page, "--watch")
+    wait_until(page.exists, "the first page")
+    job.write_text("edited meanwhile")
+    browser.open(page)
+    first = wait_until(
+        lambda: browser.evaluate("window.live?.checked && history.state.written"), "it"
+    )
+    wait_until(lambda: browser.evaluate(f"history.state?.written > {first}"), "a newer page")
+    gate.touch()
+    assert writer.wait(PATIENCE_S) == 0
+    ended = "document.readyState === 'complete' && !window.live"
+    wait_until(lambda: browser.evaluate(ended), "the last page")
+    assert "TILE=4" in browser.texts("code") and "partial" not in browser.texts("#warnings")[0]
+    assert not browser.events("Runtime.exceptionThrown")
+
+
+def test_a_live_page_pauses_for_its_reader_and_outlives_its_writer(
+    daemon: Daemon, tmp_path: Path, browser: Browser
+) -> None:
+    page = tmp_path / "live.html"
+    daemon.cli.run("tune", write_tiles(tmp_path, "exec sleep 600", workload=None), "--detach")
+    writer = daemon.cli.start("report", "tiles", "-o", page, "--watch")
+    wait_until(page.exists, "the first page")
+    writer.terminate()
+    writer.wait(PATIENCE_S)
+    browser.open(page)
+    assert not browser.evaluate("byId('theme').click(), byId('live').checked")
+    browser.evaluate("history.replaceState({...history.state, seen: 0}, ''), byId('live').click()")
+    wait_until(lambda: browser.texts("#stale") and not browser.texts("#live"), "it to give up")
+    daemon.cli.run("cancel", "tiles")
