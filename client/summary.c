@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/brief.h"
 #include "client/print.h"
 #include "client/workload/summary.h"
+#include "common/base/mem.h"
 #include "common/base/text.h"
+#include "common/job/config.h"
 
 enum {
-    MAX_PARAMETERS_SHOWN = 8, /* a wider config is shown by how it differs from another */
+    LABEL_COLUMNS = 13,
+    WINNER_LINES = 10,
     MAX_TIES_SHOWN = 3,
     MAX_CAUSES_SHOWN = 4, /* of one outcome */
     MAX_DETAIL_BYTES = 300
@@ -29,50 +33,41 @@ static const cJSON *config_of(const cJSON *answer, const char *member)
     return json_get(json_get(answer, member), "config");
 }
 
-static bool is_wide(const cJSON *config)
+void summary_note_default(cJSON *answer, const struct job *job)
 {
-    return cJSON_GetArraySize(config) > MAX_PARAMETERS_SHOWN;
+    if (cJSON_IsObject(answer) && job->default_config)
+        json_set(answer, "default_config", config_to_json(job, job->default_config));
 }
 
-bool summary_write_changes(struct buf *out, const cJSON *config, const cJSON *base,
-                           const char *name)
+const cJSON *summary_default(const cJSON *answer)
 {
-    if (!base || !is_wide(config))
-        return false;
-    cJSON *changes = cJSON_CreateObject();
-    const cJSON *member;
-    cJSON_ArrayForEach (member, config) {
-        if (member->string && !json_equal(member, json_get(base, member->string)))
-            json_set(changes, member->string, json_copy(member));
-    }
-    bool shorter = cJSON_GetArraySize(changes) < cJSON_GetArraySize(config);
-    if (shorter) {
-        buf_printf(out, "%s%s", name, changes->child ? " with " : "");
-        format_config(out, changes);
-    }
-    cJSON_Delete(changes);
-    return shorter;
+    const cJSON *measured = config_of(answer, "default");
+    return measured ? measured : json_get(answer, "default_config");
 }
 
-static void write_config(struct buf *out, const cJSON *answer, const cJSON *config)
+/* Any config but the winner gets one line. */
+static void write_config(struct buf *out, const cJSON *answer, const cJSON *config,
+                         const char *tail)
 {
-    if (!summary_write_changes(out, config, config_of(answer, "default"), "the default") &&
-        !summary_write_changes(out, config, config_of(answer, "best"), "the winner"))
-        format_config(out, config);
+    brief_write(
+        out, config,
+        (struct brief){summary_default(answer), config_of(answer, "best"), "the winner", 1, tail});
 }
 
 static void write_winner(struct buf *out, const cJSON *answer)
 {
     const cJSON *config = config_of(answer, "best");
     bool measured = !has_match(answer, "default");
+    struct brief brief = {.usual = measured ? summary_default(answer) : NULL,
+                          .lines = WINNER_LINES};
     summary_start_row(out, measured ? "winner" : "default");
-    if (!json_get(answer, "best"))
+    if (!json_get(answer, "best")) {
         buf_puts(out, "none");
-    else if (measured &&
-             summary_write_changes(out, config, config_of(answer, "default"), "the default"))
-        buf_printf(out, " (--json has all %d values)", cJSON_GetArraySize(config));
-    else
-        format_config(out, config);
+    } else if (brief_write(out, config, brief)) {
+        char *remark = xasprintf(" (--json has all %d values)", cJSON_GetArraySize(config));
+        brief_remark(out, remark, LABEL_COLUMNS);
+        free(remark);
+    }
 }
 
 void summary_write_name(struct buf *out, const cJSON *answer)
@@ -126,7 +121,7 @@ static void write_speedup(struct buf *out, const cJSON *answer)
         return;
     }
     struct buf values = {0};
-    if (!is_wide(config))
+    if (!brief_is_wide(config))
         format_config(&values, config);
     if (json_number(answer, "speedup", 0) == 1)
         buf_puts(out, "none: the default ties with the winner");
@@ -151,10 +146,10 @@ static void write_ties(struct buf *out, const cJSON *answer)
             buf_printf(out, "and %d more", cJSON_GetArraySize(ties) - MAX_TIES_SHOWN);
             break;
         }
-        const cJSON *config = json_get(tie, "config");
-        if (!summary_write_changes(out, config, config_of(answer, "best"), "the winner"))
-            format_config(out, config);
-        buf_printf(out, " (%s)", format_time_ms(json_number(tie, "time_ms", 0)).text);
+        char *time = xasprintf(" (%s)", format_time_ms(json_number(tie, "time_ms", 0)).text);
+        brief_write(out, json_get(tie, "config"),
+                    (struct brief){NULL, config_of(answer, "best"), "the winner", 1, time});
+        free(time);
     }
 }
 
@@ -210,9 +205,8 @@ static void write_reference(struct buf *out, const cJSON *answer)
     else if (strcmp(kind, "files") == 0)
         buf_puts(out, "the reference files");
     else
-        write_config(out, answer, json_get(reference, "config"));
-    if (strcmp(kind, "first") == 0)
-        buf_puts(out, " (the first config that ran)");
+        write_config(out, answer, json_get(reference, "config"),
+                     strcmp(kind, "first") == 0 ? " (the first config that ran)" : NULL);
     if (json_get(reference, "checker"))
         buf_printf(out, "; %s() decides", json_string(reference, "checker", ""));
 }
@@ -260,11 +254,14 @@ void summary_write(struct buf *out, const cJSON *answer)
 static void write_cause(struct buf *out, const cJSON *answer, const cJSON *group)
 {
     const char *detail = json_string(group, "detail", "");
+    const cJSON *config = json_get(group, "config");
     int length = (int)text_cut(detail, strcspn(detail, "\n"), MAX_DETAIL_BYTES);
     buf_printf(out, "  %4.0f %s, such as ", json_number(group, "count", 0),
                json_string(group, "outcome", ""));
-    write_config(out, answer, json_get(group, "config"));
-    buf_printf(out, "%s%.*s\n", length ? ": " : "", length, detail);
+    write_config(out, answer, config, NULL);
+    if (length)
+        buf_printf(out, "%s%.*s", brief_is_wide(config) ? "\n       " : ": ", length, detail);
+    buf_puts(out, "\n");
 }
 
 static void write_failures(struct buf *out, const cJSON *answer)

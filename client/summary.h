@@ -3,7 +3,7 @@
 #define ISOTUNE_SUMMARY_H
 
 #include "client/options.h"
-#include "common/base/json.h"
+#include "common/job/job.h"
 
 /* Appends the winner and all that a user should know about it. */
 void summary_write(struct buf *out, const cJSON *answer);
@@ -15,8 +15,12 @@ int summary_print_error(const struct options *options, const struct err *err, co
 void summary_write_name(struct buf *out, const cJSON *answer);
 /* Begins a line of the summary. */
 void summary_start_row(struct buf *out, const char *label);
-/* A wide config as "NAME with A=1", where `base` has that name, unless they share no value. */
-bool summary_write_changes(struct buf *out, const cJSON *config, const cJSON *base,
-                           const char *name);
+/*
+ * Not every answer has the default config, by which wide ones are shown. This adds the job's, so it
+ * is not for an answer that will be printed as JSON. `answer` may be NULL.
+ */
+void summary_note_default(cJSON *answer, const struct job *job);
+/* That config, or NULL. */
+const cJSON *summary_default(const cJSON *answer);
 
 #endif

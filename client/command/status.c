@@ -1,11 +1,13 @@
 /* `status` and `list`: what the daemon is doing, and what it has stored. */
 #include <string.h>
 
+#include "client/brief.h"
 #include "client/command/commands.h"
 #include "client/link/session.h"
 #include "client/output/prometheus.h"
 #include "client/output/write.h"
 #include "client/print.h"
+#include "client/summary.h"
 #include "common/base/clock.h"
 
 static void write_jobs(struct buf *out, const cJSON *jobs)
@@ -144,7 +146,8 @@ static void add_row(cJSON *cells, const cJSON *job)
     add_cell(cells, &text);
     buf_puts(&text, best ? format_time_ms(json_number(best, "time_ms", 0)).text : "");
     add_cell(cells, &text);
-    format_config(&text, json_get(best, "config"));
+    brief_write(&text, json_get(best, "config"),
+                (struct brief){.usual = summary_default(job), .lines = 1});
     if (best && json_flag(job, "predates_checks"))
         buf_puts(&text, " (predates the stricter checks)");
     add_cell(cells, &text);

@@ -146,6 +146,8 @@ static cJSON *answer_file(struct run *run, const struct options *point, struct e
         cJSON_Delete(answer);
         answer = NULL;
     }
+    if (loaded && !value[OPTION_JSON])
+        summary_note_default(answer ? answer : run->session.connection.error_data, loaded->job);
     loaded_job_free(loaded);
     return answer;
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/brief.h"
 #include "client/command/commands.h"
 #include "client/earlier.h"
 #include "client/lock/lock.h"
@@ -80,7 +81,8 @@ static bool judge(const struct audit *audit, const cJSON *winner, cJSON *result,
     buf_printf(text, "%-6s ", ran && !slower ? "passed" : "FAILED");
     summary_write_name(text, winner);
     buf_puts(text, ": ");
-    format_config(text, json_get(result, "config"));
+    brief_write(text, json_get(result, "config"),
+                (struct brief){.usual = summary_default(winner), .lines = 2});
     if (!ran)
         buf_printf(text, ": %s: %s\n", outcome, json_string(result, "detail", ""));
     else if (json_get(result, "at"))

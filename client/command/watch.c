@@ -21,6 +21,9 @@ static cJSON *watch_point(struct session *session, const struct options *point, 
         cJSON *answer = target_find(session, point, &target, err)
                             ? target_answer(session, point, &target, err)
                             : NULL;
+        if (target.loaded && !point->value[OPTION_JSON])
+            summary_note_default(answer ? answer : session->connection.error_data,
+                                 target.loaded->job);
         target_clear(&target);
         if (answer || err->code != ERR_MISS || clock_monotonic_s() >= deadline_s)
             return answer;

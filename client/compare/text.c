@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/brief.h"
 #include "client/compare/comparison.h"
 #include "client/print.h"
 #include "common/base/mem.h"
@@ -130,8 +131,11 @@ void comparison_write_text(struct buf *out, const cJSON *comparison, size_t widt
     write_table(out, comparison, width);
     buf_puts(out, "\n");
     cJSON_ArrayForEach (item, json_get(comparison, "winners")) {
+        const cJSON *first =
+            number ? json_get(json_get(comparison, "winners")->child, "config") : NULL;
         buf_printf(out, "#%-2d ", number++);
-        format_config(out, json_get(item, "config"));
+        brief_write(out, json_get(item, "config"),
+                    (struct brief){NULL, first, "#0", first ? 2 : 10, NULL});
         buf_puts(out, "\n");
     }
     if (cJSON_GetArraySize(json_get(comparison, "columns")) == 1)

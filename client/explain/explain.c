@@ -1,12 +1,20 @@
 #include "client/explain/explain.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "client/brief.h"
 #include "client/explain/explanation.h"
 #include "client/explain/workload.h"
 #include "client/print.h"
 #include "client/repro/sanitize.h"
 #include "client/request.h"
+#include "common/base/mem.h"
+#include "common/job/config.h"
+
+enum {
+    MAX_INERT_LINES = 4
+};
 
 static long long count_of(const cJSON *json, const char *key)
 {
@@ -41,22 +49,22 @@ static void write_constraint(struct buf *out, const cJSON *group)
                    json_flag(group, "excludes_winner") ? ", the winner among them" : "");
 }
 
-static void write_outvote(struct buf *out, const cJSON *outvoted)
+static void write_outvote(struct buf *out, const cJSON *outvoted, struct brief brief)
 {
     buf_printf(out,
                "The reference is outvoted, so these failures may be its fault: %lld configs, "
                "such as ",
                count_of(outvoted, "votes"));
-    format_config(out, json_get(outvoted, "config"));
+    brief_write(out, json_get(outvoted, "config"), brief);
     buf_puts(out, ", agree on other outputs. Name a config that is right as the \"default\"\n");
 }
 
-static void write_group(struct buf *out, const cJSON *group, bool advises)
+static void write_group(struct buf *out, const cJSON *group, bool advises, struct brief brief)
 {
     const char *detail = json_string(group, "detail", "");
     write_headline(out, group);
     buf_puts(out, "  for example: ");
-    format_config(out, json_get(group, "config"));
+    brief_write(out, json_get(group, "config"), brief);
     buf_puts(out, "\n");
     if (*detail)
         buf_printf(out, "               %.*s\n", (int)strcspn(detail, "\n"), detail);
@@ -67,8 +75,34 @@ static void write_group(struct buf *out, const cJSON *group, bool advises)
         write_constraint(out, group);
 }
 
-static void write_explanation(struct buf *out, const cJSON *json)
+/* A line for each, unless there are many. */
+static void write_inert(struct buf *out, const cJSON *inert)
 {
+    int count = cJSON_GetArraySize(inert);
+    const cJSON *item;
+    buf_puts(out, count ? "\n" : "");
+    if (count > MAX_INERT_LINES)
+        buf_printf(out, "%d parameters never changed the binary or the launch:", count);
+    cJSON_ArrayForEach (item, inert) {
+        const char *name = json_string(item, "name", "");
+        if (count <= MAX_INERT_LINES) {
+            buf_printf(out, "%s never changed the binary or the launch, in %s\n", name,
+                       format_count(json_number(item, "comparisons", 0), "comparison").text);
+            continue;
+        }
+        char *remark = xasprintf(" %s%s", name, item->next ? "," : "");
+        brief_remark(out, remark, 2);
+        buf_puts(out, item->next ? "" : "\n");
+        free(remark);
+    }
+}
+
+static void write_explanation(struct buf *out, const cJSON *json, const struct results *results)
+{
+    const struct job *job = results->job;
+    cJSON *usual = job->default_config ? config_to_json(job, job->default_config) : NULL;
+    struct brief brief = {usual, usual ? NULL : json_get(json_get(results->json, "best"), "config"),
+                          "the winner", 2, NULL};
     long long tried = count_of(json, "tried"), failed = tried - count_of(json, "worked");
     bool running = strcmp(json_string(json, "state", ""), "running") == 0;
     const cJSON *item;
@@ -77,14 +111,11 @@ static void write_explanation(struct buf *out, const cJSON *json)
     if (json_string(json, "miss", NULL))
         buf_printf(out, "It was tuned anew because %s\n", json_string(json, "miss", ""));
     if (json_get(json, "outvoted"))
-        write_outvote(out, json_get(json, "outvoted"));
+        write_outvote(out, json_get(json, "outvoted"), brief);
     cJSON_ArrayForEach (item, json_get(json, "groups"))
-        write_group(out, item, !json_get(json, "outvoted"));
-    cJSON_ArrayForEach (item, json_get(json, "inert"))
-        buf_printf(out, "%s%s never changed the binary or the launch, in %lld comparison%s\n",
-                   item == json_get(json, "inert")->child ? "\n" : "",
-                   json_string(item, "name", ""), count_of(item, "comparisons"),
-                   count_of(item, "comparisons") == 1 ? "" : "s");
+        write_group(out, item, !json_get(json, "outvoted"), brief);
+    write_inert(out, json_get(json, "inert"));
+    cJSON_Delete(usual);
 }
 
 int command_explain(const struct options *options)
@@ -98,7 +129,7 @@ int command_explain(const struct options *options)
     cJSON *json = ok ? explanation_new(results.job, results.json) : NULL;
     struct buf text = {0};
     if (ok)
-        write_explanation(&text, json);
+        write_explanation(&text, json, &results);
     else if (results.loaded && results.loaded->job->workload)
         json = explain_workload(options, results.loaded, &text, &err);
     int status = json ? print_result(options, json, &text) : print_error(options, &err, NULL);

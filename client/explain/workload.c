@@ -3,12 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/brief.h"
 #include "client/explain/explanation.h"
 #include "client/print.h"
 #include "client/request.h"
 #include "client/workload/parts.h"
 #include "common/base/mem.h"
 #include "common/base/numbering.h"
+#include "common/job/config.h"
 
 enum {
     MAX_PROBLEMS_NAMED = 4, /* for one cause */
@@ -102,14 +104,16 @@ static void write_problems(struct buf *out, const struct cause *cause, size_t to
     buf_puts(out, "\n");
 }
 
-static void write_cause(struct buf *out, const struct cause *cause, size_t total)
+static void write_cause(struct buf *out, const struct cause *cause, size_t total,
+                        const cJSON *usual)
 {
     const char *detail = json_string(cause->example, "detail", "");
     buf_printf(out, "\n%s; %s\n  at:          ", cause->title,
                format_count((double)cause->runs, "run").text);
     write_problems(out, cause, total);
     buf_puts(out, "  for example: ");
-    format_config(out, json_get(cause->example, "config"));
+    brief_write(out, json_get(cause->example, "config"),
+                (struct brief){.usual = usual, .lines = 2});
     buf_puts(out, "\n");
     if (*detail)
         buf_printf(out, "               %.*s\n", (int)strcspn(detail, "\n"), detail);
@@ -124,8 +128,9 @@ static void write_remark(struct buf *out, const char *remark, struct cause *wher
     buf_clear(&where->problems);
 }
 
-static void write_text(struct buf *out, const char *name, const struct parts *parts)
+static void write_text(struct buf *out, const struct job *job, const struct parts *parts)
 {
+    cJSON *usual = job->default_config ? config_to_json(job, job->default_config) : NULL;
     struct causes causes = {0};
     struct cause absent = {0}, outvoted = {0};
     long long tried = 0, worked = 0;
@@ -143,7 +148,7 @@ static void write_text(struct buf *out, const char *name, const struct parts *pa
             add_problem(cause, parts, i);
         }
     }
-    buf_printf(out, "%s: %lld of %lld runs failed, over %s\n", name, tried - worked, tried,
+    buf_printf(out, "%s: %lld of %lld runs failed, over %s\n", job->name, tried - worked, tried,
                format_count((double)parts->count, "problem").text);
     write_remark(out, "Nothing is stored for ", &absent, parts->count);
     write_remark(out, "The reference is outvoted at ", &outvoted, parts->count);
@@ -151,7 +156,7 @@ static void write_text(struct buf *out, const char *name, const struct parts *pa
         qsort(causes.items, causes.count, sizeof *causes.items, compare_causes);
     for (size_t i = 0; i < causes.count; i++) {
         if (i < MAX_CAUSES_SHOWN)
-            write_cause(out, &causes.items[i], parts->count);
+            write_cause(out, &causes.items[i], parts->count, usual);
         buf_clear(&causes.items[i].problems);
         free(causes.items[i].title);
     }
@@ -163,6 +168,7 @@ static void write_text(struct buf *out, const char *name, const struct parts *pa
             "\n--set picks one problem, and gives the constraints that would avoid its failures\n");
     numbering_clear(&causes.titles);
     free(causes.items);
+    cJSON_Delete(usual);
 }
 
 cJSON *explain_workload(const struct options *options, const struct loaded_job *loaded,
@@ -171,7 +177,7 @@ cJSON *explain_workload(const struct options *options, const struct loaded_job *
     struct parts parts;
     cJSON *json = NULL;
     if (parts_init(&parts, loaded, err) && explain_parts(options, &parts, err)) {
-        write_text(text, loaded->job->name, &parts);
+        write_text(text, loaded->job, &parts);
         json = cJSON_CreateObject();
         json_set_string(json, "name", loaded->job->name);
         cJSON *all = json_set(json, "workload", cJSON_CreateArray());

@@ -4,18 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/brief.h"
 #include "client/print.h"
 #include "client/summary.h"
 #include "common/base/mem.h"
 #include "common/base/numbering.h"
 
 enum {
-    MAX_PROBLEMS_SHOWN = 32,
-    COSTLIEST_SHOWN = 12, /* of a longer workload */
-    MAX_CONFIGS_SHOWN = 16,
-    MAX_SIZES_SHOWN = 10,
+    CONFIG_LINES = 6, /* which wide configs share */
     MAX_LABEL_COLUMNS = 60
 };
+
+/* The most rows of each kind. Wide configs get fewer, so that all fits on 24 lines. */
+static const struct limits {
+    int configs, sizes;
+    size_t problems;
+    size_t costliest; /* of a longer workload */
+} NARROW = {16, 10, 32, 12}, WIDE = {CONFIG_LINES, 2, 7, 6};
 
 /* A distinct problem. */
 struct row {
@@ -102,19 +107,21 @@ static int compare_costs(const void *left, const void *right)
     return more != 0 ? (more > 0) - (more < 0) : (a->place > b->place) - (a->place < b->place);
 }
 
-static void write_configs(struct buf *out, const cJSON *configs)
+static void write_configs(struct buf *out, const cJSON *answer, const struct limits *limits)
 {
-    const cJSON *config;
-    int index = 0;
+    const cJSON *configs = json_get(answer, "configs"), *config;
+    int index = 0, count = cJSON_GetArraySize(configs);
     cJSON_ArrayForEach (config, configs) {
         summary_start_row(out, index ? "" : "configs");
-        if (index == MAX_CONFIGS_SHOWN) {
-            buf_printf(out, "and %d more; --json has all", cJSON_GetArraySize(configs) - index);
+        if (index == limits->configs) {
+            buf_printf(out, "and %d more; --json has all", count - index);
             break;
         }
         buf_printf(out, "#%-2d ", index);
-        if (!index++ || !summary_write_changes(out, config, configs->child, "#0"))
-            format_config(out, config);
+        brief_write(out, config,
+                    (struct brief){summary_default(answer), index ? configs->child : NULL, "#0",
+                                   count < CONFIG_LINES ? CONFIG_LINES / count : 1, NULL});
+        index++;
     }
 }
 
@@ -135,9 +142,10 @@ static void write_problem(struct buf *out, const struct row *row, const cJSON *c
         buf_printf(out, "  %5.1f%%", 100 * loss_of(row));
 }
 
-static void write_problems(struct buf *out, struct table *table, const cJSON *configs)
+static void write_problems(struct buf *out, struct table *table, const cJSON *configs,
+                           const struct limits *limits)
 {
-    size_t shown = table->count > MAX_PROBLEMS_SHOWN ? COSTLIEST_SHOWN : table->count;
+    size_t shown = table->count > limits->problems ? limits->costliest : table->count;
     size_t width = strlen("problem");
     summary_start_row(out, "problems");
     buf_printf(out, "%zu", table->count);
@@ -146,7 +154,8 @@ static void write_problems(struct buf *out, struct table *table, const cJSON *co
         format_config(out, table->common);
     }
     if (shown < table->count) {
-        buf_printf(out, "; these %zu weigh most in the loss, and --json has all", shown);
+        buf_printf(out, "; these %zu weigh most in the loss,", shown);
+        brief_remark(out, " and --json has all", strlen("  problems   "));
         qsort(table->rows, table->count, sizeof *table->rows, compare_costs);
     }
     for (size_t i = 0; i < shown; i++) {
@@ -159,7 +168,7 @@ static void write_problems(struct buf *out, struct table *table, const cJSON *co
 }
 
 /* The sizes up to a limit, and past it only the chosen one and the last. */
-static void write_sizes(struct buf *out, const cJSON *answer)
+static void write_sizes(struct buf *out, const cJSON *answer, const struct limits *limits)
 {
     const cJSON *sizes = json_get(answer, "losses"), *size;
     int64_t chosen = cJSON_GetArraySize(json_get(answer, "configs"));
@@ -168,7 +177,7 @@ static void write_sizes(struct buf *out, const cJSON *answer)
         return;
     cJSON_ArrayForEach (size, sizes) {
         int64_t count = json_integer(size, "configs", 0);
-        if (shown >= MAX_SIZES_SHOWN && count != chosen && size->next)
+        if (shown >= limits->sizes && count != chosen && size->next)
             continue;
         summary_start_row(out, shown++ ? "" : "by size");
         buf_printf(out, "%-12s", format_count((double)count, "config").text);
@@ -210,12 +219,14 @@ void workload_summary_write(struct buf *out, const cJSON *answer)
         write_effort(out, answer);
         return;
     }
+    const cJSON *configs = json_get(answer, "configs");
+    const struct limits *limits = brief_is_wide(cJSON_GetArrayItem(configs, 0)) ? &WIDE : &NARROW;
     struct table table;
     table_init(&table, answer);
-    write_configs(out, json_get(answer, "configs"));
-    write_problems(out, &table, json_get(answer, "configs"));
+    write_configs(out, answer, limits);
+    write_problems(out, &table, configs, limits);
     write_loss(out, answer);
-    write_sizes(out, answer);
+    write_sizes(out, answer, limits);
     write_effort(out, answer);
     table_clear(&table);
 }

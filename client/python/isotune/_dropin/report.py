@@ -7,13 +7,15 @@ import re
 import shutil
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..commands import Answer
 from ..errors import Error, TuningWarning
 from .settings import is_strict
 
+_MOST_VALUES = 8  # a wider config is shown by how it differs from the default
+_MOST_CHANGES = 6
 _CLEAR_LINE = "\r\x1b[K"
 # The details that the worker's compare.py and subject.py write.
 _ONE_ARGUMENT = re.compile(r"(?:after timing, |the reference [^:]*: )?(\w+)(?!.*; also wrong: )")
@@ -63,24 +65,24 @@ def summarise(answer: Answer, seconds: float, shows_config: bool) -> None:
     failed = [f"{count} {name}" for name, count in answer["counts"].items() if name != "ok"]
     tried = f"{answer['tried']} config{'s' * (answer['tried'] != 1)}"
     tried += f" ({', '.join(failed)})" if failed else ""
-    config = f" with {_config(answer['best']['config'])}" if shows_config else ""
+    config = f" with {_config(answer['best']['config'], answer)}" if shows_config else ""
     config += f"; its {answer['varies']} varies from call to call" if "varies" in answer else ""
     say(f"{answer['name']}: {tried} in {seconds:.1f} s; best {_time(answer['best'])}{config}")
 
 
 def outvoted(refusal: Answer) -> str:
-    vote, first = refusal["outvoted"], _config(refusal["reference"]["config"])
+    vote, first = refusal["outvoted"], _config(refusal["reference"]["config"], {})
     return (
         f"the first config ({first}) is outvoted and taken to be wrong: {vote['votes']} configs "
         f"agree on other outputs, against {vote['against']}. The reference is one of those "
-        f"({_config(vote['config'])})"
+        f"({_config(vote['config'], refusal)})"
     )
 
 
 def grouped_failures(answer: Answer) -> str:
     lines = [f"{answer['name']}: no config works, of {answer['tried']} tried:"]
     for group in answer["failures"]:
-        example = f" (as with {_config(group['config'])})" if group.get("config") else ""
+        example = f" (as with {_config(group['config'], answer)})" if group.get("config") else ""
         lines.append(f"  {group['count']} {group['outcome']}: {group.get('detail', '')}{example}")
     return "\n".join([*lines, f"`isotune results {answer['job']} --format json` has each log"])
 
@@ -94,7 +96,7 @@ def one_argument_differs(function: Any, arguments: Sequence[str], results: Answe
         if 2 * count >= len(ran):
             place = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
             config = results.get("reference", {}).get("config")
-            reference = f"the reference ({_config(config)})" if config else "the reference"
+            reference = f"the reference ({_config(config, {})})" if config else "the reference"
             return (
                 f"{count} of {len(ran)} configs were refused only for what they leave in `{name}` "
                 f"({place}). If that is an output, {reference} or those configs are wrong, or the "
@@ -120,8 +122,22 @@ def _time(timed: Mapping[str, Any]) -> str:
     return f"{milliseconds * 1e3:.1f} us" if milliseconds < 1 else f"{milliseconds:.3f} ms"
 
 
-def _config(config: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in config.items() if value is not None)
+def _config(config: Mapping[str, Any], answer: Answer) -> str:
+    """The answer's reference stands in for a default, which a Triton kernel does not have."""
+    shown = {name: value for name, value in config.items() if value is not None}
+    if len(shown) <= _MOST_VALUES:
+        return _values(shown.items())
+    member = "default" if "default" in answer else "reference"
+    base = answer.get(member, {}).get("config")
+    if base:
+        shown = {name: value for name, value in config.items() if value != base.get(name)}
+    text = _values([*shown.items()][:_MOST_CHANGES])
+    text += f" and {len(shown) - _MOST_CHANGES} more" if len(shown) > _MOST_CHANGES else ""
+    return f"the {member}{' with ' * bool(text)}{text}" if base else text
+
+
+def _values(pairs: Iterable[tuple[str, Any]]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in pairs)
 
 
 def _first_outside_frame() -> int:
