@@ -11,6 +11,10 @@ static void add_compiler(const struct toolchain *toolchain, cJSON *answer)
     json_set_string(json_get(answer, "toolchain"), "compiler", version);
     if (version && toolchain->compiler_outside)
         json_set(answer, "outside", toolchain->compiler_outside(&places));
+    char *objection =
+        version && toolchain->compiler_objection ? toolchain->compiler_objection() : NULL;
+    json_set_string(answer, "objection", objection);
+    free(objection);
     for (size_t i = 0; i < places.count; i++)
         cJSON_AddItemToArray(json_get(answer, "watch"), cJSON_CreateString(places.items[i]));
     string_list_clear(&places);

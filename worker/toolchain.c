@@ -18,6 +18,7 @@ static struct backend *open_host(struct session *session, struct failure *failur
 
 #if ISOTUNE_HAVE_CUDA
 #include "worker/cuda/cuda_backend.h"
+#include "worker/cuda/driver.h"
 #include "worker/cuda/nvcc_tools.h"
 #include "worker/cuda/nvrtc_library.h"
 
@@ -52,8 +53,10 @@ static const struct toolchain TOOLCHAINS[] = {
                   [DUTY_RUN] = role_run},
         .list_devices = cuda_probe,
         .compiler_version = nvrtc_release,
+        .compiler_objection = nvrtc_objection,
         .compiler_outside = nvrtc_outside,
         .compiler_prefixes = nvrtc_toolkit_folders,
+        .driver_folders = driver_add_folder,
         .compile = compile_cuda,
         .open_backend = open_gpu,
     },
@@ -96,6 +99,7 @@ static const struct toolchain TOOLCHAINS[] = {
         .roles = {[DUTY_PROBE] = role_probe, [DUTY_COMPILE] = role_compile, [DUTY_RUN] = role_run},
         .list_devices = host_probe, /* the GPUs come from the probe for cuda */
         .compiler_version = nvcc_version,
+        .compiler_objection = nvcc_objection,
         .compiler_outside = nvcc_outside,
         .compiler_prefixes = nvcc_prefixes,
         .compile = compile_with_nvcc,

@@ -33,10 +33,14 @@ struct toolchain {
      * Either way, adds the paths whose change could alter the answer.
      */
     char *(*compiler_version)(struct string_list *watch);
+    /* Why the GPU driver cannot load its code, which the caller frees, or NULL. */
+    char *(*compiler_objection)(void);
     /* The probe's `outside` (docs/workers.md). Adds to those paths too. */
     cJSON *(*compiler_outside)(struct string_list *watch);
     /* Adds its programs, and the folders under whose bin, lib and include it may lie. */
     void (*compiler_prefixes)(struct string_list *prefixes);
+    /* Adds the folders that its device's driver is loaded from. */
+    void (*driver_folders)(struct string_list *folders);
     /* For role_compile. A compile error is a product, not a failure. */
     bool (*compile)(const struct compilation *compilation, struct product *product,
                     struct err *err);

@@ -16,7 +16,10 @@ enum {
     ATTRIBUTE_REGISTER_COUNT = 0x2f,
     ATTRIBUTE_LARGE_PARAMETER = 0x45,
     /* From sm_90 on, a kernel's shared section begins with the block that the driver reserves. */
-    RESERVED_SHARED_BYTES = 1024
+    RESERVED_SHARED_BYTES = 1024,
+    FIRST_TO_RESERVE = 90,
+    /* From this version of the format on, the architecture is in the second byte of the flags. */
+    ABI_WITH_MOVED_FLAGS = 8
 };
 
 struct bytes {
@@ -26,6 +29,7 @@ struct bytes {
 
 struct image {
     struct bytes file, section_headers, section_names, symbols, symbol_names;
+    unsigned capability; /* 90 */
 };
 
 /* Empty unless it lies wholly inside. */
@@ -86,6 +90,8 @@ static struct image open_image(const void *cubin, size_t len)
     if (!read_item(image.file, 0, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
         return image;
+    image.capability =
+        header.e_flags >> (header.e_ident[EI_ABIVERSION] >= ABI_WITH_MOVED_FLAGS ? 8 : 0) & 0xff;
     image.section_headers =
         part_of(image.file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
     image.section_names = contents_at(&image, header.e_shstrndx);
@@ -159,8 +165,7 @@ static void add_resources(const struct image *image, const char *name, cJSON *ke
 
     Elf64_Shdr shared;
     uint32_t shared_bytes = find_section(image, ".nv.shared.", name, &shared) ? shared.sh_size : 0;
-    if (shared_bytes >= RESERVED_SHARED_BYTES &&
-        find_symbol(image, ".nv.reservedSmem.offset0", &entry))
+    if (shared_bytes >= RESERVED_SHARED_BYTES && image->capability >= FIRST_TO_RESERVE)
         shared_bytes -= RESERVED_SHARED_BYTES;
     json_set_integer(kernel, "shared_bytes", shared_bytes);
 

@@ -1,7 +1,5 @@
 /* Asking the driver what there is. */
-#include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,19 +79,11 @@ static bool describe(const struct driver *driver, int ordinal, struct device *ou
     return true;
 }
 
-static const char *library_path(const struct driver *driver)
-{
-    struct link_map *map;
-    if (!driver->library || dlinfo(driver->library, RTLD_DI_LINKMAP, &map) != 0)
-        return NULL;
-    return map->l_name;
-}
-
 /* The release, which ends the library's real name; failing that, the CUDA version it supports. */
 static bool note_version(const struct driver *driver, cJSON *toolchain, struct failure *failure)
 {
     static const char stem[] = "libcuda.so.";
-    const char *path = library_path(driver);
+    const char *path = driver_path(driver);
     char text[PATH_MAX];
     const char *name = path && realpath(path, text) ? strstr(text, stem) : NULL;
     if (name && strtol(name + strlen(stem), NULL, 10) >= 100) {
@@ -115,7 +105,7 @@ bool cuda_probe(cJSON *devices, cJSON *toolchain, cJSON *watch, struct err *err)
     int count = 0;
     bool ok = driver_open(&driver, &failure) && note_version(&driver, toolchain, &failure) &&
               DRIVER_CALL(&driver, &failure, cuDeviceGetCount, &count);
-    const char *path = library_path(&driver);
+    const char *path = driver_path(&driver);
     cJSON_AddItemToArray(watch, cJSON_CreateString(path ? path : "/etc/ld.so.cache"));
     cJSON_AddItemToArray(watch, cJSON_CreateString("/dev/nvidiactl"));
     for (int i = 0; ok && i < count; i++) {

@@ -1,7 +1,10 @@
 #include "worker/cuda/driver.h"
 
 #include <dlfcn.h>
+#include <libgen.h>
+#include <link.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/mem.h"
@@ -23,7 +26,8 @@ static bool find_entry_points(struct driver *driver, struct failure *failure)
         size_t offset;
         int version;
         bool required;
-    } entries[] = {DRIVER_FUNCTIONS(REQUIRED) DRIVER_OPTIONAL_FUNCTIONS(OPTIONAL)};
+    } entries[] = {{"cuDeviceGetUuid", offsetof(struct driver, get_parent_uuid), 9020, false},
+                   DRIVER_FUNCTIONS(REQUIRED) DRIVER_OPTIONAL_FUNCTIONS(OPTIONAL)};
     PFN_cuGetProcAddress_v12000 find;
     if (!(*(void **)&find = dlsym(driver->library, "cuGetProcAddress_v2")))
         return too_old("cuGetProcAddress_v2", failure);
@@ -46,9 +50,41 @@ static bool find_entry_points(struct driver *driver, struct failure *failure)
     return true;
 }
 
+static void *open_library(void)
+{
+    return dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+}
+
+int driver_cuda_major(void)
+{
+    void *library = open_library();
+    PFN_cuDriverGetVersion_v2020 get_version = NULL;
+    int version = 0;
+    if (library)
+        *(void **)&get_version = dlsym(library, "cuDriverGetVersion");
+    return get_version && get_version(&version) == CUDA_SUCCESS ? version / 1000 : 0;
+}
+
+const char *driver_path(const struct driver *driver)
+{
+    struct link_map *map;
+    if (!driver->library || dlinfo(driver->library, RTLD_DI_LINKMAP, &map) != 0)
+        return NULL;
+    return map->l_name;
+}
+
+void driver_add_folder(struct string_list *folders)
+{
+    const char *path = driver_path(&(struct driver){.library = open_library()});
+    char *real = path ? realpath(path, NULL) : NULL;
+    if (real)
+        string_list_add(folders, dirname(real));
+    free(real);
+}
+
 bool driver_open(struct driver *driver, struct failure *failure)
 {
-    *driver = (struct driver){.library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL)};
+    *driver = (struct driver){.library = open_library()};
     if (!driver->library)
         return err_set(&failure->err, ERR_MACHINE, "no NVIDIA driver: %s", dlerror());
     return find_entry_points(driver, failure) && DRIVER_CALL(driver, failure, cuInit, 0);

@@ -5,6 +5,7 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#include "common/base/string_list.h"
 #include "worker/run/failure.h"
 
 /*
@@ -72,10 +73,20 @@ struct driver {
     void *library; /* NULL if it could not be loaded */
     DRIVER_FUNCTIONS(DRIVER_MEMBER)
     DRIVER_OPTIONAL_FUNCTIONS(DRIVER_OPTIONAL_MEMBER)
+    /* The first form of cuDeviceGetUuid, which for a MIG instance names its whole GPU. May be NULL.
+     */
+    PFN_cuDeviceGetUuid_v9020 get_parent_uuid;
 };
 
 /* Loads and initialises the driver, for the rest of the process's life. */
 bool driver_open(struct driver *driver, struct failure *failure);
+
+/* The newest major version of CUDA whose code it loads, or 0 if there is no driver. No cuInit. */
+int driver_cuda_major(void);
+/* Adds the folder that the library really lies in, where it finds its other parts. No cuInit. */
+void driver_add_folder(struct string_list *folders);
+/* By which the loader found the library; NULL if it did not. */
+const char *driver_path(const struct driver *driver);
 
 /* True for success. A fault that ends the context has its outcome; all else is the machine's. */
 bool driver_check(const struct driver *driver, CUresult code, const char *what,

@@ -146,6 +146,19 @@ char *nvcc_version(struct string_list *watch)
     return all;
 }
 
+/* NVRTC compiles the worker's own kernels for these jobs too. */
+char *nvcc_objection(void)
+{
+    struct nvcc_tools tools;
+    struct err err;
+    char *version = nvcc_tools_find(&tools, &err) ? version_of(tools.nvcc, ", V") : NULL;
+    char *objection =
+        version ? toolkit_objection(tools.nvcc, (int)strtol(version, NULL, 10)) : NULL;
+    free(version);
+    nvcc_tools_clear(&tools);
+    return objection ? objection : nvrtc_objection();
+}
+
 cJSON *nvcc_outside(struct string_list *watch)
 {
     struct nvcc_tools tools;

@@ -16,8 +16,9 @@ struct nvcc_tools {
 bool nvcc_tools_find(struct nvcc_tools *tools, struct err *err);
 void nvcc_tools_clear(struct nvcc_tools *tools);
 
-/* `struct toolchain` describes these three. They cover NVRTC too, which every CUDA job needs. */
+/* `struct toolchain` describes these four. They cover NVRTC too, which every CUDA job needs. */
 char *nvcc_version(struct string_list *watch);
+char *nvcc_objection(void);
 cJSON *nvcc_outside(struct string_list *watch);
 void nvcc_prefixes(struct string_list *prefixes);
 

@@ -42,10 +42,10 @@ struct unit {
 static bool read_inputs(struct unit *unit, struct err *err)
 {
     const struct plan *plan = unit->plan;
-    if (unit->nvrtc->toolkit) {
-        string_list_printf(&unit->folders, "%s/include", unit->nvrtc->toolkit);
+    for (size_t i = 0; i < unit->nvrtc->parts.count; i++)
+        string_list_printf(&unit->folders, "%s/include", unit->nvrtc->parts.items[i]);
+    if (unit->nvrtc->toolkit)
         string_list_printf(&unit->folders, "%s/include/cccl", unit->nvrtc->toolkit);
-    }
     if (!plan) {
         headers_collect(&unit->headers, NULL, "", &unit->folders);
         buf_puts(&unit->source, cuda_support_source());

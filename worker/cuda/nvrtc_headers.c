@@ -177,8 +177,10 @@ void headers_collect(struct headers *headers, const struct job *job, const char 
             add_shim(&collector, i, names.items[name]);
         string_list_clear(&names);
     }
-    for (size_t i = 0; i < headers->texts.count; i++)
+    for (size_t i = 0; i < headers->texts.count; i++) {
         wrap(&collector, &headers->texts.items[i]);
+        shims_yield_to_libcudacxx(folders, headers->names.items[i], &headers->texts.items[i]);
+    }
     string_list_clear(&collector.undefined);
     buf_clear(&collector.hide);
     buf_clear(&collector.restore);

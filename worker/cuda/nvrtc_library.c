@@ -1,65 +1,118 @@
 #include "worker/cuda/nvrtc_library.h"
 
 #include <dlfcn.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/mem.h"
+#include "worker/cuda/driver.h"
 #include "worker/cuda/toolkit.h"
 
 enum {
-    FIRST_WITH_CACHE = 1209
+    FIRST_WITH_CACHE = 1209,
+    MAX_HEADER_BYTES = 16 << 20
 };
+#define VERSION_MACRO "#define CUDART_VERSION"
 
-static const char *const LIBRARY_NAMES[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
+/* The code of this version runs on every driver that isotune does. */
+enum {
+    OLDEST_MAJOR = 12
+};
+#define OLDEST_PATTERN "*libnvrtc.so.12"
 
-/* In the order of trial. A bare name is for the loader's own search. */
+/* Without a home, the bare names are for the loader's own search. */
+static void add_libraries(struct string_list *paths, const char *home, const char *const *names)
+{
+    for (; *names; names++) {
+        if (!home) {
+            string_list_add(paths, *names);
+            continue;
+        }
+        string_list_printf(paths, "%s/lib64/%s", home, *names);
+        string_list_printf(paths, "%s/lib/%s", home, *names);
+    }
+}
+
+/* In the order of trial. A library without a version in its name may be CUDA 11's. */
 static void add_library_paths(struct string_list *paths)
 {
-    for (size_t i = 0; i < COUNT_OF(LIBRARY_NAMES); i++)
-        string_list_add(paths, LIBRARY_NAMES[i]);
+    static const char *const names[][3] = {{"libnvrtc.so.13", "libnvrtc.so.12"}, {"libnvrtc.so"}};
     struct string_list homes = {0};
     toolkit_add_homes(&homes);
-    for (size_t home = 0; home < homes.count; home++) {
-        for (size_t i = 0; i < COUNT_OF(LIBRARY_NAMES); i++) {
-            string_list_printf(paths, "%s/lib64/%s", homes.items[home], LIBRARY_NAMES[i]);
-            string_list_printf(paths, "%s/lib/%s", homes.items[home], LIBRARY_NAMES[i]);
-        }
+    for (size_t kind = 0; kind < COUNT_OF(names); kind++) {
+        if (toolkit_named_home())
+            add_libraries(paths, toolkit_named_home(), names[kind]);
+        add_libraries(paths, NULL, names[kind]);
+        for (size_t i = 0; i < homes.count; i++)
+            add_libraries(paths, homes.items[i], names[kind]);
     }
     string_list_clear(&homes);
 }
 
+static void *open_first(const struct string_list *paths, const char *pattern)
+{
+    void *library = NULL;
+    for (size_t i = 0; !library && i < paths->count; i++)
+        if (fnmatch(pattern, paths->items[i], 0) == 0)
+            library = dlopen(paths->items[i], RTLD_LAZY);
+    return library;
+}
+
+static bool is_present(const char *path)
+{
+    return strchr(path, '/') ? access(path, F_OK) == 0 : dlopen(path, RTLD_LAZY) != NULL;
+}
+
+/* The first whose code the driver loads, or else the first. */
 static void *open_library(void)
 {
     struct string_list paths = {0};
     add_library_paths(&paths);
-    void *library = NULL;
-    for (size_t i = 0; !library && i < paths.count; i++)
-        library = dlopen(paths.items[i], RTLD_LAZY);
+    /* Every compile comes this way, so the driver is loaded only if there is a choice to make. */
+    bool has_oldest = false;
+    for (size_t i = 0; !has_oldest && i < paths.count; i++)
+        has_oldest = fnmatch(OLDEST_PATTERN, paths.items[i], 0) == 0 && is_present(paths.items[i]);
+    void *library = has_oldest && driver_cuda_major() == OLDEST_MAJOR
+                        ? open_first(&paths, OLDEST_PATTERN)
+                        : NULL;
+    if (!library)
+        library = open_first(&paths, "*");
     string_list_clear(&paths);
     return library;
 }
 
-static bool has_header(const char *toolkit, const char *name)
+static bool has_headers_of(const char *home, int major)
 {
-    char *path = xasprintf("%s/include/%s", toolkit, name);
-    bool found = access(path, F_OK) == 0;
+    char *path = xasprintf("%s/include/cuda_runtime_api.h", home);
+    struct buf text = {0};
+    struct err ignored;
+    file_read(path, MAX_HEADER_BYTES, &text, &ignored);
+    const char *version = strstr(buf_text(&text), VERSION_MACRO);
+    bool matches = version && strtol(version + strlen(VERSION_MACRO), NULL, 10) / 1000 == major;
+    buf_clear(&text);
     free(path);
-    return found;
+    return matches;
 }
 
-/* Headers beside the library match it best: a toolkit, Debian's packages, or pip's. */
-static char *find_toolkit(const char *library_folder)
+/*
+ * Headers beside the library match it best: a toolkit's, conda's, Debian's or pip's. Those of
+ * another major version would fail every config that includes them.
+ */
+static char *find_toolkit(const char *library_folder, int major)
 {
     struct string_list homes = {0};
     string_list_printf(&homes, "%s/..", library_folder);
     string_list_printf(&homes, "%s/../..", library_folder);
     string_list_printf(&homes, "%s/../../cuda_runtime", library_folder);
+    size_t beside = homes.count;
     toolkit_add_homes(&homes);
     char *toolkit = NULL;
     for (size_t i = 0; !toolkit && i < homes.count; i++)
-        if (has_header(homes.items[i], "cuda_fp16.h"))
+        if (toolkit_has(homes.items[i], "include/cuda_fp16.h") &&
+            (i < beside || has_headers_of(homes.items[i], major)))
             toolkit = realpath(homes.items[i], NULL);
     string_list_clear(&homes);
     return toolkit;
@@ -77,7 +130,9 @@ static void find_companions(struct nvrtc *nvrtc, void *library)
     /* NVRTC asks the loader for this by name, which fails off its path unless it is there first. */
     char *builtins = xasprintf("%s/libnvrtc-builtins.so.%d.%d", folder, major, minor);
     dlopen(builtins, RTLD_LAZY);
-    nvrtc->toolkit = find_toolkit(folder);
+    nvrtc->toolkit = find_toolkit(folder, major);
+    if (nvrtc->toolkit)
+        toolkit_add_parts(&nvrtc->parts, nvrtc->toolkit);
     free(builtins);
     free(folder);
     free(real);
@@ -91,9 +146,8 @@ const struct nvrtc *nvrtc_load(struct err *err)
     void *library = open_library();
     if (!library) {
         err_set(err, ERR_MACHINE,
-                "cannot load NVRTC (%s): install the CUDA toolkit or pip's isotune[nvrtc], or set "
-                "CUDA_HOME or LD_LIBRARY_PATH for the daemon",
-                LIBRARY_NAMES[0]);
+                "cannot load NVRTC 12 or 13 (libnvrtc.so): install the CUDA toolkit or pip's "
+                "isotune[nvrtc], or set CUDA_HOME or LD_LIBRARY_PATH for the daemon");
         return NULL;
     }
     const char *missing = NULL;
@@ -143,10 +197,20 @@ static char *release_from_ptx(const struct nvrtc *nvrtc)
     return release;
 }
 
-/* pip has these in packages of their own, which torch does not ask for. */
-static bool lacks_headers(const char *toolkit)
+static bool has_part(const struct nvrtc *nvrtc, const char *name)
 {
-    return toolkit && !(has_header(toolkit, "crt/mma.h") && has_header(toolkit, "nv/target"));
+    for (size_t i = 0; i < nvrtc->parts.count; i++)
+        if (toolkit_has(nvrtc->parts.items[i], name))
+            return true;
+    return false;
+}
+
+/* pip has these in packages of their own, which torch does not ask for. */
+static bool lacks_headers(const struct nvrtc *nvrtc)
+{
+    return nvrtc->toolkit &&
+           !(has_part(nvrtc, "include/crt/mma.h") &&
+             (has_part(nvrtc, "include/nv/target") || has_part(nvrtc, "include/cuda/std")));
 }
 
 char *nvrtc_release(struct string_list *watch)
@@ -164,10 +228,17 @@ char *nvrtc_release(struct string_list *watch)
     if (!release)
         release = xasprintf("NVRTC %d.%d", nvrtc->version / 100, nvrtc->version % 100);
     /* This text is in the key, so a config that lacked a header is tried again once it is there. */
-    char *whole = xasprintf(
-        "%s%s", release, lacks_headers(nvrtc->toolkit) ? " without the crt or CCCL headers" : "");
+    char *whole =
+        xasprintf("%s%s", release, lacks_headers(nvrtc) ? " without the crt or CCCL headers" : "");
     free(release);
     return whole;
+}
+
+char *nvrtc_objection(void)
+{
+    struct err err;
+    const struct nvrtc *nvrtc = nvrtc_load(&err);
+    return nvrtc ? toolkit_objection(nvrtc->path, nvrtc->version / 100) : NULL;
 }
 
 cJSON *nvrtc_outside(struct string_list *watch)
@@ -184,6 +255,6 @@ void nvrtc_toolkit_folders(struct string_list *folders)
 {
     struct err err;
     const struct nvrtc *nvrtc = nvrtc_load(&err);
-    if (nvrtc && nvrtc->toolkit)
-        string_list_add(folders, nvrtc->toolkit);
+    for (size_t i = 0; nvrtc && i < nvrtc->parts.count; i++)
+        string_list_add(folders, nvrtc->parts.items[i]);
 }

@@ -30,9 +30,10 @@ struct nvrtc {
 #define NVRTC_MEMBER(name) __typeof__(nvrtc##name) *(name);
     NVRTC_CALLS(NVRTC_MEMBER)
 #undef NVRTC_MEMBER
-    int version;   /* 1300 for 13.0 */
-    char *path;    /* of the library */
-    char *toolkit; /* the folder that holds `include`, or NULL */
+    int version;              /* 1300 for 13.0 */
+    char *path;               /* of the library */
+    char *toolkit;            /* the folder that holds `include`, or NULL */
+    struct string_list parts; /* that folder, and any others with its headers */
 };
 
 /* The one copy in this process, loaded at the first call. NULL with ERR_MACHINE if there is none.
@@ -42,9 +43,10 @@ const struct nvrtc *nvrtc_load(struct err *err);
 void nvrtc_add_no_cache(const struct nvrtc *nvrtc, struct string_list *options);
 /* Such as "NVRTC 13.0.88", or NULL; the caller frees it. Adds the paths that it depends on. */
 char *nvrtc_release(struct string_list *watch);
-/* As `struct toolchain` describes it. */
+/* As `struct toolchain` describes them. */
+char *nvrtc_objection(void);
 cJSON *nvrtc_outside(struct string_list *watch);
-/* Loads NVRTC if it can, and adds the toolkit's folder. */
+/* Loads NVRTC if it can, and adds the toolkit's folders. */
 void nvrtc_toolkit_folders(struct string_list *folders);
 
 #endif

@@ -1,6 +1,11 @@
 #include "worker/cuda/nvrtc_shims.h"
 
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "common/base/mem.h"
+#include "worker/cuda/toolkit.h"
 
 /* The types are those of <cuda/std/cstdint>, which declares them again: 64 bits are long long. */
 static const char STDINT[] =
@@ -63,8 +68,10 @@ static const char FLOAT[] =
 
 /* The functions themselves are built into NVRTC. */
 static const char MATH[] =
+    "#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1204\n"
+    "#define INFINITY (1.0f / 0.0f)\n#define NAN (0.0f / 0.0f)\n#else\n"
     "#define INFINITY (__builtin_bit_cast(float, 0x7f800000))\n"
-    "#define NAN (__builtin_bit_cast(float, 0x7fc00000))\n"
+    "#define NAN (__builtin_bit_cast(float, 0x7fc00000))\n#endif\n"
     "#define HUGE_VALF INFINITY\n#define HUGE_VAL ((double)INFINITY)\n"
     "#define M_E 2.7182818284590452354\n#define M_LOG2E 1.4426950408889634074\n"
     "#define M_LOG10E 0.43429448190325182765\n#define M_LN2 0.69314718055994530942\n"
@@ -88,7 +95,7 @@ static const char MATH[] =
     "}\n";
 
 static const char STDLIB[] =
-    "#include <stddef.h>\n#define EXIT_SUCCESS 0\n#define EXIT_FAILURE 1\n"
+    "#include <isotune/stddef.h>\n#define EXIT_SUCCESS 0\n#define EXIT_FAILURE 1\n"
     "namespace std { using ::abs; using ::labs; using ::llabs; using ::malloc; using ::free; }\n";
 
 /* Most kernels want no more of <algorithm>, and the toolkit's takes a second to read. */
@@ -114,9 +121,9 @@ const struct shim NVRTC_SHIMS[] = {
     {"float.h cfloat", FLOAT},
     {"math.h cmath isotune/math.h", MATH},
     {"stdlib.h cstdlib", STDLIB},
-    {"stdio.h cstdio", "#include <stddef.h>\nnamespace std { using ::printf; }\n"},
+    {"stdio.h cstdio", "#include <isotune/stddef.h>\nnamespace std { using ::printf; }\n"},
     {"string.h cstring",
-     "#include <stddef.h>\nnamespace std { using ::memcpy; using ::memset; }\n"},
+     "#include <isotune/stddef.h>\nnamespace std { using ::memcpy; using ::memset; }\n"},
     {"algorithm", ALGORITHM},
     /* Built in, or of use only to the host code that a source may hold. */
     {"assert.h cassert stdbool.h initializer_list new iostream iomanip fstream sstream string "
@@ -140,3 +147,29 @@ const size_t NVRTC_SHIM_COUNT = COUNT_OF(NVRTC_SHIMS);
 const char NVRTC_PRELUDE[] = "#include <isotune/stddef.h>\n#include <isotune/types.h>\n"
                              "#include <isotune/limits.h>\n#include <isotune/math.h>\n";
 const char NVRTC_PRELUDE_INTEGERS[] = "#include <isotune/stdint.h>\n";
+
+/* Newer releases have no type_traits in that inner folder, and are left alone. */
+static char *find_in_libcudacxx(const struct string_list *folders, const char *name)
+{
+    for (size_t i = 0; i < folders->count; i++) {
+        if (!toolkit_has(folders->items[i], "cuda/std/detail/libcxx/include/type_traits"))
+            continue;
+        char *path = xasprintf("%s/cuda/std/%s", folders->items[i], name);
+        if (access(path, F_OK) == 0)
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+void shims_yield_to_libcudacxx(const struct string_list *folders, const char *name, char **text)
+{
+    char *own = strpbrk(name, "/.") ? NULL : find_in_libcudacxx(folders, name);
+    if (!own)
+        return;
+    char *either =
+        xasprintf("#ifdef __ISOTUNE_INSIDE\n#include \"%s\"\n#else\n%s#endif\n", own, *text);
+    free(*text);
+    free(own);
+    *text = either;
+}

@@ -1,37 +1,85 @@
 #include "worker/cuda/toolkit.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/mem.h"
 #include "worker/child.h"
+#include "worker/cuda/driver.h"
+
+/* The folder of this program, then those on the PATH. */
+static void add_program_folders(struct string_list *bins)
+{
+    struct string_list path = {0};
+    char *own = file_beside_program(".");
+    string_list_add(bins, own);
+    string_list_split(&path, getenv("PATH"), ":");
+    for (size_t i = 0; i < path.count; i++)
+        if (path.items[i][0] == '/') /* the current folder may be a client's snapshot */
+            string_list_add(bins, path.items[i]);
+    string_list_clear(&path);
+    free(own);
+}
 
 void toolkit_add_site_packages(struct string_list *sites)
 {
     struct string_list bins = {0};
-    char *own = file_beside_program(".");
-    string_list_add(&bins, own);
-    string_list_split(&bins, getenv("PATH"), ":");
+    add_program_folders(&bins);
     for (size_t i = 0; i < bins.count; i++)
-        if (bins.items[i][0] == '/') /* the current folder may be a client's snapshot */
-            add_matching_folders(sites, bins.items[i],
-                                 "../{lib,lib64}/python3*/{site,dist}-packages");
+        add_matching_folders(sites, bins.items[i], "../{lib,lib64}/python3*/{site,dist}-packages");
     string_list_clear(&bins);
-    free(own);
+}
+
+bool toolkit_has(const char *folder, const char *name)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found;
+}
+
+const char *toolkit_named_home(void)
+{
+    const char *home = getenv("CUDA_HOME");
+    return home && *home ? home : NULL;
 }
 
 void toolkit_add_homes(struct string_list *homes)
 {
-    const char *toolkits[] = {getenv("CUDA_HOME"), ISOTUNE_CUDA_HOME, "/usr/local/cuda"};
+    const char *toolkits[] = {toolkit_named_home(), ISOTUNE_CUDA_HOME, "/usr/local/cuda"};
     for (size_t i = 0; i < COUNT_OF(toolkits); i++)
         if (toolkits[i] && *toolkits[i])
             string_list_add(homes, toolkits[i]);
-    struct string_list sites = {0};
+    struct string_list bins = {0}, sites = {0};
+    add_program_folders(&bins);
+    for (size_t i = 0; i < bins.count; i++)
+        if (toolkit_has(bins.items[i], "nvcc") || toolkit_has(bins.items[i], "../conda-meta"))
+            string_list_printf(homes, "%s/..", bins.items[i]);
     toolkit_add_site_packages(&sites);
     for (size_t i = 0; i < sites.count; i++) /* CUDA 13's folder, and CUDA 12's */
         add_matching_folders(homes, sites.items[i], "nvidia/{cu13,cuda_nvrtc}");
     string_list_clear(&sites);
+    string_list_clear(&bins);
+}
+
+void toolkit_add_parts(struct string_list *parts, const char *toolkit)
+{
+    string_list_add(parts, toolkit);
+    if (fnmatch("*/nvidia/cuda_runtime", toolkit, 0) == 0)
+        add_matching_folders(parts, toolkit, "../{cuda_nvcc,cuda_cccl}");
+}
+
+char *toolkit_objection(const char *compiler, int major)
+{
+    int supported = driver_cuda_major();
+    if (!supported || major <= supported)
+        return NULL;
+    return xasprintf("%s makes code for CUDA %d, but the driver loads only that of CUDA %d: update "
+                     "the driver, or name a CUDA %d toolkit in CUDA_HOME",
+                     compiler, major, supported, supported);
 }
 
 void toolkit_rename_reads(struct string_list *paths, const char *folder, const char *variable)
