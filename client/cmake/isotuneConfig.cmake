@@ -19,7 +19,7 @@ set(ISOTUNE_FLAGS "" CACHE STRING "More arguments for every isotune command")
 
 if(NOT TARGET isotune::isotune)
   get_filename_component(isotune_PREFIX "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
-  add_executable(isotune::isotune IMPORTED)
+  add_executable(isotune::isotune IMPORTED GLOBAL)
   set_target_properties(isotune::isotune PROPERTIES IMPORTED_LOCATION "${isotune_PREFIX}/bin/isotune")
 endif()
 

@@ -42,7 +42,11 @@ ELSEWHERE = {
     ),
     "README.md#trying-it:2": "gpu/test_faults.py::test_the_demo_has_both_faults_and_a_speed_up",
     "builds.md#cmake": QUOTED,
+    "builds.md#fetchcontent": (
+        "install/test_build_systems.py::test_fetchcontent_builds_the_source_and_takes_the_tarball"
+    ),
     "builds.md#make": QUOTED,
+    "builds.md#meson": QUOTED,
     "clusters.md#tuning-from-a-machine-with-no-gpu": VIA,
     "clusters.md#tuning-from-a-machine-with-no-gpu:2": VIA,
     "clusters.md#a-slurm-job-array": "cluster/test_cluster.py::test_a_sweep_is_spread_over_nodes",

@@ -1,4 +1,4 @@
-"""The CMake package and the Make fragment, driven through the example projects."""
+"""The CMake package, the Make fragment and Meson, driven through the example projects."""
 
 import json
 import re
@@ -6,12 +6,14 @@ import shutil
 
 import pytest
 
+from support.manual import EXAMPLES
 from support.programs import BUILD, ROOT, private_environment
 from support.projects import GENERATORS, SYSTEMS, Project, run
 from support.toolkit import needs_toolkit
 
 CHECKED_IN_LOCK = ROOT / "examples" / "saxpy" / "isotune.lock"
 every_system = pytest.mark.parametrize("system", SYSTEMS)
+with_meson = pytest.mark.parametrize("system", [*SYSTEMS, "meson"])
 
 
 @pytest.fixture
@@ -68,7 +70,7 @@ def test_only_a_real_change_tunes_or_compiles(project, daemon):
     assert project.times("*stamp") == stamps
 
 
-@every_system
+@with_meson
 def test_changed_options_and_lost_headers_are_noticed(project):
     project.build()
     project.variables["ISOTUNE_FLAGS"] = "--set N=512"
@@ -106,7 +108,7 @@ def test_identical_requests_share_one_job(system, project, daemon):
     assert len(daemon.call("results", job=stored["job"])["candidates"]) == 3
 
 
-@every_system
+@with_meson
 def test_a_lock_file_needs_no_daemon(system, project, daemon, no_daemon, tmp_path):
     project.lock.unlink(missing_ok=True)
     project.build()
@@ -138,7 +140,7 @@ def test_best_mode_never_tunes(project, daemon):
 
 
 @needs_toolkit
-@every_system
+@with_meson
 def test_the_cuda_example_builds_from_its_lock_file(system, no_daemon, tmp_path):
     """If the lock has gone stale, tests/gpu/test_build.py makes a new one."""
     entries = json.loads(CHECKED_IN_LOCK.read_text())["entries"]
@@ -148,6 +150,52 @@ def test_the_cuda_example_builds_from_its_lock_file(system, no_daemon, tmp_path)
     runner.build()
     assert {name: runner.macro(name) for name in entry["config"]} == entry["config"]
     assert b".nv_fatbin" in (runner.output / "saxpy").read_bytes()
+
+
+@pytest.mark.parametrize("system", ["meson"])
+def test_meson_tunes_and_compiles_only_after_a_real_change(project, daemon):
+    project.build()
+    objects = project.times("*.o")
+    assert "no work to do" in project.build()
+    project.edit("saxpy_host.json")
+    assert "from the store" in project.build()
+    assert "no work to do" in project.build()
+    assert project.times("*.o") == objects
+    project.edit("formula.h", "((a) * (x) + (y))", "((y) + (a) * (x))")
+    assert "formula.h changed" in project.build()
+    assert len(stored_jobs(daemon)) == 2
+
+
+def fetching(system, folder, origin, env, **variables):
+    """The CMake example, with the manual's lines in place of find_package, and no isotune to find."""
+    project = Project(system, folder, folder / "nowhere", env, USE_CUDA="OFF", **variables)
+    script = project.source / "CMakeLists.txt"
+    lines = re.sub(r"GIT_REPOSITORY [^)]*", origin, EXAMPLES["builds.md#fetchcontent"])
+    script.write_text(script.read_text().replace("find_package(isotune 0.1 REQUIRED)\n", lines))
+    return project
+
+
+@pytest.mark.parametrize("system", GENERATORS)
+def test_fetchcontent_builds_the_source_and_takes_the_tarball(system, daemon, no_daemon, tmp_path):
+    variables = {"ISOTUNE_MAKE_ARGUMENTS": "--old-file=build/flags"}
+    environment = daemon.cli.environment
+    project = fetching(system, tmp_path / "a b", f'SOURCE_DIR "{ROOT}"', environment, **variables)
+    # To save a whole build it starts from this one's objects, less one that embeds files.
+    built = project.output / "_deps/isotune-build/tree/build"
+    shutil.copytree(BUILD / "obj", built / "obj", ignore=shutil.ignore_patterns("tests", "live.o"))
+    assert "cc client/report/live.c" in project.build()
+    assert "0 of 4096 wrong" in project.run_program()
+    stamps, objects = project.times("stamp"), project.times("*.o")
+    project.build()
+    assert (project.times("stamp"), project.times("*.o")) == (stamps, objects)
+
+    (tarball,) = (BUILD / "dist").glob("isotune-*.tar.gz")
+    device = daemon.cli.json("best", "saxpy_host")["device"]["name"]
+    variables = {"ISOTUNE_MODE": "lock", "ISOTUNE_DEVICE": device}
+    runner = fetching(system, tmp_path / "runner", f'URL "{tarball}"', no_daemon, **variables)
+    shutil.copy(project.lock, runner.lock)
+    runner.build()
+    assert runner.run_program() == project.run_program()
 
 
 def test_cmake_refuses_a_later_version_and_unknown_arguments(tmp_path):
@@ -161,9 +209,10 @@ def test_cmake_refuses_a_later_version_and_unknown_arguments(tmp_path):
         assert message in run(*command, fails=True)
 
 
-@pytest.mark.parametrize("language, path", [("cmake", "CMakeLists.txt"), ("make", "Makefile")])
+@pytest.mark.parametrize(
+    "language, path", [("cmake", "CMakeLists.txt"), ("make", "Makefile"), ("meson", "meson.build")]
+)
 def test_the_manual_quotes_the_examples(language, path):
-    manual = (ROOT / "docs" / "builds.md").read_text()
-    quoted = "".join(re.findall(rf"```{language}\n(.*?)```", manual, re.DOTALL)).splitlines()
+    quoted = EXAMPLES[f"builds.md#{language}"].splitlines()
     assert quoted
     assert set(quoted) <= set((ROOT / "examples" / language / path).read_text().splitlines())

@@ -47,7 +47,7 @@ def unpack_tarball(folder: Path) -> Path:
 
 
 class Project:
-    """`variables` go to cmake as -D, or to make. isotune is found through the PATH."""
+    """`variables` go to cmake or meson as -D, or to make. isotune is found through the PATH."""
 
     def __init__(
         self, system: str, folder: Path, prefix: Path, env: Mapping[str, str], **variables: str
@@ -58,7 +58,7 @@ class Project:
         self.env = {**env, "PATH": f"{prefix / 'bin'}:{env['PATH']}"}
         self.kernel = folder / "saxpy"
         self.lock = self.kernel / "isotune.lock"
-        self.source = folder / ("make" if system == "make" else "cmake")
+        self.source = folder / system.partition("-")[0]
         self.output = self.source / "build"
         self._configured: list[str] | None = None
 
@@ -66,11 +66,26 @@ class Project:
         words = [f"{name}={value}" for name, value in self.variables.items()]
         if self.system == "make":
             return run("make", "-j16", *words, env=self.env, cwd=self.source, fails=fails)
+        if self.system == "meson":
+            return self._build_with_meson(fails)
         if words != self._configured:
             places = ["-S", self.source, "-B", self.output, "-G", GENERATORS[self.system]]
             run("cmake", *places, *(f"-D{word}" for word in words), env=self.env)
             self._configured = words
         return run("cmake", "--build", self.output, "-j16", env=self.env, fails=fails)
+
+    def _build_with_meson(self, fails: bool) -> str:
+        values = {name.lower(): value for name, value in self.variables.items()}
+        values["use_cuda"] = {"ON": "enabled", "OFF": "disabled"}.get(
+            values.get("use_cuda", ""), "auto"
+        )
+        values["isotune_flags"] = str(values.get("isotune_flags", "").split())
+        words = [f"-D{name}={value}" for name, value in values.items()]
+        if words != self._configured:
+            step = ["configure"] if self._configured else ["setup", self.source]
+            run("meson", *step, self.output, *words, env=self.env)
+            self._configured = words
+        return run("ninja", "-C", self.output, env=self.env, fails=fails)
 
     def run_program(self) -> str:
         return run(self.output / "saxpy", env=self.env)
