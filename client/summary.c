@@ -153,6 +153,13 @@ static void write_ties(struct buf *out, const cJSON *answer)
     }
 }
 
+void summary_write_stop(struct buf *out, const cJSON *answer)
+{
+    if (strcmp(json_string(answer, "stopped_by", ""), "patience") == 0)
+        buf_printf(out, "; stopped after %.0f in a row without a gain",
+                   json_number(answer, "patience", 0));
+}
+
 static void write_counts(struct buf *out, const cJSON *answer)
 {
     const cJSON *counts = json_get(answer, "counts"), *count;
@@ -163,9 +170,7 @@ static void write_counts(struct buf *out, const cJSON *answer)
     buf_printf(out, "%s in %s: %.0f ok", format_count(tried, "config").text,
                format_duration(json_number(answer, "seconds", 0)).text,
                json_number(counts, "ok", 0));
-    if (strcmp(json_string(answer, "stopped_by", ""), "patience") == 0)
-        buf_printf(out, "; stopped after %.0f in a row without a gain",
-                   json_number(answer, "patience", 0));
+    summary_write_stop(out, answer);
     const char *label = "failed";
     cJSON_ArrayForEach (count, counts) {
         if (!count->string || strcmp(count->string, "ok") == 0 || count->valuedouble == 0)

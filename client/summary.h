@@ -13,6 +13,8 @@ void summary_print(const struct options *options, const cJSON *answer);
 int summary_print_error(const struct options *options, const struct err *err, const cJSON *data);
 /* Such as "scale (N=4096)". */
 void summary_write_name(struct buf *out, const cJSON *answer);
+/* Ends the line of what was tried, if the patience ran out. */
+void summary_write_stop(struct buf *out, const cJSON *answer);
 /* Begins a line of the summary. */
 void summary_start_row(struct buf *out, const char *label);
 /*

@@ -209,6 +209,7 @@ static void write_effort(struct buf *out, const cJSON *answer)
     buf_printf(out, "%s, %s in %s", format_count(json_number(answer, "tried", 0), "config").text,
                format_count(json_number(answer, "runs", 0), "run").text,
                format_duration(json_number(answer, "seconds", 0)).text);
+    summary_write_stop(out, answer);
     if (!json_flag(answer, "complete"))
         buf_puts(out, " (not finished)");
 }

@@ -39,7 +39,7 @@ cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, b
 static bool has_spent_patience(struct db *db, const struct job_row *row, const struct job *job)
 {
     bool spent = (uint64_t)json_integer(row->summary, "patience", 0) >= job->budget_patience;
-    for (size_t i = 0; spent && i < job->config_count; i++)
+    for (size_t i = 0; spent && !job->configs_are_space && i < job->config_count; i++)
         spent = results_has(&(struct results){db, row->id, job}, config_listed(job, i));
     return spent;
 }
@@ -51,22 +51,27 @@ static bool has_run_its_course(struct db *db, const struct job_row *row, const s
            has_spent_patience(db, row, job);
 }
 
-void answer_warn_of_default_budget(cJSON *answer, struct db *db, const struct job_row *row,
-                                   const struct job *job)
+void answer_warn_of_default_limit(cJSON *answer, const struct job *job, uint64_t candidates)
 {
     const cJSON *budget = json_get(job->json, "budget");
-    if (!budget || !budget->child || json_get(budget, "candidates") ||
-        (uint64_t)row->tried < job->budget_candidates || has_run_its_course(db, row, job))
+    if (!budget || !budget->child || json_get(budget, "candidates"))
         return;
     char *warning = xasprintf(
         "the search stopped at the default limit of %llu candidates, before its %s ran out; "
         "lift that with --candidates all, or \"candidates\": \"all\" in the budget",
-        (unsigned long long)job->budget_candidates, job->budget_seconds ? "seconds" : "patience");
+        (unsigned long long)candidates, job->budget_seconds ? "seconds" : "patience");
     cJSON *warnings = json_get(answer, "warnings");
     if (!cJSON_IsArray(warnings))
         warnings = json_set(answer, "warnings", cJSON_CreateArray());
     cJSON_AddItemToArray(warnings, cJSON_CreateString(warning));
     free(warning);
+}
+
+void answer_warn_of_default_budget(cJSON *answer, struct db *db, const struct job_row *row,
+                                   const struct job *job)
+{
+    if ((uint64_t)row->tried >= job->budget_candidates && !has_run_its_course(db, row, job))
+        answer_warn_of_default_limit(answer, job, job->budget_candidates);
 }
 
 static bool is_up_to_date(struct db *db, const struct job_row *row, const struct job *job)

@@ -11,6 +11,8 @@ bool answer_is_complete(struct db *db, const struct job_row *row, const struct j
 /* Adds a warning if the job set only seconds or patience, and the default candidates ended it. */
 void answer_warn_of_default_budget(cJSON *answer, struct db *db, const struct job_row *row,
                                    const struct job *job);
+/* The same, for a search that is known to have ended at so many candidates. */
+void answer_warn_of_default_limit(cJSON *answer, const struct job *job, uint64_t candidates);
 /* Of a job that has just ended. NULL if it ended in an error other than that no config works. */
 cJSON *answer_of_tuning(const struct tuning *tuning);
 /* Sets what a member of a workload's order says of its stored job, which is `id` or 0. */

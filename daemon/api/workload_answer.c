@@ -2,10 +2,12 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
 #include "common/job/workload.h"
+#include "daemon/api/answer.h"
 #include "daemon/tune/selection.h"
 
 enum {
@@ -141,6 +143,23 @@ static void add_totals(const struct matrix *matrix, cJSON *answer)
     json_set_integer(answer, "runs", runs);
 }
 
+/* That of the first problem whose space was not used up, if there is one. */
+static void add_stop(const struct matrix *matrix, cJSON *answer)
+{
+    const cJSON *searched = NULL;
+    const char *stopped_by = "space";
+    for (size_t i = 0; i < matrix->column_count && strcmp(stopped_by, "space") == 0; i++) {
+        searched = json_get(matrix->columns[i].row.summary, "searched");
+        stopped_by = json_string(searched, "stopped_by", "");
+    }
+    json_set_string(answer, "stopped_by", *stopped_by ? stopped_by : NULL);
+    if (strcmp(stopped_by, "patience") == 0)
+        json_set(answer, "patience", json_copy(json_get(searched, "patience")));
+    if (strcmp(stopped_by, "candidates") == 0 &&
+        json_number(searched, "candidates", 0) == (double)matrix->job->budget_candidates)
+        answer_warn_of_default_limit(answer, matrix->job, matrix->line_count);
+}
+
 static void name_problem(const struct job *job, struct buf *names)
 {
     char *problem = config_describe(job->problem);
@@ -227,6 +246,7 @@ static cJSON *describe_search(const struct matrix *matrix, const struct order *o
         json_set(answer, "toolchain", json_copy(json_get(first->about, "toolchain")));
     }
     add_totals(matrix, answer);
+    add_stop(matrix, answer);
     if (has_just_run)
         json_set_flag(answer, "complete", !order->shard_count);
     json_set_string(answer, "state", "stopped");

@@ -112,9 +112,11 @@ size_t summary_finalists(const struct job_row *row, const struct job *job,
 }
 
 /* A limit that is left out was none. */
-void summary_set_searched(struct job_row *row, const struct job *job, bool space_is_spent)
+void summary_set_searched(struct job_row *row, const struct job *job, const char *stopped_by)
 {
+    bool space_is_spent = strcmp(stopped_by, "space") == 0;
     cJSON *searched = json_set(row->summary, "searched", cJSON_CreateObject());
+    json_set_string(searched, "stopped_by", stopped_by);
     json_set_flag(searched, "exhaustive", job->search.strategy == STRATEGY_EXHAUSTIVE);
     if (!space_is_spent && job->budget_candidates != UINT64_MAX)
         json_set_integer(searched, "candidates", (int64_t)job->budget_candidates);

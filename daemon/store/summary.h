@@ -64,7 +64,7 @@ void summary_set_reference(struct job_row *row, const struct job *job, enum refe
 size_t summary_finalists(const struct job_row *row, const struct job *job,
                          struct timed_config out[DECISION_MAX_FINALISTS + 1]);
 /* Notes that a workload's search has given this job all that `job`'s budget pays for, or more. */
-void summary_set_searched(struct job_row *row, const struct job *job, bool space_is_spent);
+void summary_set_searched(struct job_row *row, const struct job *job, const char *stopped_by);
 bool summary_is_searched(const struct job_row *row, const struct job *job);
 /* Whether that member is for the daemon alone, and no part of an answer. */
 bool summary_is_private(const char *member);

@@ -119,7 +119,7 @@ static void take_survey(struct exploration *exploration)
 {
     const struct survey *survey = searcher_survey(exploration->searcher);
     struct scores *scores = &exploration->trials.scores;
-    scores_open(scores, survey->listed_left,
+    scores_open(scores, exploration->study->job->configs_are_space ? 0 : survey->listed_left,
                 exploration->study->order.shard_count ? &survey->told : NULL);
     exploration->survey = survey;
     exploration->tried_before = scores->tried;

@@ -82,7 +82,7 @@ void joint_search_begin(struct joint_search *search)
                     : UINT64_MAX;
 }
 
-static void on_result(void *context, const uint32_t *config, double time_ms)
+static void on_result(void *context, const uint32_t *config, double time_ms, bool is_duplicate)
 {
     struct participant *participant = context;
     struct joint_search *search = participant->search;
@@ -90,6 +90,8 @@ static void on_result(void *context, const uint32_t *config, double time_ms)
     struct line *line =
         matrix_note(&search->matrix, (size_t)(participant - search->participants), config, time_ms);
     line->is_new |= search->matrix.line_count > lines;
+    line->has_run |= !is_duplicate;
+    line->has_gained |= scores_patience_awaits(search->host->study.job, config);
     search->answered =
         xreallocarray(search->answered, search->answered_count + 1, sizeof(struct line *));
     search->answered[search->answered_count++] = line;
@@ -222,11 +224,39 @@ static bool run_on(struct joint_search *search, struct line *line, bool has_proc
     return runs || run_on(search, line, has_process);
 }
 
+static bool is_out_of_patience(const struct joint_search *search, struct group group)
+{
+    return search->participants[group.first].without_gain >= search->host->study.budget.patience;
+}
+
+/* Configs that were known before the group's search say nothing of what that search still finds. */
+static void count_against_patience(struct joint_search *search, struct line *line)
+{
+    uint64_t *without_gain = &search->participants[search->group.first].without_gain;
+    if (line->is_new && !line->is_counted && !is_out_of_patience(search, search->group))
+        *without_gain = line->has_gained ? 0 : *without_gain + line->has_run;
+    line->is_counted = true;
+}
+
+const char *joint_search_stopped_by(const struct joint_search *search, size_t column)
+{
+    const struct participant *participant = &search->participants[column];
+    const struct study *study = &search->host->study;
+    if (participant->space_is_spent)
+        return "space";
+    if (is_out_of_patience(search, participant->group))
+        return "patience";
+    bool has_candidates_left =
+        participant->proposals && search->matrix.line_count < search->most_lines;
+    return has_candidates_left && study->row.seconds >= study->budget.seconds ? "seconds"
+                                                                              : "candidates";
+}
+
 static bool may_propose(const struct joint_search *search, size_t column)
 {
     const struct participant *participant = &search->participants[column];
     const struct study *study = &search->host->study;
-    bool has_had_enough = search->without_gain >= study->budget.patience ||
+    bool has_had_enough = is_out_of_patience(search, participant->group) ||
                           study->row.seconds >= study->budget.seconds;
     return participant->proposals && !participant->space_is_spent &&
            !search->matrix.columns[column].is_lost &&
@@ -364,9 +394,8 @@ bool joint_search_advance(struct joint_search *search)
     }
     for (size_t i = 0; i < search->answered_count; i++) {
         struct line *line = search->answered[i];
-        if (!run_on(search, line, true) &&
-            search->without_gain < search->host->study.budget.patience)
-            search->without_gain = line->has_gained ? 0 : search->without_gain + 1;
+        if (!run_on(search, line, true))
+            count_against_patience(search, line);
     }
     search->answered_count = 0;
     uint64_t room = room_left(search);

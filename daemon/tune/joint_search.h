@@ -23,7 +23,8 @@ struct participant {
     struct joint_search *search;
     struct tuning *tuning; /* or NULL */
     struct group group;
-    uint64_t proposals; /* that it may still make */
+    uint64_t proposals;    /* that it may still make */
+    uint64_t without_gain; /* new configs in a row; the first of a group counts for all of it */
     bool has_been_opened, is_asked, space_is_spent;
     bool has_arbitrary_reference, has_wrong_results;
     size_t lines_heard; /* by its present strategy */
@@ -37,7 +38,7 @@ struct joint_search {
     size_t next_line, next_proposer;
     struct line **answered; /* they have a new result, and may go on to another problem */
     size_t answered_count;
-    uint64_t most_lines, without_gain;
+    uint64_t most_lines;
 };
 
 /* Divides the problems into groups, and has the host's pipeline reserve memory for the largest. */
@@ -59,6 +60,8 @@ bool joint_search_find_group(struct joint_search *search);
 bool joint_search_advance(struct joint_search *search);
 /* Learns from that problem's tuning whether more configs must run, to vote on its reference. */
 void joint_search_note_dissent(struct joint_search *search, size_t column);
+/* What ended that problem's proposals, as an answer's `stopped_by`. */
+const char *joint_search_stopped_by(const struct joint_search *search, size_t column);
 /* Whether the present group has been given more to run, which it then starts on. */
 bool joint_search_resume(struct joint_search *search);
 /* Whether another group has something to run. */

@@ -16,11 +16,16 @@ void scores_clear(struct scores *scores)
     free(scores->common_failure);
 }
 
+bool scores_patience_awaits(const struct job *job, const uint32_t *config)
+{
+    return !job->configs_are_space && config_is_listed(job, config);
+}
+
 void scores_add(struct scores *scores, const struct job *job, const uint32_t *config,
                 double time_ms, bool is_duplicate)
 {
     double best_ms = scores->best ? scores->best_ms : INFINITY;
-    bool is_listed = config_is_listed(job, config);
+    bool is_listed = scores_patience_awaits(job, config);
     scores->listed_left -= is_listed && scores->listed_left;
     if (is_listed || time_ms < (1 - LEAST_GAIN) * best_ms)
         scores->without_gain = 0;

@@ -17,6 +17,8 @@ struct scores {
     char *common_failure; /* the detail of all of those, if they all failed alike and in general */
 };
 
+/* Whether it is one of the `configs` that go before a search. A list that is the space has none. */
+bool scores_patience_awaits(const struct job *job, const uint32_t *config);
 void scores_clear(struct scores *scores);
 /* Counts a result, new or stored. A failure has an infinite time. */
 void scores_add(struct scores *scores, const struct job *job, const uint32_t *config,

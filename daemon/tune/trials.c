@@ -39,12 +39,10 @@ void trials_count_stored(struct trials *trials, const uint32_t *config, double t
     scores_add(&trials->scores, trials->study->job, config, time_ms, is_duplicate);
     searcher_tell(trials->searcher, config, time_ms);
     if (trials->on_filed)
-        trials->on_filed(trials->context, config, time_ms);
+        trials->on_filed(trials->context, config, time_ms, is_duplicate);
 }
 
-void trials_observe(struct trials *trials,
-                    void (*on_filed)(void *context, const uint32_t *config, double time_ms),
-                    void *context)
+void trials_observe(struct trials *trials, trials_observer *on_filed, void *context)
 {
     trials->on_filed = on_filed;
     trials->context = context;

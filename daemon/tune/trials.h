@@ -6,6 +6,9 @@
 #include "daemon/tune/searcher.h"
 #include "daemon/tune/study.h"
 
+typedef void trials_observer(void *context, const uint32_t *config, double time_ms,
+                             bool is_duplicate);
+
 struct trials {
     struct study *study;
     struct searcher *searcher;            /* borrowed; it is told of every result and compile */
@@ -13,7 +16,7 @@ struct trials {
     struct scores scores;
     double compile_total_s;
     uint64_t compiles;
-    void (*on_filed)(void *context, const uint32_t *config, double time_ms); /* may be NULL */
+    trials_observer *on_filed; /* may be NULL */
     void *context;
 };
 
@@ -40,9 +43,7 @@ struct task *trials_force(struct trials *trials, const uint32_t *config);
  */
 bool trials_insist(struct trials *trials, const uint32_t *config, bool is_urgent);
 /* Calls back with each result from now on. A failure has an infinite time. */
-void trials_observe(struct trials *trials,
-                    void (*on_filed)(void *context, const uint32_t *config, double time_ms),
-                    void *context);
+void trials_observe(struct trials *trials, trials_observer *on_filed, void *context);
 /* The task of the trial that is first in line, or NULL. */
 struct task *trials_first(const struct trials *trials);
 bool trials_own(const struct trials *trials, const struct task *task);

@@ -240,7 +240,7 @@ static void mark_searched(struct workload_run *run)
         struct column *column = &run->search.matrix.columns[i];
         if (column->order->is_searched)
             continue;
-        summary_set_searched(&column->row, study->job, run->search.participants[i].space_is_spent);
+        summary_set_searched(&column->row, study->job, joint_search_stopped_by(&run->search, i));
         jobs_save(study->results.db, &column->row);
     }
     study_check_store(study);

@@ -92,3 +92,49 @@ def test_the_flag_sets_the_patience(serial, tmp_path):
     assert "4 ok; stopped after 3 in a row without a gain" in summary
     refusal = serial.cli.run("tune", path, "--patience=0", status=2).stderr
     assert "--patience: must be a whole number from 1" in refusal
+
+
+@pytest.mark.parametrize("strategy", ["auto", "evolution", "random", "exhaustive"])
+def test_every_strategy_stops_and_goes_on(serial, strategy):
+    job = shell(range(100), time="5", search={"strategy": strategy})
+    answers = [serial.call("tune", **patient(job, patience)) for patience in (2, 5)]
+    assert [(each["tried"], each["stopped_by"]) for each in answers] == [
+        (3, "patience"),
+        (6, "patience"),
+    ]
+
+
+def test_patience_ends_a_list_that_is_the_whole_space(serial):
+    job = shell([], time="5", configs=[{"ID": n} for n in range(30)])
+    del job["job"]["parameters"]
+    answer = serial.call("tune", **patient(job, 3))
+    assert (answer["tried"], answer["stopped_by"]) == (4, "patience")
+    assert serial.call("tune", **patient(job, 3))["cached"]
+    assert serial.call("tune", **job)["tried"] == 30
+
+
+def workload(sizes, **changes):
+    entries = [{"problem": {"M": size}} for size in sizes]
+    return shell(range(60), time="5", workload=entries, **changes)
+
+
+def test_a_workload_waits_for_its_listed_configs_and_says_what_stopped_it(serial, tmp_path):
+    request = workload([1, 2], configs=[{"ID": n} for n in range(40, 55)])
+    path = write_job(tmp_path, request["job"], files=request["files"])
+    summary = serial.cli.run("tune", path, "--patience=2").stdout
+    assert "stopped after 2 in a row without a gain" in summary
+    answer = serial.cli.json("tune", path, "--patience=2")
+    assert (answer["cached"], answer["stopped_by"]) == (True, "patience")
+    assert 15 + 2 <= answer["tried"] < 30
+
+
+def test_a_problem_that_is_added_gets_a_search_of_its_own(serial):
+    known = serial.call("tune", **workload([1, 2], budget={"candidates": 12}))
+    assert (known["tried"], known["stopped_by"]) == (12, "candidates")
+    assert serial.call("tune", **patient(workload([1, 2, 3]), 6))["tried"] >= 12 + 6
+
+
+def test_a_workload_warns_of_the_default_candidates(serial):
+    search = {"strategy": "evolution", "population": 4, "generations": 1}
+    answer = serial.call("tune", **patient(workload([1, 2], search=search), 50))
+    assert "default limit of 4 candidates, before its patience ran out" in answer["warnings"][0]

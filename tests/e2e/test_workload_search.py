@@ -158,6 +158,7 @@ def test_the_budget_counts_configs_and_a_larger_one_goes_on(daemon):
         assert answer["tried"] == count
     answer = daemon.call("tune", **timed({m: [10] * 200 for m in (1, 2)}, budget={"patience": 4}))
     assert answer["tried"] < 40
+    assert (answer["stopped_by"], answer["patience"]) == ("patience", 4)
 
 
 def test_more_problems_than_are_searched_at_once(daemon):
