@@ -9,7 +9,7 @@ find_program(ISOTUNE_MAKE NAMES gmake make REQUIRED)
 # Make cannot take a path with a space, so it runs among links to the sources.
 set(tree "${CMAKE_CURRENT_BINARY_DIR}/tree")
 file(MAKE_DIRECTORY "${tree}")
-foreach(entry Makefile mk scripts common client daemon worker)
+foreach(entry Makefile mk scripts common client daemon worker tests)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${entry}" "${tree}/${entry}" SYMBOLIC)
 endforeach()
 
