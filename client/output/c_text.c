@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/text.h"
+#include "common/job/plan.h"
 
 /* Of C and C++, with a blank on either side of each. */
 static const char keywords[] =
@@ -56,6 +58,62 @@ void c_write_quoted(struct buf *out, const struct value *value)
     write_string(out, value->kind == VALUE_STRING ? value->string : text);
     free(text);
     cJSON_Delete(json);
+}
+
+/* ASCII, or a letter that C and C++ compilers take in an identifier without a warning. */
+static bool is_plain(uint32_t code)
+{
+    static const uint32_t ranges[][2] = {
+        {0, 0x7f},        {0xb5, 0xb5},     {0xc0, 0xd6},     {0xd8, 0xf6},     {0xf8, 0x24f},
+        {0x391, 0x3a1},   {0x3a3, 0x3ce},   {0x400, 0x481},   {0x5d0, 0x5ea},   {0x621, 0x64a},
+        {0x3041, 0x3096}, {0x30a1, 0x30fa}, {0x30fc, 0x30fc}, {0x4e00, 0x9fa5}, {0xac00, 0xd7a3}};
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        if (code >= ranges[i][0] && code <= ranges[i][1])
+            return true;
+    }
+    return false;
+}
+
+/* Escapes the other characters between quotes. False if there is one elsewhere. */
+static bool write_tokens(struct buf *out, const char *text)
+{
+    uint32_t code, quote = 0;
+    bool is_escaped = false;
+    for (size_t left = strlen(text), size; left; text += size, left -= size) {
+        if (!(size = text_decode(text, left, &code)) || (!is_plain(code) && (!quote || is_escaped)))
+            return false;
+        if (is_plain(code))
+            buf_add(out, text, size);
+        else if (code < 0xa0) /* C has no universal name for these */
+            buf_printf(out, "\\302\\%03o", code);
+        else
+            buf_printf(out, "\\U%08x", code);
+        if (!is_escaped && (quote ? code == quote : code == '"' || code == '\''))
+            quote = quote ? 0 : code;
+        is_escaped = !is_escaped && code == '\\';
+    }
+    return true;
+}
+
+void c_write_value(struct buf *out, const struct value *value)
+{
+    if (value->kind == VALUE_LIST) {
+        buf_puts(out, "{");
+        for (size_t i = 0; i < value->count; i++) {
+            buf_puts(out, i ? ", " : "");
+            c_write_value(out, &value->items[i]);
+        }
+        buf_puts(out, "}");
+        return;
+    }
+    struct buf seen = {0}, safe = {0};
+    plan_write_macro_value(&seen, value);
+    if (write_tokens(&safe, buf_text(&seen)))
+        buf_puts(out, buf_text(&safe));
+    else
+        c_write_quoted(out, value);
+    buf_clear(&seen);
+    buf_clear(&safe);
 }
 
 void c_write_option(struct buf *out, const char *option)

@@ -50,7 +50,7 @@ static void define_group(struct writer *writer, const char *prefix, const struct
 {
     for (size_t i = 0; i < group->count; i++) {
         start_macro(writer, prefix_of(writer, prefix, &group->items[i]), group->items[i].name);
-        plan_write_macro_value(writer->out, &group->items[i].value);
+        c_write_value(writer->out, &group->items[i].value);
         buf_puts(writer->out, "\n");
     }
 }

@@ -67,6 +67,22 @@ def test_a_header_compiles_whatever_the_values_hold(cli, tmp_path, sizes):
         subprocess.run(["nvcc", "-x", "cu", "-c", "main.c"], cwd=tmp_path, check=True)
 
 
+@pytest.mark.parametrize("sizes", ["N=1", "N=1,2"])
+def test_a_header_compiles_with_any_character(cli, tmp_path, sizes):
+    quoted = ["a→b", "😀", "x\u202ey", "a\u200bb", "e\u0301", "m²", "/* \u202e", "\x85", '"\\→"']
+    values = [*quoted, '"x\u202ey\x85" "\\"→"', "größe", ["→", 1]]
+    config = {f"P{index}": value for index, value in enumerate(values)}
+    job = {"name": "k", "language": "command", "command": ["true"], "problem": {"N": 1, "S": "'→'"}}
+    parameters = {name: [value] for name, value in config.items()}
+    path = write_job(tmp_path, {**job, "parameters": parameters, "default": config})
+    flags = ["--lock", "absent", "--fallback", "default", "--header", "tuned.h"]
+    cli.run("best", path, "--set", sizes, *flags)
+    k = "K_1_" if "," in sizes else "K_"
+    body = "".join(f'printf("%s|", {k}P{index});' for index in range(len(quoted) + 1))
+    body += f'int größe = 7; printf("%d|%s", {k}P10, {k}PROBLEM_S);'
+    assert compile_and_run(tmp_path, body).split("|") == [*quoted, 'x\u202ey\x85"→', "7", "→"]
+
+
 def test_a_sweep_picks_by_size(daemon, tmp_path):
     job = write_job(
         tmp_path, scale_job(constraints=["WORK > 1 or N < 1000"], parameters={"WORK": [1, 2]})
