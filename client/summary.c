@@ -222,8 +222,9 @@ static void write_search(struct buf *out, const cJSON *answer)
         return;
     char *seed = json_print(json_get(answer, "seed"), JSON_COMPACT);
     summary_start_row(out, "search");
-    buf_printf(out, "%s, seed %s, %s cache; job %.12s", json_string(answer, "strategy", "auto"),
-               seed, json_string(answer, "timing", "cold"), json_string(answer, "job", ""));
+    buf_printf(out, "%s, seed %s, %s cache%s; job %.12s", json_string(answer, "strategy", "auto"),
+               seed, json_string(answer, "timing", "cold"),
+               json_get(answer, "load") ? ", steady load" : "", json_string(answer, "job", ""));
     if (!json_flag(answer, "complete"))
         buf_puts(out, " (not finished)");
     free(seed);

@@ -136,8 +136,10 @@ bool session_send_ready(struct session *session)
 
 bool session_send_phase(struct session *session, enum phase phase)
 {
-    static const char *const names[] = {
-        [PHASE_WORK] = "work", [PHASE_LAUNCH] = "launch", [PHASE_COMPILE] = "compile"};
+    static const char *const names[] = {[PHASE_WORK] = "work",
+                                        [PHASE_LAUNCH] = "launch",
+                                        [PHASE_COMPILE] = "compile",
+                                        [PHASE_NARROW] = "narrow"};
     double now_s = clock_monotonic_s();
     if (phase == session->phase && now_s - session->phase_sent_s < PHASE_REPEAT_S)
         return true;

@@ -14,7 +14,8 @@ enum {
 enum phase {
     PHASE_WORK,
     PHASE_LAUNCH,
-    PHASE_COMPILE
+    PHASE_COMPILE,
+    PHASE_NARROW
 };
 
 struct session {

@@ -12,9 +12,9 @@
 
 /* The members that a workload's answer and a problem's have in common. */
 static const char *const SHARED[] = {
-    "name",     "job",    "cached",          "state",     "device", "toolchain",
-    "job_hash", "method", "predates_checks", "isolation", "timing", "lock",
-    "warnings", NULL};
+    "name",      "job",      "cached", "state",           "device",
+    "toolchain", "job_hash", "method", "predates_checks", "isolation",
+    "timing",    "load",     "lock",   "warnings",        NULL};
 /* Those that a problem's answer and its entry in a workload's have. */
 static const char *const OF_PROBLEM[] = {"problem",       "job",  "match",        "measured",
                                          "tuned_problem", "miss", "best_time_ms", "best_config",

@@ -211,7 +211,7 @@ struct job {
     const struct job *base;    /* whose validation this is, or NULL */
     struct workload *workload; /* or NULL; see workload.h */
     struct search_settings search;
-    bool warm_cache;
+    bool warm_cache, steady_load;
     uint64_t budget_candidates; /* with the strategy's default filled in; UINT64_MAX for all */
     double budget_seconds;      /* 0 for none */
     uint64_t budget_patience;   /* UINT64_MAX for none */

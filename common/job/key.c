@@ -172,6 +172,7 @@ static cJSON *job_parts(const struct job *job, const cJSON *files)
     json_set(parts, "parameters", parameters_part(job));
     json_set(parts, "configs", configs_part(job));
     json_set_string(parts, "timing", job->warm_cache ? "warm" : "cold");
+    json_set_string(parts, "load", job->steady_load ? "steady" : NULL);
     for (size_t i = 0; i < COUNT_OF(WRITTEN_MEMBERS); i++) {
         const cJSON *member = json_get(job->json, WRITTEN_MEMBERS[i]);
         if (member && (member->child || !cJSON_IsArray(member)))

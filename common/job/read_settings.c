@@ -102,13 +102,19 @@ static bool read_timeouts(struct reader *reader, const cJSON *node, struct job *
 
 static bool read_timing(struct reader *reader, const cJSON *node, struct job *job)
 {
-    static const char *const KEYS[] = {"cache", NULL};
-    static const char *const CACHES[] = {"cold", "warm"};
-    int warm = 0;
+    static const char *const KEYS[] = {"cache", "load", NULL};
+    static const char *const CACHES[] = {"cold", "warm"}, *const LOADS[] = {"burst", "steady"};
+    const cJSON *load = json_get(node, "load");
+    int warm = 0, steady = 0;
     bool ok =
         reader_check_keys(reader, node, KEYS) &&
-        reader_choice(reader, json_get(node, "cache"), "cache", CACHES, COUNT_OF(CACHES), &warm);
+        reader_choice(reader, json_get(node, "cache"), "cache", CACHES, COUNT_OF(CACHES), &warm) &&
+        reader_choice(reader, load, "load", LOADS, COUNT_OF(LOADS), &steady);
     job->warm_cache = warm;
+    job->steady_load = steady;
+    if (ok && steady && job->language->has_command)
+        return reader_fail(reader, load,
+                           "a command times itself, so it must also keep up its own load");
     return ok;
 }
 

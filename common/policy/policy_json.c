@@ -56,6 +56,10 @@ cJSON *policy_to_json(const struct job *job)
     json_set(modes, "quick", sampling_to_json(&sampling_of_calls.quick));
     json_set(modes, "careful", sampling_to_json(&sampling_of_calls.careful));
     json_set_integer(policy, "flush_bytes", (int64_t)sampling_flush_bytes(job));
+    struct load load = sampling_load(job);
+    json_set_number(policy, "first_load_s", load.first_s);
+    json_set_number(policy, "each_load_s", load.each_s);
+    json_set_number(policy, "load_batch_s", load.batch_s);
     json_set_integer(policy, "replay_tries", REPLAY_TRIES);
     json_set_number(policy, "replay_factor", REPLAY_FACTOR);
     json_set_number(policy, "replay_margin_ms", sampling_replay_margin_ms(job));

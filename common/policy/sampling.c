@@ -10,6 +10,12 @@ const struct sampling_modes sampling_of_calls = {
     .careful = {.most = 25, .limits = {{8, 0.1}, {1, 1}}},
 };
 
+struct load sampling_load(const struct job *job)
+{
+    return job->steady_load ? (struct load){.first_s = 0.5, .each_s = 0.02, .batch_s = 0.004}
+                            : (struct load){0};
+}
+
 size_t sampling_flush_bytes(const struct job *job)
 {
     return job->warm_cache ? 0 : 2 * (size_t)job->device.l2_bytes;

@@ -35,6 +35,13 @@ struct sampling_modes {
 /* For the launches of `cuda` and `c` jobs, and for the calls of `python` jobs. */
 extern const struct sampling_modes sampling_of_launches, sampling_of_calls;
 
+/* For how long a config is launched back to back before its samples. All 0 unless a job asks. */
+struct load {
+    double first_s, each_s; /* before the first, and before each */
+    double batch_s;         /* the host waits for the device about this often */
+};
+
+struct load sampling_load(const struct job *job);
 /* How much memory is touched before each sample, to push the buffers out of the cache. */
 size_t sampling_flush_bytes(const struct job *job);
 /* By how much a launch on new inputs must pass REPLAY_FACTOR, besides. */

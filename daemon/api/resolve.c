@@ -54,6 +54,7 @@ static void describe(const struct call *call, struct order *order)
     json_set(order->about, "problem", json_copy(job->problem));
     json_set_string(order->about, "isolation", isolation);
     json_set_string(order->about, "timing", job->warm_cache ? "warm" : "cold");
+    json_set_string(order->about, "load", job->steady_load ? "steady" : NULL);
     json_set(order->about, "device", device_to_json(&job->device));
     json_set(order->about, "toolchain", json_copy(call->toolchain));
     if (order->device_count)

@@ -122,6 +122,8 @@ struct attempt {
     struct result result; /* of the first two */
     struct err error;     /* of the other two */
     bool needs_diagnosis; /* a second run can tell where the illegal access was */
+    bool ended_narrow;    /* it failed in its launch on a few SMs */
+    double narrow_s;      /* what that launch took, or 0 */
     double compile_s;     /* 0 unless a compiler answered */
     double peak_bytes;    /* the memory that it took, if it said so */
     struct binary *binaries[MAX_BATCH_SIZE]; /* of a good compile, one for each unit */
@@ -164,6 +166,7 @@ struct run_request {
     const struct binary *support, *checker;
     const struct inputs *inputs; /* NULL for MODE_PREPARE */
     bool is_diagnosis;
+    int narrow_sms; /* it is first launched on so few, unless this is 0 */
     double best_ms; /* a clearly slower config is cut short; INFINITY for none */
 };
 

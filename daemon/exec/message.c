@@ -89,6 +89,8 @@ cJSON *message_for_run(const struct run_request *request, int *fds, size_t *coun
     attach(message, "support", request->support, fds, count);
     attach(message, "checker", request->checker, fds, count);
     json_set_flag(message, "diagnose", request->is_diagnosis);
+    if (request->narrow_sms)
+        json_set_integer(message, "narrow_sms", request->narrow_sms);
     if (isfinite(request->best_ms))
         json_set_number(message, "best_ms", request->best_ms);
     return message;

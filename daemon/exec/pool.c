@@ -257,6 +257,7 @@ static void on_attempt(void *context, struct attempt *attempt)
         unbind_worker(worker);
     else if (!is_ok || !keeps_worker(pool, task))
         pool_release_worker(worker);
+    narrowing_note(&pool->work->narrowing, attempt);
     task_settle_run(task, attempt, pool->index, &pool->work->trouble);
 }
 
@@ -411,6 +412,9 @@ void pool_run(struct pool *pool, struct task *task)
         .checker = support_binary(pool, UNIT_CHECKER, task),
         .inputs = task_prepares(task) ? NULL : inputs_for(pool, &task->unit.problem),
         .is_diagnosis = task->is_diagnosing,
+        .narrow_sms = task_may_run_narrow(task)
+                          ? narrowing_sms(&pool->work->narrowing, pool->device, task->best_ms)
+                          : 0,
         .best_ms = may_be_cut_short ? task->best_ms : INFINITY,
     };
     child_run(worker->child, &request);

@@ -10,6 +10,7 @@
 #ifndef ISOTUNE_DAEMON_EXEC_POOL_H
 #define ISOTUNE_DAEMON_EXEC_POOL_H
 
+#include "daemon/exec/narrowing.h"
 #include "daemon/exec/task.h"
 
 /* A job's tasks, and what it takes to run them. Its pipeline owns this, and its pools share it. */
@@ -21,6 +22,7 @@ struct work {
     struct task_list tasks; /* the most urgent first */
     double memory_bytes;    /* that the job needs on each device */
     int contexts_ahead;
+    struct narrowing narrowing;
 };
 
 struct pool {

@@ -1,4 +1,5 @@
 /* A `run` process: one context on one device, which takes one request at a time. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,8 @@
 enum {
     MAX_PHASE_MESSAGES = 5000
 };
+/* Blocks that wait for one another can hang on a few SMs. */
+static const double NARROW_LIMIT_S = 1;
 
 struct runner {
     struct child child;
@@ -23,32 +26,47 @@ struct runner {
     enum run_phase phase;
     bool reached_config; /* the config's own code has begun */
     int phase_messages;
+    double narrow_since_s; /* from the phase `narrow` until the next `work`; else 0 */
+    double narrow_s;
     struct result cause; /* of a death that it has announced; else OUTCOME_OK */
 };
 
 static double limit_s(const struct runner *runner, enum run_phase phase)
 {
     const struct job *job = runner->child.workspace->setup.order->job;
+    if (phase == RUN_LAUNCH && runner->narrow_since_s)
+        return fmin(job->run_seconds, NARROW_LIMIT_S);
     return phase == RUN_LAUNCH    ? job->run_seconds
            : phase == RUN_COMPILE ? job->compile_seconds
                                   : child_patience_s(&runner->child);
 }
 
-static struct run_facts facts_until_now(const struct runner *runner)
+static double narrow_s_until_now(const struct runner *runner)
+{
+    return runner->narrow_since_s ? clock_monotonic_s() - runner->narrow_since_s : runner->narrow_s;
+}
+
+static void add_facts(const struct runner *runner, struct attempt *attempt)
 {
     struct run_facts facts = runner->facts;
     facts.pid = runner->child.process->pid;
     facts.is_first_run = runner->runs == 1;
     facts.context_s = facts.is_first_run ? facts.context_s : 0;
     facts.slot_end_s = clock_unix_s();
-    return facts;
+    attempt->result.run = facts;
+    attempt->ended_narrow = runner->narrow_since_s && attempt->result.outcome != OUTCOME_OK;
+    attempt->narrow_s = narrow_s_until_now(runner);
 }
 
 static void on_phase(struct runner *runner, const char *phase)
 {
-    runner->phase = !strcmp(phase, "launch")    ? RUN_LAUNCH
-                    : !strcmp(phase, "compile") ? RUN_COMPILE
-                                                : RUN_WORK;
+    bool is_narrow = !strcmp(phase, "narrow");
+    runner->phase = is_narrow || !strcmp(phase, "launch") ? RUN_LAUNCH
+                    : !strcmp(phase, "compile")           ? RUN_COMPILE
+                                                          : RUN_WORK;
+    runner->narrow_s = narrow_s_until_now(runner);
+    if (is_narrow || runner->phase == RUN_WORK)
+        runner->narrow_since_s = is_narrow ? clock_monotonic_s() : 0;
     runner->reached_config |= runner->phase != RUN_WORK;
     if (++runner->phase_messages > MAX_PHASE_MESSAGES)
         process_reject(runner->child.process, "it is one of too many");
@@ -64,7 +82,7 @@ static void on_result(struct runner *runner, const cJSON *message, struct fd_lis
         return;
     }
     bool is_ok = attempt.result.outcome == OUTCOME_OK;
-    attempt.result.run = facts_until_now(runner);
+    add_facts(runner, &attempt);
     attempt.needs_diagnosis = !is_ok && json_flag(message, "recheck");
     if (is_ok && runner->mode == MODE_PREPARE)
         attempt.inputs = message_read_inputs(message, fds);
@@ -121,7 +139,7 @@ static struct attempt judge_death(struct child *child, const struct process_end 
     attempt.result = result_of(cause ? cause : death.outcome, detail);
     attempt.result.limit_s = end->deadline_hit ? limit : 0;
     attempt.result.log = *end->output ? xstrdup(end->output) : NULL;
-    attempt.result.run = facts_until_now(runner);
+    add_facts(runner, &attempt);
     free(detail);
     free(late);
     return attempt;
@@ -155,6 +173,7 @@ void child_run(struct child *worker, const struct run_request *request)
     runner->mode = request->mode;
     runner->phase = RUN_WORK;
     runner->phase_messages = 0;
+    runner->narrow_since_s = runner->narrow_s = 0;
     int fds[CHANNEL_MAX_FDS + 3];
     size_t count = 0;
     cJSON *message = message_for_run(request, fds, &count);

@@ -7,6 +7,7 @@
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "daemon/exec/narrowing.h"
 
 enum {
     MAX_MACHINE_FAILURES = 6,
@@ -98,6 +99,12 @@ enum run_mode task_mode(const struct task *task)
 bool task_may_share_worker(const struct task *task)
 {
     return task->purpose == PURPOSE_SEARCH || task->purpose == PURPOSE_RETAKE;
+}
+
+bool task_may_run_narrow(const struct task *task)
+{
+    return task->purpose == PURPOSE_SEARCH && !task->needs_all_sms && !task->is_diagnosing &&
+           !task->machine_failures;
 }
 
 /* A finalist's process may die after a good round that nobody has taken yet. The death counts. */
@@ -205,6 +212,12 @@ void task_settle_run(struct task *task, struct attempt *attempt, int device,
            task->purpose == PURPOSE_SENTINEL);
     if (!judge(task, attempt, STAGE_RUN, trouble))
         return;
+    if (narrowing_may_be_to_blame(attempt)) {
+        task->needs_all_sms = true;
+        result_clear(&attempt->result);
+        retry(task);
+        return;
+    }
     struct result result = result_take(&attempt->result);
     bool is_worth_diagnosing = task->purpose == PURPOSE_SEARCH ||
                                task->purpose == PURPOSE_REFERENCE || task->purpose == PURPOSE_PANEL;

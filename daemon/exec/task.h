@@ -71,7 +71,7 @@ struct task {
     bool is_passenger; /* the compile was started for another task with its key */
 
     struct worker *worker; /* while RUNNING; a finalist keeps it between rounds */
-    bool needs_fresh_worker;
+    bool needs_fresh_worker, needs_all_sms;
     int machine_failures, unclear_failures;
     bool is_diagnosing;
     struct result undiagnosed; /* stands, unless the diagnosis finds out more */
@@ -94,6 +94,8 @@ bool task_prepares(const struct task *task);
 enum run_mode task_mode(const struct task *task);
 /* Whether it may share a process with other configs, under --isolation reuse. */
 bool task_may_share_worker(const struct task *task);
+/* Whether its next run may begin with a launch on a few SMs. */
+bool task_may_run_narrow(const struct task *task);
 
 /* Finishes a NEW task, and returns true, if its launch is sure to be refused. */
 bool task_refuse_if_over_limit(struct task *task);

@@ -217,3 +217,10 @@ def test_a_script_that_dies_of_a_misaligned_address_finishes(python, tmp_path):
     done = python("-m", "isotune", "rows.py", TRITON_CACHE_DIR=str(cache))
     assert len(list(cache.glob("*/rows.cubin"))) == 3, "the workers compile into the caller's cache"
     assert done.stdout == "{'CLAIM': 1}\n" and "2 misaligned_address" in done.stderr
+
+
+@pytest.mark.gpu
+def test_later_faults_are_found_on_a_few_sms(python):
+    many = MISALIGNED.replace("num_warps=1)", "num_warps=w) for w in (1, 2, 4)")
+    done = python("-m", "isotune", "rows.py", files={"rows.py": many.replace("64", "8192")})
+    assert done.stdout == "{'CLAIM': 1}\n" and "6 misaligned_address" in done.stderr

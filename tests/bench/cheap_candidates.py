@@ -1,20 +1,11 @@
 """A one-line kernel, where the tuner's own cost for a candidate is all there is."""
 
-import subprocess
-
 from bench import peer
-from bench.measuring import Row, timed_tune
+from bench.measuring import Row, context_floor_ms, timed_tune
 from gpu.tuning import SHIPPED
 from support.daemon import cold_daemon
-from support.programs import BUILD
 
 JOB = SHIPPED / "scale" / "job.json"
-
-
-def context_floor_ms() -> float:
-    """At the overlap that suits the driver best."""
-    program = BUILD / "bench" / "context-floor"
-    return min(float(subprocess.check_output([program, "48", overlap])) for overlap in ("4", "8"))
 
 
 def measure() -> list[Row]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from gpu.tuning import words
 from support.daemon import Daemon
+from support.programs import BUILD
 
 
 @dataclass
@@ -42,9 +43,23 @@ class Run:
     def median(self, member: str) -> float:
         return float(statistics.median(each[member] for each in self.candidates if member in each))
 
+    def runs(self) -> int:
+        """How many configs reached a worker, not counting the first."""
+        return sum("run_ms" in each for each in self.candidates) - 1
+
+    def search_s(self) -> float:
+        """From the first result to the last."""
+        return float(self.candidates[-1]["at_s"] - self.candidates[0]["at_s"])
+
     def costs(self) -> str:
         stages = ("compile", "context", "run")
         return ", ".join(f"{stage} {self.median(stage + '_ms'):.1f} ms" for stage in stages)
+
+
+def context_floor_ms() -> float:
+    """At the overlap that suits the driver best."""
+    program = BUILD / "bench" / "context-floor"
+    return min(float(subprocess.check_output([program, "48", overlap])) for overlap in ("4", "8"))
 
 
 def medians(rounds: int, *actions: Callable[[], object]) -> list[float]:

@@ -60,6 +60,12 @@ def test_wide_loads_from_a_slice_are_misaligned(service: Daemon) -> None:
     tuned.expect(lambda config: "ok" if config["WIDTH"] == 1 else "misaligned_address", 3)
 
 
+@pytest.mark.hopper
+def test_a_first_launch_on_few_sms_changes_no_outcome(service: Daemon) -> None:
+    tuned = tune(service, SMALL / "narrow.json")
+    tuned.expect(lambda config: OUTCOMES.get(config["CASE"], "ok"), 10)
+
+
 def test_a_reference_that_survives_only_one_launch_is_not_a_sick_device(service: Daemon) -> None:
     tuned = tune(service, SMALL / "once.json")
     tuned.expect(lambda config: "ok" if config["BLOCK"] == 12 else "launch_failure", 12)

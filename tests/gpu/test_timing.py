@@ -12,6 +12,7 @@ import pytest
 from gpu.tuning import SHIPPED, SMALL, report, tune, variant, words
 from support.daemon import Daemon
 
+MATMUL = SHIPPED / "matmul_bias" / "job.json"
 WAIT = SMALL / "wait.json"
 
 
@@ -28,6 +29,18 @@ def test_warm_and_cold_are_different_jobs(service: Daemon, tmp_path: Path) -> No
     assert (cold["timing"], warm["timing"]) == ("cold", "warm")
     assert warm["job"] != cold["job"]
     assert not warm["cached"]
+
+
+@pytest.mark.hopper
+def test_a_matmul_is_slower_under_steady_load(service: Daemon, tmp_path: Path) -> None:
+    config = {"TILE_M": 128, "TILE_N": 256, "WARPS_M": 8, "WARPS_N": 1, "STAGES": 4}
+    config |= {"WGMMA": True, "SPLIT_K": 1, "VEC": 4, "WIDE_BIAS": False}
+    alone = {"parameters": {name: [value] for name, value in config.items()}, "default": config}
+    burst, steady = (
+        tune(service, variant(MATMUL, tmp_path, timing={"load": load}, **alone))
+        for load in ("burst", "steady")
+    )
+    assert steady.time_ms > 1.03 * burst.time_ms and not steady.answer["suspect"]
 
 
 @pytest.mark.quick

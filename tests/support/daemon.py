@@ -98,10 +98,10 @@ class Daemon:
 
 
 @contextlib.contextmanager
-def cold_daemon() -> Iterator[Daemon]:
+def cold_daemon(env: Mapping[str, str] | None = None) -> Iterator[Daemon]:
     """With an empty store and an empty binary cache."""
     with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
-        daemon = Daemon(Path(folder) / "daemon", Path(folder))
+        daemon = Daemon(Path(folder) / "daemon", Path(folder), env=env)
         try:
             yield daemon.start()
         finally:

@@ -67,6 +67,7 @@ static bool set_cluster(struct gpu *gpu, const struct plan_launch *planned, stru
             return false;
         compiled_blocks *= extent;
     }
+    out->has_clusters = blocks > 1 || compiled_blocks > 1;
     if (blocks <= PORTABLE_CLUSTER_BLOCKS && compiled_blocks <= PORTABLE_CLUSTER_BLOCKS)
         return true;
     return set_attribute(gpu, out->function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1,

@@ -138,6 +138,8 @@ struct backend *cuda_backend_open(struct session *session, struct failure *failu
         .bind = gpu_bind,
         .lay_out = gpu_lay_out,
         .launch = gpu_launch,
+        .queue = gpu_queue,
+        .launch_narrow = gpu_launch_narrow,
     };
     struct gpu *gpu = xcalloc(1, sizeof *gpu);
     gpu->backend.calls = &calls;

@@ -29,6 +29,7 @@
     X(cuCtxResetPersistingL2Cache, 11000)                                                          \
     X(cuCtxSynchronize, 2000)                                                                      \
     X(cuStreamCreate, 2000)                                                                        \
+    X(cuStreamDestroy, 4000)                                                                       \
     X(cuStreamWaitEvent, 3020)                                                                     \
     X(cuStreamSynchronize, 2000)                                                                   \
     X(cuMemGetInfo, 3020)                                                                          \
@@ -63,6 +64,13 @@
  */
 #define DRIVER_OPTIONAL_FUNCTIONS(X)                                                               \
     X(cuFuncGetParamInfo, 12040, CUfunction, size_t, size_t *, size_t *)                           \
+    X(cuDeviceGetDevResource, 12040, CUdevice, void *, int)                                        \
+    X(cuDevSmResourceSplitByCount, 12040, void *, unsigned *, const void *, void *, unsigned,      \
+      unsigned)                                                                                    \
+    X(cuDevResourceGenerateDesc, 12040, void **, void *, unsigned)                                 \
+    X(cuGreenCtxCreate, 12040, void **, void *, CUdevice, unsigned)                                \
+    X(cuGreenCtxDestroy, 12040, void *)                                                            \
+    X(cuGreenCtxStreamCreate, 12050, CUstream *, void *, unsigned, int)                            \
     X(cuCtxRecordEvent, 12050, CUcontext, CUevent)                                                 \
     X(cuCtxWaitEvent, 12050, CUcontext, CUevent)
 

@@ -11,6 +11,7 @@ struct gpu_launch {
     CUlaunchConfig config;
     CUlaunchAttribute attributes[3];
     void **values;
+    bool has_clusters;
 };
 
 /* What launch.c has learnt of how long the host takes to queue the loaded code. */
@@ -68,5 +69,9 @@ void gpu_unbind(struct gpu *gpu);
 /* launch.c */
 bool gpu_lay_out(struct backend *backend, struct failure *failure);
 bool gpu_launch(struct backend *backend, bool gated, struct sample *out, struct failure *failure);
+bool gpu_queue(struct backend *backend, struct failure *failure);
+
+/* narrow.c */
+bool gpu_launch_narrow(struct backend *backend, int sms, struct failure *failure);
 
 #endif

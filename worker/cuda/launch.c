@@ -175,3 +175,17 @@ bool gpu_lay_out(struct backend *backend, struct failure *failure)
     return queue_kernel(gpu, gpu->launches, failure) &&
            DRIVER_CALL(&gpu->driver, failure, cuStreamSynchronize, NULL);
 }
+
+bool gpu_queue(struct backend *backend, struct failure *failure)
+{
+    struct gpu *gpu = gpu_of(backend);
+    /* Its streams may not be in order with ours, which refills its buffers. */
+    if (gpu->launches->entry)
+        return DRIVER_CALL(&gpu->driver, failure, cuStreamSynchronize, NULL) &&
+               call(gpu, &gpu->launches[gpu->layout_count], failure) &&
+               LAUNCHER_CALL(gpu, failure, cuCtxSynchronize, );
+    for (size_t i = gpu->layout_count; i < gpu->launch_count; i++)
+        if (!queue_kernel(gpu, &gpu->launches[i], failure))
+            return false;
+    return true;
+}

@@ -249,6 +249,11 @@ static bool launch(struct backend *backend, bool gated, struct sample *out, stru
     return true;
 }
 
+static bool queue(struct backend *backend, struct failure *failure)
+{
+    return launch(backend, false, &(struct sample){0}, failure);
+}
+
 struct backend *host_backend_open(int channel_fd, struct failure *failure)
 {
     static const struct backend_calls calls = {
@@ -268,6 +273,7 @@ struct backend *host_backend_open(int channel_fd, struct failure *failure)
         .bind = bind_plan,
         .lay_out = lay_out,
         .launch = launch,
+        .queue = queue,
     };
     if (!fault_install(channel_fd, &failure->err))
         return NULL;

@@ -87,6 +87,10 @@ struct backend_calls {
     /* Runs the others to their end. With `gated`, the time leaves out the cost of queueing them. */
     bool (*launch)(struct backend *backend, bool gated, struct sample *out,
                    struct failure *failure);
+    /* The same untimed, and they may still run when it returns. */
+    bool (*queue)(struct backend *backend, struct failure *failure);
+    /* Only for kernels. Runs them to their end on about so many SMs, if that can be done. */
+    bool (*launch_narrow)(struct backend *backend, int sms, struct failure *failure);
 };
 
 struct backend {

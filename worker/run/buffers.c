@@ -279,13 +279,22 @@ bool buffers_swap_inputs(struct run_state *run, const struct fd_list *fds)
     return true;
 }
 
-static bool reset(struct run_state *run, bool with_scratch)
+static bool is_any(const struct argument *argument)
+{
+    return argument->role != ROLE_IN;
+}
+
+static bool is_filled(const struct argument *argument)
+{
+    return argument->role != ROLE_IN && argument->fill.kind != FILL_NONE;
+}
+
+static bool reset(struct run_state *run, bool (*is_wanted)(const struct argument *))
 {
     for (size_t i = 0; i < run->job->argument_count; i++) {
         const struct buffer *buffer = &run->buffers[i];
         int64_t pristine = run->store.kept[i].pristine;
-        if (!buffer->argument || buffer->argument->role == ROLE_IN ||
-            (!with_scratch && buffer->argument->role == ROLE_SCRATCH))
+        if (!buffer->argument || !is_wanted(buffer->argument))
             continue;
         if (buffer->bytes > SLOW_FILL_BYTES && run->backend->is_host && !run_phase(run, PHASE_WORK))
             return false;
@@ -298,12 +307,17 @@ static bool reset(struct run_state *run, bool with_scratch)
 
 bool buffers_reset(struct run_state *run)
 {
-    return reset(run, true);
+    return reset(run, is_any);
 }
 
 bool buffers_reset_outputs(struct run_state *run)
 {
-    return reset(run, false);
+    return reset(run, argument_is_output);
+}
+
+bool buffers_refill(struct run_state *run)
+{
+    return reset(run, is_filled);
 }
 
 bool buffers_are_large(const struct run_state *run)

@@ -28,6 +28,8 @@ bool buffers_swap_inputs(struct run_state *run, const struct fd_list *fds);
 /* Gives every written buffer its fill or its poison. */
 bool buffers_reset(struct run_state *run);
 bool buffers_reset_outputs(struct run_state *run);
+/* Only those that have a fill, which a launch may need. */
+bool buffers_refill(struct run_state *run);
 /* Whether the written buffers take too much memory to keep while other workers use the device. */
 bool buffers_are_large(const struct run_state *run);
 void buffers_release(struct run_state *run);

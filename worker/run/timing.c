@@ -47,6 +47,16 @@ bool timing_first_launch(struct run_state *run, double *rough_ms)
     return true;
 }
 
+bool timing_narrow_launch(struct run_state *run, int sms)
+{
+    if (!lay_out(run) || !run_collect(run, NULL, 0))
+        return false;
+    run->launched = true;
+    return run_phase(run, PHASE_NARROW) &&
+           run->backend->calls->launch_narrow(run->backend, sms, &run->failure) &&
+           run_phase(run, PHASE_WORK);
+}
+
 bool timing_settle_early(struct timing *timing, double rough_ms)
 {
     if (timing->careful || timing->best_ms <= 0 || rough_ms < 2 * timing->best_ms + long_launch_ms)
@@ -85,7 +95,7 @@ static const char *gpu_disturbance(const struct run_state *run, const struct fin
     if (after->gaps >= 2)
         return "another program used the GPU";
     double nominal_cycles = (double)after->running_ns * (double)run->job->device.clock_khz / 1e6;
-    if ((double)after->cycles_run < throttled_share * nominal_cycles)
+    if (!run->job->steady_load && (double)after->cycles_run < throttled_share * nominal_cycles)
         return "the GPU's clock dropped below 75% of its maximum";
     return NULL;
 }
@@ -101,6 +111,24 @@ bool timing_sample(struct run_state *run, struct sample *sample)
     return lay_out(run) && store_flush_cache(run) && launch(run, true, sample);
 }
 
+/* Launches follow one another with no more in between than they need to be right. */
+static bool keep_busy(struct run_state *run, double seconds)
+{
+    double now_s = clock_monotonic_s(), end_s = now_s + seconds;
+    for (size_t batch = 1; now_s < end_s;) {
+        for (size_t i = 0; i < batch; i++)
+            if (!buffers_refill(run) || !lay_out(run) || !timing_begin_launch(run) ||
+                !run->backend->calls->queue(run->backend, &run->failure))
+                return false;
+        if (!run_collect(run, NULL, 0))
+            return false;
+        double before_s = now_s;
+        now_s = clock_monotonic_s();
+        batch *= now_s - before_s < sampling_load(run->job).batch_s ? 2 : 1;
+    }
+    return true;
+}
+
 bool timing_measure(struct run_state *run, struct timing *timing)
 {
     struct finding after;
@@ -108,10 +136,14 @@ bool timing_measure(struct run_state *run, struct timing *timing)
     /* A comparison would push the candidate's data out of a cache that is meant to stay warm. */
     bool check_each = timing->careful && (run->backend->is_host || !run->job->warm_cache);
     bool unchecked = false;
+    struct load load = sampling_load(run->job);
+    if (!keep_busy(run, load.first_s))
+        return false;
     for (double start_s = clock_monotonic_s();
          !timing_is_enough(timing, clock_monotonic_s() - start_s);) {
         struct sample sample;
-        if ((unchecked && !check_again(run)) || !buffers_reset(run) || !timing_sample(run, &sample))
+        if ((unchecked && !check_again(run)) || !keep_busy(run, load.each_s) ||
+            !buffers_reset(run) || !timing_sample(run, &sample))
             return false;
         unchecked = check_each;
         if (sample.late && (sample.is_launcher || sample.ms < long_launch_ms) &&

@@ -16,6 +16,8 @@ struct timing {
 
 /* The first launch, on buffers that are already reset. It may load code, so it is not gated. */
 bool timing_first_launch(struct run_state *run, double *rough_ms);
+/* An untimed one before that, on so few SMs. */
+bool timing_narrow_launch(struct run_state *run, int sms);
 /* Takes the first launch's time as the only sample, if it is long and far behind the best. */
 bool timing_settle_early(struct timing *timing, double rough_ms);
 /* Whether the samples so far will do, `spent_s` after the first began. */

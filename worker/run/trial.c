@@ -58,6 +58,22 @@ static bool set_up(struct run_state *run, const struct request *request)
            buffers_place(run, request->fds) && buffers_reset(run) && trial_bind(run, request);
 }
 
+/* It leaves no trace: the buffers and the code's own variables are as before. */
+static bool launch_narrow(struct run_state *run, const struct request *request)
+{
+    int sms = (int)json_integer(request->json, "narrow_sms", 0);
+    for (size_t i = 0; i < request->plan->launch_count; i++)
+        if (request->plan->launches[i].launch->is_launcher ||
+            request->plan->launches[i].cooperative)
+            return true;
+    if (!sms || run->backend->is_host)
+        return true;
+    if (!timing_narrow_launch(run, sms))
+        return false;
+    trial_unload(run);
+    return buffers_reset(run) && trial_bind(run, request);
+}
+
 static bool check_and_time(struct run_state *run, struct timing *timing, bool is_timed,
                            bool is_thorough)
 {
@@ -102,7 +118,7 @@ bool trial_run(struct run_state *run, const struct request *request, cJSON *resu
     if (strcmp(digest, run->loaded.hex) != 0)
         trial_unload(run);
     bool has_had_rounds = run->loaded.hex[0];
-    bool ok = set_up(run, request) &&
+    bool ok = set_up(run, request) && launch_narrow(run, request) &&
               check_and_time(run, &timing, is_timed, timing.careful && !has_had_rounds);
     (void)snprintf(run->loaded.hex, sizeof run->loaded.hex, "%s", digest);
     if (!ok || (has_had_rounds && run->data_seed && !test_for_replays(run, request)))

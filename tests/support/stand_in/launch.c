@@ -104,6 +104,7 @@ static const cJSON *find_rule(const CUlaunchConfig *config, CUfunction function)
             allows(script_item(rule, "grid"), config->gridDimX) &&
             allows(script_item(rule, "shared_bytes"), config->sharedMemBytes) &&
             allows(script_item(rule, "device"), process.device) &&
+            allows(script_item(rule, "narrow"), green_sms(config->hStream)) &&
             (double)launch_count >= script_number(rule, "from_launch", 0))
             return rule;
     }
@@ -182,7 +183,7 @@ static CUresult check_geometry(const CUlaunchConfig *config, CUfunction function
 {
     word threads = (word)config->blockDimX * config->blockDimY * config->blockDimZ;
     if (threads < 1 || threads > 1024 || !config->gridDimX || !config->gridDimY ||
-        !config->gridDimZ || config->hStream ||
+        !config->gridDimZ || (config->hStream && !green_sms(config->hStream)) ||
         config->sharedMemBytes > (unsigned)function->max_dynamic_shared_bytes)
         return CUDA_ERROR_INVALID_VALUE;
     *cluster = 1;
@@ -229,9 +230,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     if (code != CUDA_SUCCESS)
         return code;
     script_log("launch",
-               ",\"kernel\":\"%.500s\",\"grid\":%u,\"block\":%u,\"cluster\":%u,\"shared_bytes\":%u",
-               function->name, config->gridDimX, config->blockDimX, cluster,
-               config->sharedMemBytes);
+               ",\"kernel\":\"%.500s\",\"grid\":%u,\"block\":%u,\"cluster\":%u,\"shared_bytes\":%u"
+               ",\"narrow\":%u",
+               function->name, config->gridDimX, config->blockDimX, cluster, config->sharedMemBytes,
+               green_sms(config->hStream));
     follow(rule, function, values);
     return CUDA_SUCCESS;
 }
@@ -249,7 +251,7 @@ CUresult launches_finish(void)
 CUresult cuStreamSynchronize(CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);
-    return stream ? CUDA_ERROR_INVALID_HANDLE : launches_finish();
+    return stream && !green_sms(stream) ? CUDA_ERROR_INVALID_HANDLE : launches_finish();
 }
 
 CUresult cuCtxSynchronize(void)

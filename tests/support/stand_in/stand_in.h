@@ -68,6 +68,9 @@ CUresult script_enter(const char *name, enum need need);
 /* devices.c */
 size_t device_memory_bytes(int device);
 
+/* green.c: 0 unless the stream is of a green context. */
+unsigned green_sms(CUstream stream);
+
 /* memory.c: how many bytes from `address` on the device may read, or write. */
 size_t memory_reach(CUdeviceptr address, bool writing);
 

@@ -241,7 +241,8 @@ void child_run(struct child *worker, const struct run_request *request)
                                      .worker = last.worker,
                                      .runs = last.runs + 1,
                                      .reference = request->inputs ? request->inputs->reference : -1,
-                                     .is_diagnosis = request->is_diagnosis};
+                                     .is_diagnosis = request->is_diagnosis,
+                                     .narrow_sms = request->narrow_sms};
     act(worker, request->unit);
     cr_assert(!executor->key_of || worker->action.id < 0 ||
                   executor->key_of(request->unit->binary->id) ==
@@ -291,6 +292,8 @@ static struct attempt attempt_of(const struct child *child)
     *result = result_of(action->outcome, is_ok ? NULL : "scripted failure");
     result->is_general = action->is_general;
     attempt.needs_diagnosis = action->needs_diagnosis;
+    attempt.narrow_s = action->narrow_s;
+    attempt.ended_narrow = action->ended_narrow;
     if (action->kind == COMPILE) {
         attempt.compile_s = action->seconds;
         attempt.peak_bytes = action->peak_bytes;

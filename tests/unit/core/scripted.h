@@ -38,6 +38,7 @@ struct action {
     int data_seed;
     int reference; /* the ID of the config that made the expected outputs, or -1 */
     bool is_diagnosis;
+    int narrow_sms;
     double at_s;
 
     /* What the script may change. */
@@ -49,6 +50,8 @@ struct action {
     int more_codes[MAX_BATCH_SIZE - 1];
     double peak_bytes; /* that a compiler reports */
     double spread_ms;  /* its samples lie this far to each side too */
+    double narrow_s;
+    bool ended_narrow;
     bool needs_diagnosis, is_general, is_suspect, has_gaps, fills_gaps;
     bool dies;        /* after its attempt, without being told to */
     bool is_immortal; /* it cannot be killed */

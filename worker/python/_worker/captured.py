@@ -34,6 +34,7 @@ class Preload(Program):
 class CapturedProgram(Program):
     arguments: dict[str, Any]
     recipe: Any
+    only_launches = True
 
     def __init__(self, job: Job, fds: Sequence[int]) -> None:
         super().__init__(job)

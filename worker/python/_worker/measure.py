@@ -9,6 +9,7 @@ from typing import Any
 from . import gaps, second_set
 from .failures import WrongResult
 from .link import JobError, Message
+from .narrow import call_narrow
 from .outputs import Reference, UncheckableError, digests
 from .prepare import read_shared
 from .trial import RunState, Trial
@@ -23,6 +24,7 @@ def measure(state: RunState, request: Message, fds: Sequence[int]) -> Message:
     if request.get("data_seed"):
         warning = second_set.check(state, request, notes.study, reference, notes.plan)
         return {"outcome": "ok", "warnings": [warning] if warning else []}
+    call_narrow(state, request, notes.study)
     trial = Trial(state, request, notes.study)
     checks = _Checks(state, trial, reference, mode)
     checks.repeat()

@@ -41,6 +41,9 @@ class Policy:
     # From sampling.h.
     sampling: Mapping[str, Sampling]  # by mode
     flush_bytes: int
+    first_load_s: float
+    each_load_s: float
+    load_batch_s: float
     idle_bytes: int
     replay_tries: int
     replay_factor: float

@@ -38,6 +38,7 @@ class Program(abc.ABC):
     """Made in the server. Each method runs in a process forked from it."""
 
     takes_a_seed = False  # Its inputs may depend on one.
+    only_launches = False  # A call keeps nothing, such as the stream that it ran on.
 
     def __init__(self, job: Job) -> None:
         self.job = job

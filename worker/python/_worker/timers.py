@@ -65,7 +65,8 @@ class EventTimer:
 
     def __init__(self, job: Job, context: cuda.Context, kernels: Kernels | None) -> None:
         self._context, self._kernels = context, kernels
-        self._clock_khz = job.device.get("clock_khz", 0)
+        # Under steady load the clock is meant to drop.
+        self._clock_khz = 0 if job.policy.first_load_s else job.device.get("clock_khz", 0)
         self._flush_bytes = job.policy.flush_bytes
         self._flush_address = context.allocate(self._flush_bytes) if self._flush_bytes else 0
         self._start, self._stop = context.new_event(), context.new_event()

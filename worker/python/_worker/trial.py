@@ -162,8 +162,10 @@ class Trial:
         samples: list[float] = []
         gc.disable()
         try:
+            self._keep_busy(self._job.policy.first_load_s)
             began = time.monotonic()
             while not rules.is_enough(samples, time.monotonic() - began, best_ms):
+                self._keep_busy(self._job.policy.each_load_s)
                 samples.append(self.time_ms(timer))
         finally:
             gc.enable()
@@ -174,6 +176,19 @@ class Trial:
         self.subject.inputs.restore_changes()
         self._state.phases.enter("launch")
         return timer.time_ms(self.subject.function)
+
+    def _keep_busy(self, seconds: float) -> None:
+        batch, now = 1, time.monotonic()
+        end = now + seconds
+        while now < end:
+            self._state.phases.enter("launch")
+            for _ in range(batch):
+                self.subject.inputs.restore_changes()
+                self.subject.function()
+            if self._state.context:
+                self._state.context.synchronize()
+            before, now = now, time.monotonic()
+            batch *= 2 if now - before < self._job.policy.load_batch_s else 1
 
     def _after(self, returned: Any) -> None:
         self._state.finish()
