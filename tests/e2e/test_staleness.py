@@ -278,7 +278,7 @@ def test_nvrtc_s_headers_count(make_daemon, outside):
     )
     with StandIn() as driver:
         libraries = f"{driver.env['LD_LIBRARY_PATH']}:{outside}"
-        daemon = make_daemon(env={**driver.env, "LD_LIBRARY_PATH": libraries})
+        daemon = make_daemon(env={**driver.env, "LD_LIBRARY_PATH": libraries, "CUDA_HOME": ""})
         assert_recovers(daemon, request, header, "#define VALUE 7\n")
         first = daemon.call("results", **request)["candidates"][0]["binary"]
         write(header, "#define VALUE 8\n")
@@ -306,7 +306,7 @@ def test_the_toolkit_s_header_changes_or_another_toolkit_is_used(make_daemon, sh
     request["files"]["k.cu"] = "#include <cuda_fp16.h>\n__global__ void k(int *o) { *o = VALUE; }"
     with StandIn() as driver:
         libraries = f"{short_path}/one/lib:{driver.env['LD_LIBRARY_PATH']}"
-        daemon = make_daemon(env={**driver.env, "LD_LIBRARY_PATH": libraries})
+        daemon = make_daemon(env={**driver.env, "LD_LIBRARY_PATH": libraries, "CUDA_HOME": ""})
         daemon.call("tune", **request)
         write(header, "#define VALUE 8\n")
         assert daemon.call("tune", **request)["miss"] == f"{header} changed"

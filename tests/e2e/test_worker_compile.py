@@ -434,7 +434,7 @@ class TestCuda:
         (tmp_path / "lib").mkdir()
         library = tmp_path / "lib" / "libnvrtc.so.13"
         subprocess.run(["cc", "-shared", "-o", library, "-xc", "/dev/null"], check=True)
-        env = {"LD_LIBRARY_PATH": str(library.parent)}
+        env = {"LD_LIBRARY_PATH": str(library.parent), "CUDA_HOME": ""}
         assert_error(compile_job(tmp_path, "cuda", kernel("cuda"), env=env), "machine", "NVRTC")
 
     def test_support_unit(self, tmp_path):
