@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "client/print.h"
+#include "client/process.h"
 #include "client/report/picks.h"
 #include "client/report/workload_results.h"
+#include "common/base/clock.h"
 
 enum {
     MAX_CHOICES_SHOWN = 8
@@ -170,22 +172,31 @@ void target_clear(struct target *target)
     *target = (struct target){0};
 }
 
-/* A request for more, such as a larger budget, begins as soon as the tuning before it has ended. */
+/*
+ * A request for more, such as a larger budget, begins as soon as the tuning before it has ended. A
+ * job that was seen to run, and is then merely stored, has met a restart: its client may return.
+ */
 bool target_await(struct session *session, const char *id, cJSON **answer, struct err *err)
 {
-    cJSON *next;
+    double deadline_s = 0;
     *answer = NULL;
-    while ((next = ask_by_id(session, "watch", id, err)) && !json_flag(next, "cached")) {
-        cJSON_Delete(*answer);
-        *answer = next;
+    for (cJSON *next; (next = ask_by_id(session, "watch", id, err));) {
+        if (!json_flag(next, "cached")) {
+            cJSON_Delete(*answer);
+            *answer = next;
+            deadline_s = 0;
+            continue;
+        }
+        cJSON_Delete(next);
+        if (session->progress.has_begun)
+            deadline_s = clock_monotonic_s() + TARGET_GRACE_S;
+        if (clock_monotonic_s() >= deadline_s)
+            return true;
+        process_sleep(0.1);
     }
-    if (!next) {
-        cJSON_Delete(*answer);
-        *answer = NULL;
-        return false;
-    }
-    cJSON_Delete(next);
-    return true;
+    cJSON_Delete(*answer);
+    *answer = NULL;
+    return false;
 }
 
 /* A file's problems may have been tuned as part of another job, whose answer is not the file's. */

@@ -7,6 +7,10 @@
 
 #include "client/request.h"
 
+enum {
+    TARGET_GRACE_S = 5 /* for another client to send a request that is expected of it */
+};
+
 struct target {
     struct loaded_job *loaded; /* NULL if a name or an id was given */
     cJSON *known;              /* its answer so far */

@@ -10,9 +10,6 @@
 #include "client/target.h"
 #include "common/base/clock.h"
 
-/* A `tune` that waits sends a sweep's next problem only once it has the answer to the last. */
-static const double NEXT_PROBLEM_S = 5;
-
 static cJSON *watch_point(struct session *session, const struct options *point, double deadline_s,
                           struct err *err)
 {
@@ -41,8 +38,9 @@ static bool watch_all(struct session *session, const struct options *options, st
             sweep_locate_error(sweep, err);
             return false;
         }
+        /* A `tune` that waits sends the next problem only once it has this answer. */
         if (!json_flag(answer, "cached"))
-            deadline_s = clock_monotonic_s() + NEXT_PROBLEM_S;
+            deadline_s = clock_monotonic_s() + TARGET_GRACE_S;
         summary_print(options, answer);
         cJSON_AddItemToArray(answers, answer);
     }

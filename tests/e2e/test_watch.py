@@ -62,6 +62,22 @@ def test_a_watcher_keeps_no_job_going(daemon: Daemon, tmp_path: Path) -> None:
     assert running(daemon) == []
 
 
+def test_it_outlasts_a_restart_and_a_request_for_more(daemon: Daemon, tmp_path: Path) -> None:
+    job = gated(tmp_path)
+    tuner = daemon.cli.start("tune", job, "--candidates", 1)
+    wait_until(lambda: running(daemon), "the job")
+    watcher = start_watching(daemon, job)
+    tuner.send_signal(signal.SIGSTOP)
+    daemon.restart(signal.SIGKILL)
+    wait_until(lambda: daemon.call("status")["connections"] > 1, "the watcher")
+    tuner.send_signal(signal.SIGCONT)
+    wait_until(lambda: running(daemon), "the job again")
+    daemon.cli.run("tune", job, "--candidates", 3, "--detach")
+    (tmp_path / "gate").touch()
+    status, answer = ending(watcher)
+    assert (status, answer["tried"]) == (0, 3)
+
+
 def test_it_fails_as_tune_does(daemon: Daemon, tmp_path: Path) -> None:
     job = gated(tmp_path, "exit 1")
     daemon.cli.run("tune", job, "--detach")
