@@ -42,10 +42,14 @@ static const struct key {
     KEY(store_size, SIZE, INT64_C(1) << 50),
     KEY(cache_size, SIZE, INT64_C(1) << 50),
     KEY(upload_size, SIZE, INT64_C(1) << 50),
+    KEY(worker_memory, SIZE, INT64_C(1) << 50),
+    KEY(worker_scratch, SIZE, INT64_C(1) << 50),
 };
 
 void settings_init(struct settings *settings)
 {
+    static const int64_t LEAST_WORKER_MEMORY = INT64_C(16) << 30;
+    int64_t half_of_memory = sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE);
     cpu_set_t cores;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     *settings = (struct settings){
@@ -63,6 +67,9 @@ void settings_init(struct settings *settings)
         .store_size = INT64_C(4) << 30,
         .cache_size = INT64_C(1) << 30,
         .upload_size = INT64_C(32) << 30,
+        .worker_memory =
+            half_of_memory > LEAST_WORKER_MEMORY ? half_of_memory : LEAST_WORKER_MEMORY,
+        .worker_scratch = INT64_C(8) << 30,
     };
 }
 

@@ -13,7 +13,8 @@ struct settings {
     int64_t compile_jobs, contexts_ahead, active_jobs, max_jobs, max_connections;
     int64_t max_run_seconds, lock_wait_seconds, worker_wait_seconds;
     int64_t store_size, cache_size;
-    int64_t upload_size; /* of one user's files together */
+    int64_t worker_memory, worker_scratch; /* of one worker with all that it starts */
+    int64_t upload_size;                   /* of one user's files together */
 };
 
 void settings_init(struct settings *settings);

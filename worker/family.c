@@ -1,7 +1,6 @@
 #include "worker/family.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,15 +10,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/kernel.h"
 #include "common/base/mem.h"
 
 /* Bounds the chase of a family that forks as fast as it is stopped. */
 enum {
     MAX_PASSES = 100
-};
-
-struct kinship {
-    pid_t parent, group, session;
 };
 
 static size_t place_of(const struct pid_set *set, pid_t pid)
@@ -59,21 +55,6 @@ void pid_set_remove(struct pid_set *set, pid_t pid)
     memmove(set->pids + place, set->pids + place + 1, (--set->count - place) * sizeof pid);
 }
 
-static bool read_kinship(pid_t pid, struct kinship *out)
-{
-    char text[256];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t got = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[got > 0 ? got : 0] = '\0';
-    /* The program's name comes first, and may hold anything. */
-    const char *rest = strrchr(text, ')');
-    return rest && sscanf(rest, ") %*c %d %d %d", &out->parent, &out->group, &out->session) == 3;
-}
-
 /* Stops the processes that belong to `groups` or descend from `family`, and adds them to it. */
 static void stop_relatives(const struct pid_set *groups, struct pid_set *family)
 {
@@ -83,7 +64,7 @@ static void stop_relatives(const struct pid_set *groups, struct pid_set *family)
     for (struct dirent *entry; (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         struct kinship kin;
-        if (pid <= 1 || pid == getpid() || has(family, pid) || !read_kinship(pid, &kin))
+        if (pid <= 1 || pid == getpid() || has(family, pid) || !kernel_read_kinship(pid, &kin))
             continue;
         if (has(family, kin.parent) || has(groups, kin.group) || has(groups, kin.session)) {
             kill(pid, SIGSTOP);

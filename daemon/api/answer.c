@@ -74,33 +74,36 @@ void answer_warn_of_default_budget(cJSON *answer, struct db *db, const struct jo
         answer_warn_of_default_limit(answer, job, job->budget_candidates);
 }
 
-static bool is_up_to_date(struct db *db, const struct job_row *row, const struct job *job)
+static bool is_up_to_date(struct db *db, const struct settings *settings, const struct job_row *row,
+                          const struct job *job)
 {
     if (!job_row_is_settled(row))
         return false;
     /* An import can change outcomes and leave their number as it was. */
     if (!candidates_failures_match(db, row->id, json_get(row->summary, "counts")))
         return false;
-    cJSON *retries = candidates_to_retry(db, row->id, job);
+    cJSON *retries = candidates_to_retry(db, row->id, job, settings);
     bool complete = !retries->child;
     cJSON_Delete(retries);
     return complete;
 }
 
-bool answer_is_complete(struct db *db, const struct job_row *row, const struct job *job)
+bool answer_is_complete(struct db *db, const struct settings *settings, const struct job_row *row,
+                        const struct job *job)
 {
     return ((uint64_t)row->tried >= job->budget_candidates || has_run_its_course(db, row, job)) &&
-           is_up_to_date(db, row, job);
+           is_up_to_date(db, settings, row, job);
 }
 
-void answer_take_stored(struct db *db, struct order *member, int64_t id)
+void answer_take_stored(struct db *db, const struct settings *settings, struct order *member,
+                        int64_t id)
 {
     struct job_row row;
     jobs_load(db, id, &row);
     member->stored = row.id;
     member->is_searched = row.id && (summary_is_searched(&row, member->job)
-                                         ? is_up_to_date(db, &row, member->job)
-                                         : answer_is_complete(db, &row, member->job));
+                                         ? is_up_to_date(db, settings, &row, member->job)
+                                         : answer_is_complete(db, settings, &row, member->job));
     job_row_clear(&row);
 }
 

@@ -7,7 +7,8 @@
 /* Store failures come through db_check. */
 cJSON *answer_new(struct db *db, const struct job_row *row, const char *match, bool running);
 /* True if tuning `job` would add nothing to the row. */
-bool answer_is_complete(struct db *db, const struct job_row *row, const struct job *job);
+bool answer_is_complete(struct db *db, const struct settings *settings, const struct job_row *row,
+                        const struct job *job);
 /* Adds a warning if the job set only seconds or patience, and the default candidates ended it. */
 void answer_warn_of_default_budget(cJSON *answer, struct db *db, const struct job_row *row,
                                    const struct job *job);
@@ -16,6 +17,7 @@ void answer_warn_of_default_limit(cJSON *answer, const struct job *job, uint64_t
 /* Of a job that has just ended. NULL if it ended in an error other than that no config works. */
 cJSON *answer_of_tuning(const struct tuning *tuning);
 /* Sets what a member of a workload's order says of its stored job, which is `id` or 0. */
-void answer_take_stored(struct db *db, struct order *member, int64_t id);
+void answer_take_stored(struct db *db, const struct settings *settings, struct order *member,
+                        int64_t id);
 
 #endif

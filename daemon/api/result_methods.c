@@ -28,7 +28,8 @@ static cJSON *answer_for(struct call *call, int64_t id, const char *match)
         return NULL;
     cJSON *answer = answer_new(db, &row, match, tuner_find(call->server->tuner, id));
     if (call->order.job)
-        json_set_flag(answer, "complete", answer_is_complete(db, &row, call->order.job));
+        json_set_flag(answer, "complete",
+                      answer_is_complete(db, call->server->settings, &row, call->order.job));
     job_row_clear(&row);
     return answer;
 }
@@ -196,7 +197,7 @@ static void answer_best_workload(struct call *call)
         return;
     }
     for (size_t i = 0; i < order->member_count; i++)
-        answer_take_stored(call->server->db, &order->members[i],
+        answer_take_stored(call->server->db, call->server->settings, &order->members[i],
                            find_member(call, &order->members[i]));
     cJSON *answer = workload_answer(call->server->db, order, false, &err);
     char *change = resolve_workload_miss(call);

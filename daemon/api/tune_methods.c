@@ -171,7 +171,7 @@ static bool answer_from_store(struct call *call, int64_t id)
     struct job_row row;
     struct err err;
     jobs_load(db, id, &row);
-    bool complete = row.id && answer_is_complete(db, &row, call->order.job);
+    bool complete = row.id && answer_is_complete(db, call->server->settings, &row, call->order.job);
     cJSON *answer = complete ? answer_new(db, &row, "exact", false) : NULL;
     if (complete)
         answer_warn_of_default_budget(answer, db, &row, call->order.job);
@@ -249,7 +249,8 @@ static void submit_workload(struct call *call)
     bool is_searched = !order->shard_count;
     for (size_t i = 0; !tuning && i < order->member_count; i++) {
         struct order *member = &order->members[i];
-        answer_take_stored(call->server->db, member, resolve_row(call, member));
+        answer_take_stored(call->server->db, call->server->settings, member,
+                           resolve_row(call, member));
         member->is_searched &= !order->force;
         is_searched &= member->is_searched;
         tuning = tuner_find(call->server->tuner, member->stored);

@@ -20,7 +20,8 @@ struct child {
     const struct child_events *events;
     void *context;
     struct process *process;
-    bool was_told_to_go;
+    struct meter meter;
+    bool has_had_task, was_told_to_go;
     double started_unix_s;
     cJSON *dependencies; /* its own, which its workspace has too */
     size_t names_reported;
@@ -28,6 +29,8 @@ struct child {
 
 /* Set the first four members before. `server` forks it, if it is not NULL. */
 void child_start(struct child *child, const struct device *device, struct process *server);
+/* Until its next report, its task answers for what it takes. `folder` is the task's, or NULL. */
+void child_set_to_work(struct child *child, const char *folder);
 void child_report_ready(struct child *child);
 void child_report(struct child *child, struct attempt attempt);
 /* How long it may take over work that is not a config's, such as starting. */

@@ -232,6 +232,7 @@ struct child *child_start_compiler(struct workspace *workspace, const struct uni
     memcpy(compiler->keys, keys, count * sizeof *keys);
     struct child *child = &compiler->child;
     child_start(child, NULL, workspace->server);
+    child_set_to_work(child, folder);
     outside_note_compiler(workspace->setup.executor, workspace->setup.order, child->dependencies);
     workspace_add_dependencies(workspace, child->dependencies);
     cJSON *request = message_for_compile(units, count, folder);

@@ -113,7 +113,7 @@ enum blame {
     BLAME_CONFIG,  /* the result stands, be it a success or a failure */
     BLAME_UNCLEAR, /* the failure is the config's only if it happens again */
     BLAME_MACHINE, /* worth another try, and never held against a config */
-    BLAME_JOB,     /* no config can work: a bad option, say, or a failed import */
+    BLAME_JOB,     /* no config can work: a bad option, say, or the loss of its files */
 };
 
 /* How one try at a compile or a run ended. Owns all it points to. */

@@ -24,6 +24,7 @@ void executor_init(struct executor *executor, const struct settings *settings, s
                                   .on_pass = on_pass,
                                   .context = context};
     TAILQ_INIT(&executor->preloads);
+    limits_init(&executor->limits, executor->loop, settings);
     uv_idle_init(executor->loop, &executor->wake);
     uv_timer_init(executor->loop, &executor->alarm);
     executor->wake.data = executor->alarm.data = executor;
@@ -31,6 +32,7 @@ void executor_init(struct executor *executor, const struct settings *settings, s
 
 void executor_close(struct executor *executor)
 {
+    limits_close(&executor->limits);
     uv_close((uv_handle_t *)&executor->wake, NULL);
     uv_close((uv_handle_t *)&executor->alarm, NULL);
 }

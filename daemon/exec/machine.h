@@ -6,6 +6,7 @@
 #define ISOTUNE_DAEMON_EXEC_MACHINE_H
 
 #include "daemon/exec/executor.h"
+#include "daemon/exec/limits.h"
 #include "daemon/process/supervisor.h"
 #include "daemon/settings.h"
 #include "daemon/store/state.h"
@@ -15,6 +16,7 @@ struct executor {
     const struct settings *settings;
     struct state *state;
     struct supervisor *supervisor;
+    struct limits limits;
     TAILQ_HEAD(, preload) preloads;
     double collected_s; /* when unused files were last removed */
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/kernel.h"
 #include "common/base/mem.h"
 
 /* Where each version of cgroups has its figures. */
@@ -17,34 +18,14 @@ static const struct hierarchy {
      "total_inactive_file "},
 };
 
-/* The number after `label` at the start of a line, or `otherwise`. */
-static double read_number(const char *folder, const char *name, const char *label, double otherwise)
-{
-    char *path = xasprintf("%s/%s", folder, name), line[128];
-    FILE *file = fopen(path, "re");
-    double number = otherwise;
-    while (file && fgets(line, sizeof line, file)) {
-        if (strncmp(line, label, strlen(label)) != 0)
-            continue;
-        char *start = line + strlen(label), *end;
-        double read = strtod(start, &end);
-        number = end > start ? read : otherwise;
-        break;
-    }
-    if (file)
-        fclose(file);
-    free(path);
-    return number;
-}
-
 static double left_in_group(const struct hierarchy *hierarchy, const char *folder)
 {
-    double limit = read_number(folder, hierarchy->limit, "", INFINITY);
+    double limit = kernel_read_number(folder, hierarchy->limit, "", INFINITY);
     if (isinf(limit))
         return limit;
-    return limit - read_number(folder, hierarchy->usage, "", 0) +
-           read_number(folder, "memory.stat", hierarchy->active_cache, 0) +
-           read_number(folder, "memory.stat", hierarchy->inactive_cache, 0);
+    return limit - kernel_read_number(folder, hierarchy->usage, "", 0) +
+           kernel_read_number(folder, "memory.stat", hierarchy->active_cache, 0) +
+           kernel_read_number(folder, "memory.stat", hierarchy->inactive_cache, 0);
 }
 
 /* A container may see only the last of these folders, which is then its own group. */
@@ -63,7 +44,7 @@ static double left_in_ancestors(const struct hierarchy *hierarchy, const char *r
 /* libuv's figures leave out the page cache before version 1.45, and the limits of parent groups. */
 double memory_available_bytes(const char *root)
 {
-    double least = 1024 * read_number(root, "proc/meminfo", "MemAvailable:", INFINITY);
+    double least = 1024 * kernel_read_number(root, "proc/meminfo", "MemAvailable:", INFINITY);
     char *path = xasprintf("%s/proc/self/cgroup", root), line[4096];
     FILE *file = fopen(path, "re");
     while (file && fgets(line, sizeof line, file)) {

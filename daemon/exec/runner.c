@@ -174,6 +174,7 @@ void child_run(struct child *worker, const struct run_request *request)
     runner->phase = RUN_WORK;
     runner->phase_messages = 0;
     runner->narrow_since_s = runner->narrow_s = 0;
+    child_set_to_work(worker, request->unit->binary ? request->unit->binary->folder : NULL);
     int fds[CHANNEL_MAX_FDS + 3];
     size_t count = 0;
     cJSON *message = message_for_run(request, fds, &count);

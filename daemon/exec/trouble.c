@@ -45,7 +45,7 @@ void trouble_note(struct trouble *trouble, enum stage stage, const char *what)
 bool trouble_judge(struct trouble *trouble, enum stage stage, const struct attempt *attempt)
 {
     if (attempt->blame == BLAME_JOB)
-        trouble_end_job(trouble, ERR_INPUT, attempt->error.msg);
+        trouble_end_job(trouble, attempt->error.code, attempt->error.msg);
     else if (attempt->blame == BLAME_MACHINE)
         trouble_note(trouble, stage, attempt->error.msg);
     else

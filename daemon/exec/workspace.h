@@ -8,6 +8,12 @@
 struct workspace {
     struct setup setup;
     char *folder;
+    char *snapshot, *scratch; /* the second is its preload's, if it has one */
+    struct {
+        struct string_list paths;
+        uint64_t stamp;
+    } files, folders; /* of the snapshot, as it was laid out */
+    double snapshot_bytes;
     struct preload *preload; /* forks the interpreter; may be NULL */
     struct process *server;  /* the interpreter, which forks all other children; may be NULL */
     enum usage *usages;      /* NULL until they are needed */
@@ -16,6 +22,11 @@ struct workspace {
     cJSON *new_dependencies;  /* those that have not been taken; may be NULL */
 };
 
+/*
+ * ERR_MACHINE if its files were deleted or replaced, so that no attempt in it can be trusted. Only
+ * a thorough look, which takes a `stat` for each, also finds one that was written in place.
+ */
+bool workspace_is_intact(struct workspace *workspace, bool is_thorough, struct err *err);
 /* Makes a new, empty folder for one compile. The caller frees its name. */
 char *workspace_new_build_folder(struct workspace *workspace, struct err *err);
 /* Borrows the list. */

@@ -48,7 +48,8 @@ bool candidates_has_failed(struct db *db, int64_t job, const cJSON *config)
                       "ij", job, config);
 }
 
-cJSON *candidates_to_retry(struct db *db, int64_t job, const struct job *limits)
+cJSON *candidates_to_retry(struct db *db, int64_t job, const struct job *limits,
+                           const struct settings *settings)
 {
     return db_json_rows(
         db,
@@ -57,10 +58,15 @@ cJSON *candidates_to_retry(struct db *db, int64_t job, const struct job *limits)
         " SELECT config FROM candidates WHERE job = ?1 AND outcome = 'compile_timeout'"
         " AND limit_s < ?3"
         " UNION ALL"
+        " SELECT config FROM candidates WHERE job = ?1 AND outcome IN ('out_of_memory', "
+        "'over_limit')"
+        " AND json_extract(record, '$.limit_bytes') < iif(outcome = 'over_limit', ?5, ?4)"
+        " UNION ALL"
         " SELECT config FROM candidates WHERE job = ?1 AND outcome = 'crash'"
         " AND NOT EXISTS (SELECT 1 FROM candidates WHERE job = ?1 AND outcome = 'ok')"
         " AND json_extract(record, '$.general')",
-        "idd", job, limits->run_seconds, limits->compile_seconds);
+        "iddii", job, limits->run_seconds, limits->compile_seconds, settings->worker_memory,
+        settings->worker_scratch);
 }
 
 cJSON *candidates_page(struct db *db, int64_t job, int64_t *after, int count)

@@ -6,6 +6,7 @@
 #define ISOTUNE_DAEMON_STORE_CANDIDATES_H
 
 #include "daemon/result.h"
+#include "daemon/settings.h"
 #include "daemon/store/db.h"
 
 struct fingerprint candidates_fingerprint(const cJSON *record);
@@ -17,10 +18,11 @@ cJSON *candidates_get(struct db *db, int64_t job, const cJSON *config);
 /* Also true if a duplicate has failed, other than by a time limit. */
 bool candidates_has_failed(struct db *db, int64_t job, const cJSON *config);
 /*
- * The configs that deserve another try: those that met a shorter time limit than the job has now
- * and, while none has worked, those whose failure said nothing of the config.
+ * The configs that deserve another try: those that met a lower limit than the job or the daemon has
+ * now and, while none has worked, those whose failure said nothing of the config.
  */
-cJSON *candidates_to_retry(struct db *db, int64_t job, const struct job *limits);
+cJSON *candidates_to_retry(struct db *db, int64_t job, const struct job *limits,
+                           const struct settings *settings);
 /* Up to `count` records after the cursor `*after`, which starts at 0 and is 0 again at the end. */
 cJSON *candidates_page(struct db *db, int64_t job, int64_t *after, int count);
 

@@ -36,6 +36,8 @@ static void write_outcome(cJSON *json, const struct result *result)
     json_set_string(json, "log", result->log);
     if (result->limit_s)
         json_set_number(json, "limit_s", result->limit_s);
+    if (result->limit_bytes)
+        json_set_integer(json, "limit_bytes", result->limit_bytes);
 }
 
 static void write_numbers(cJSON *json, const char *key, const double *numbers, size_t count)
@@ -277,7 +279,7 @@ void results_remove_family(const struct results *results, const uint32_t *config
 
 static void fail_working_duplicates(const struct results *results, const cJSON *failed)
 {
-    static const char *const SHARED[] = {"outcome", "detail", "log"};
+    static const char *const SHARED[] = {"outcome", "detail", "log", "limit_bytes"};
     const cJSON *config = json_get(failed, "config");
     cJSON *family = db_json_rows(results->db, SELECT_FAMILY, "ij", results->id, config), *member;
     cJSON *changes = cJSON_CreateObject();
@@ -307,9 +309,10 @@ void results_settle_contradictions(const struct results *results)
     cJSON_Delete(contradicted);
 }
 
-void results_take_retries(const struct results *results, struct config_list *configs)
+void results_take_retries(const struct results *results, const struct settings *settings,
+                          struct config_list *configs)
 {
-    cJSON *retries = candidates_to_retry(results->db, results->id, results->job), *json;
+    cJSON *retries = candidates_to_retry(results->db, results->id, results->job, settings), *json;
     cJSON_ArrayForEach (json, retries) {
         struct err err;
         uint32_t *config = config_from_json(results->job, json, &err);

@@ -4,6 +4,7 @@
 
 #include "daemon/config_list.h"
 #include "daemon/result.h"
+#include "daemon/settings.h"
 #include "daemon/store/db.h"
 
 /* Which results: those of the stored job `id`, with their configs read as configs of `job`. */
@@ -74,7 +75,8 @@ void results_remove_family(const struct results *results, const uint32_t *config
 void results_settle_contradictions(const struct results *results);
 
 /* Removes the results that deserve another try (candidates_to_retry) and lists their configs. */
-void results_take_retries(const struct results *results, struct config_list *configs);
+void results_take_retries(const struct results *results, const struct settings *settings,
+                          struct config_list *configs);
 void results_remove_outcome(const struct results *results, enum outcome outcome);
 void results_remove_all(const struct results *results);
 

@@ -94,7 +94,7 @@ static void owe_default_and_retries(struct exploration *exploration)
     if (job->default_config && !config_broken_constraint(job, job->default_config))
         exploration_owe(exploration, job->default_config);
     struct config_list retries = {0};
-    results_take_retries(&exploration->study->results, &retries);
+    results_take_retries(&exploration->study->results, exploration->study->settings, &retries);
     for (size_t i = 0; i < retries.count; i++)
         exploration_owe(exploration, retries.items[i]);
     config_list_clear(&retries);

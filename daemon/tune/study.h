@@ -23,6 +23,7 @@ struct study {
     struct job_row row;   /* its id is 0 for a verify, which stores nothing */
     struct results results;
     struct pipeline *pipeline;
+    const struct settings *settings;
     struct tally *tally;
     uint64_t last_problem_id;
     double now_s;     /* of this pass */

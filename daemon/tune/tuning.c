@@ -35,6 +35,7 @@ static struct tuning *allocate(struct scheduler *scheduler, struct db *db, struc
                                    .problem = {.job = order->job},
                                    .budget = budget_of(order->job),
                                    .results = {.db = db, .job = order->job},
+                                   .settings = scheduler->roster.settings,
                                    .tally = tally,
                                    .now_s = now_s};
     return tuning;

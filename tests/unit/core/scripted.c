@@ -284,7 +284,8 @@ static struct attempt attempt_of(const struct child *child)
     const struct action *action = &child->action;
     struct attempt attempt = {.blame = action->blame};
     if (action->blame == BLAME_MACHINE || action->blame == BLAME_JOB) {
-        err_set(&attempt.error, ERR_MACHINE, "scripted trouble");
+        err_set(&attempt.error, action->blame == BLAME_JOB ? ERR_INPUT : ERR_MACHINE,
+                "scripted trouble");
         return attempt;
     }
     bool is_ok = action->outcome == OUTCOME_OK;

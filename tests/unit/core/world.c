@@ -197,7 +197,7 @@ bool is_answered_by_store(const struct client *client, struct request request)
     struct job_row row;
     struct job *job = job_of(&request);
     jobs_load(world.db, client->row, &row);
-    bool is_complete = answer_is_complete(world.db, &row, job);
+    bool is_complete = answer_is_complete(world.db, &world.settings, &row, job);
     job_row_clear(&row);
     job_free(job);
     return is_complete;
