@@ -20,10 +20,10 @@ struct run_facts {
 struct result {
     enum outcome outcome;
     char *detail, *log;
-    bool is_general; /* the failure says nothing of the config, as with a missing result line */
-    double limit_s;  /* the time limit that it hit, or 0 */
+    bool is_general;     /* the failure says nothing of the config, as with a missing result line */
+    double limit_s;      /* the time limit that it hit, or 0 */
     int64_t limit_bytes; /* the worker_memory or worker_scratch that it passed, or 0 */
-    double time_ms;  /* the median of the samples */
+    double time_ms;      /* the median of the samples */
     double *samples_ms;
     size_t sample_count;
     char *suspect;   /* why the samples may be off */

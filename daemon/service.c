@@ -82,7 +82,10 @@ static void on_tick(uv_timer_t *timer)
         log_error("leaving workers behind that cannot be killed");
         _exit(ERR_MACHINE);
     } else if (!service->leaving_since_s) {
+        struct err err;
         sd_notify(0, "WATCHDOG=1");
+        if (!state_keep(&service->state, &err) && service->state.is_taken)
+            leave(service, ERR_STOPPING, "another has taken its state folder", 0);
         if (!at_rest || server->connection_count)
             server->active_s = now;
         if (service->idle_s && now - server->active_s > service->idle_s)

@@ -174,6 +174,14 @@ static void check_store(struct examination *examination, const cJSON *status)
          "run isotune gc", "%s: version %.0f, %s, %s of %s", state,
          json_number(store, "version", 0), format_count(json_number(store, "jobs", 0), "job").text,
          format_bytes(bytes).text, format_bytes(limit).text);
+    if (json_get(store, "trouble"))
+        note(examination, "state", LEVEL_PROBLEM,
+             "save the results with isotune export, then restart the daemon and import them", "%s",
+             json_string(store, "trouble", ""));
+    else if (json_get(store, "notice"))
+        note(examination, "state", LEVEL_WARNING,
+             "stop the daemon before you delete or restore its state", "%s",
+             json_string(store, "notice", ""));
     struct statvfs disk;
     if (statvfs(state, &disk) != 0)
         return;

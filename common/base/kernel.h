@@ -14,7 +14,8 @@ enum {
 int kernel_landlock_version(void);
 
 /* The number after `label` at the start of a line of that file, or `otherwise`. */
-double kernel_read_number(const char *folder, const char *name, const char *label, double otherwise);
+double kernel_read_number(const char *folder, const char *name, const char *label,
+                          double otherwise);
 
 struct kinship {
     pid_t pid, parent, group, session;

@@ -90,6 +90,9 @@ static cJSON *workers_status(const struct call *call)
 static cJSON *store_status(const struct server *server)
 {
     cJSON *store = cJSON_CreateObject();
+    struct err err;
+    json_set_string(store, "trouble", state_keep(server->state, &err) ? NULL : err.msg);
+    json_set_string(store, "notice", server->state->notice);
     json_set_integer(store, "version", STORE_VERSION);
     json_set_integer(store, "bytes", gc_size(server->state));
     json_set_integer(store, "max_bytes", server->settings->store_size);

@@ -25,7 +25,7 @@ enum {
 
 struct account {
     uid_t owner;
-    int64_t bytes;
+    int64_t bytes, uploading; /* the second is part of the first */
 };
 
 struct blobs {
@@ -118,6 +118,17 @@ struct blob *blobs_list(const struct blobs *blobs, const uid_t *owner, size_t *c
     return list;
 }
 
+void blobs_recount(struct blobs *blobs)
+{
+    for (size_t i = 0; i < blobs->account_count; i++)
+        blobs->accounts[i].bytes = blobs->accounts[i].uploading;
+    size_t count = 0;
+    struct blob *list = blobs_list(blobs, NULL, &count);
+    for (size_t i = 0; i < count; i++)
+        account_of(blobs, list[i].owner)->bytes += list[i].bytes;
+    free(list);
+}
+
 struct blobs *blobs_new(const char *folder)
 {
     struct blobs *blobs = xcalloc(1, sizeof *blobs);
@@ -127,11 +138,7 @@ struct blobs *blobs_new(const char *folder)
     for (size_t i = 0; i < unfinished.gl_pathc; i++)
         unlink(unfinished.gl_pathv[i]);
     globfree(&unfinished);
-    size_t count = 0;
-    struct blob *list = blobs_list(blobs, NULL, &count);
-    for (size_t i = 0; i < count; i++)
-        account_of(blobs, list[i].owner)->bytes += list[i].bytes;
-    free(list);
+    blobs_recount(blobs);
     return blobs;
 }
 
@@ -227,6 +234,7 @@ bool upload_append(struct upload *upload, const void *data, size_t len, struct e
     if (!upload->path && !upload_begin(upload, err))
         return false;
     account_of(upload->blobs, upload->owner)->bytes += cost;
+    account_of(upload->blobs, upload->owner)->uploading += cost;
     upload->bytes += (int64_t)len;
     hasher_add(&upload->hasher, data, len);
     if (!file_write_fd(upload->fd, data, len))
@@ -258,6 +266,7 @@ void upload_clear(struct upload *upload)
 {
     if (upload->path) {
         account_of(upload->blobs, upload->owner)->bytes -= cost_of(upload->bytes);
+        account_of(upload->blobs, upload->owner)->uploading -= cost_of(upload->bytes);
         unlink(upload->path);
         close(upload->fd);
         free(upload->path);

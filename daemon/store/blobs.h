@@ -12,6 +12,8 @@ struct blobs;
 /* Removes what an earlier daemon's unfinished uploads left. */
 struct blobs *blobs_new(const char *folder);
 void blobs_free(struct blobs *blobs);
+/* For when someone else has removed or added files. */
+void blobs_recount(struct blobs *blobs);
 
 /* Both count uploads that are under way. */
 int64_t blobs_bytes(const struct blobs *blobs);

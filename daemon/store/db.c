@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 #include "common/base/mem.h"
 
@@ -18,6 +19,9 @@ struct db {
     struct statement *statements;
     size_t statement_count;
     struct err failure;
+    bool (*keep)(void *context, struct err *err);
+    void *keeper;
+    int kept_changes;
 };
 
 static bool failed(const struct db *db)
@@ -83,6 +87,39 @@ void db_adopt(struct db *db)
 const char *db_path(const struct db *db)
 {
     return db->path;
+}
+
+void db_set_keeper(struct db *db, bool (*keep)(void *context, struct err *err), void *context)
+{
+    db->keep = keep;
+    db->keeper = context;
+}
+
+bool db_save(struct db *db, const char *path, struct err *err)
+{
+    struct db *copy = db_open(path, err);
+    if (!copy)
+        return false;
+    db_adopt(copy);
+    sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", db->handle, "main");
+    int status = backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;
+    sqlite3_backup_finish(backup);
+    db_free(copy);
+    if (status == SQLITE_DONE)
+        return true;
+    unlink(path);
+    return err_set(err, ERR_MACHINE, "cannot write %s: %s", path, sqlite3_errstr(status));
+}
+
+void db_take_over(struct db *db, struct db *other)
+{
+    struct db old = *db;
+    *db = *other;
+    *other = old;
+    db_set_keeper(db, old.keep, old.keeper);
+    /* Closing would remove the log by its name, which is now the other's. */
+    sqlite3_db_config(old.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    db_free(other);
 }
 
 static sqlite3_stmt *prepare(struct db *db, const char *sql)
@@ -237,8 +274,10 @@ bool db_check(struct db *db, struct err *err)
             sqlite3_reset(db->statements[i].prepared);
     if (!sqlite3_get_autocommit(db->handle))
         db_run(db, "COMMIT", "");
+    bool has_changed = sqlite3_total_changes(db->handle) != db->kept_changes;
+    db->kept_changes = sqlite3_total_changes(db->handle);
     if (!failed(db))
-        return true;
+        return !has_changed || !db->keep || db->keep(db->keeper, err);
     if (!sqlite3_get_autocommit(db->handle))
         sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
     *err = db->failure;

@@ -20,6 +20,12 @@ void db_free(struct db *db);
 /* Says that the file is ours and sound. Until then, closing does not fold its log into it. */
 void db_adopt(struct db *db);
 const char *db_path(const struct db *db);
+/* `keep` follows each sequence that changed rows, and fails it if they would not last. */
+void db_set_keeper(struct db *db, bool (*keep)(void *context, struct err *err), void *context);
+/* Writes all that is committed to a new file, also if its own files have been deleted. */
+bool db_save(struct db *db, const char *path, struct err *err);
+/* Between sequences: goes on with the file of `other`, which it frees, and leaves its own alone. */
+void db_take_over(struct db *db, struct db *other);
 
 sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...);
 bool db_row(struct db *db, sqlite3_stmt *query);

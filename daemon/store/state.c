@@ -2,61 +2,198 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/log.h"
 #include "common/base/mem.h"
 #include "daemon/store/schema.h"
 
+static const char STORE[] = "results.db";
+static const char *const SUFFIXES[STORE_FILE_COUNT] = {"", "-wal", "-shm"};
+
+static char *path_of(const struct state *state, const char *name, const char *suffix)
+{
+    return xasprintf("%s/%s%s", state->folder, name, suffix);
+}
+
+static struct file_id id_of(const struct state *state, const char *name, const char *suffix)
+{
+    char *path = path_of(state, name, suffix);
+    struct stat about;
+    bool is_there = stat(path, &about) == 0;
+    free(path);
+    return is_there ? (struct file_id){about.st_dev, about.st_ino} : (struct file_id){0};
+}
+
+static bool is_in_place(const struct state *state, const char *name, const char *suffix,
+                        struct file_id own)
+{
+    struct file_id found = id_of(state, name, suffix);
+    return found.device == own.device && found.inode == own.inode;
+}
+
 static bool take_lock(struct state *state, struct err *err)
 {
-    char *path = xasprintf("%s/lock", state->folder);
-    state->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    bool taken = state->lock_fd >= 0 && flock(state->lock_fd, LOCK_EX | LOCK_NB) == 0;
-    if (!taken && errno == EWOULDBLOCK)
+    char *path = path_of(state, "lock", "");
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    bool taken = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0;
+    state->is_taken = !taken && errno == EWOULDBLOCK;
+    if (state->is_taken)
         err_set(err, ERR_MACHINE, "another isotuned is already using the state folder %s",
                 state->folder);
     else if (!taken)
         err_errno(err, ERR_MACHINE, "cannot lock %s", path);
+    int unused = taken ? state->lock_fd : fd;
+    if (unused >= 0)
+        close(unused);
+    if (taken) {
+        state->lock_fd = fd;
+        state->lock = id_of(state, "lock", "");
+    }
     free(path);
     return taken;
 }
 
+static struct db *open_store(struct state *state, struct err *err)
+{
+    char *path = path_of(state, STORE, "");
+    struct db *db = schema_open(path, err);
+    for (size_t i = 0; db && i < COUNT_OF(SUFFIXES); i++)
+        state->store[i] = id_of(state, STORE, SUFFIXES[i]);
+    free(path);
+    return db;
+}
+
+static void open_cache(struct state *state)
+{
+    char *path = path_of(state, "cache.db", "");
+    cache_free(state->cache);
+    state->cache = cache_new(path, state->cache_limit);
+    free(path);
+}
+
+static bool store_is_in_place(const struct state *state)
+{
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++)
+        if (!is_in_place(state, STORE, SUFFIXES[i], state->store[i]))
+            return false;
+    return true;
+}
+
+/* Clears the store's names: what is ours goes, and what is not gets the name `aside`. */
+static bool make_way(const struct state *state, const char *aside, struct err *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(SUFFIXES); i++) {
+        char *from = path_of(state, STORE, SUFFIXES[i]), *to = path_of(state, aside, SUFFIXES[i]);
+        int status = is_in_place(state, STORE, SUFFIXES[i], state->store[i]) ? unlink(from)
+                                                                             : rename(from, to);
+        ok = status == 0 || errno == ENOENT || err_errno(err, ERR_MACHINE, "cannot move %s", from);
+        free(from);
+        free(to);
+    }
+    return ok;
+}
+
+static bool put_store_back(struct state *state, const char *saved, const char *aside,
+                           struct err *err)
+{
+    char *path = path_of(state, STORE, "");
+    bool is_back =
+        db_save(state->db, saved, err) && make_way(state, aside, err) &&
+        (rename(saved, path) == 0 || err_errno(err, ERR_MACHINE, "cannot make %s", path));
+    struct db *db = is_back ? open_store(state, err) : NULL;
+    free(path);
+    if (!db)
+        return false;
+    db_take_over(state->db, db);
+    bool has_found = id_of(state, aside, "").inode;
+    free(state->notice);
+    state->notice =
+        xasprintf("the store in %s was %s under the daemon, which wrote its own back%s%s",
+                  state->folder, has_found ? "replaced" : "deleted",
+                  has_found ? " and kept the other as " : "", has_found ? aside : "");
+    log_warning("%s", state->notice);
+    open_cache(state);
+    blobs_recount(state->blobs);
+    return true;
+}
+
+static bool restore(struct state *state, struct err *err)
+{
+    double now_s = clock_unix_s();
+    char *saved = xasprintf("%s/%s.saved-%.3f", state->folder, STORE, now_s);
+    char *aside = xasprintf("%s.found-%.3f", STORE, now_s);
+    bool ok = file_make_folders(state->folder, 0700, err) &&
+              (is_in_place(state, "lock", "", state->lock) || take_lock(state, err)) &&
+              (store_is_in_place(state) || put_store_back(state, saved, aside, err));
+    if (state->is_taken && db_save(state->db, saved, err))
+        err_set(err, ERR_MACHINE, "another isotuned uses it now; this one's results are in %s",
+                saved);
+    free(saved);
+    free(aside);
+    return ok || err_prefix(err, "the state folder %s was deleted or replaced", state->folder);
+}
+
+bool state_keep(struct state *state, struct err *err)
+{
+    if (state->is_taken) {
+        *err = state->trouble;
+        return false;
+    }
+    if ((is_in_place(state, "lock", "", state->lock) && store_is_in_place(state)) ||
+        restore(state, err)) {
+        state->trouble.code = ERR_NONE;
+        return true;
+    }
+    err->code = ERR_MACHINE;
+    if (!state->trouble.code || state->is_taken)
+        log_error("%s", err->msg);
+    state->trouble = *err;
+    return false;
+}
+
+static bool on_change(void *state, struct err *err)
+{
+    return state_keep(state, err);
+}
+
 bool state_init(struct state *state, const char *folder, int64_t cache_bytes, struct err *err)
 {
-    *state = (struct state){.lock_fd = -1};
+    *state = (struct state){.lock_fd = -1, .cache_limit = cache_bytes};
     if (!file_make_folders(folder, 0700, err))
         return false;
     state->folder = realpath(folder, NULL);
     if (!state->folder)
         return err_errno(err, ERR_MACHINE, "%s", folder);
-    if (!take_lock(state, err))
+    if (!take_lock(state, err) || !(state->db = open_store(state, err)))
         return false;
-
-    char *store = xasprintf("%s/results.db", state->folder);
-    char *cache = xasprintf("%s/cache.db", state->folder);
-    char *files = xasprintf("%s/files", state->folder);
-    state->db = schema_open(store, err);
-    if (state->db) {
-        state->cache = cache_new(cache, cache_bytes);
-        state_free_work_folder(xasprintf("%s/work", state->folder));
-        state->blobs = blobs_new(files);
-    }
-    free(store);
-    free(cache);
+    db_set_keeper(state->db, on_change, state);
+    open_cache(state);
+    state_free_work_folder(path_of(state, "work", ""));
+    char *files = path_of(state, "files", "");
+    state->blobs = blobs_new(files);
     free(files);
-    return state->db != NULL;
+    return true;
 }
 
 void state_clear(struct state *state)
 {
+    struct err err;
+    if (state->db)
+        state_keep(state, &err);
     cache_free(state->cache);
     db_free(state->db);
     if (state->lock_fd >= 0)
         close(state->lock_fd);
     blobs_free(state->blobs);
+    free(state->notice);
     free(state->folder);
 }
 

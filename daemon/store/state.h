@@ -6,6 +6,15 @@
 #include "daemon/store/cache.h"
 #include "daemon/store/db.h"
 
+enum {
+    STORE_FILE_COUNT = 3 /* the database, its log and the log's index */
+};
+
+struct file_id {
+    dev_t device;
+    ino_t inode;
+};
+
 struct state {
     char *folder; /* absolute */
     struct blobs *blobs;
@@ -13,11 +22,21 @@ struct state {
     struct cache *cache;
     int lock_fd;
     unsigned long work_count;
+    int64_t cache_limit;
+    struct file_id lock, store[STORE_FILE_COUNT]; /* the files that it has open */
+    struct err trouble; /* why they are not in place and cannot be put back, if so */
+    bool is_taken;      /* by another daemon, so that this one must stop */
+    char *notice;       /* of the last time that they were put back, or NULL */
 };
 
 /* Refuses a folder that another daemon holds. Clear the state whether or not this succeeds. */
 bool state_init(struct state *state, const char *folder, int64_t cache_bytes, struct err *err);
 void state_clear(struct state *state);
+/*
+ * If the folder or the store has been deleted or replaced, writes the store back from the files
+ * that are still open. Every write to the store ends with this; call it now and then too.
+ */
+bool state_keep(struct state *state, struct err *err);
 
 /*
  * A new folder with a snapshot in `files` and an empty `scratch`, or NULL. With a `parent` work
