@@ -124,8 +124,11 @@ int command_explain(const struct options *options)
     struct err err;
     if (options->value[OPTION_SANITIZE])
         return sanitize_config(options);
-    bool ok = options->value[OPTION_CONFIG] ? err_set(&err, ERR_INPUT, "--config is for --sanitize")
-                                            : results_fetch(options, &results, &err);
+    if (options->value[OPTION_CONFIG]) {
+        err_set(&err, ERR_INPUT, "--config is for --sanitize");
+        return print_error(options, &err, NULL);
+    }
+    bool ok = results_fetch(options, &results, &err);
     cJSON *json = ok ? explanation_new(results.job, results.json) : NULL;
     struct buf text = {0};
     if (ok)

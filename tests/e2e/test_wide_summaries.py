@@ -16,7 +16,7 @@ USUAL = {"TILE": 4, **dict.fromkeys(NAMES, 0)}
 
 
 def wide_job(folder: Path, changed: int, script: str = "", **changes: Any) -> Path:
-    """Five configs for each TILE, which tie, and differ from the default in `changed` more values."""
+    """Five configs tie at each TILE, and differ from the default in `changed` more values."""
     configs = [
         {**USUAL, "TILE": tile, **dict.fromkeys(NAMES[:changed], value)}
         for tile in (1, 16, 64)

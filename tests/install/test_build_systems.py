@@ -167,7 +167,7 @@ def test_meson_tunes_and_compiles_only_after_a_real_change(project, daemon):
 
 
 def fetching(system, folder, origin, env, **variables):
-    """The CMake example, with the manual's lines in place of find_package, and no isotune to find."""
+    """The CMake example, with the manual's lines for find_package, and no isotune to find."""
     project = Project(system, folder, folder / "nowhere", env, USE_CUDA="OFF", **variables)
     script = project.source / "CMakeLists.txt"
     lines = re.sub(r"GIT_REPOSITORY [^)]*", origin, EXAMPLES["builds.md#fetchcontent"])
