@@ -30,8 +30,8 @@ struct command {
 
 static const struct command commands[] = {
     {"tune", "JOB", "return the stored winner, or tune",
-     TAKES_JOB | TAKES_SEARCH | TAKES(FORCE) | TAKES(DETACH) | TAKES(SHARD) | TAKES_OUTPUTS |
-         TAKES_DAEMON,
+     TAKES_JOB | TAKES_SEARCH | TAKES(WAIT) | TAKES(FORCE) | TAKES(DETACH) | TAKES(SHARD) |
+         TAKES_OUTPUTS | TAKES_DAEMON,
      command_tune, NULL},
     {"best", "JOB", "answer from the store or a lock file; never tune",
      TAKES_JOB | TAKES_SEARCH | TAKES(NEAREST) | TAKES(FALLBACK) | TAKES(ALL_DEVICES) |
@@ -58,7 +58,8 @@ static const struct command commands[] = {
     {"space", "JOB", "count a job's configs, with no daemon, GPU or source", TAKES(SET),
      command_space, NULL},
     {"verify", "JOB", "run stored or locked winners again; fail if wrong or slower",
-     TAKES_JOB | TAKES(MAX_CONFIGS) | TAKES(LOCK) | TAKES(AT) | TAKES(SLOWER) | TAKES_DAEMON,
+     TAKES_JOB | TAKES(MAX_CONFIGS) | TAKES(LOCK) | TAKES(AT) | TAKES(SLOWER) | TAKES(WAIT) |
+         TAKES_DAEMON,
      command_verify, NULL},
     {"replay", "SPACE", "run a search strategy against a recorded space", 0, NULL, command_replay},
     {"status", "", "show jobs, devices and workers, as text, json or prometheus",

@@ -32,6 +32,7 @@ static const struct {
     [OPTION_ISOLATION] = {"--isolation", "MODE", "process (one a candidate) or reuse", NULL},
     [OPTION_DEVICE] = {"--device", "NAME", "a GPU model's name, or part of one", NULL},
     [OPTION_ARCH] = {"--arch", "ARCH", "a GPU architecture, such as sm_90", NULL},
+    [OPTION_WAIT] = {"--wait", "S", "wait up to S seconds for a GPU that is idle", NULL},
     [OPTION_FORCE] = {"--force", NULL, "measure afresh", NULL},
     [OPTION_DETACH] = {"--detach", NULL, "return at once and let the job go on", NULL},
     [OPTION_SHARD] = {"--shard", "I/N", "search part I (from 0) of N parts of the space", NULL},

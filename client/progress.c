@@ -50,8 +50,22 @@ static double fraction_done(const cJSON *notice)
     return is_in_phase(notice, "final") ? 1 : fmax(0, fmin(1, fmax(by_count, by_time)));
 }
 
+void progress_describe_delay(struct buf *out, const cJSON *waiting)
+{
+    if (strcmp(json_string(waiting, "for", ""), "idle_gpu") == 0)
+        buf_printf(out, "waiting up to %s for an idle GPU: another program keeps it %.0f%% busy",
+                   format_duration(json_number(waiting, "seconds_left", 0)).text,
+                   json_number(waiting, "utilisation", 0));
+    else
+        buf_puts(out, "waiting: an operator has paused its device or the daemon");
+}
+
 static void describe(struct buf *out, const cJSON *notice)
 {
+    if (json_get(notice, "waiting")) {
+        progress_describe_delay(out, json_get(notice, "waiting"));
+        return;
+    }
     if (is_in_phase(notice, "queued") || is_in_phase(notice, "prepare")) {
         buf_puts(out, is_in_phase(notice, "queued") ? "queued" : "making inputs and reference");
         return;
@@ -110,6 +124,8 @@ static void log_line(struct progress *progress, const cJSON *notice)
     int quarter = (int)(fraction_done(notice) * 4);
     bool waiting = is_in_phase(notice, "queued") && !progress->told_queue;
     bool due = gap >= LOG_MIN_GAP_S && (waiting || quarter > progress->told_quarter);
+    due |= json_get(notice, "waiting") && !progress->told_delay;
+    progress->told_delay = json_get(notice, "waiting") != NULL;
     if (!due && gap < LOG_MAX_GAP_S)
         return;
     struct buf line = {0};

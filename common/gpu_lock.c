@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/clock.h"
 #include "common/base/mem.h"
 
 static const char *lock_folder(void)
@@ -29,10 +31,12 @@ static int open_shared(const char *uuid, const char *ending, struct err *err)
     /* O_CREAT alone is refused for another user's file in a sticky folder. */
     int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
     int fd = open(path, flags | O_CREAT | O_EXCL, 0444);
-    if (fd >= 0)
-        fchmod(fd, 0444);
-    else if (errno == EEXIST || errno == EROFS)
+    if (fd >= 0) {
+        fchmod(fd, 0666); /* so that any user may set its time */
+        futimens(fd, (struct timespec[2]){0});
+    } else if (errno == EEXIST || errno == EROFS) {
         fd = open(path, flags);
+    }
     if (fd < 0)
         err_errno(err, ERR_MACHINE, "cannot open the GPU's lock %s (ISOTUNE_LOCK_DIR moves it)",
                   path);
@@ -42,7 +46,7 @@ static int open_shared(const char *uuid, const char *ending, struct err *err)
 
 bool gpu_lock_init(struct gpu_lock *lock, const char *uuid, struct err *err)
 {
-    lock->queue_fd = open_shared(uuid, "queue", err);
+    *lock = (struct gpu_lock){.queue_fd = open_shared(uuid, "queue", err)};
     lock->turn_fd = lock->queue_fd < 0 ? -1 : open_shared(uuid, "lock", err);
     if (lock->turn_fd < 0)
         gpu_lock_clear(lock);
@@ -64,11 +68,28 @@ bool gpu_lock_try(struct gpu_lock *lock)
         flock(lock->turn_fd, LOCK_EX | LOCK_NB) != 0)
         return false;
     flock(lock->queue_fd, LOCK_UN);
+    lock->is_held = true;
     return true;
 }
 
 void gpu_lock_release(struct gpu_lock *lock)
 {
+    if (lock->is_held) {
+        lock->released_unix_s = clock_unix_s();
+        futimens(lock->turn_fd, NULL);
+    }
+    lock->is_held = false;
     flock(lock->turn_fd, LOCK_UN);
     flock(lock->queue_fd, LOCK_UN);
+}
+
+double gpu_lock_rested_s(const struct gpu_lock *lock)
+{
+    struct stat about = {0};
+    if (lock->is_held || flock(lock->turn_fd, LOCK_SH | LOCK_NB) != 0)
+        return 0;
+    fstat(lock->turn_fd, &about);
+    flock(lock->turn_fd, LOCK_UN);
+    double stamp_s = (double)about.st_mtim.tv_sec + 1e-9 * (double)about.st_mtim.tv_nsec;
+    return clock_unix_s() - fmax(stamp_s, lock->released_unix_s);
 }

@@ -10,6 +10,8 @@
  */
 struct gpu_lock {
     int queue_fd, turn_fd;
+    bool is_held;
+    double released_unix_s;
 };
 
 bool gpu_lock_init(struct gpu_lock *lock, const char *uuid, struct err *err);
@@ -18,5 +20,7 @@ void gpu_lock_clear(struct gpu_lock *lock);
 bool gpu_lock_try(struct gpu_lock *lock);
 /* Also gives up a place in the queue. */
 void gpu_lock_release(struct gpu_lock *lock);
+/* How long nobody has held it. Each holder leaves the time of its release on the file. */
+double gpu_lock_rested_s(const struct gpu_lock *lock);
 
 #endif

@@ -27,5 +27,6 @@ bool order_covers(const struct order *running, const struct order *order)
     return !has->workload && !wants->workload && (running->force || !order->force) &&
            running->shard_index == order->shard_index &&
            running->shard_count == order->shard_count && has->run_seconds >= wants->run_seconds &&
-           has->compile_seconds >= wants->compile_seconds;
+           has->compile_seconds >= wants->compile_seconds &&
+           has->wait_seconds >= wants->wait_seconds;
 }

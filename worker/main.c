@@ -32,16 +32,15 @@ static const char USAGE[] =
     "\n"
     "  probe    list the devices and the toolchain\n"
     "  hold     keep the GPU driver initialised\n"
+    "  meter    report a GPU's utilisation\n"
     "  compile  compile one config\n"
     "  run      check and time a config\n"
     "  serve    fork the workers of a Python job\n"
     "  guard    end all workers if the daemon dies\n";
 
-static const char *const ROLE_NAMES[DUTY_COUNT] = {[DUTY_PROBE] = "probe",
-                                                   [DUTY_HOLD] = "hold",
-                                                   [DUTY_COMPILE] = "compile",
-                                                   [DUTY_RUN] = "run",
-                                                   [DUTY_SERVE] = "serve"};
+static const char *const ROLE_NAMES[DUTY_COUNT] = {
+    [DUTY_PROBE] = "probe",     [DUTY_HOLD] = "hold", [DUTY_METER] = "meter",
+    [DUTY_COMPILE] = "compile", [DUTY_RUN] = "run",   [DUTY_SERVE] = "serve"};
 
 static int play(enum duty duty, struct session *session)
 {
@@ -50,8 +49,9 @@ static int play(enum duty duty, struct session *session)
         return session_send_error(session, &err);
     session->role = ROLE_NAMES[duty];
     session->toolchain = toolchain_of(session->language);
-    /* A server's probe imports the job. Any other, and `hold`, is only about the machine. */
-    bool needs_job = session->language->has_server || (duty != DUTY_PROBE && duty != DUTY_HOLD);
+    /* A server's probe imports the job. Any other, `hold` and `meter` are about the machine. */
+    bool needs_job = session->language->has_server ||
+                     (duty != DUTY_PROBE && duty != DUTY_HOLD && duty != DUTY_METER);
     if (!session->toolchain->roles[duty])
         err_set(&err, ERR_MACHINE, "this build has no role '%s' for a %s job", session->role,
                 session->language->name);

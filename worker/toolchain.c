@@ -49,6 +49,7 @@ static const struct toolchain TOOLCHAINS[] = {
         .language = LANGUAGE_CUDA,
         .roles = {[DUTY_PROBE] = role_probe,
                   [DUTY_HOLD] = cuda_hold,
+                  [DUTY_METER] = cuda_meter,
                   [DUTY_COMPILE] = role_compile,
                   [DUTY_RUN] = role_run},
         .list_devices = cuda_probe,

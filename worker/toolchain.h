@@ -14,6 +14,7 @@ struct session;
 enum duty {
     DUTY_PROBE,
     DUTY_HOLD,
+    DUTY_METER,
     DUTY_COMPILE,
     DUTY_RUN,
     DUTY_SERVE,

@@ -16,7 +16,7 @@ struct load_options {
     const cJSON *sweep;   /* a list of changes to the problem, which becomes the workload */
     const cJSON *problem; /* in place of the job's own, its workload, the sets and the sweep */
     /* As they were typed. */
-    const char *candidates, *seconds, *patience, *strategy, *seed, *arch, *max_configs;
+    const char *candidates, *seconds, *patience, *strategy, *seed, *arch, *max_configs, *wait;
     const struct device *device; /* NULL for the nominal one */
     bool snapshot;               /* also read the source and all that it needs */
     const cJSON *validate;       /* in place of the job's own */

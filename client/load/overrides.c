@@ -245,6 +245,7 @@ bool overrides_apply(struct loaded_job *loaded, const struct load_options *optio
     override(loaded, "budget", "candidates", overrides_value(options->candidates), "--candidates");
     override(loaded, "budget", "seconds", overrides_value(options->seconds), "--seconds");
     override(loaded, "budget", "patience", overrides_value(options->patience), "--patience");
+    override(loaded, "timeouts", "wait_seconds", overrides_value(options->wait), "--wait");
     override(loaded, "search", "strategy", overrides_value(options->strategy), "--strategy");
     override(loaded, "search", "seed", overrides_value(options->seed), "--seed");
     override(loaded, NULL, "arch", options->arch ? text_value(options->arch) : NULL, "--arch");

@@ -65,7 +65,7 @@ static void write_devices(struct buf *out, const cJSON *devices)
 void prometheus_write(struct buf *out, const cJSON *status)
 {
     static const char *const phases[] = {"queued", "prepare", "search", "final"};
-    static const char *const roles[] = {"probe", "hold", "compile", "run", "serve"};
+    static const char *const roles[] = {"probe", "hold", "meter", "compile", "run", "serve"};
     const cJSON *store = json_get(status, "store");
     describe(out, "info", "The daemon's version.");
     write_sample(out, "info", "version", json_string(status, "version", ""), 1);

@@ -216,6 +216,7 @@ struct job {
     double budget_seconds;      /* 0 for none */
     uint64_t budget_patience;   /* UINT64_MAX for none */
     double compile_seconds, run_seconds;
+    double wait_seconds; /* in all, for a GPU that no other program is using */
 };
 
 /*

@@ -90,14 +90,16 @@ static bool read_budget(struct reader *reader, const cJSON *node, struct job *jo
 
 static bool read_timeouts(struct reader *reader, const cJSON *node, struct job *job)
 {
-    static const char *const KEYS[] = {"compile_seconds", "run_seconds", NULL};
+    static const char *const KEYS[] = {"compile_seconds", "run_seconds", "wait_seconds", NULL};
     job->compile_seconds = job->language->compile_seconds;
     job->run_seconds = job->language->run_seconds;
     return reader_check_keys(reader, node, KEYS) &&
            reader_number(reader, json_get(node, "compile_seconds"), MIN_SECONDS, MAX_SECONDS,
                          &job->compile_seconds) &&
            reader_number(reader, json_get(node, "run_seconds"), MIN_SECONDS, MAX_SECONDS,
-                         &job->run_seconds);
+                         &job->run_seconds) &&
+           reader_number(reader, json_get(node, "wait_seconds"), 0, MAX_SECONDS,
+                         &job->wait_seconds);
 }
 
 static bool read_timing(struct reader *reader, const cJSON *node, struct job *job)

@@ -55,6 +55,15 @@ static cJSON *job_status(const struct call *call, const struct tuning *tuning)
     return status;
 }
 
+static void add_use(cJSON *device, const struct device_queue *queue)
+{
+    json_set_flag(device, "busy", device_queue_is_busy(queue));
+    if (queue->strangers.is_measured) {
+        json_set_number(device, "utilisation", queue->strangers.percent);
+        json_set_flag(device, "used_by_others", queue->strangers.verdict == STRANGERS_PRESENT);
+    }
+}
+
 static cJSON *devices_status(const struct server *server)
 {
     cJSON *devices = server->gpus ? json_copy(server->gpus) : cJSON_CreateArray(), *device;
@@ -63,11 +72,10 @@ static cJSON *devices_status(const struct server *server)
         if (!queue->gpu)
             cJSON_AddItemToArray(devices, device_to_json(&queue->device));
     cJSON_ArrayForEach (device, devices) {
-        bool busy = false;
+        json_set_flag(device, "busy", false);
         TAILQ_FOREACH (queue, &server->tuner->scheduler.devices, link)
             if (!strcmp(queue->device.uuid, json_string(device, "uuid", "")))
-                busy = device_queue_is_busy(queue);
-        json_set_flag(device, "busy", busy);
+                add_use(device, queue);
     }
     return devices;
 }

@@ -48,6 +48,18 @@ static void add_workload(const struct joint_search *search, cJSON *progress)
     json_set_integer(progress, "closed", closed);
 }
 
+static void add_delay(const struct ticket *ticket, cJSON *progress)
+{
+    const struct pool *home = ticket->pipeline->pools;
+    cJSON *waiting = json_set(progress, "waiting", cJSON_CreateObject());
+    json_set_string(waiting, "for", ticket->delay == DELAY_PAUSED ? "resume" : "idle_gpu");
+    json_set_string(waiting, "device", home->device->uuid);
+    if (ticket->delay == DELAY_STRANGERS) {
+        json_set_number(waiting, "utilisation", device_queue_of(home)->strangers.percent);
+        json_set_number(waiting, "seconds_left", ticket->wait_left_s);
+    }
+}
+
 cJSON *progress_new(const struct tuning *tuning)
 {
     static const char *const PHASES[] = {"queued", "prepare", "search", "final", "final"};
@@ -71,6 +83,8 @@ cJSON *progress_new(const struct tuning *tuning)
         json_set(best, "config", config_to_json(study->job, scores->best));
         json_set_number(best, "time_ms", scores->best_ms);
     }
+    if (tuning->ticket->delay)
+        add_delay(tuning->ticket, progress);
     if (tuning->workload)
         add_workload(&tuning->workload->search, progress);
     return progress;

@@ -36,6 +36,17 @@ void gpu_unlock(struct gpu *gpu);
 /* Contexts are made much sooner while some process keeps the driver loaded. */
 void gpu_keep_driver_loaded(struct gpu *gpu, bool wanted);
 
+struct gpu_reading {
+    bool is_measured; /* false if this GPU's utilisation cannot be had; no reading follows then */
+    double percent;   /* of the recent time, in which any program's kernel ran */
+    double rested_s;  /* since any daemon held the GPU's lock */
+};
+
+/* While that is wanted, there are several readings a second. */
+void gpu_keep_metered(struct gpu *gpu, bool wanted);
+/* False if there is no new one. */
+bool gpu_take_reading(struct gpu *gpu, struct gpu_reading *reading);
+
 /* A job's files on disk. Its processes run in it. */
 struct workspace;
 struct preload;

@@ -41,6 +41,25 @@ void pool_init(struct pool *pool, struct work *work, const struct device *device
     TAILQ_INIT(&pool->workers);
 }
 
+static void move_workers(struct pool *from, struct pool *to)
+{
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &from->workers, link)
+        worker->pool = to;
+    TAILQ_CONCAT(&to->workers, &from->workers, link);
+    to->device = from->device;
+}
+
+void pool_swap_devices(struct pool *a, struct pool *b)
+{
+    assert(!a->prepared_count && !b->prepared_count);
+    struct pool spare;
+    pool_init(&spare, a->work, NULL, 0);
+    move_workers(a, &spare);
+    move_workers(b, a);
+    move_workers(&spare, b);
+}
+
 const struct task *work_support(const struct work *work, enum unit_kind kind, const struct job *job)
 {
     const struct task *task;
@@ -300,7 +319,8 @@ static bool is_finalist_of(const struct pool *pool, const struct task *task)
 static bool will_need_worker(const struct pool *pool, const struct task *task)
 {
     return task->purpose != PURPOSE_SUPPORT && task->state < TASK_DONE && !task->worker &&
-           (task->device == ANY_DEVICE || task->device == pool->index);
+           (task->device == ANY_DEVICE ? pool->access != POOL_SHUNNED
+                                       : task->device == pool->index);
 }
 
 static bool lacks_only_worker(const struct pool *pool, const struct task *task)
@@ -315,7 +335,7 @@ bool pool_has_finalists(const struct pool *pool)
     const struct task *task;
     TAILQ_FOREACH (task, &pool->work->tasks, link)
         if (is_finalist_of(pool, task))
-            return true;
+            return pool->access != POOL_CLOSED;
     return false;
 }
 
@@ -348,13 +368,27 @@ bool pool_wants_worker(const struct pool *pool)
 {
     struct census census = {0};
     pool_count(pool, &census);
-    return census.spare < demand(pool);
+    return pool->access != POOL_CLOSED && census.spare < demand(pool);
+}
+
+static void vacate(struct pool *pool)
+{
+    struct census census = {0};
+    pool_count(pool, &census);
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &pool->workers, link)
+        if (!census.holding_slot)
+            pool_release_worker(worker);
 }
 
 void pool_advance(struct pool *pool)
 {
     struct worker *worker;
     struct task *task;
+    if (pool->access == POOL_CLOSED) {
+        vacate(pool);
+        return;
+    }
     release_stranded_workers(pool);
     TAILQ_FOREACH (task, &pool->work->tasks, link) {
         if (task->purpose != PURPOSE_FINAL)
@@ -367,7 +401,8 @@ void pool_advance(struct pool *pool)
             executor_wake(pool->work->executor);
         }
     }
-    if (pool->device->exclusive && !demand(pool) && (worker = idle_worker(pool, false)))
+    bool keeps_spares = !pool->device->exclusive && pool->access != POOL_SHUNNED;
+    if (!keeps_spares && !demand(pool) && (worker = idle_worker(pool, false)))
         pool_release_worker(worker);
 }
 
@@ -384,6 +419,8 @@ static struct worker *worker_for(const struct pool *pool, const struct task *tas
 
 struct task *pool_next_run(const struct pool *pool, bool finalists_may_run)
 {
+    if (pool->access == POOL_WARMING || pool->access == POOL_CLOSED)
+        return NULL;
     struct task *task;
     TAILQ_FOREACH (task, &pool->work->tasks, link)
         if (task->worker && task->worker->pool == pool && task->is_queued &&

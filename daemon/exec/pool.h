@@ -25,10 +25,19 @@ struct work {
     struct narrowing narrowing;
 };
 
+/* What the scheduler lets a job do on a device. */
+enum pool_access {
+    POOL_OPEN,
+    POOL_SHUNNED, /* only the tasks that must run there */
+    POOL_WARMING, /* contexts, but no run */
+    POOL_CLOSED   /* nothing, and its workers leave once none of them is at work */
+};
+
 struct pool {
     struct work *work;
     const struct device *device;
-    int index; /* of the device, in the order's */
+    int index; /* by which tasks name it */
+    enum pool_access access;
     TAILQ_HEAD(, worker) workers;
     struct prepared *prepared; /* the inputs of each problem whose reference has run here */
     size_t prepared_count;
@@ -45,6 +54,8 @@ const struct task *work_support(const struct work *work, enum unit_kind kind,
                                 const struct job *job);
 
 void pool_init(struct pool *pool, struct work *work, const struct device *device, int index);
+/* With their workers. For two of one job, before it has run anything. */
+void pool_swap_devices(struct pool *a, struct pool *b);
 /* For when its workers have gone. */
 void pool_drop_inputs(struct pool *pool);
 /* Workers that have them mapped keep their memory. */
@@ -56,6 +67,7 @@ void pool_count(const struct pool *pool, struct census *census);
 
 /* Gives finalists their workers, and sends away those that can be of no more use. */
 void pool_advance(struct pool *pool);
+/* False while it is closed. */
 bool pool_has_finalists(const struct pool *pool);
 /* True if it has finalists, and each has its worker. */
 bool pool_is_lined_up(const struct pool *pool);

@@ -1,7 +1,9 @@
 #include "daemon/sched/device_queue.h"
 
 #include <assert.h>
+#include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/mem.h"
 
@@ -24,6 +26,11 @@ void device_queue_free(struct device_queue *queue)
     if (queue->gpu)
         gpu_close(queue->gpu);
     free(queue);
+}
+
+struct device_queue *device_queue_of(const struct pool *pool)
+{
+    return (struct device_queue *)((char *)pool->device - offsetof(struct device_queue, device));
 }
 
 /* NULL if the job does not use this device. */
@@ -51,21 +58,32 @@ bool device_queue_has_room(struct device_queue *queue, const struct ticket *tick
 {
     if (!pool_of(queue, ticket))
         return true;
-    int64_t jobs = 0;
-    double bytes = ticket->pipeline->work.memory_bytes;
+    int64_t jobs[RANK_COUNT] = {0};
+    double bytes[RANK_COUNT] = {0};
     bool owner_has_one = false;
     const struct ticket *other;
     TAILQ_FOREACH (other, &queue->roster->admitted, link) {
         if (!pool_of(queue, other) || pipeline_has_left_devices(other->pipeline))
             continue;
-        jobs++;
-        bytes += other->pipeline->work.memory_bytes;
+        jobs[ticket_rank(other)]++;
+        bytes[ticket_rank(other)] += other->pipeline->work.memory_bytes;
         owner_has_one |= other->owner == ticket->owner;
     }
-    bool fits = !jobs || bytes <= USABLE_MEMORY * (double)queue->device.memory_bytes;
-    queue->memory_is_awaited |= !fits;
-    return fits && (!owner_has_one ||
-                    (jobs < queue->roster->settings->active_jobs && !queue->memory_is_awaited));
+    /* Jobs of an earlier rank may pass it for as long as those of later ranks keep it out anyway.
+     */
+    int rank = (int)ticket_rank(ticket);
+    double room = USABLE_MEMORY * (double)queue->device.memory_bytes;
+    double wanted = ticket->pipeline->work.memory_bytes;
+    bool fits = true, could_fit[RANK_COUNT];
+    for (int each = RANK_COUNT; each-- > 0;) {
+        could_fit[each] = fits;
+        wanted += bytes[each];
+        fits = fits && (!jobs[each] || wanted <= room);
+    }
+    for (int each = 0; !fits && each < RANK_COUNT; each++)
+        queue->memory_is_awaited[each] |= each >= rank || could_fit[each];
+    return fits && (!owner_has_one || (jobs[rank] < queue->roster->settings->active_jobs &&
+                                       !queue->memory_is_awaited[rank]));
 }
 
 static void fail_jobs(const struct device_queue *queue, const char *why)
@@ -113,7 +131,14 @@ void device_queue_begin_pass(struct device_queue *queue)
     assert(census.holding_slot <= 1 && (!census.holding_slot || queue->has_lock));
     if (census.stuck)
         fail_jobs(queue, "a worker cannot be killed, so the device is probably hung");
-    queue->memory_is_awaited = false;
+    memset(queue->memory_is_awaited, 0, sizeof queue->memory_is_awaited);
+    double now_s = executor_now_s(queue->roster->executor);
+    if (queue->slot_counted_until_s)
+        queue->slot_s += now_s - queue->slot_counted_until_s;
+    queue->slot_counted_until_s = census.holding_slot ? now_s : 0;
+    struct gpu_reading reading;
+    if (queue->gpu && gpu_take_reading(queue->gpu, &reading))
+        strangers_observe(&queue->strangers, &reading, now_s);
     /* The lock is given up after each run, so that other daemons get their turns. But on an
      * exclusive device any context shuts them out, so it lives under the lock. */
     bool needs_lock = census.holding_slot || (queue->device.exclusive && census.all);
@@ -121,14 +146,21 @@ void device_queue_begin_pass(struct device_queue *queue)
         drop_lock(queue);
 }
 
-static void keep_driver_loaded(const struct device_queue *queue)
+static void keep_attendants(struct device_queue *queue)
 {
-    bool is_in_use = false;
+    bool is_in_use = false, load_matters = false;
+    bool is_paused = queue->is_paused || queue->roster->is_paused;
     const struct ticket *ticket;
-    TAILQ_FOREACH (ticket, &queue->roster->admitted, link)
-        is_in_use |= pool_of(queue, ticket) && pipeline_is_live(ticket->pipeline);
-    if (queue->gpu)
-        gpu_keep_driver_loaded(queue->gpu, is_in_use);
+    TAILQ_FOREACH (ticket, &queue->roster->admitted, link) {
+        if (is_paused || !pool_of(queue, ticket) || !pipeline_is_live(ticket->pipeline))
+            continue;
+        is_in_use = true;
+        load_matters |= ticket->pipeline->pool_count > 1 || ticket->wait_left_s > 0;
+    }
+    gpu_keep_metered(queue->gpu, load_matters);
+    gpu_keep_driver_loaded(queue->gpu, is_in_use);
+    if (!load_matters)
+        queue->strangers = (struct strangers){0};
 }
 
 /* A final that has lost a worker lets go of the device, but not in the middle of a round. */
@@ -175,6 +207,7 @@ static void give_slot(struct device_queue *queue)
     if (!ticket || !take_lock(queue))
         return;
     roster_note_turn(queue->roster, ticket, TURN_RUN);
+    queue->slot_counted_until_s = executor_now_s(queue->roster->executor);
     pool_run(pool_of(queue, ticket), next_run(queue, ticket));
 }
 
@@ -219,7 +252,8 @@ static void make_contexts(struct device_queue *queue)
 void device_queue_dispatch(struct device_queue *queue, bool may_start)
 {
     queue->wants_lock = false;
-    keep_driver_loaded(queue);
+    if (queue->gpu)
+        keep_attendants(queue);
     choose_reservation(queue);
     if (may_start) {
         give_slot(queue);

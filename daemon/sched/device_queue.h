@@ -6,6 +6,7 @@
 #define ISOTUNE_DAEMON_SCHED_DEVICE_QUEUE_H
 
 #include "daemon/sched/roster.h"
+#include "daemon/sched/strangers.h"
 
 struct device_queue {
     TAILQ_ENTRY(device_queue) link;
@@ -16,13 +17,22 @@ struct device_queue {
     const struct ticket *reserved_for;
     bool has_lock, wants_lock;
     double lock_wanted_since_s; /* 0 unless another daemon has the lock */
-    bool memory_is_awaited;     /* by a waiting job, which later jobs of busy users may not pass */
+    /* By a waiting job, which later jobs of busy users may not pass if they have that rank. */
+    bool memory_is_awaited[RANK_COUNT];
+    bool is_paused;
+    struct strangers strangers; /* watched only while a job has a choice, or may wait */
+
+    /* Since the daemon started. */
+    uint64_t admitted_jobs;
+    double queued_s;                     /* that those jobs waited for admission */
+    double slot_s, slot_counted_until_s; /* the second is 0 while nobody holds the slot */
 };
 
 /* NULL if the GPU's lock cannot be opened. */
 struct device_queue *device_queue_new(struct roster *roster, const struct device *device,
                                       struct err *err);
 void device_queue_free(struct device_queue *queue);
+struct device_queue *device_queue_of(const struct pool *pool);
 
 /* Gives up a lock that is no longer needed, and fails the jobs of a hung device. */
 void device_queue_begin_pass(struct device_queue *queue);

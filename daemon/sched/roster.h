@@ -13,12 +13,30 @@ enum turn {
     TURN_KINDS
 };
 
+/* The earlier get more turns, and each has its own places on a device. */
+enum rank {
+    RANK_SHORT,
+    RANK_AWAITED,
+    RANK_DETACHED,
+    RANK_COUNT
+};
+
 /* A job as the scheduler knows it. */
 struct ticket {
     TAILQ_ENTRY(ticket) link;
     struct pipeline *pipeline;
     uid_t owner;
     bool is_admitted;
+    bool is_short;   /* by its budget or its space */
+    bool is_awaited; /* by a client; the tuner keeps this up to date */
+    enum {
+        DELAY_NONE,
+        DELAY_PAUSED,
+        DELAY_STRANGERS
+    } delay;                 /* what keeps it from its home device */
+    double wait_left_s;      /* for a GPU without strangers */
+    bool has_waited_in_vain; /* that time has run out */
+    double added_s, queued_s;
     uint64_t last_turn[TURN_KINDS];
 };
 
@@ -26,11 +44,16 @@ struct roster {
     struct executor *executor;
     const struct settings *settings;
     TAILQ_HEAD(ticket_list, ticket) waiting, admitted; /* each in the order of arrival */
-    uint64_t turns;
+    uint64_t turns[TURN_KINDS];
+    bool is_paused;
     double compile_room_bytes; /* the memory that all compilers together may have */
 };
 
-/* Of the live jobs that `wants` accepts: the user who has waited longest, then that user's job. */
+enum rank ticket_rank(const struct ticket *ticket);
+/*
+ * Of the live jobs that `wants` accepts: the user who has waited longest, then that user's rank
+ * which is due, then its job that has waited longest.
+ */
 struct ticket *roster_pick(const struct roster *roster, enum turn turn,
                            bool (*wants)(const struct ticket *, const void *context),
                            const void *context);

@@ -6,8 +6,10 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "daemon/sched/placement.h"
 
 static const double LEAST_AVAILABLE_BYTES = 1 << 30;
+static const double SHORT_CANDIDATES = 16, SHORT_S = 10;
 
 void scheduler_init(struct scheduler *scheduler, struct executor *executor,
                     const struct settings *settings)
@@ -30,19 +32,41 @@ void scheduler_clear(struct scheduler *scheduler)
 }
 
 /* All jobs see one description of a device, the newest: its mode may change while they run. */
-static const struct device *share_device(struct scheduler *scheduler, const struct device *device,
-                                         struct err *err)
+struct device_queue *scheduler_device(struct scheduler *scheduler, const struct device *device,
+                                      struct err *err)
 {
     struct device_queue *queue;
     TAILQ_FOREACH (queue, &scheduler->devices, link)
         if (!strcmp(queue->device.uuid, device->uuid)) {
             queue->device = *device;
-            return &queue->device;
+            return queue;
         }
     if (!(queue = device_queue_new(&scheduler->roster, device, err)))
         return NULL;
     TAILQ_INSERT_TAIL(&scheduler->devices, queue, link);
-    return &queue->device;
+    return queue;
+}
+
+bool scheduler_has_pause(const struct scheduler *scheduler)
+{
+    const struct device_queue *queue;
+    TAILQ_FOREACH (queue, &scheduler->devices, link)
+        if (queue->is_paused)
+            return true;
+    return scheduler->roster.is_paused;
+}
+
+static bool is_short(const struct order *order)
+{
+    const struct job *job = order->job;
+    double configs = 1;
+    for (size_t i = 0; i < job->parameter_count; i++)
+        configs *= (double)job->parameters[i].count;
+    configs = job->configs_are_space ? (double)job->config_count : configs;
+    double candidates =
+        fmin(configs, (double)job->budget_candidates) * fmax(1, (double)order->member_count);
+    return order->verify || candidates <= SHORT_CANDIDATES ||
+           (job->budget_seconds && job->budget_seconds <= SHORT_S);
 }
 
 struct ticket *scheduler_add(struct scheduler *scheduler, const struct order *order,
@@ -51,8 +75,11 @@ struct ticket *scheduler_add(struct scheduler *scheduler, const struct order *or
     struct roster *roster = &scheduler->roster;
     const struct device **devices = xcalloc(order->device_count, sizeof *devices);
     bool ok = true;
-    for (size_t i = 0; ok && i < order->device_count; i++)
-        ok = (devices[i] = share_device(scheduler, &order->devices[i], err)) != NULL;
+    for (size_t i = 0; ok && i < order->device_count; i++) {
+        const struct device_queue *queue = scheduler_device(scheduler, &order->devices[i], err);
+        if ((ok = queue != NULL))
+            devices[i] = &queue->device;
+    }
     struct pipeline *pipeline = ok ? pipeline_new(roster->executor, order, devices, preload,
                                                   (int)roster->settings->contexts_ahead, err)
                                    : NULL;
@@ -60,7 +87,11 @@ struct ticket *scheduler_add(struct scheduler *scheduler, const struct order *or
     if (!pipeline)
         return NULL;
     struct ticket *ticket = xcalloc(1, sizeof *ticket);
-    *ticket = (struct ticket){.pipeline = pipeline, .owner = order->owner};
+    *ticket = (struct ticket){.pipeline = pipeline,
+                              .owner = order->owner,
+                              .is_short = is_short(order),
+                              .wait_left_s = order->job->wait_seconds,
+                              .added_s = executor_now_s(roster->executor)};
     TAILQ_INSERT_TAIL(&roster->waiting, ticket, link);
     executor_wake(roster->executor);
     return ticket;
@@ -84,20 +115,36 @@ static bool fits(const struct scheduler *scheduler, const struct ticket *ticket)
     return true;
 }
 
+static void admit(struct roster *roster, struct ticket *ticket)
+{
+    TAILQ_REMOVE(&roster->waiting, ticket, link);
+    TAILQ_INSERT_TAIL(&roster->admitted, ticket, link);
+    ticket->is_admitted = true;
+    for (size_t i = 0; i < ticket->pipeline->pool_count; i++) {
+        struct device_queue *queue = device_queue_of(&ticket->pipeline->pools[i]);
+        queue->admitted_jobs++;
+        queue->queued_s += ticket->queued_s;
+    }
+}
+
 void scheduler_begin_pass(struct scheduler *scheduler)
 {
     struct device_queue *queue;
     TAILQ_FOREACH (queue, &scheduler->devices, link)
         device_queue_begin_pass(queue);
     struct roster *roster = &scheduler->roster;
-    for (struct ticket *ticket = TAILQ_FIRST(&roster->waiting), *next; ticket; ticket = next) {
+    double now_s = executor_now_s(roster->executor);
+    struct ticket *ticket, *next;
+    for (ticket = TAILQ_FIRST(&roster->waiting); ticket; ticket = next) {
         next = TAILQ_NEXT(ticket, link);
-        if (!fits(scheduler, ticket))
-            continue;
-        TAILQ_REMOVE(&roster->waiting, ticket, link);
-        TAILQ_INSERT_TAIL(&roster->admitted, ticket, link);
-        ticket->is_admitted = true;
+        ticket->queued_s = now_s - ticket->added_s;
+        placement_advance(ticket, roster, 0);
+        if (ticket->delay != DELAY_PAUSED && fits(scheduler, ticket))
+            admit(roster, ticket);
     }
+    TAILQ_FOREACH (ticket, &roster->admitted, link)
+        placement_advance(ticket, roster, now_s - scheduler->last_pass_s);
+    scheduler->last_pass_s = now_s;
 }
 
 static struct load count_compilers(const struct roster *roster)
@@ -154,6 +201,6 @@ void scheduler_dispatch(struct scheduler *scheduler, bool may_start)
     struct device_queue *queue;
     TAILQ_FOREACH (queue, &scheduler->devices, link)
         device_queue_dispatch(queue, may_start);
-    if (may_start)
+    if (may_start && !scheduler->roster.is_paused)
         start_compiles(&scheduler->roster);
 }

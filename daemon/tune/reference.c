@@ -92,11 +92,18 @@ static struct task *next_candidate(struct reference_state *reference)
     return study_add_task(study, last_resort);
 }
 
+/* The first device is always needed; the others only while the job may search on them. */
+static bool lacks_inputs(const struct study *study, size_t device)
+{
+    return !study_has_inputs(study, device) &&
+           (!device || study->pipeline->pools[device].access == POOL_OPEN);
+}
+
 void reference_advance(struct reference_state *reference)
 {
     struct study *study = reference->study;
     size_t device = 0;
-    while (device < study->order.device_count && study_has_inputs(study, device))
+    while (device < study->order.device_count && !lacks_inputs(study, device))
         device++;
     if (reference->task || device == study->order.device_count ||
         (device > 0 && exploration_is_over(reference->exploration)))

@@ -103,6 +103,8 @@ static void see_off_ended_jobs(struct tuner *tuner)
 void tuner_pass(struct tuner *tuner, double now_s)
 {
     bool is_draining = tuner->draining.code != ERR_NONE;
+    for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));)
+        tuning->ticket->is_awaited = waiters_have_client(&tuning->waiters);
     scheduler_begin_pass(&tuner->scheduler);
     for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));) {
         if (is_draining)

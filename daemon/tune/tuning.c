@@ -211,6 +211,8 @@ static void take_news(struct tuning *tuning, double now_s)
         study->row.seconds += now_s - study->now_s;
     study->now_s = now_s;
     store_dependencies(study);
+    if (tuning->ticket->has_waited_in_vain && tuning->phase != PHASE_QUEUED)
+        study_warn(study, "another program was still using the GPU when the wait for it ran out");
 
     struct task *task;
     struct result result;
@@ -388,8 +390,9 @@ void tuning_end_pass(struct tuning *tuning)
     const struct study *study = &tuning->study;
     tuning->clock_runs =
         pipeline_is_working(study->pipeline) || searcher_is_busy(tuning->exploration.searcher);
+    bool stands_still = tuning->phase == PHASE_QUEUED || tuning->ticket->delay;
     waiters_report(&tuning->waiters, tuning, (int)tuning->phase, study->now_s,
-                   tuning->phase == PHASE_QUEUED ? REPORT_QUEUED_EVERY_S : REPORT_EVERY_S);
+                   stands_still ? REPORT_QUEUED_EVERY_S : REPORT_EVERY_S);
 }
 
 bool tuning_has_work_out(const struct tuning *tuning)

@@ -35,6 +35,15 @@ bool waiters_need(const struct waiters *waiters, struct budget *budget)
     return is_needed;
 }
 
+bool waiters_have_client(const struct waiters *waiters)
+{
+    const struct waiter *waiter;
+    TAILQ_FOREACH (waiter, &waiters->list, link)
+        if (waiter->needs_job && !waiter->is_detached)
+            return true;
+    return false;
+}
+
 void waiters_report(struct waiters *waiters, const struct tuning *tuning, int phase, double now_s,
                     double every_s)
 {

@@ -35,6 +35,8 @@ void waiter_leave(struct waiter *waiter);
 
 /* False if nobody needs the job. Otherwise `budget` is the most that any of them asked for. */
 bool waiters_need(const struct waiters *waiters, struct budget *budget);
+/* Whether a client is connected that needs the job. */
+bool waiters_have_client(const struct waiters *waiters);
 /* Reports progress if the phase has changed, or `every_s` have passed. */
 void waiters_report(struct waiters *waiters, const struct tuning *tuning, int phase, double now_s,
                     double every_s);

@@ -1,10 +1,14 @@
 """Tests on a real GPU. Most share one daemon, so a job that two of them need is tuned once."""
 
+import shutil
+import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
 from gpu.card import query
+from gpu.tuning import SMALL
 from support.daemon import Daemon, cold_daemon
 
 
@@ -37,3 +41,17 @@ def service(shared_daemon: Daemon) -> Iterator[Daemon]:
     yield shared_daemon
     shared_daemon.cli.close()
     print(shared_daemon.log[logged:][-4000:])
+
+
+@pytest.fixture
+def stranger(tmp_path: Path) -> Iterator[subprocess.Popen[str]]:
+    if not shutil.which("nvcc"):
+        pytest.skip("needs nvcc")
+    program = tmp_path / "stranger"
+    subprocess.run(["nvcc", "-arch=native", "-o", program, SMALL / "stranger.cu"], check=True)
+    with subprocess.Popen([program], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout and process.stdout.readline() == "busy\n"
+            yield process
+        finally:
+            process.kill()

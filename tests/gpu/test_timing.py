@@ -2,9 +2,7 @@
 
 import itertools
 import json
-import shutil
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -91,20 +89,6 @@ def test_a_cache_hint_gains_nothing_against_a_cold_cache(service: Daemon, tmp_pa
     plain_ms = cold.candidate(KEEP=0)["final_ms"]
     assert warm.time_ms < 0.8 * plain_ms, "this kernel cannot tell a warm cache from a cold one"
     assert cold.candidate(KEEP=1)["final_ms"] > 0.93 * plain_ms
-
-
-@pytest.fixture
-def stranger(tmp_path: Path) -> Iterator[subprocess.Popen[str]]:
-    if not shutil.which("nvcc"):
-        pytest.skip("needs nvcc")
-    program = tmp_path / "stranger"
-    subprocess.run(["nvcc", "-arch=native", "-o", program, SMALL / "stranger.cu"], check=True)
-    with subprocess.Popen([program], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout and process.stdout.readline() == "busy\n"
-            yield process
-        finally:
-            process.kill()
 
 
 def test_a_strangers_load_makes_the_result_suspect(

@@ -11,5 +11,7 @@ struct backend *cuda_backend_open(struct session *session, struct failure *failu
 bool cuda_probe(cJSON *devices, cJSON *toolchain, cJSON *watch, struct err *err);
 /* The `hold` role: keeps the driver initialised, without a context, until the stream closes. */
 int cuda_hold(struct session *session);
+/* The `meter` role: reports the utilisation of the session's device until the stream closes. */
+int cuda_meter(struct session *session);
 
 #endif

@@ -24,7 +24,7 @@ _UPLOAD_BYTES = 4 << 20
 _JOB_OPTIONS = {
     **dict.fromkeys(("candidates", "seconds", "patience"), "budget"),
     **dict.fromkeys(("strategy", "seed"), "search"),
-    **dict.fromkeys(("compile_seconds", "run_seconds"), "timeouts"),
+    **dict.fromkeys(("compile_seconds", "run_seconds", "wait_seconds"), "timeouts"),
 }
 
 

@@ -14,12 +14,13 @@
 static const double USUAL_S[] = {[IMPORT] = 1,     [COMPILE] = 0.1,        [CONTEXT] = 0.1,
                                  [PREPARE] = 0.01, [QUICK_RUN] = 0.01,     [FINAL_ROUND] = 0.01,
                                  [READING] = 0.01, [OTHER_PREPARE] = 0.01, [CHECK] = 0.01};
-static const double EXIT_S = 0.005, STUCK_S = 30, THINK_S = 0.001;
+static const double EXIT_S = 0.005, STUCK_S = 30, THINK_S = 0.001, METER_S = 0.05;
 
 struct gpu {
     struct executor *executor;
     int index;
-    bool is_locked, is_loaded;
+    bool is_locked, is_loaded, is_metered;
+    double released_s, reading_due_s;
 };
 
 struct child {
@@ -108,7 +109,7 @@ struct gpu *gpu_open(struct executor *executor, const struct device *device, str
 
 void gpu_close(struct gpu *gpu)
 {
-    cr_assert(!gpu->is_locked && !gpu->is_loaded);
+    cr_assert(!gpu->is_locked && !gpu->is_loaded && !gpu->is_metered);
     free(gpu);
 }
 
@@ -127,12 +128,34 @@ void gpu_unlock(struct gpu *gpu)
     const struct child *child;
     TAILQ_FOREACH (child, &gpu->executor->children, link)
         cr_assert_not(is_running_on(child, gpu->index), "the lock is given up during a run");
+    if (gpu->is_locked)
+        gpu->released_s = gpu->executor->now_s;
     gpu->is_locked = false;
 }
 
 void gpu_keep_driver_loaded(struct gpu *gpu, bool wanted)
 {
     gpu->is_loaded = wanted;
+}
+
+void gpu_keep_metered(struct gpu *gpu, bool wanted)
+{
+    if (!gpu->is_metered)
+        gpu->reading_due_s = gpu->executor->now_s + METER_S;
+    gpu->is_metered = wanted;
+}
+
+bool gpu_take_reading(struct gpu *gpu, struct gpu_reading *reading)
+{
+    const struct executor *executor = gpu->executor;
+    if (!gpu->is_metered || executor->now_s < gpu->reading_due_s)
+        return false;
+    bool is_held = gpu->is_locked || executor->is_locked_by_stranger;
+    double percent = executor->strangers_percent[gpu->index];
+    double rested_s = is_held ? 0 : executor->now_s - gpu->released_s;
+    *reading = (struct gpu_reading){percent >= 0, rested_s < 1 ? 100 : percent, rested_s};
+    gpu->reading_due_s = percent >= 0 ? executor->now_s + METER_S : INFINITY;
+    return true;
 }
 
 /* Lets the script change `child->action`, whose kind and place are set, and logs it. */

@@ -69,6 +69,8 @@ struct executor {
     double memory_bytes; /* of which a compiler takes its `peak_bytes`, after a second */
     int most_compilers;
     bool is_locked_by_stranger;
+    /* A GPU's utilisation is this, or 100 within a second of a run. Below 0 there is no figure. */
+    double strangers_percent[MAX_GPUS];
     struct gpu *gpus[MAX_GPUS];
 
     TAILQ_HEAD(, child) children;

@@ -1,4 +1,5 @@
 /* Jobs and users that share cores and GPUs. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,8 +34,8 @@ Test(sharing, jobs_take_turns)
 {
     world.executor.script = the_slot_is_the_bottleneck;
     run_until_phase(submit((struct request){.name = "long", .configs = 5000}), PHASE_SEARCH);
-    tune((struct request){.name = "short", .configs = 8});
-    cr_expect_leq(abs(runs_within("long", "short") - runs_within("short", "short")), 1);
+    tune((struct request){.name = "other", .configs = 20});
+    cr_expect_leq(abs(runs_within("long", "other") - runs_within("other", "other")), 1);
 }
 
 Test(sharing, users_take_turns_before_their_jobs_do)
@@ -72,10 +73,79 @@ Test(sharing, a_user_s_further_jobs_wait_but_another_user_s_first_does_not)
 {
     world.settings.active_jobs = 1;
     submit((struct request){.name = "first", .configs = 5000, .owner = 1});
-    const struct client *own = submit((struct request){.name = "own", .configs = 2, .owner = 1});
+    const struct client *own = submit((struct request){.name = "own", .configs = 20, .owner = 1});
     cr_expect_eq(winner(tune((struct request){.name = "other", .configs = 2, .owner = 2})), 0);
     cr_expect_eq(own->tuning->phase, PHASE_QUEUED);
     cr_expect_eq(own->tuning->study.row.seconds, 0);
+}
+
+static const char *const LONG_NAMES[] = {"a", "b", "c", "d", "e", "f", "g", "h"};
+
+Test(sharing, a_one_config_job_behind_eight_long_ones_of_its_user_is_answered_in_seconds)
+{
+    for (int i = 0; i < 8; i++)
+        run_until_phase(submit((struct request){.name = LONG_NAMES[i], .configs = 5000}),
+                        PHASE_SEARCH);
+    const struct client *ninth = submit((struct request){.name = "ninth", .configs = 5000});
+    double began_s = world.executor.now_s;
+    cr_expect_eq(winner(tune((struct request){.name = "short", .configs = 1})), 0);
+    cr_expect_lt(world.executor.now_s - began_s, 2);
+    cr_expect_eq(ninth->tuning->phase, PHASE_QUEUED);
+}
+
+Test(sharing, a_waiting_build_gets_four_turns_to_each_of_all_detached_jobs_together)
+{
+    int detached_runs = 0;
+    world.settings.active_jobs = 3;
+    world.executor.script = the_slot_is_the_bottleneck;
+    for (int i = 0; i < 3; i++)
+        run_until_phase(
+            submit((struct request){.name = LONG_NAMES[i], .configs = 5000, .detach = true}),
+            PHASE_SEARCH);
+    tune((struct request){.name = "build", .configs = 100});
+    for (int i = 0; i < 3; i++) {
+        cr_expect_gt(runs_within(LONG_NAMES[i], "build"), 5);
+        detached_runs += runs_within(LONG_NAMES[i], "build");
+    }
+    cr_expect_float_eq(runs_within("build", "build") / (double)detached_runs, 4, 0.6);
+}
+
+Test(sharing, a_stream_of_short_jobs_starves_no_detached_one)
+{
+    static char names[60][8];
+    const struct client *shorts[60];
+    world.settings.active_jobs = 2;
+    world.executor.script = the_slot_is_the_bottleneck;
+    for (int i = 0; i < 60; i++) {
+        (void)snprintf(names[i], sizeof names[i], "s%d", i);
+        shorts[i] = submit((struct request){.name = names[i], .configs = 8});
+    }
+    cr_expect_eq(tried(tune((struct request){.configs = 20, .detach = true})), 20);
+    cr_expect_not_null(shorts[40]->tuning, "it ended only when the short ones had");
+}
+
+/* An output of that many gigabytes is held four times, on a device that has 80. */
+#define GIGABYTES(n)                                                                               \
+    "{`arguments`: [{`name`: `out`, `type`: `u8`, `count`: " #n "000000000, `role`: `out`}]}"
+
+Test(sharing, short_jobs_pass_a_large_one_only_while_others_keep_it_out)
+{
+    static const struct err CANCELLED = {ERR_CANCELLED, "cancelled"};
+    const struct client *first =
+        submit((struct request){.name = "first", .configs = 5000, .changes = GIGABYTES(8)});
+    const struct client *large =
+        submit((struct request){.name = "large", .configs = 20, .changes = GIGABYTES(14)});
+    world.executor.script = the_slot_is_the_bottleneck;
+    const struct client *passing =
+        submit((struct request){.name = "passing", .configs = 16, .changes = GIGABYTES(6)});
+    run_until_phase(passing, PHASE_SEARCH);
+    tuner_cancel(&world.tuner, first->tuning, &CANCELLED);
+    run_for(1);
+    const struct client *late = submit((struct request){.name = "late", .configs = 1});
+    run_for(5);
+    cr_expect(large->tuning->phase == PHASE_QUEUED && late->tuning->phase == PHASE_QUEUED);
+    run_until_answered(large);
+    cr_expect_eq(winner(large), 0);
 }
 
 static void five_compiles_for_a_minute(struct action *action)

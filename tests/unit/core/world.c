@@ -156,6 +156,7 @@ struct client *submit(struct request request)
     struct tuning *tuning = tuner_add(&world.tuner, &order, NULL, &err);
     cr_assert_not_null(tuning, "%s", err.msg);
     *client = (struct client){.waiter = {.needs_job = true,
+                                         .is_detached = request.detach,
                                          .budget = tuning->study.budget,
                                          .on_end = on_end,
                                          .context = client},
@@ -201,6 +202,18 @@ bool is_answered_by_store(const struct client *client, struct request request)
     job_row_clear(&row);
     job_free(job);
     return is_complete;
+}
+
+void set_paused(int gpu, bool is_paused)
+{
+    struct scheduler *scheduler = &world.tuner.scheduler;
+    struct device_queue *queue;
+    TAILQ_FOREACH (queue, &scheduler->devices, link)
+        if (queue->device.uuid[strlen("GPU-")] - '0' == gpu)
+            queue->is_paused = is_paused;
+    if (gpu < 0)
+        scheduler->roster.is_paused = is_paused;
+    executor_wake(&world.executor);
 }
 
 int winner(const struct client *client)

@@ -22,7 +22,7 @@ struct request {
     int configs; /* the IDs run from 0 */
     uid_t owner;
     int gpus; /* 1 if 0 */
-    bool exclusive, reuse, force;
+    bool exclusive, reuse, force, detach;
 };
 
 struct client {
@@ -47,6 +47,9 @@ void run_for(double seconds);
 struct client *tune(struct request request);
 /* Whether a daemon would answer the request from the store, with the client's stored job. */
 bool is_answered_by_store(const struct client *client, struct request request);
+
+/* As an operator does. A `gpu` of -1 stands for the daemon; a GPU must have had a job. */
+void set_paused(int gpu, bool is_paused);
 
 /* The winner's ID, or -1. */
 int winner(const struct client *client);

@@ -1,0 +1,57 @@
+#include "daemon/sched/placement.h"
+
+static bool is_paused(const struct pool *pool, const struct roster *roster)
+{
+    return roster->is_paused || device_queue_of(pool)->is_paused;
+}
+
+static bool has_strangers(const struct pool *pool)
+{
+    return device_queue_of(pool)->strangers.verdict == STRANGERS_PRESENT;
+}
+
+static int count_drawbacks(const struct pool *pool, const struct roster *roster)
+{
+    return 2 * is_paused(pool, roster) + has_strangers(pool);
+}
+
+static void choose_home(struct pipeline *pipeline, const struct roster *roster)
+{
+    struct pool *home = pipeline->pools;
+    for (size_t i = 1; i < pipeline->pool_count; i++)
+        if (count_drawbacks(&pipeline->pools[i], roster) < count_drawbacks(home, roster))
+            pool_swap_devices(home, &pipeline->pools[i]);
+}
+
+static enum pool_access access_to_home(const struct ticket *ticket)
+{
+    const struct pool *home = ticket->pipeline->pools;
+    if (ticket->delay)
+        return POOL_CLOSED;
+    bool awaits_verdict = ticket->wait_left_s > 0 && home->device->gpu &&
+                          device_queue_of(home)->strangers.verdict == STRANGERS_UNKNOWN;
+    return awaits_verdict ? POOL_WARMING : POOL_OPEN;
+}
+
+void placement_advance(struct ticket *ticket, const struct roster *roster, double passed_s)
+{
+    struct pipeline *pipeline = ticket->pipeline;
+    struct pool *home = pipeline->pools;
+    if (ticket->delay == DELAY_STRANGERS || home->access == POOL_WARMING)
+        ticket->wait_left_s -= passed_s;
+    ticket->has_waited_in_vain |= ticket->delay == DELAY_STRANGERS && ticket->wait_left_s <= 0;
+    if (!ticket->last_turn[TURN_RUN])
+        choose_home(pipeline, roster);
+
+    if (is_paused(home, roster))
+        ticket->delay = DELAY_PAUSED;
+    else if (ticket->is_admitted && ticket->wait_left_s > 0 && has_strangers(home))
+        ticket->delay = DELAY_STRANGERS;
+    else
+        ticket->delay = DELAY_NONE;
+    home->access = ticket->is_admitted ? access_to_home(ticket) : POOL_CLOSED;
+    for (struct pool *pool = home + 1; pool < home + pipeline->pool_count; pool++)
+        pool->access = is_paused(pool, roster) ? POOL_CLOSED
+                       : has_strangers(pool)   ? POOL_SHUNNED
+                                               : POOL_OPEN;
+}

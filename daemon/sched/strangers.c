@@ -1,0 +1,29 @@
+#include "daemon/sched/strangers.h"
+
+/* Above what a display or the making of contexts takes. */
+static const double HIGH_PERCENT = 20;
+/* The driver averages over up to a second, so a run shows in the readings for this long. */
+static const double ECHO_S = 1.5;
+/* A shorter lull is taken for a gap between two steps of a program. */
+static const double CALM_S = 1;
+
+void strangers_observe(struct strangers *strangers, const struct gpu_reading *reading, double now_s)
+{
+    bool is_high = reading->is_measured && reading->percent >= HIGH_PERCENT;
+    strangers->is_measured = reading->is_measured;
+    strangers->percent = reading->percent;
+    if (!strangers->first_s)
+        strangers->first_s = now_s;
+    if (is_high)
+        strangers->high_s = now_s;
+
+    if (is_high && reading->rested_s >= ECHO_S) {
+        strangers->verdict = STRANGERS_PRESENT;
+    } else if (strangers->verdict == STRANGERS_PRESENT) {
+        if (!reading->is_measured || now_s - strangers->high_s >= CALM_S)
+            strangers->verdict = STRANGERS_ABSENT;
+    } else if (!is_high || now_s - strangers->first_s > ECHO_S) {
+        /* Where isotune's own runs never stop, a high reading shows nothing. */
+        strangers->verdict = STRANGERS_ABSENT;
+    }
+}
