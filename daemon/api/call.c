@@ -107,6 +107,19 @@ void call_reply(struct call *call, cJSON *result)
     finish(call);
 }
 
+void call_end_workload(struct call *call, const struct order *order, cJSON *answer,
+                       const struct err *err)
+{
+    struct err failure;
+    bool is_read = true;
+    for (size_t i = 0; is_read && err->code != ERR_MISS && i < order->member_count; i++)
+        is_read = jobs_mark_used(call->server->db, order->members[i].stored, &failure);
+    if (is_read && !err->code)
+        call_reply(call, answer);
+    else
+        call_fail(call, is_read ? err : &failure, answer);
+}
+
 void call_refuse(struct call *call, enum err_code code, const char *format, ...)
 {
     struct err err = {.code = code};

@@ -44,6 +44,9 @@ void call_reply(struct call *call, cJSON *result);
 void call_fail(struct call *call, const struct err *err, cJSON *data);
 void call_refuse(struct call *call, enum err_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* With a workload's answer and its error, if any. Keeps gc away from what the answer rests on. */
+void call_end_workload(struct call *call, const struct order *order, cJSON *answer,
+                       const struct err *err);
 
 /* Dropped if the client has fallen behind. */
 void call_notify(const struct call *call, const char *method, const cJSON *params);

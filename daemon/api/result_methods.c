@@ -191,7 +191,7 @@ static int64_t find_member(struct call *call, const struct order *member)
 static void answer_best_workload(struct call *call)
 {
     struct order *order = &call->order;
-    struct err err, unused;
+    struct err err;
     if (json_flag(call->params, "nearest")) {
         call_refuse(call, ERR_INPUT, "params.nearest: ask for each problem of the workload alone");
         return;
@@ -204,12 +204,7 @@ static void answer_best_workload(struct call *call)
     if (change)
         err_set(&err, ERR_MISS, "nothing is stored for %.200s: %s", order->job->name, change);
     free(change);
-    for (size_t i = 0; !err.code && i < order->member_count; i++)
-        jobs_mark_used(call->server->db, order->members[i].stored, &unused);
-    if (err.code)
-        call_fail(call, &err, answer);
-    else
-        call_reply(call, answer);
+    call_end_workload(call, order, answer, &err);
 }
 
 static void answer_best(struct call *call)

@@ -35,10 +35,7 @@ static void answer_workload(struct call *call, const struct order *order)
     struct err err;
     cJSON *answer = workload_answer(call->server->db, order, true, &err);
     json_set_string(answer, "miss", order->miss);
-    if (err.code)
-        call_fail(call, &err, answer);
-    else
-        call_reply(call, answer);
+    call_end_workload(call, order, answer, &err);
 }
 
 static void on_end(void *context, const struct tuning *tuning)
@@ -227,16 +224,12 @@ static void wait_or_detach(struct call *call, struct tuning *tuning, const struc
 
 static bool answer_workload_from_store(struct call *call)
 {
-    struct err err, unused;
+    struct err err;
     cJSON *answer = workload_answer(call->server->db, &call->order, false, &err);
-    for (size_t i = 0; err.code != ERR_MISS && i < call->order.member_count; i++)
-        jobs_mark_used(call->server->db, call->order.members[i].stored, &unused);
     if (err.code == ERR_MISS)
         cJSON_Delete(answer);
-    else if (err.code)
-        call_fail(call, &err, answer);
     else
-        call_reply(call, answer);
+        call_end_workload(call, &call->order, answer, &err);
     return err.code != ERR_MISS;
 }
 
