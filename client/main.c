@@ -5,6 +5,7 @@
 
 #include "client/command/commands.h"
 #include "client/explain/explain.h"
+#include "client/init/init.h"
 #include "client/interrupt.h"
 #include "client/print.h"
 #include "client/replay/replay.h"
@@ -29,6 +30,8 @@ struct command {
 };
 
 static const struct command commands[] = {
+    {"init", "SOURCE", "write a first job file for a kernel, a launcher or a C function",
+     TAKES(KERNEL) | TAKES(OUTPUT), command_init, NULL},
     {"tune", "JOB", "return the stored winner, or tune",
      TAKES_JOB | TAKES_SEARCH | TAKES(WAIT) | TAKES(FORCE) | TAKES(DETACH) | TAKES(SHARD) |
          TAKES_OUTPUTS | TAKES_DAEMON,
@@ -57,6 +60,8 @@ static const struct command commands[] = {
      TAKES(SET) | TAKES(ARCH) | TAKES(HEADER) | TAKES(CONFIG), command_check, NULL},
     {"space", "JOB", "count a job's configs, with no daemon, GPU or source", TAKES(SET),
      command_space, NULL},
+    {"schema", "", "print the JSON Schema of job files, for editors", TAKES(OUTPUT), command_schema,
+     NULL},
     {"verify", "JOB", "run stored or locked winners again; fail if wrong or slower",
      TAKES_JOB | TAKES(MAX_CONFIGS) | TAKES(LOCK) | TAKES(AT) | TAKES(SLOWER) | TAKES(WAIT) |
          TAKES_DAEMON,

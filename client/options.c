@@ -53,6 +53,7 @@ static const struct {
     [OPTION_DEPFILE] = {"--depfile", "FILE", "write the dependencies, for Make or Ninja", NULL},
     [OPTION_STAMP] = {"--stamp", "FILE", "touch this last; it is the depfile's target", NULL},
     [OPTION_LOCK] = {"--lock", "FILE", "the lock file: tune writes it, others read it", NULL},
+    [OPTION_KERNEL] = {"--kernel", "NAME", "which kernel or host function; or NAME:LINE", NULL},
     [OPTION_BY] = {"--by", "WHAT", "problem, device or version", NULL},
     [OPTION_FORMAT] = {"--format", "NAME", "one of the formats named above", NULL},
     [OPTION_OUTPUT] = {"--output", "PATH", "write here, not to standard output", "-o"},

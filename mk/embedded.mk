@@ -9,3 +9,4 @@ $(BUILD)/obj/worker/cuda/support.o: common/job/element.h common/policy/compariso
 $(BUILD)/obj/common/glue/glue.o: $(wildcard common/glue/*.cuh)
 $(BUILD)/obj/client/output/header_functions.o: client/output/runtime/numbers.h
 $(BUILD)/obj/client/output/table.o: client/output/runtime/module.py
+$(BUILD)/obj/client/init/init.o: client/init/job.schema.json

@@ -8,6 +8,9 @@ BUILD_GLUE := $(BUILD)/share/isotune/isotune.mk $(CMAKE_PACKAGE)/isotuneConfig.c
 all: $(BUILD_GLUE)
 $(BUILD)/share/isotune/isotune.mk: client/make/isotune.mk
 	@install -D -m 644 $< $@
+all: $(BUILD)/share/isotune/job.schema.json
+$(BUILD)/share/isotune/job.schema.json: client/init/job.schema.json
+	@install -D -m 644 $< $@
 $(CMAKE_PACKAGE)/%: client/cmake/% $(BUILD)/flags
 	@mkdir -p $(@D) && sed 's/@VERSION@/$(VERSION)/' $< >$@
 

@@ -19,18 +19,7 @@ static char *shorten(const char *path, const char *here)
 {
     if (!here || path[0] != '/' || !strpbrk(path, AWKWARD))
         return xstrdup(path);
-    size_t shared = 0;
-    for (size_t i = 0; path[i] && (i == 0 || here[i - 1]); i++) {
-        if (path[i] == '/' && (here[i] == '/' || !here[i]))
-            shared = i;
-        if (path[i] != here[i])
-            break;
-    }
-    struct buf relative = {0};
-    for (const char *at = here + shared; *at; at++)
-        buf_puts(&relative, *at == '/' && at[1] ? "../" : "");
-    buf_puts(&relative, path + shared + 1);
-    return buf_take(&relative);
+    return file_relative_path(path, here);
 }
 
 static void write_path(struct buf *out, const char *path)

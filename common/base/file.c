@@ -208,3 +208,19 @@ char *file_beside_program(const char *relative)
         return xstrdup(relative);
     return xasprintf("%.*s/%s", (int)(slash - program), program, relative);
 }
+
+char *file_relative_path(const char *path, const char *here)
+{
+    size_t shared = 0;
+    for (size_t i = 0; path[i] && (i == 0 || here[i - 1]); i++) {
+        if (path[i] == '/' && (here[i] == '/' || !here[i]))
+            shared = i;
+        if (path[i] != here[i])
+            break;
+    }
+    struct buf relative = {0};
+    for (const char *at = here + shared; *at; at++)
+        buf_puts(&relative, *at == '/' && at[1] ? "../" : "");
+    buf_puts(&relative, path + shared + 1);
+    return buf_take(&relative);
+}

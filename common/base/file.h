@@ -28,5 +28,7 @@ char *file_make_temporary_folder(struct err *err);
 void file_remove_tree(const char *path);
 /* `relative` under the folder of the running program, such as "isotune-worker". Caller frees. */
 char *file_beside_program(const char *relative);
+/* The way to `path` from the folder `here`, both absolute and without "..". Caller frees. */
+char *file_relative_path(const char *path, const char *here);
 
 #endif

@@ -9,9 +9,9 @@
 
 /* The keys that a job of any language may have. */
 static const char *const COMMON_KEYS[] = {
-    "version", "name",       "description", "language",    "source",     "files",     "arch",
-    "problem", "parameters", "configs",     "constraints", "default",    "reference", "search",
-    "timing",  "budget",     "timeouts",    "workload",    "max_configs"};
+    "version", "name",       "description", "language",    "source",      "files",     "arch",
+    "problem", "parameters", "configs",     "constraints", "default",     "reference", "search",
+    "timing",  "budget",     "timeouts",    "workload",    "max_configs", "$schema"};
 
 bool job_runs_host_code(const struct job *job)
 {
