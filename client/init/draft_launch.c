@@ -209,8 +209,14 @@ static struct formula blocks_along(struct draft *draft, int axis, int rank)
     struct formula size =
         trace(tracer, FOR_VALUE, tracer->target, name ? trace_bound(body, name) : (struct span){0});
     int64_t value;
-    if (!symbols_evaluate(&tracer->symbols, step, &value) || value < 1)
-        step = tracer->block[axis];
+    bool is_known = symbols_evaluate(&tracer->symbols, step, &value) && value >= 1;
+    /* With no check to go by, `blockIdx.x * width` is the start of a row. */
+    for (size_t i = 0; !size.degree && draft_size(draft, i).text; i++)
+        is_known &= !formula_mentions(step, draft_size(draft, i).text);
+    if (!is_known)
+        step = find_builtin(body, "blockIdx", axis) && !find_builtin(index, "blockDim", axis)
+                   ? formula_integer(draft->pool, 1)
+                   : tracer->block[axis];
     if (!size.degree) {
         step = is_one(step) && rank > 1 ? tile_along(draft, axis, name) : step;
         size = draft_size(draft, (size_t)(rank - 1 - axis));

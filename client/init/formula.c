@@ -139,6 +139,16 @@ struct formula formula_call(struct pool *pool, const char *function, struct form
                    pool_printf(pool, "%s(%s, %s)", function, first.text, second.text), ATOM);
 }
 
+struct formula formula_cast(struct pool *pool, struct formula formula, bool to_float)
+{
+    if (!formula.text || !formula.is_float || to_float) {
+        formula.is_float = to_float;
+        return formula;
+    }
+    formula.is_float = false;
+    return made_of(pool, formula, formula, pool_printf(pool, "int(%s)", formula.text), ATOM);
+}
+
 struct formula formula_wider(struct pool *pool, struct formula a, struct formula b)
 {
     if (!a.text || !b.text || a.degree == b.degree)
@@ -297,7 +307,9 @@ static struct formula read_operand(struct parser *parser)
     parser->depth++;
     struct formula operand = read_operand(parser);
     parser->depth--;
-    operand.is_float |= span_has(span_inside(first), "float double");
+    if (lexeme_is(first, "("))
+        return formula_cast(pool, operand,
+                            span_has(span_inside(first), "float double half __half"));
     if (!operand.text || !lexeme_is(first, "- !"))
         return operand;
     int looseness = lexeme_is(first, "-") ? SIGN : NOT;

@@ -30,6 +30,8 @@ struct formula formula_integer(struct pool *pool, int64_t value);
 /* `sign` is a binary operator of C. Literals are folded. */
 struct formula formula_binary(struct pool *pool, struct formula left, const char *sign,
                               struct formula right);
+/* As C converts it to a float, or to an integer. */
+struct formula formula_cast(struct pool *pool, struct formula formula, bool to_float);
 /* min, max or ceil_div. */
 struct formula formula_call(struct pool *pool, const char *function, struct formula first,
                             struct formula second);

@@ -151,12 +151,10 @@ static struct formula settle(struct place at, const struct variable *variable, c
     int64_t integer;
     if (type.pointers)
         return UNKNOWN;
-    if (type.kind == TYPE_NUMBER && dtype_is_float(type.dtype)) {
-        value.is_float = true;
+    if (type.kind == TYPE_NUMBER)
+        value = formula_cast(at.tracer->pool, value, dtype_is_float(type.dtype));
+    if (value.is_float)
         return value;
-    }
-    if (value.text && value.is_float && type.kind == TYPE_NUMBER)
-        return formula_name(pool_printf(at.tracer->pool, "int(%s)", value.text));
     if (value.text && value.is_frozen)
         return variable->value.end - variable->value.at == 1 && !*member
                    ? value
@@ -318,9 +316,11 @@ static struct formula read_call(struct place at, const struct lexeme *name,
                                                                   : (struct span){name, name + 1});
     if (type.lanes == 1 || lexeme_is(name, "ceil ceilf")) {
         struct formula value = trace(tracer, at.purpose, at.frame, span_inside(open));
-        if (value.text && !type.lanes)
-            return formula_name(pool_printf(tracer->pool, "ceil(%s)", value.text));
-        value.is_float |= type.lanes && dtype_is_float(type.dtype);
+        if (type.lanes)
+            return formula_cast(tracer->pool, value, dtype_is_float(type.dtype));
+        value.text = value.text ? pool_printf(tracer->pool, "ceil(%s)", value.text) : NULL;
+        value.looseness = 0;
+        value.is_float = false;
         return value;
     }
     const struct definition *callee =
