@@ -17,7 +17,7 @@ PROJECT_FLAGS += $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_HEADERS)
 else
 LEFT_OUT := worker/cuda/%
 endif
-COMMON_LIBS := -Wl,--as-needed -lcjson -lnettle -lm -ldl
+COMMON_LIBS := -Wl,--as-needed -lcjson -lnettle -lz -lm -ldl
 DAEMON_LIBS := -luv -lsqlite3 -lsystemd -pthread
 
 sources = $(filter-out $(LEFT_OUT),$(sort $(wildcard $(1)/*.c $(1)/*/*.c)))

@@ -57,7 +57,7 @@ static bool read_cell(struct csv_reader *reader, struct buf *out, struct err *er
 {
     buf_drop(out, out->len);
     reader->at += strspn(reader->at, " ");
-    if (*reader->at == '"')
+    if ((reader->is_quoted[out - reader->cells] = *reader->at == '"'))
         return read_quoted(reader, out, err);
     const char *start = reader->at;
     size_t len = strcspn(start, (const char[]){reader->separator, '\r', '\n', '\0'});

@@ -15,6 +15,7 @@ struct csv_reader {
     char separator;
     size_t line, record_line; /* from 1; the second is where the last record began */
     struct buf cells[CSV_MAX_COLUMNS];
+    bool is_quoted[CSV_MAX_COLUMNS];
     size_t cell_count;
 };
 

@@ -29,6 +29,8 @@ static const struct {
     [OPTION_SEED] = {"--seed", "N", "seed of the search", NULL},
     [OPTION_IN_FLIGHT] = {"--in-flight", "N", "configs left unanswered at a time (1)", NULL},
     [OPTION_WARM_START] = {"--warm-start", "FILE", "start from another space's winners", NULL},
+    [OPTION_MAXIMIZE] = {"--maximize", NULL, "more of the recorded score is better", NULL},
+    [OPTION_MINIMIZE] = {"--minimize", NULL, "less of it is better", NULL},
     [OPTION_ISOLATION] = {"--isolation", "MODE", "process (one a candidate) or reuse", NULL},
     [OPTION_DEVICE] = {"--device", "NAME", "a GPU model's name, or part of one", NULL},
     [OPTION_ARCH] = {"--arch", "ARCH", "a GPU architecture, such as sm_90", NULL},

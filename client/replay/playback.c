@@ -71,9 +71,9 @@ static bool suggest_winners(struct search *search, const struct recording *recor
         return false;
     size_t *rows = xcalloc(earlier->row_count, sizeof *rows);
     for (size_t row = 0; row < earlier->row_count; row++)
-        if (isfinite(earlier->times_ms[row]))
+        if (isfinite(earlier->costs[row]))
             rows[working++] = row;
-    qsort_r(rows, working, sizeof *rows, compare_times, earlier->times_ms);
+    qsort_r(rows, working, sizeof *rows, compare_times, earlier->costs);
     for (size_t i = 0, found = 0;
          i < working && i < MAX_WARM_TRIES && found < SEARCH_MAX_SUGGESTIONS; i++) {
         uint32_t config[JOB_MAX_PARAMETERS];
@@ -100,7 +100,7 @@ size_t *playback_run(const struct playback *playback, const struct recording *re
         rows[asked++] = recording_row(recording, config);
         if (asked - told == playback->in_flight) {
             size_t oldest = rows[told++];
-            search_tell(search, recording_config(recording, oldest), recording->times_ms[oldest]);
+            search_tell(search, recording_config(recording, oldest), recording->costs[oldest]);
         }
     }
     search_free(search);

@@ -6,11 +6,11 @@
 #include <strings.h>
 
 #include "client/csv_reader.h"
+#include "client/output/csv.h"
 #include "common/base/mem.h"
 
 static const char *const TIME_NAMES[] = {"time_ms", "time", NULL};
 static const char *const STATUS_NAMES[] = {"status", "outcome", NULL};
-static const char *const SUCCESSES[] = {"ok", "correct", NULL};
 /* What isotune and Kernel Tuner write beside the parameters. */
 static const char *const OTHER_NAMES[] = {"",
                                           "detail",
@@ -31,6 +31,7 @@ static const char *const OTHER_NAMES[] = {"",
 struct reader {
     struct csv_reader *csv;
     size_t column_count, time_column, status_column, parameter_columns[JOB_MAX_PARAMETERS];
+    bool quotes_mark_text;
 };
 
 static bool is_one_of(const char *word, const char *const *words)
@@ -40,21 +41,38 @@ static bool is_one_of(const char *word, const char *const *words)
     return *words != NULL;
 }
 
+/* Where the columns of `isotune results` begin, if the header ends with them; else CSV_ABSENT. */
+static size_t find_own_columns(const struct reader *reader)
+{
+    if (reader->column_count < CSV_RESULT_COLUMN_COUNT)
+        return CSV_ABSENT;
+    size_t first = reader->column_count - CSV_RESULT_COLUMN_COUNT;
+    for (size_t i = 0; i < CSV_RESULT_COLUMN_COUNT; i++)
+        if (strcmp(csv_cell(reader->csv, first + i), CSV_RESULT_COLUMNS[i]) != 0)
+            return CSV_ABSENT;
+    return first;
+}
+
 static bool read_header(struct reader *reader, struct recording *recording, struct err *err)
 {
     if (!csv_read_record(reader->csv, err))
         return false;
-    reader->time_column = csv_find_column(reader->csv, TIME_NAMES);
-    reader->status_column = csv_find_column(reader->csv, STATUS_NAMES);
-    if (reader->time_column == CSV_ABSENT)
-        return err_set(err, ERR_INPUT, "the header has no column \"time_ms\"");
-    for (size_t column = 0; column < reader->csv->cell_count; column++) {
+    for (size_t column = 0; column < reader->csv->cell_count; column++)
         if (*csv_cell(reader->csv, column))
             reader->column_count = column + 1;
+    size_t own = find_own_columns(reader);
+    bool is_own = own != CSV_ABSENT;
+    reader->status_column = is_own ? own : csv_find_column(reader->csv, STATUS_NAMES);
+    reader->time_column = is_own ? own + 1 : csv_find_column(reader->csv, TIME_NAMES);
+    reader->quotes_mark_text = is_own && !reader->csv->is_quoted[own];
+    if (reader->time_column == CSV_ABSENT)
+        return err_set(err, ERR_INPUT, "the header has no column \"time_ms\"");
+    for (size_t column = 0; column < (is_own ? own : reader->column_count); column++) {
+        const char *name = csv_cell(reader->csv, column);
         if (column == reader->time_column || column == reader->status_column ||
-            is_one_of(csv_cell(reader->csv, column), OTHER_NAMES))
+            (is_own ? !*name : is_one_of(name, OTHER_NAMES)))
             continue;
-        if (!recording_add_parameter(recording, csv_cell(reader->csv, column), err))
+        if (!recording_add_parameter(recording, name, err))
             return false;
         reader->parameter_columns[recording->parameter_count - 1] = column;
     }
@@ -102,32 +120,47 @@ static struct value parse_value(const char *text, bool decimal_comma)
     return (struct value){.kind = VALUE_STRING, .string = xstrdup(text)};
 }
 
+static struct value read_value(const struct reader *reader, size_t column)
+{
+    const char *text = csv_cell(reader->csv, column);
+    if (!reader->quotes_mark_text)
+        return parse_value(text, reader->csv->separator != ',');
+    /* A spreadsheet drops the quotes, but isotune pads no number. */
+    bool is_padded = text[0] == '0' && text[1] >= '0' && text[1] <= '9';
+    if (!is_padded && (!reader->csv->is_quoted[column] || *text == '['))
+        return parse_value(text, reader->csv->separator != ',');
+    text += *text == '\'' && csv_needs_apostrophe(text);
+    return (struct value){.kind = VALUE_STRING, .string = xstrdup(text)};
+}
+
 /* Without a status, anything that is no number (such as "RuntimeFailedConfig") is a failure. */
-static bool read_time(const struct reader *reader, double *time_ms, struct err *err)
+static bool read_time(const struct reader *reader, struct recording *recording, double *time_ms,
+                      struct err *err)
 {
     const char *status = csv_cell(reader->csv, reader->status_column);
     const char *text = csv_cell(reader->csv, reader->time_column);
     struct value time;
     *time_ms = INFINITY;
-    if (*status && !is_one_of(status, SUCCESSES))
+    if (*status && !recording_status_worked(recording, status))
         return true;
     if (parse_number(text, &time))
         return value_as_double(&time, time_ms);
-    return !*status || err_set(err, ERR_INPUT, "the time \"%s\" is not a number", text);
+    if (!*status && !recording_status_worked(recording, text))
+        return true;
+    return err_set(err, ERR_INPUT, "the time \"%s\" is not a number", text);
 }
 
 static bool add_record(const struct reader *reader, struct recording *recording, struct err *err)
 {
     double time_ms;
     if (!csv_check_width(reader->csv, reader->column_count, err) ||
-        !read_time(reader, &time_ms, err))
+        !read_time(reader, recording, &time_ms, err))
         return false;
     struct value values[JOB_MAX_PARAMETERS];
     size_t count = recording->parameter_count;
     for (size_t i = 0; i < count; i++)
-        values[i] = parse_value(csv_cell(reader->csv, reader->parameter_columns[i]),
-                                reader->csv->separator != ',');
-    bool added = recording_add_row(recording, values, time_ms, err);
+        values[i] = read_value(reader, reader->parameter_columns[i]);
+    bool added = recording_add_row(recording, values, (struct measure){time_ms, time_ms}, err);
     for (size_t i = 0; i < count; i++)
         value_clear(&values[i]);
     return added;

@@ -4,19 +4,18 @@
  */
 #include "client/replay/read_json.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "client/replay/entries.h"
+#include "common/base/mem.h"
 #include "common/base/text.h"
 
 static const char BLANKS[] = " \t\r\n";
 
 struct reader {
     const char *text, *at;
-    struct recording *recording;
-    cJSON *names;   /* a cache's tune_params_keys */
-    double unit_ms; /* of a T4 time that states none */
+    struct entry_context context;
+    cJSON *settings; /* the members of the outermost object that entries need */
 };
 
 /* Past the string that opens at `at`, or NULL if the text ends first. */
@@ -91,95 +90,16 @@ static cJSON *parse_here(const struct reader *reader, const char *end, struct er
     return json;
 }
 
-static bool add_config(struct recording *recording, const cJSON *config, double time_ms,
-                       struct err *err)
-{
-    struct value values[JOB_MAX_PARAMETERS];
-    size_t count = 0;
-    bool ok = true;
-    while (ok && count < recording->parameter_count) {
-        const char *name = recording->parameters[count].name;
-        const cJSON *item = json_get(config, name);
-        ok = item ? value_from_json(item, &values[count], err)
-                  : err_set(err, ERR_INPUT, "this entry lacks the parameter \"%s\"", name);
-        count += ok;
-    }
-    ok = ok && recording_add_row(recording, values, time_ms, err);
-    while (count > 0)
-        value_clear(&values[--count]);
-    return ok;
-}
-
-static bool add_cache_entry(struct reader *reader, const cJSON *entry, struct err *err)
-{
-    if (!json_get(entry, "time") && !json_get(entry, "__error__"))
-        return err_set(err, ERR_INPUT, "this entry has no \"time\"");
-    double time_ms = json_get(entry, "__error__") ? INFINITY : json_number(entry, "time", INFINITY);
-    return add_config(reader->recording, entry, time_ms, err);
-}
-
-static double unit_in_ms(const char *unit, double fallback)
-{
-    static const struct {
-        const char *start;
-        double ms;
-    } UNITS[] = {{"s", 1e3},    {"ms", 1},    {"mil", 1},    {"us", 1e-3},
-                 {"mic", 1e-3}, {"ns", 1e-6}, {"nano", 1e-6}};
-    for (size_t i = 0; i < sizeof UNITS / sizeof *UNITS; i++)
-        if (strncasecmp(unit, UNITS[i].start, strlen(UNITS[i].start)) == 0)
-            return UNITS[i].ms;
-    return fallback;
-}
-
-/* The measurement named "time" or "time_ms", or else the mean of the runtimes; NAN if neither. */
-static double result_time_ms(const struct reader *reader, const cJSON *result)
-{
-    const cJSON *item;
-    cJSON_ArrayForEach (item, json_get(result, "measurements")) {
-        const char *name = json_string(item, "name", "");
-        if (strcmp(name, "time_ms") == 0)
-            return json_number(item, "value", INFINITY);
-        if (strcmp(name, "time") == 0)
-            return json_number(item, "value", INFINITY) *
-                   unit_in_ms(json_string(item, "unit", ""), reader->unit_ms);
-    }
-    double sum = 0, count = 0;
-    cJSON_ArrayForEach (item, json_get(json_get(result, "times"), "runtimes")) {
-        sum += cJSON_IsNumber(item) ? item->valuedouble : INFINITY;
-        count++;
-    }
-    return count > 0 ? sum / count * reader->unit_ms : NAN;
-}
-
-static bool add_result(struct reader *reader, const cJSON *result, struct err *err)
-{
-    const cJSON *config = json_get(result, "configuration");
-    if (!cJSON_IsObject(config))
-        return err_set(err, ERR_INPUT, "this result has no \"configuration\" object");
-    for (const cJSON *item = config->child; item && !reader->recording->row_count;
-         item = item->next)
-        if (!recording_add_parameter(reader->recording, item->string, err))
-            return false;
-    if ((size_t)cJSON_GetArraySize(config) > reader->recording->parameter_count)
-        return err_set(err, ERR_INPUT, "this result has more parameters than the first");
-    bool worked = strcmp(json_string(result, "invalidity", "correct"), "correct") == 0;
-    double time_ms = worked ? result_time_ms(reader, result) : INFINITY;
-    if (isnan(time_ms))
-        return err_set(err, ERR_INPUT, "this result has neither a \"time\" nor runtimes");
-    return add_config(reader->recording, config, time_ms, err);
-}
-
-static bool read_entry(struct reader *reader, const char *end,
-                       bool (*add)(struct reader *, const cJSON *, struct err *), struct err *err)
+static bool read_entry(struct reader *reader, const char *end, entry_reader *add, struct err *err)
 {
     cJSON *entry = parse_here(reader, end, err);
-    bool ok = entry && (add(reader, entry, err) || blame(reader, err));
+    bool ok = entry && (add(&reader->context, entry, err) || blame(reader, err));
     cJSON_Delete(entry);
     reader->at = end;
     return ok;
 }
 
-static bool read_results(struct reader *reader, struct err *err)
+static bool read_results(struct reader *reader, entry_reader *add, struct err *err)
 {
     if (!take(reader, '['))
         return expected(reader, "a list of results", err);
@@ -187,7 +107,7 @@ static bool read_results(struct reader *reader, struct err *err)
         const char *end = value_end(reader->at);
         if (*reader->at != '{' || !end)
             return expected(reader, "a whole result", err);
-        if (!read_entry(reader, end, add_result, err))
+        if (!read_entry(reader, end, add, err))
             return false;
         take(reader, ',');
     }
@@ -197,12 +117,13 @@ static bool read_results(struct reader *reader, struct err *err)
 /* An interrupted run leaves the cache open, perhaps with half an entry, which is dropped. */
 static bool read_cache(struct reader *reader, struct err *err)
 {
-    if (!reader->names || !cJSON_IsArray(reader->names))
+    const cJSON *names = json_get(reader->settings, "tune_params_keys");
+    if (!names || !cJSON_IsArray(names))
         return expected(reader, "a list \"tune_params_keys\" in a file with a \"cache\"", err);
-    for (const cJSON *name = reader->names->child; name; name = name->next) {
+    for (const cJSON *name = names->child; name; name = name->next) {
         if (!cJSON_IsString(name))
             return expected(reader, "only names in \"tune_params_keys\"", err);
-        if (!recording_add_parameter(reader->recording, name->valuestring, err))
+        if (!recording_add_parameter(reader->context.recording, name->valuestring, err))
             return false;
     }
     if (!take(reader, '{'))
@@ -219,7 +140,7 @@ static bool read_cache(struct reader *reader, struct err *err)
         const char *end = value_end(reader->at);
         if (!end)
             return true;
-        if (!read_entry(reader, end, add_cache_entry, err))
+        if (!read_entry(reader, end, entry_add_cached, err))
             return false;
         take(reader, ',');
     }
@@ -235,17 +156,14 @@ static bool key_is(const char *key, const char *name)
 /* Keeps what the entries will need from one member of the outermost object. */
 static bool read_setting(struct reader *reader, const char *key, const char *end, struct err *err)
 {
-    if (!key_is(key, "tune_params_keys") && !key_is(key, "metadata"))
-        return true;
-    cJSON *json = parse_here(reader, end, err);
-    if (!json)
-        return false;
-    if (key_is(key, "metadata")) {
-        reader->unit_ms = unit_in_ms(json_string(json, "timeunit", ""), 1);
-        cJSON_Delete(json);
-    } else {
-        cJSON_Delete(reader->names);
-        reader->names = json;
+    static const char *const SETTINGS[] = {"tune_params_keys", "objective", "metadata", "Metadata"};
+    for (size_t i = 0; i < COUNT_OF(SETTINGS); i++) {
+        if (!key_is(key, SETTINGS[i]))
+            continue;
+        cJSON *json = parse_here(reader, end, err);
+        if (!json)
+            return false;
+        json_set(reader->settings, SETTINGS[i], json);
     }
     return true;
 }
@@ -253,9 +171,10 @@ static bool read_setting(struct reader *reader, const char *key, const char *end
 /* Settings may follow the entries, so the entries are only located at first. */
 static bool read_document(struct reader *reader, struct err *err)
 {
-    const char *cache = NULL, *results = NULL;
+    const char *cache = NULL, *results = NULL, *ktt = NULL;
     if (!take(reader, '{'))
-        return expected(reader, "a T4 file or a Kernel Tuner cache, which are objects", err);
+        return expected(reader,
+                        "a T4 file, a Kernel Tuner cache or KTT's output, which are objects", err);
     while (!take(reader, '}') && (*reader->at || !cache)) {
         const char *key = reader->at, *end = *key == '"' ? string_end(key) : NULL;
         if (!end)
@@ -265,6 +184,7 @@ static bool read_document(struct reader *reader, struct err *err)
             return expected(reader, "a colon", err);
         cache = key_is(key, "cache") ? reader->at : cache;
         results = key_is(key, "results") ? reader->at : results;
+        ktt = key_is(key, "Results") ? reader->at : ktt;
         end = value_end(reader->at);
         if (!end && cache)
             break;
@@ -275,18 +195,25 @@ static bool read_document(struct reader *reader, struct err *err)
         reader->at = end;
         take(reader, ',');
     }
-    if (!cache && !results)
-        return err_set(err, ERR_INPUT,
-                       "no \"results\" (T4) or \"cache\" (Kernel Tuner) in the file");
-    reader->at = cache ? cache : results;
-    return cache ? read_cache(reader, err) : read_results(reader, err);
+    if (!cache && !results && !ktt)
+        return err_set(
+            err, ERR_INPUT,
+            "no \"results\" (T4), \"cache\" (Kernel Tuner) or \"Results\" (KTT) in the file");
+    const cJSON *settings = reader->settings;
+    reader->context.objective = json_string(settings, "objective", "time");
+    reader->context.time_unit = results
+                                    ? json_string(json_get(settings, "metadata"), "timeunit", "")
+                                    : json_string(json_get(settings, "Metadata"), "TimeUnit", "");
+    reader->at = cache ? cache : results ? results : ktt;
+    return cache ? read_cache(reader, err)
+                 : read_results(reader, results ? entry_add_t4 : entry_add_ktt, err);
 }
 
 bool read_json_rows(char *text, struct recording *recording, struct err *err)
 {
     blank_non_numbers(text);
-    struct reader reader = {.text = text, .at = text, .recording = recording, .unit_ms = 1};
+    struct reader reader = {text, text, {.recording = recording}, cJSON_CreateObject()};
     bool ok = read_document(&reader, err);
-    cJSON_Delete(reader.names);
+    cJSON_Delete(reader.settings);
     return ok;
 }

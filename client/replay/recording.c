@@ -1,15 +1,77 @@
 #include "client/replay/recording.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
+#include "client/replay/gzip.h"
 #include "client/replay/read_csv.h"
 #include "client/replay/read_json.h"
 #include "common/base/file.h"
 #include "common/base/mem.h"
 #include "common/base/text.h"
+#include "common/job/outcome.h"
+
+enum {
+    MAX_WARNINGS = 10
+};
+
+void recording_warn(struct recording *recording, const char *format, const char *word)
+{
+    char *clean = text_clean(word, strlen(word), 60), *warning = xasprintf(format, clean);
+    if (recording->warnings.count < MAX_WARNINGS && !string_list_has(&recording->warnings, warning))
+        string_list_add(&recording->warnings, warning);
+    free(warning);
+    free(clean);
+}
+
+bool recording_status_worked(struct recording *recording, const char *status)
+{
+    /* Of T4, Kernel Tuner and KTT, and plain words. NaN and Infinity have become the empty one. */
+    static const char *const FAILURES[] = {"compile",
+                                           "runtime",
+                                           "correctness",
+                                           "constraints",
+                                           "InvalidConfig",
+                                           "ErrorConfig",
+                                           "CompilationFailedConfig",
+                                           "RuntimeFailedConfig",
+                                           "CompilationFailed",
+                                           "ComputationFailed",
+                                           "ValidationFailed",
+                                           "DeviceLimitsExceeded",
+                                           "failed",
+                                           "error",
+                                           "invalid",
+                                           "nan",
+                                           "inf",
+                                           ""};
+    if (!strcasecmp(status, "ok") || !strcasecmp(status, "correct"))
+        return true;
+    enum outcome outcome;
+    bool is_known = outcome_from_name(status, &outcome);
+    for (size_t i = 0; !is_known && i < COUNT_OF(FAILURES); i++)
+        is_known = !strcasecmp(status, FAILURES[i]);
+    if (!is_known)
+        recording_warn(recording,
+                       "the status \"%s\" is not known, so its configs count as failed; those that "
+                       "worked must have \"ok\" or \"correct\"",
+                       status);
+    return false;
+}
+
+bool recording_set_objective(struct recording *recording, const char *name, struct err *err)
+{
+    if (!recording->has_objective)
+        recording->objective = name ? xstrdup(name) : NULL;
+    recording->has_objective = true;
+    const char *first = recording->objective ? recording->objective : "time";
+    return !strcmp(name ? name : "time", first) ||
+           err_set(err, ERR_INPUT, "this result has another objective than \"%.60s\"", first);
+}
 
 bool recording_add_parameter(struct recording *recording, const char *name, struct err *err)
 {
@@ -55,19 +117,21 @@ static uint32_t index_of(struct recording *recording, size_t column, const struc
     return parameter->count - 1;
 }
 
-bool recording_add_row(struct recording *recording, const struct value *values, double time_ms,
-                       struct err *err)
+bool recording_add_row(struct recording *recording, const struct value *values,
+                       struct measure measure, struct err *err)
 {
     size_t row = recording->row_count, width = recording->parameter_count;
-    if (time_ms < 0)
+    if (measure.time_ms < 0)
         return err_set(err, ERR_INPUT, "the time is negative");
     if ((row + 1) * width > RECORDING_MAX_CELLS)
         return err_set(err, ERR_INPUT, "more values than the limit of %d", RECORDING_MAX_CELLS);
     recording->configs = with_room(recording->configs, row, width * sizeof *recording->configs);
-    recording->times_ms = with_room(recording->times_ms, row, sizeof *recording->times_ms);
+    recording->measures = with_room(recording->measures, row, sizeof measure);
     for (size_t i = 0; i < width; i++)
         recording->configs[row * width + i] = index_of(recording, i, &values[i]);
-    recording->times_ms[recording->row_count++] = isfinite(time_ms) ? time_ms : INFINITY;
+    bool worked = isfinite(measure.score) && !isinf(measure.time_ms);
+    recording->measures[recording->row_count++] =
+        worked ? measure : (struct measure){INFINITY, INFINITY};
     return true;
 }
 
@@ -125,6 +189,42 @@ static void sort_parameters(struct recording *recording)
     recording->parameters = sorted;
 }
 
+/* No format says which way is better. */
+static enum direction direction_of(struct recording *recording)
+{
+    static const char *const LESS[] = {"time",  "duration", "latency", "cycles", "energy",
+                                       "power", "cost",     "loss",    "error"};
+    static const char *const MORE[] = {"score", "fitness",    "flop",
+                                       "/s",    "throughput", "bandwidth",
+                                       "speed", "efficiency", "accuracy"};
+    for (size_t i = 0; i < COUNT_OF(MORE); i++)
+        if (strcasestr(recording->objective, MORE[i]))
+            return DIRECTION_MAXIMIZE;
+    for (size_t i = 0; i < COUNT_OF(LESS); i++)
+        if (strcasestr(recording->objective, LESS[i]))
+            return DIRECTION_MINIMIZE;
+    recording_warn(recording, "less \"%s\" is taken to be better; give --maximize or --minimize",
+                   recording->objective);
+    return DIRECTION_MINIMIZE;
+}
+
+/* Strategies go by ratios, which positive scores keep. Others are only kept in their order. */
+static void set_costs(struct recording *recording, enum direction direction)
+{
+    bool has_ratios = true;
+    for (size_t row = 0; recording->objective && row < recording->row_count; row++)
+        has_ratios &= recording->measures[row].score > 0;
+    recording->maximizes = recording->objective &&
+                           (direction ? direction : direction_of(recording)) == DIRECTION_MAXIMIZE;
+    recording->costs = xcalloc(recording->row_count, sizeof *recording->costs);
+    for (size_t row = 0; row < recording->row_count; row++) {
+        double score = recording->measures[row].score;
+        double size = has_ratios ? score : exp(asinh(score));
+        recording->costs[row] =
+            isinf(score) ? INFINITY : fmin(recording->maximizes ? 1 / size : size, DBL_MAX);
+    }
+}
+
 static bool finish(struct recording *recording, struct err *err)
 {
     if (recording->row_count == 0)
@@ -154,26 +254,33 @@ static bool read_rows(struct buf *text, struct recording *recording, struct err 
                                            : read_csv_rows(text->data, recording, err);
 }
 
-struct recording *recording_parse(const char *text, size_t len, struct err *err)
+struct recording *recording_parse(const char *text, size_t len, enum direction direction,
+                                  struct err *err)
 {
     struct recording *recording = xcalloc(1, sizeof *recording);
-    struct buf decoded = {0};
+    struct buf unpacked = {0}, decoded = {0};
     recording->parameters = xcalloc(JOB_MAX_PARAMETERS, sizeof *recording->parameters);
-    bool ok = text_decode_file(text, len, &decoded, err) && read_rows(&decoded, recording, err) &&
-              finish(recording, err);
+    bool is_packed = gzip_is_packed(text, len);
+    bool ok = (!is_packed || gzip_unpack(text, len, RECORDING_MAX_BYTES, &unpacked, err)) &&
+              text_decode_file(is_packed ? buf_text(&unpacked) : text,
+                               is_packed ? unpacked.len : len, &decoded, err);
+    buf_clear(&unpacked);
+    ok = ok && read_rows(&decoded, recording, err) && finish(recording, err);
     buf_clear(&decoded);
-    if (ok)
+    if (ok) {
+        set_costs(recording, direction);
         return recording;
+    }
     recording_free(recording);
     return NULL;
 }
 
-struct recording *recording_load(const char *path, struct err *err)
+struct recording *recording_load(const char *path, enum direction direction, struct err *err)
 {
     struct buf text = {0};
     struct recording *recording = NULL;
     if (file_read(path, RECORDING_MAX_BYTES, &text, err)) {
-        recording = recording_parse(buf_text(&text), text.len, err);
+        recording = recording_parse(buf_text(&text), text.len, direction, err);
         if (!recording) {
             struct err cause = *err;
             err_set(err, cause.code, "%s:%s%s", path, isdigit((unsigned char)*cause.msg) ? "" : " ",
@@ -200,7 +307,10 @@ void recording_free(struct recording *recording)
     word_map_clear(&recording->row_by_key);
     free(recording->parameters);
     free(recording->configs);
-    free(recording->times_ms);
+    free(recording->measures);
+    free(recording->costs);
+    free(recording->objective);
+    string_list_clear(&recording->warnings);
     free(recording);
 }
 

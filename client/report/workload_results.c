@@ -132,17 +132,6 @@ static size_t row_length(const char *row)
     return len + 1;
 }
 
-static void write_constant(struct buf *out, const cJSON *value)
-{
-    char *text = json_print(value, JSON_COMPACT);
-    if (cJSON_IsNumber(value))
-        buf_puts(out, text);
-    else
-        csv_write_text(out, cJSON_IsString(value) ? value->valuestring : text);
-    buf_puts(out, ",");
-    free(text);
-}
-
 /* Puts the problem before each row of `table`. Only the first table keeps its heading. */
 static void add_table(struct buf *out, const char *table, const cJSON *names, const cJSON *problem)
 {
@@ -154,8 +143,10 @@ static void add_table(struct buf *out, const char *table, const cJSON *names, co
             buf_printf(out, "%s,", name->string);
         buf_add(out, table, heading);
     }
-    cJSON_ArrayForEach (name, names)
-        write_constant(&cells, json_get(problem, name->string));
+    cJSON_ArrayForEach (name, names) {
+        csv_write_value(&cells, json_get(problem, name->string));
+        buf_puts(&cells, ",");
+    }
     for (const char *row = table + heading; *row; row += row_length(row)) {
         buf_puts(out, buf_text(&cells));
         buf_add(out, row, row_length(row));

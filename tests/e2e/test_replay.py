@@ -1,10 +1,12 @@
 """isotune replay: the formats that it reads, and what the strategy is allowed to know."""
 
 import csv
+import gzip
 import io
 import itertools
 import json
 import math
+import re
 
 import pytest
 
@@ -39,6 +41,31 @@ def as_t4():
         for config, time in zip(CONFIGS, TIMES, strict=True)
     ]
     return json.dumps({"results": results, "metadata": {"timeunit": "microseconds"}}, indent=1)
+
+
+def as_measured(name, value_of, unit="", **top):
+    """T4 with an objective, and with runtimes that would mislead."""
+    results = json.loads(as_t4())["results"]
+    for result, time in zip(results, TIMES, strict=True):
+        result["times"]["runtimes"] = [1 / (time or 1)]
+        result["objectives"] = [name]
+        result["measurements"] = [
+            {"name": "registers", "value": 32, "unit": ""},
+            {"name": name, "value": value_of(time or 1), "unit": unit},
+        ]
+    return json.dumps({"results": results, **top})
+
+
+def as_ktt():
+    results = [
+        {
+            "Configuration": [{"Name": n, "Value": v} for n, v in zip(NAMES, config, strict=True)],
+            "Status": "Ok" if time else "ComputationFailed",
+            "TotalDuration": time * 1000 if time else 0,
+        }
+        for config, time in zip(CONFIGS, TIMES, strict=True)
+    ]
+    return json.dumps({"Metadata": {"TimeUnit": "Microseconds"}, "Results": results})
 
 
 def as_open_cache():
@@ -89,6 +116,13 @@ SAVED = {
     "separator_line": "sep=|\n" + as_csv(delimiter="|"),
     "empty_rows_and_columns": as_csv(lineterminator=",,\n\n") + ",,,,,,\n",
     "t4": as_t4(),
+    "total_duration": as_measured("TotalDuration", lambda ms: ms * 1000, "Microseconds"),
+    "own_name_for_a_time": as_measured("kernel", lambda ms: ms * 1000, "µs"),
+    "ktt": as_ktt(),
+    "gzip": gzip.compress(as_t4().encode(), mtime=0),
+    "gzip_in_two_members": b"".join(
+        gzip.compress(part.encode(), mtime=0) for part in (as_csv()[:99], as_csv()[99:])
+    ),
     "cache": as_open_cache()[:-1] + "}\n}",
     "open_cache": as_open_cache(),
     "cache_cut_in_an_entry": as_open_cache() + '\n"1,x,2": {"TILE": 1, "TYPE": "x',
@@ -144,6 +178,69 @@ def test_the_results_of_a_tuning_run_can_be_replayed(cli, daemon, tmp_path):
     assert (len(result["tried"]), list(result["best"]["config"])) == (3, ["A"])
 
 
+def test_the_csv_of_results_gives_back_the_same_configs(cli, daemon, tmp_path):
+    texts = ["007", "7", "1e3", "-1", "true", "None", "null", "[1]", "[a", "=A1", "'=A1", "'a'"]
+    values = [*texts, "", " x ", "a;b", 'q"\n', 7, -1, 1.0, 0.25, 2**63, True, None]
+    values += [[1], [1, 2], [[-1], ["a,b", None]], []]
+    names = {name: [1] for name in ("status", "time", "time_ms", "outcome", "pid", "detail")}
+    job = {
+        "command": ["echo", '{{"time_ms": 1}}'],
+        "parameters": {"A": values, **names},
+        "search": {"strategy": "exhaustive"},
+        "gpu": False,
+    }
+    (tmp_path / "job.json").write_text(json.dumps(job))
+    daemon.cli.run("tune", "job.json")
+    daemon.cli.run("results", "job.json", "--format", "csv", "-o", "results.csv")
+    candidates = daemon.cli.json("results", "job.json")["candidates"]
+    assert len(cli.json("replay", "results.csv")["tried"]) == len(values)
+    head, *rows = re.findall(r'(?:"[^"]*"|[^"\n])+\n', (tmp_path / "results.csv").read_text())
+    for row, candidate in zip(rows, candidates, strict=True):
+        (tmp_path / "one.csv").write_text(head + row)
+        assert repr(cli.json("replay", "one.csv")["best"]["config"]) == repr(candidate["config"])
+
+
+@pytest.mark.parametrize(
+    ("name", "value_of", "words"),
+    [
+        ("score", lambda ms: 1 - ms, []),
+        ("GFLOP/s", lambda ms: 10 / ms, []),
+        ("energy", lambda ms: 3 * ms, []),
+        ("merit", lambda ms: -ms, ["--maximize"]),
+        ("score", lambda ms: ms - 2, ["--minimize"]),
+    ],
+)
+def test_the_objective_is_honoured(replay, name, value_of, words):
+    cache = json.loads(as_open_cache()[:-1] + "}}") | {"objective": name}
+    for entry in cache["cache"].values():
+        if isinstance(entry.get("time"), float) and entry["time"] > 0:
+            entry[name] = value_of(entry["time"])
+    for content, time_ms in ((as_measured(name, value_of), None), (json.dumps(cache), 1.25)):
+        result = replay(content, *words)
+        best = result["best"]
+        assert (best["config"], best["time_ms"], result["failed"]) == (BEST, time_ms, 8)
+        assert best["score"] == result["objective"]["optimum"] == value_of(1.25)
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (as_csv().replace("compile_error", "passed"), 'space: the status "passed" is not known'),
+        ("A,time\n1,2\n2,slow\n", '"slow" is not known'),
+        (as_t4().replace('"compile"', '"odd"'), '"odd" is not known'),
+        (as_ktt().replace("ComputationFailed", "Lost"), '"Lost" is not known'),
+        (as_open_cache().replace("RuntimeFailedConfig", "Gone"), '"Gone" is not known'),
+        (as_measured("merit", float), "give --maximize or --minimize"),
+        *((content, None) for content in (as_csv(), as_t4(), as_ktt(), as_open_cache())),
+    ],
+    ids=itertools.count(),
+)
+def test_what_it_had_to_guess_is_said_once(cli, tmp_path, content, warning):
+    (tmp_path / "space").write_text(content)
+    lines = cli.run("replay", "space").stderr.splitlines()
+    assert [warning in line for line in lines] == [True] if warning else not lines
+
+
 def test_repeated_configs_count_once(replay):
     result = replay("A,time_ms\n1,5\n2,4\n1,3\n")
     assert (sorted(result["tried"]), result["optimum_ms"]) == ([0, 1], 4)
@@ -159,6 +256,12 @@ def test_no_working_config_is_exit_3(replay):
     [
         ("", "space: the file is empty"),
         (b"\x80\x81", "not text"),
+        (SAVED["gzip"][:-9], "the gzip file is cut short"),
+        (SAVED["gzip"][:-8] + bytes(8), "the gzip file is damaged"),
+        (as_measured("time", float, "weeks"), '"weeks" is not a unit of time'),
+        (as_measured("score", float).replace('"name": "score"', '"name": "x"'), "no measurement"),
+        (as_measured("score", float).replace('"score"', '"cost"', 2), "another objective"),
+        ('{"Results": [{"Status": "Ok"}]}', 'lacks "Configuration"'),
         ("A,time_ms\n", "no configs"),
         ("time_ms\n1\n", "no parameters"),
         ("A,B\n1,2\n", 'space:1: the header has no column "time_ms"'),
@@ -181,7 +284,8 @@ def test_a_bad_file_is_exit_2_with_the_place(replay, content, message):
 
 
 @pytest.mark.parametrize(
-    "word", ["--candidates=0", "--in-flight=1.5", "--seed=-1", "--strategy=best", "--fast"]
+    "word",
+    ["--candidates=0", "--in-flight=1.5", "--seed=-1", "--strategy=best", "--maximize", "--fast"],
 )
 def test_a_bad_option_is_exit_2(replay, word):
     assert word.partition("=")[0] in replay(as_csv(), word, status=2)["error"]["message"]

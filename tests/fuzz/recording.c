@@ -9,7 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct err err;
-    struct recording *recording = recording_parse((const char *)data, size, &err);
+    struct recording *recording =
+        recording_parse((const char *)data, size, DIRECTION_BY_NAME, &err);
     if (!recording)
         return 0;
     struct playback playback = {.search = {.strategy = STRATEGY_AUTO},

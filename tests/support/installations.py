@@ -58,4 +58,4 @@ def assert_brings_libraries(prefix):
     )
     licences = prefix / "share" / "doc" / "isotune" / "libraries"
     assert all(library.name in (licences / "README").read_text() for library in brought)
-    assert any(licences.glob("*cjson*")) and any(licences.glob("*nettle*"))
+    assert all(any(licences.glob(f"*{name}*")) for name in ("cjson", "nettle", "zlib"))
