@@ -61,6 +61,7 @@ static const struct {
     [OPTION_OUTPUT] = {"--output", "PATH", "write here, not to standard output", "-o"},
     [OPTION_WATCH] = {"--watch", NULL, "keep the page up to date until the job ends", NULL},
     [OPTION_MAX_BYTES] = {"--max-bytes", "SIZE", "such as 500M (the daemon's limit)", NULL},
+    [OPTION_OWNER] = {"--owner", "UID", "whose job the id names; for an operator", NULL},
     [OPTION_SOCKET] = {"--socket", "PATH", "the daemon's socket (ISOTUNE_SOCKET)", NULL},
     [OPTION_USER] = {"--user", NULL, "use your own daemon, not the system service", NULL},
     [OPTION_VIA] = {"--via", "COMMAND", "reach another machine, as with 'ssh gpu-box'", NULL},

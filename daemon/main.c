@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -66,17 +65,6 @@ static int read_options(int argc, char **argv, struct options *options)
     return ERR_INPUT;
 }
 
-static bool read_settings(struct settings *settings, const char *named, struct err *err)
-{
-    const char *xdg = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
-    char *usual = xdg && *xdg ? xasprintf("%s/isotune/isotuned.conf", xdg)
-                              : xasprintf("%s/.config/isotune/isotuned.conf", home ? home : "");
-    const char *path = named ? named : access(usual, F_OK) == 0 ? usual : NULL;
-    bool ok = !path || settings_read(settings, path, err);
-    free(usual);
-    return ok;
-}
-
 static void prepare_process(void)
 {
     /* A closed standard stream's number would go to a file of ours, and the log into that. */
@@ -106,13 +94,12 @@ int main(int argc, char **argv)
 
     struct err err = {0};
     struct settings settings;
-    settings_init(&settings);
     char *socket = options.socket         ? xstrdup(options.socket)
                    : getenv("LISTEN_FDS") ? NULL
                                           : paths_user_socket();
     char *state = options.state ? xstrdup(options.state) : paths_user_state();
-    bool ok = read_settings(&settings, options.config, &err) &&
-              service_run(&settings, socket, state, options.idle_s, &err);
+    bool ok = settings_load(&settings, options.config, &err) &&
+              service_run(&settings, options.config, socket, state, options.idle_s, &err);
     if (!ok)
         log_error("%s", err.msg);
     free(socket);

@@ -1,6 +1,7 @@
 #include "daemon/service.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -18,6 +19,8 @@ static const double DRAIN_S = 5, GIVE_UP_S = 15, REAP_S = 30;
 static const int SIGNALS[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct service {
+    struct settings *settings; /* which all the others borrow */
+    const char *config;
     struct state state;
     struct supervisor supervisor;
     struct executor executor;
@@ -44,9 +47,62 @@ static void leave(struct service *service, enum err_code code, const char *why, 
     uv_timer_start(&service->tick, on_tick, 0, LEAVING_TICK_MS);
 }
 
+static double reap_s(const struct settings *settings)
+{
+    return fmin(REAP_S, (double)settings->worker_wait_seconds);
+}
+
+/* Most settings are read where they are used, so only the copies need a word. */
+static void take_settings(struct service *service, struct settings *fresh, cJSON *changed)
+{
+    struct settings old = *service->settings;
+    struct string_list keys = {0};
+    struct buf names = {0};
+    settings_compare(&old, fresh, &keys);
+    *service->settings = *fresh;
+    *fresh = old;
+    service->supervisor.reap_s = reap_s(service->settings);
+    service->state.cache_limit = service->settings->cache_size;
+    cache_resize(service->state.cache, service->state.cache_limit);
+    /* A probe lists only the MIG instances that are named. */
+    service->tuner.tally.machine_errors += string_list_has(&keys, "devices");
+    executor_wake(&service->executor);
+    for (size_t i = 0; i < keys.count; i++) {
+        cJSON_AddItemToArray(changed, cJSON_CreateString(keys.items[i]));
+        buf_printf(&names, "%s%s", i ? ", " : "", keys.items[i]);
+    }
+    log_info("reloaded the settings; changed: %s", keys.count ? names.data : "none");
+    buf_clear(&names);
+    string_list_clear(&keys);
+}
+
+static cJSON *reload(void *context, struct err *err)
+{
+    struct service *service = context;
+    struct settings fresh;
+    cJSON *result = NULL;
+    if (settings_load(&fresh, service->config, err)) {
+        char *path = settings_path(service->config);
+        result = cJSON_CreateObject();
+        json_set_string(result, "file", path);
+        take_settings(service, &fresh, json_set(result, "changed", cJSON_CreateArray()));
+        free(path);
+    } else {
+        err_prefix(err, "the settings stay as they were");
+        log_error("%s", err->msg);
+    }
+    settings_clear(&fresh);
+    return result;
+}
+
 static void on_signal(uv_signal_t *handle, int signal)
 {
     struct service *service = handle->data;
+    struct err err;
+    if (signal == SIGHUP) {
+        cJSON_Delete(reload(service, &err));
+        return;
+    }
     bool drains = signal == SIGTERM && !service->leaving_since_s;
     leave(service, ERR_STOPPING, "it got a signal", drains ? DRAIN_S : 0);
 }
@@ -86,7 +142,8 @@ static void on_tick(uv_timer_t *timer)
         sd_notify(0, "WATCHDOG=1");
         if (!state_keep(&service->state, &err) && service->state.is_taken)
             leave(service, ERR_STOPPING, "another has taken its state folder", 0);
-        if (!at_rest || server->connection_count)
+        /* The next daemon would know nothing of a pause. */
+        if (!at_rest || server->connection_count || scheduler_has_pause(&service->tuner.scheduler))
             server->active_s = now;
         if (service->idle_s && now - server->active_s > service->idle_s)
             leave(service, ERR_STOPPING, "it is idle", 0);
@@ -101,12 +158,6 @@ static void start_ticking(struct service *service)
     uv_timer_start(&service->tick, on_tick, every_ms, every_ms);
 }
 
-static bool runs_under_nohup(void)
-{
-    struct sigaction action;
-    return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 static void on_pass(void *tuner, double now_s)
 {
     tuner_pass(tuner, now_s);
@@ -114,29 +165,28 @@ static void on_pass(void *tuner, double now_s)
 
 static void set_up(struct service *service, uv_loop_t *loop, const struct settings *settings)
 {
-    supervisor_init(&service->supervisor, loop,
-                    fmin(REAP_S, (double)settings->worker_wait_seconds));
+    supervisor_init(&service->supervisor, loop, reap_s(settings));
     executor_init(&service->executor, settings, &service->state, &service->supervisor, on_pass,
                   &service->tuner);
     tuner_init(&service->tuner, &service->executor, service->state.db, settings);
     server_init(&service->server, &service->tuner);
     service->server.on_line = methods_receive;
     service->server.on_stop = on_stop;
+    service->server.on_reload = reload;
     service->server.context = service;
     uv_timer_init(loop, &service->tick);
     service->tick.data = service;
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         uv_signal_init(loop, &service->signals[i]);
         service->signals[i].data = service;
-        if (SIGNALS[i] != SIGHUP || !runs_under_nohup())
-            uv_signal_start(&service->signals[i], on_signal, SIGNALS[i]);
+        uv_signal_start(&service->signals[i], on_signal, SIGNALS[i]);
     }
 }
 
-bool service_run(const struct settings *settings, const char *socket, const char *state_folder,
-                 double idle_s, struct err *err)
+bool service_run(struct settings *settings, const char *config, const char *socket,
+                 const char *state_folder, double idle_s, struct err *err)
 {
-    struct service service = {.idle_s = idle_s};
+    struct service service = {.settings = settings, .config = config, .idle_s = idle_s};
     uv_loop_t loop;
     bool ok = state_init(&service.state, state_folder, settings->cache_size, err) &&
               (uv_loop_init(&loop) == 0 || err_set(err, ERR_MACHINE, "cannot make an event loop"));

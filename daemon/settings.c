@@ -163,6 +163,39 @@ bool settings_read(struct settings *settings, const char *path, struct err *err)
     return ok;
 }
 
+char *settings_path(const char *named)
+{
+    const char *xdg = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+    if (named)
+        return xstrdup(named);
+    return xdg && *xdg ? xasprintf("%s/isotune/isotuned.conf", xdg)
+                       : xasprintf("%s/.config/isotune/isotuned.conf", home ? home : "");
+}
+
+bool settings_load(struct settings *settings, const char *named, struct err *err)
+{
+    char *path = settings_path(named);
+    settings_init(settings);
+    bool ok = (!named && access(path, F_OK) != 0) || settings_read(settings, path, err);
+    free(path);
+    return ok;
+}
+
+static bool is_same_text(const char *a, const char *b)
+{
+    return a && b ? !strcmp(a, b) : a == b;
+}
+
+void settings_compare(const struct settings *a, const struct settings *b, struct string_list *keys)
+{
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
+        const void *x = (const char *)a + KEYS[i].offset, *y = (const char *)b + KEYS[i].offset;
+        if (KEYS[i].kind == TEXT ? !is_same_text(*(char *const *)x, *(char *const *)y)
+                                 : *(const int64_t *)x != *(const int64_t *)y)
+            string_list_add(keys, KEYS[i].name);
+    }
+}
+
 static bool names_user(const char *word, uid_t user)
 {
     char *rest = NULL;

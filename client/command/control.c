@@ -1,4 +1,4 @@
-/* `stop` and `gc`. */
+/* `stop`, `pause`, `resume`, `reload` and `gc`. */
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
@@ -72,6 +72,57 @@ int command_stop(const struct options *options)
     buf_clear(&text);
     cJSON_Delete(result);
     return status;
+}
+
+static int set_paused(const struct options *options, const char *method)
+{
+    struct err err;
+    struct buf text = {0};
+    cJSON *params = cJSON_CreateObject();
+    json_set_string(params, "gpu", options->operands[0]);
+    cJSON *result = session_call_once(options, method, params, &err);
+    if (!result)
+        return print_error(options, &err, NULL);
+    const char *named = json_string(result, "gpu", NULL);
+    const cJSON *gpu;
+    buf_printf(&text, "%sd %s\n", method, named ? named : "the daemon");
+    if (named && json_flag(result, "paused"))
+        buf_puts(&text, "still paused: the daemon\n");
+    cJSON_ArrayForEach (gpu, json_get(result, "paused_gpus"))
+        if (cJSON_IsString(gpu) && (!named || strcmp(named, gpu->valuestring) != 0))
+            buf_printf(&text, "still paused: %s\n", gpu->valuestring);
+    print_result(options, result, &text);
+    cJSON_Delete(result);
+    return 0;
+}
+
+int command_pause(const struct options *options)
+{
+    return set_paused(options, "pause");
+}
+
+int command_resume(const struct options *options)
+{
+    return set_paused(options, "resume");
+}
+
+int command_reload(const struct options *options)
+{
+    struct err err;
+    struct buf text = {0};
+    cJSON *result = session_call_once(options, "reload", NULL, &err);
+    if (!result)
+        return print_error(options, &err, NULL);
+    const cJSON *changed = json_get(result, "changed"), *key;
+    buf_printf(&text, "reloaded %s; changed: %s", json_string(result, "file", ""),
+               cJSON_GetArraySize(changed) ? "" : "none");
+    cJSON_ArrayForEach (key, changed)
+        if (cJSON_IsString(key))
+            buf_printf(&text, "%s%s", key->valuestring, key->next ? ", " : "");
+    buf_puts(&text, "\n");
+    print_result(options, result, &text);
+    cJSON_Delete(result);
+    return 0;
 }
 
 static bool read_size(const char *text, int64_t *bytes, struct err *err)

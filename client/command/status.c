@@ -28,6 +28,12 @@ static void write_jobs(struct buf *out, const cJSON *jobs)
                        json_number(job, "failed", 0));
         if (json_get(job, "seconds_left"))
             buf_printf(out, ", %s left", format_duration(json_number(job, "seconds_left", 0)).text);
+        if (json_get(job, "waiting")) {
+            buf_puts(out, ", ");
+            progress_describe_delay(out, json_get(job, "waiting"));
+        }
+        if (json_get(job, "name"))
+            buf_printf(out, ", uid %.0f", json_number(job, "uid", 0));
         buf_puts(out, json_flag(job, "detached") ? ", detached\n" : "\n");
     }
 }
@@ -38,9 +44,11 @@ static void write_devices(struct buf *out, const cJSON *devices)
     if (cJSON_GetArraySize(devices) == 0)
         buf_puts(out, "devices  none\n");
     cJSON_ArrayForEach (device, devices)
-        buf_printf(out, "%-8s %s (%s): %s%s%s\n", device == devices->child ? "devices" : "",
+        buf_printf(out, "%-8s %s (%s): %s%s%s%s%s\n", device == devices->child ? "devices" : "",
                    json_string(device, "name", ""), json_string(device, "uuid", ""),
                    json_flag(device, "busy") ? "busy" : "idle",
+                   json_flag(device, "paused") ? ", paused" : "",
+                   json_flag(device, "used_by_others") ? ", in use by another program" : "",
                    json_flag(device, "exclusive") ? ", exclusive mode" : "",
                    json_flag(device, "mps") ? ", under MPS" : "");
 }
@@ -60,10 +68,10 @@ static void write_workers(struct buf *out, const cJSON *workers)
 static void write_status(struct buf *out, const cJSON *status)
 {
     const cJSON *store = json_get(status, "store");
-    buf_printf(out, "daemon   isotuned %s, pid %.0f, up %s\nsocket   %s\n",
+    buf_printf(out, "daemon   isotuned %s, pid %.0f, up %s%s\nsocket   %s\n",
                json_string(status, "version", ""), json_number(status, "pid", 0),
                format_duration(json_number(status, "uptime_s", 0)).text,
-               json_string(status, "socket", ""));
+               json_flag(status, "paused") ? ", paused" : "", json_string(status, "socket", ""));
     buf_printf(out, "store    %s: %s, %s of %s, and %s of binaries\n",
                json_string(status, "state", ""),
                format_count(json_number(store, "jobs", 0), "job").text,

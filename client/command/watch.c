@@ -1,5 +1,6 @@
 /* `watch` and `cancel`: for each problem of the sweep, the job that a file, name or id stands for.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "client/command/commands.h"
@@ -52,6 +53,22 @@ static bool may_be_id(const char *operand)
     return !operand[strspn(operand, "0123456789abcdef")];
 }
 
+static cJSON *cancel_of_owner(struct session *session, const struct options *point, struct err *err)
+{
+    const char *owner = point->value[OPTION_OWNER];
+    if (owner[strspn(owner, "0123456789")]) {
+        err_set(err, ERR_INPUT, "--owner needs a user's number, as status shows it, not '%s'",
+                owner);
+        return NULL;
+    }
+    cJSON *params = cJSON_CreateObject();
+    json_set_string(params, "job", point->operands[0]);
+    json_set_integer(params, "owner", strtoll(owner, NULL, 10));
+    cJSON *result = session_call(session, "cancel", params, NULL, err);
+    cJSON_Delete(params);
+    return result;
+}
+
 /* An id that the look-up misses may be a short one, or another user's: the daemon decides. */
 static cJSON *cancel_point(struct session *session, const struct options *point, struct err *err)
 {
@@ -78,7 +95,8 @@ static bool cancel_all(struct session *session, const struct options *options, s
 {
     for (size_t i = 0; i < sweep->count; i++) {
         struct options point = sweep_point(sweep, options, i);
-        cJSON *result = cancel_point(session, &point, err);
+        cJSON *result =
+            (point.value[OPTION_OWNER] ? cancel_of_owner : cancel_point)(session, &point, err);
         if (!result)
             sweep_locate_error(sweep, err);
         if (!result && err->code != ERR_MISS)

@@ -1,5 +1,6 @@
 #include "client/output/prometheus.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/base/mem.h"
@@ -49,17 +50,55 @@ static void write_tally(struct buf *out, const char *name, const cJSON *items, c
     }
 }
 
+/* `outcome` may be NULL. */
+static void write_device_sample(struct buf *out, const char *name, const cJSON *device,
+                                const char *outcome, double number)
+{
+    buf_printf(out, "isotune_%s{", name);
+    write_label(out, "name", json_string(device, "name", ""));
+    buf_puts(out, ",");
+    write_label(out, "uuid", json_string(device, "uuid", ""));
+    if (outcome)
+        buf_printf(out, ",outcome=\"%s\"", outcome);
+    buf_printf(out, "} %.15g\n", number);
+}
+
 static void write_devices(struct buf *out, const cJSON *devices)
 {
+    static const struct {
+        const char *name, *member, *help;
+    } series[] = {
+        {"device_busy", "busy", "Whether a worker holds the device's slot."},
+        {"device_paused", "paused", "Whether an operator has paused the device."},
+        {"device_used_by_others", "used_by_others", "Whether another program is seen to use it."},
+        {"device_slot_seconds_total", "slot_seconds", "Time for which workers held its slot."},
+        {"device_jobs_total", "admitted_jobs", "Jobs admitted to it."},
+        {"device_queue_seconds_total", "queued_seconds", "Time for which those jobs were queued."},
+    };
     const cJSON *device;
-    describe(out, "device_busy", "Whether a worker holds the device's slot.");
-    cJSON_ArrayForEach (device, devices) {
-        buf_puts(out, "isotune_device_busy{");
-        write_label(out, "name", json_string(device, "name", ""));
-        buf_puts(out, ",");
-        write_label(out, "uuid", json_string(device, "uuid", ""));
-        buf_printf(out, "} %d\n", json_flag(device, "busy"));
+    for (size_t i = 0; i < COUNT_OF(series); i++) {
+        describe(out, series[i].name, series[i].help);
+        cJSON_ArrayForEach (device, devices)
+            write_device_sample(
+                out, series[i].name, device, NULL,
+                json_number(device, series[i].member, json_flag(device, series[i].member)));
     }
+    describe(out, "device_candidates_total", "Candidates that ran on it.");
+    cJSON_ArrayForEach (device, devices)
+        for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+            write_device_sample(
+                out, "device_candidates_total", device, outcome_name(outcome),
+                json_number(json_get(device, "candidates"), outcome_name(outcome), 0));
+}
+
+static double longest_queued_s(const cJSON *jobs)
+{
+    double longest_s = 0;
+    const cJSON *job;
+    cJSON_ArrayForEach (job, jobs)
+        if (strcmp(json_string(job, "phase", ""), "queued") == 0)
+            longest_s = fmax(longest_s, json_number(job, "queued_seconds", 0));
+    return longest_s;
 }
 
 void prometheus_write(struct buf *out, const cJSON *status)
@@ -72,6 +111,10 @@ void prometheus_write(struct buf *out, const cJSON *status)
     write_gauge(out, "uptime_seconds", "Time since the daemon started.",
                 json_number(status, "uptime_s", 0));
     write_gauge(out, "connections", "Connected clients.", json_number(status, "connections", 0));
+    write_gauge(out, "paused", "Whether an operator has paused the daemon.",
+                json_flag(status, "paused"));
+    write_gauge(out, "longest_queued_seconds", "The wait so far of the oldest queued job.",
+                longest_queued_s(json_get(status, "jobs")));
     describe(out, "jobs", "Jobs under way.");
     write_tally(out, "jobs", json_get(status, "jobs"), "phase", phases, COUNT_OF(phases));
     describe(out, "workers", "Worker processes.");

@@ -50,14 +50,29 @@ static cJSON *job_status(const struct call *call, const struct tuning *tuning)
         }
         json_set_integer(status, "clients", clients);
         json_set_flag(status, "detached", detached);
+        json_set_number(status, "queued_seconds", tuning->ticket->queued_s);
     }
     json_set_integer(status, "uid", tuning->study.order.owner);
     return status;
 }
 
+static cJSON *outcome_counts(const uint64_t *outcomes)
+{
+    cJSON *counts = cJSON_CreateObject();
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        if (outcomes[outcome])
+            json_set_integer(counts, outcome_name(outcome), (int64_t)outcomes[outcome]);
+    return counts;
+}
+
 static void add_use(cJSON *device, const struct device_queue *queue)
 {
-    json_set_flag(device, "busy", device_queue_is_busy(queue));
+    json_set_flag(device, "busy", queue->roster && device_queue_is_busy(queue));
+    json_set_flag(device, "paused", queue->is_paused);
+    json_set_integer(device, "admitted_jobs", (int64_t)queue->admitted_jobs);
+    json_set_number(device, "queued_seconds", queue->queued_s);
+    json_set_number(device, "slot_seconds", queue->slot_s);
+    json_set(device, "candidates", outcome_counts(queue->outcomes));
     if (queue->strangers.is_measured) {
         json_set_number(device, "utilisation", queue->strangers.percent);
         json_set_flag(device, "used_by_others", queue->strangers.verdict == STRANGERS_PRESENT);
@@ -66,16 +81,17 @@ static void add_use(cJSON *device, const struct device_queue *queue)
 
 static cJSON *devices_status(const struct server *server)
 {
+    static const struct device_queue UNUSED;
     cJSON *devices = server->gpus ? json_copy(server->gpus) : cJSON_CreateArray(), *device;
     const struct device_queue *queue;
     TAILQ_FOREACH (queue, &server->tuner->scheduler.devices, link)
         if (!queue->gpu)
             cJSON_AddItemToArray(devices, device_to_json(&queue->device));
     cJSON_ArrayForEach (device, devices) {
-        json_set_flag(device, "busy", false);
         TAILQ_FOREACH (queue, &server->tuner->scheduler.devices, link)
             if (!strcmp(queue->device.uuid, json_string(device, "uuid", "")))
-                add_use(device, queue);
+                break;
+        add_use(device, queue ? queue : &UNUSED);
     }
     return devices;
 }
@@ -122,6 +138,7 @@ static void answer_status(void *context, const cJSON *probed, const struct err *
     json_set_string(status, "socket", server->path);
     json_set_string(status, "state", server->state->folder);
     json_set_integer(status, "connections", (int64_t)server->connection_count);
+    json_set_flag(status, "paused", tuner->scheduler.roster.is_paused);
     cJSON *jobs = json_set(status, "jobs", cJSON_CreateArray());
     for (int queued = 0; queued <= 1; queued++) /* running jobs come first */
         for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));)
@@ -130,11 +147,7 @@ static void answer_status(void *context, const cJSON *probed, const struct err *
     json_set(status, "devices", devices_status(server));
     json_set(status, "workers", workers_status(call));
     json_set(status, "store", store_status(server));
-    cJSON *counts = json_set(status, "candidates", cJSON_CreateObject());
-    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-        if (tuner->tally.outcomes[outcome])
-            json_set_integer(counts, outcome_name(outcome),
-                             (int64_t)tuner->tally.outcomes[outcome]);
+    json_set(status, "candidates", outcome_counts(tuner->tally.outcomes));
     call_reply(call, status);
 }
 

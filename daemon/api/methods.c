@@ -14,6 +14,7 @@ static const struct method {
     {"upload", method_upload},   {"list", method_list},     {"status", method_status},
     {"cancel", method_cancel},   {"stop", method_stop},     {"gc", method_gc},
     {"export", method_export},   {"import", method_import}, {"preload", method_preload},
+    {"pause", method_pause},     {"resume", method_resume}, {"reload", method_reload},
 };
 
 enum {
@@ -40,11 +41,13 @@ static const struct parameter_type {
     {"visible_devices", cJSON_String, "a string"},
     {"device_order", cJSON_String, "a string"},
     {"device", cJSON_String, "a string"},
+    {"gpu", cJSON_String, "a string"},
     {"sha256", cJSON_String, "a string"},
     {"base64", cJSON_String, "a string"},
     {"after", cJSON_String | cJSON_Number, "the last page's `next`"},
     {"offset", cJSON_Number, "a whole number from 0"},
     {"max_bytes", cJSON_Number, "a whole number from 0"},
+    {"owner", cJSON_Number, "a user's number"},
     {"fds", cJSON_Number, "a whole number from 0"},
     {"force", FLAG, "true or false"},
     {"detach", FLAG, "true or false"},

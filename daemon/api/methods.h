@@ -30,4 +30,9 @@ void method_upload(struct call *call);
 void method_export(struct call *call);
 void method_import(struct call *call);
 
+/* operator_methods.c */
+void method_pause(struct call *call);
+void method_resume(struct call *call);
+void method_reload(struct call *call);
+
 #endif

@@ -21,7 +21,8 @@ struct server {
     bool status_has_probed;
     double started_s, active_s;
     void (*on_line)(struct connection *connection, const char *line, size_t len);
-    void (*on_stop)(void *context); /* a client has asked for it */
+    void (*on_stop)(void *context);                      /* a client has asked for it */
+    cJSON *(*on_reload)(void *context, struct err *err); /* the method's result, or NULL */
     void *context;
 };
 

@@ -417,33 +417,61 @@ void method_watch(struct call *call)
     job_row_clear(&row);
 }
 
+/* The first running job with that id, of `owner` unless that is -1. Returns how many have it. */
+static int find_running(struct tuner *tuner, const char *id, int64_t owner, struct tuning **found)
+{
+    int count = 0;
+    for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));)
+        if (has_id(tuning, id) && (owner < 0 || tuning->study.order.owner == owner) && !count++)
+            *found = tuning;
+    return count;
+}
+
+static void cancel(struct call *call, struct tuning *tuning)
+{
+    struct err err;
+    cJSON *result = cJSON_CreateObject();
+    json_set_string(result, "job", job_row_id(&tuning->study.row).text);
+    if (tuning->study.order.owner == call->uid)
+        err_set(&err, ERR_CANCELLED, "the job was cancelled; its results are kept");
+    else
+        err_set(&err, ERR_CANCELLED,
+                "the job was cancelled by an operator (uid %u); its results are kept",
+                (unsigned)call->uid);
+    /* At once, so that a detached job is off the store before the cancel is acknowledged. */
+    tuner_cancel(call->server->tuner, tuning, &err);
+    call_reply(call, result);
+}
+
+/* Users who tune the same job have the same id for it, so the caller's own comes first. */
 void method_cancel(struct call *call)
 {
     struct tuner *tuner = call->server->tuner;
     const char *wanted = wanted_id(call);
     if (!wanted)
         return;
-    int64_t id = jobs_by_prefix(call->server->db, call->uid, wanted);
-    struct tuning *tuning = tuner_find(tuner, id), *other = NULL;
+    int64_t owner = json_integer(call->params, "owner", -1);
+    bool may_be_own = owner < 0 || owner == call->uid;
+    int64_t id = may_be_own ? jobs_by_prefix(call->server->db, call->uid, wanted) : 0;
+    struct tuning *tuning = tuner_find(tuner, id);
     if (id && !tuning && waits_for_resume(call, method_cancel))
         return;
-    while (!id && (other = tuner_next(tuner, other)) && !has_id(other, wanted))
-        continue;
+    int others = id ? 0 : find_running(tuner, wanted, owner, &tuning);
     struct err err;
-    if (!db_check(call->server->db, &err)) {
+    if (!db_check(call->server->db, &err))
         call_fail(call, &err, NULL);
-    } else if (other) {
-        call_refuse(call, ERR_DENIED, "only its owner may cancel job %.80s", wanted);
-    } else if (!tuning) {
-        call_refuse(call, ERR_INPUT, "you have no running job with the id \"%.80s\"", wanted);
-    } else {
-        cJSON *result = cJSON_CreateObject();
-        json_set_string(result, "job", job_row_id(&tuning->study.row).text);
-        err_set(&err, ERR_CANCELLED, "the job was cancelled; its results are kept");
-        /* At once, so that a detached job is off the store before the cancel is acknowledged. */
-        tuner_cancel(tuner, tuning, &err);
-        call_reply(call, result);
-    }
+    else if (others && !call_is_from_admin(call))
+        call_refuse(call, ERR_DENIED, "only its owner and an operator may cancel job %.80s",
+                    wanted);
+    else if (others > 1)
+        call_refuse(call, ERR_INPUT,
+                    "%d running jobs have the id \"%.80s\"; give more of it, or the owner's uid",
+                    others, wanted);
+    else if (!tuning)
+        call_refuse(call, ERR_INPUT, "%s no running job with the id \"%.80s\"",
+                    may_be_own ? "you have" : "that user has", wanted);
+    else
+        cancel(call, tuning);
 }
 
 void methods_resume(struct server *server)

@@ -133,9 +133,13 @@ void device_queue_begin_pass(struct device_queue *queue)
         fail_jobs(queue, "a worker cannot be killed, so the device is probably hung");
     memset(queue->memory_is_awaited, 0, sizeof queue->memory_is_awaited);
     double now_s = executor_now_s(queue->roster->executor);
-    if (queue->slot_counted_until_s)
-        queue->slot_s += now_s - queue->slot_counted_until_s;
-    queue->slot_counted_until_s = census.holding_slot ? now_s : 0;
+    if (queue->slot_holder) {
+        queue->slot_s += now_s - queue->slot_counted_s;
+        queue->slot_holder->slot_s += now_s - queue->slot_counted_s;
+    }
+    queue->slot_counted_s = now_s;
+    if (!census.holding_slot)
+        queue->slot_holder = NULL;
     struct gpu_reading reading;
     if (queue->gpu && gpu_take_reading(queue->gpu, &reading))
         strangers_observe(&queue->strangers, &reading, now_s);
@@ -207,7 +211,8 @@ static void give_slot(struct device_queue *queue)
     if (!ticket || !take_lock(queue))
         return;
     roster_note_turn(queue->roster, ticket, TURN_RUN);
-    queue->slot_counted_until_s = executor_now_s(queue->roster->executor);
+    queue->slot_holder = ticket;
+    queue->slot_counted_s = executor_now_s(queue->roster->executor);
     pool_run(pool_of(queue, ticket), next_run(queue, ticket));
 }
 

@@ -22,10 +22,14 @@ struct device_queue {
     bool is_paused;
     struct strangers strangers; /* watched only while a job has a choice, or may wait */
 
+    struct ticket *slot_holder; /* as of `slot_counted_s`; or NULL */
+    double slot_counted_s;
+
     /* Since the daemon started. */
+    uint64_t outcomes[OUTCOME_COUNT]; /* of the candidates that ran here; their jobs count them */
     uint64_t admitted_jobs;
-    double queued_s;                     /* that those jobs waited for admission */
-    double slot_s, slot_counted_until_s; /* the second is 0 while nobody holds the slot */
+    double queued_s; /* that those jobs waited for admission */
+    double slot_s;
 };
 
 /* NULL if the GPU's lock cannot be opened. */

@@ -157,6 +157,12 @@ int64_t cache_trim(struct cache *cache, int64_t max_bytes)
     return 0;
 }
 
+void cache_resize(struct cache *cache, int64_t max_bytes)
+{
+    cache->max_bytes = max_bytes;
+    cache_trim(cache, max_bytes);
+}
+
 int64_t cache_bytes(const struct cache *cache)
 {
     return cache->bytes;

@@ -24,6 +24,8 @@ void cache_put(struct cache *cache, uid_t owner, const struct digest *key, const
                int fd);
 /* Removes the least recently used until at most `max_bytes` are left; returns how many. */
 int64_t cache_trim(struct cache *cache, int64_t max_bytes);
+/* Sets its limit, and trims it to that. */
+void cache_resize(struct cache *cache, int64_t max_bytes);
 int64_t cache_bytes(const struct cache *cache);
 
 /* False unless a digest was put for the file as `about` describes it. */

@@ -6,6 +6,7 @@
 
 #include "common/base/mem.h"
 #include "common/job/config.h"
+#include "daemon/sched/device_queue.h"
 
 static const double STRAGGLER_S = 2, STRAGGLER_TIMES_MEAN = 2.5;
 
@@ -174,6 +175,8 @@ static void file(struct trials *trials, struct trial *trial, const struct result
     jobs_save_seconds(study->results.db, study->row.id, study->row.seconds);
     if (study_check_store(study)) {
         study->tally->outcomes[result->outcome]++;
+        if (*result->run.device && !same_as)
+            device_queue_of(&study->pipeline->pools[task->ran_on])->outcomes[result->outcome]++;
         scores_watch_failures(&trials->scores, result);
         trials_count_stored(trials, record.config,
                             result->outcome == OUTCOME_OK ? result->time_ms : INFINITY,

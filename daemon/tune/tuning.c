@@ -307,6 +307,14 @@ static void give_hints(const struct tuning *tuning)
                   good < FINAL_FEWEST_LEADERS ? (int)good : FINAL_FEWEST_LEADERS);
 }
 
+static void log_end(const struct study *study, const struct ticket *ticket)
+{
+    (study->error.code == ERR_MACHINE ? log_error : log_info)(
+        "%s %s: uid %u, %.1f s in all, %.1f s queued, %.1f s in a slot: %s", study->job->name,
+        job_row_id(&study->row).text, (unsigned)ticket->owner, study->now_s - ticket->added_s,
+        ticket->queued_s, ticket->slot_s, study->error.code ? study->error.msg : "done");
+}
+
 /* The one place where a job is torn down. Its memory stays until its processes have gone. */
 void tuning_end(struct tuning *tuning)
 {
@@ -322,12 +330,8 @@ void tuning_end(struct tuning *tuning)
         return;
     }
     pipeline_stop(study->pipeline);
-    if (study->error.code == ERR_MACHINE) {
-        study->tally->machine_errors++;
-        log_error("%s: %s", study->job->name, study->error.msg);
-    } else {
-        log_info("%s: %s", study->job->name, study->error.code ? study->error.msg : "done");
-    }
+    study->tally->machine_errors += study->error.code == ERR_MACHINE;
+    log_end(study, tuning->ticket);
 }
 
 static void assert_invariants(const struct tuning *tuning)

@@ -92,14 +92,31 @@ def test_only_the_owner_sees_shares_or_cancels_a_running_job(trusting, connect):
     seen = bob.call("status")
     assert [set(each) for each in seen["jobs"]] == [{"uid", "phase"}]
     assert "secret" not in json.dumps(seen) and daemon.call("status")["jobs"][0]["job"] == job
-    for other in (bob, daemon):
-        refusal(other, DENIED, "cancel", job=job)
+    refusal(bob, DENIED, "cancel", job=job)
+    refusal(bob, DENIED, "cancel", job=job, owner=ALICE)
     refusal(bob, MISS, "watch", job=job)
     assert bob.call("cancel", job=bob.call("tune", **stuck(), detach=True)["job"])
     daemon.restart()
     jobs = wait_until(lambda: daemon.call("status")["jobs"], "the detached job")
     assert [each["uid"] for each in jobs] == [ALICE]
     assert connect(daemon, ALICE).call("cancel", job=job) == {"job": job}
+
+
+@needs_root
+def test_an_operator_cancels_any_job_and_alone_may_pause_or_reload(trusting, connect):
+    daemon = trusting()
+    alice, bob = connect(daemon, ALICE), connect(daemon, BOB)
+    for method in ("pause", "resume", "reload"):
+        refusal(alice, DENIED, method)
+    (job,) = {each.call("tune", **stuck(), detach=True)["job"] for each in (alice, bob)}
+    assert f"uid {BOB}" in daemon.cli.run("status").stdout
+    assert "2 running jobs have the id" in daemon.cli.run("cancel", job[:12], status=2).stderr
+    daemon.cli.run("cancel", job[:12], "--owner", BOB)
+    assert [each["uid"] for each in daemon.call("status")["jobs"]] == [ALICE]
+    daemon.cli.run("cancel", job[:12])
+    assert re.search(rf"uid {ALICE}, .*cancelled by an operator \(uid 0\)", daemon.log)
+    daemon.restart()
+    assert daemon.call("status")["jobs"] == []
 
 
 @needs_root

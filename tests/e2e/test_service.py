@@ -25,6 +25,7 @@ UNITS = ROOT / "systemd"
 def copy_units(folder, source):
     for unit in source.glob("isotune.s*"):
         text = unit.read_text().replace("/usr/bin/isotuned", f'"{ISOTUNED}"')
+        text = text.replace("/usr/bin/isotune ", f'"{ISOTUNED.with_name("isotune")}" ')
         (folder / unit.name).write_text(text)
     return sorted(folder.glob("isotune.s*"))
 

@@ -79,6 +79,13 @@ static void drain(void *context)
     tuner_drain(&tuner, &why, 0);
 }
 
+static cJSON *reload(void *context, struct err *err)
+{
+    (void)context;
+    err_set(err, ERR_INPUT, "there is no settings file");
+    return NULL;
+}
+
 static void on_pass(void *context, double now_s)
 {
     tuner_pass(context, now_s);
@@ -107,6 +114,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     server_init(&server, &tuner);
     server.on_line = methods_receive;
     server.on_stop = drain;
+    server.on_reload = reload;
     snprintf(address.sun_path, sizeof address.sun_path, "%s/socket", folder);
     require(server_listen(&server, address.sun_path, &err));
     return 0;

@@ -1,4 +1,4 @@
-"""Wears one daemon's state with faults, clients and kills, on the host back end, and counts.
+"""Wears one daemon's state with faults, clients, pauses, reloads and kills, on the host back end.
 
 All jobs are sizes of one kernel whose parameter is an argument, so they share one cached binary.
 """
@@ -12,15 +12,19 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from support.daemon import Daemon
 from support.programs import ISOTUNED, wait_until
-from support.scenes import OUT, Request, children, host, records, winner
+from support.scenes import OUT, Request, children, host, records, settings, winner
+from support.stores import refusal
 
 CONFIGS, SIZES, CLIENTS, CROWDS, KILLS, KILLS_PER_JOB = 1000, 10, 200, 3, 200, 20
 MOST_SECONDS, MOST_GROWTH_KIB, LINGER_SECONDS = 3600, 2048, 10
@@ -104,12 +108,52 @@ def compare(tally: Tally, before: tuple[int, int], after: tuple[int, int]) -> No
     )
 
 
-def many_candidates(daemon: Daemon, sizes: int) -> Tally:
+def interfere(daemon: Daemon, rng: random.Random) -> None:
+    """A pause with a reload inside. One settings file in four is bad, and must be refused."""
+    path = Path(daemon.arguments[-1])
+    good = "".join(
+        f"{key} = {rng.randint(2, most)}\n"
+        for key, most in (("compile_jobs", 4), ("contexts_ahead", 6), ("active_jobs", 12))
+    )
+    with daemon.connect(MOST_SECONDS) as rpc:
+        rpc.call("pause")
+        time.sleep(rng.uniform(0, 0.05))
+        if rng.random() < 0.25:
+            path.write_text("max_jobs = 1\nactive_jobs = none\n")
+            refusal(rpc, -32602, "reload")
+        path.write_text(good)
+        if rng.random() < 0.5:
+            rpc.call("reload")
+        else:
+            os.kill(daemon.pid, signal.SIGHUP)
+        rpc.call("resume")
+
+
+@contextlib.contextmanager
+def interference(daemon: Daemon, rng: random.Random) -> Iterator[None]:
+    """Goes on in the background, about twice a second."""
+    done = threading.Event()
+
+    def go_on() -> None:
+        while not done.wait(rng.uniform(0, 1)):
+            interfere(daemon, rng)
+
+    with ThreadPoolExecutor() as pool:
+        operator = pool.submit(go_on)
+        try:
+            yield
+        finally:
+            done.set()
+        operator.result()
+
+
+def many_candidates(daemon: Daemon, sizes: int, rng: random.Random) -> Tally:
     tally = Tally(f"{sizes * CONFIGS} candidates, half faulty")
     footprints = []
     for size in range(1, sizes + 1):
         job = sized(size, CONFIGS)
-        tally.audit(daemon, job, daemon.call("tune", **job))
+        with interference(daemon, rng):
+            tally.audit(daemon, job, daemon.call("tune", **job))
         footprints.append(footprint(daemon, tally))
     # The store's page caches fill during the first jobs.
     compare(tally, footprints[(sizes - 1) // 2], footprints[-1])
@@ -132,11 +176,12 @@ def crowd(daemon: Daemon, clients: int, first_size: int, tally: Tally) -> None:
                 tally.audit(daemon, job, link.result(request))
 
 
-def many_clients(daemon: Daemon, clients: int) -> Tally:
+def many_clients(daemon: Daemon, clients: int, rng: random.Random) -> Tally:
     tally = Tally(f"{clients} clients at once, {CROWDS} times")
     footprints = []
     for number in range(CROWDS):
-        crowd(daemon, clients, 10000 + number * clients, tally)
+        with interference(daemon, rng):
+            crowd(daemon, clients, 10000 + number * clients, tally)
         footprints.append(footprint(daemon, tally))
     # The first crowd grows the heap to its peak; the others must fit in that.
     compare(tally, footprints[0], footprints[-1])
@@ -173,6 +218,10 @@ def kill_during_job(daemon: Daemon, job: Request, rng: random.Random, tally: Tal
             tally.lost += len(seen.items() - now.items())
             seen = now
             phases += [each["phase"] for each in daemon.call("status")["jobs"]] or ["no job"]
+            if kill % 5 == 1:
+                interfere(daemon, rng)
+            if kill % 5 == 2:
+                daemon.call("pause")
             time.sleep(rng.uniform(0, 0.01))
             daemon.kill()
         bury_orphans(tally)
@@ -223,12 +272,13 @@ def main() -> int:
     signal.alarm(MOST_SECONDS)
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
-        with contextlib.closing(Daemon(Path(folder), Path(folder))) as daemon:
+        rng, arguments = random.Random(options.seed), settings(Path(folder))
+        with contextlib.closing(Daemon(Path(folder), Path(folder), *arguments)) as daemon:
             daemon.start()
             show("", "checked", "lost", "misfiled", "strays", "seconds", "")
             verdicts = [
-                report(many_candidates(daemon, share(SIZES))),
-                report(many_clients(daemon, share(CLIENTS))),
+                report(many_candidates(daemon, share(SIZES), rng)),
+                report(many_clients(daemon, share(CLIENTS), rng)),
                 report(many_kills(daemon, share(KILLS // KILLS_PER_JOB), options.seed)),
             ]
     print("passed" if all(verdicts) else "FAILED")

@@ -1,6 +1,7 @@
 /*
- * Several jobs at once, with random durations, trouble, deaths and cancels. The daemon's and the
- * scripted executor's assertions judge each step, and this file judges what comes of it.
+ * Several jobs at once, with random durations, trouble, deaths, cancels, pauses, reloads and busy
+ * GPUs. The daemon's and the scripted executor's assertions judge each step, and this file judges
+ * what comes of it.
  */
 #include <math.h>
 #include <stdio.h>
@@ -15,6 +16,8 @@ enum {
 };
 
 static struct rng rng;
+static bool is_paused[1 + 2]; /* the daemon, and each GPU */
+static int pauses;
 static uint64_t seed;
 static double trouble_rate;
 static int batches;
@@ -65,6 +68,8 @@ static void script_batch(struct action *action)
 
 static void script(struct action *action)
 {
+    cr_assert(action->kind == IMPORT || !(is_paused[0] || is_paused[1 + action->gpu]),
+              "seed %llu: something starts during a pause", (unsigned long long)seed);
     enum outcome nature = action->id < 0 ? OUTCOME_OK : nature_of(action->id);
     action->seconds *= chance(0.02) ? 50 : 3 * rng_unit(&rng);
     action->code = code_of(action->id);
@@ -94,6 +99,7 @@ static struct request random_request(const char *name, bool exclusive)
         "{`budget`: {`candidates`: 7}, `search`: {`strategy`: `random`, `seed`: 3}}",
         "{`budget`: {`seconds`: 1}}",
         "{`budget`: {`patience`: 3}}",
+        "{`timeouts`: {`wait_seconds`: 3}}",
         "{`reference`: `none`}",
         "{`reference`: {`launcher`: `blas`}}",
         "{`validate`: [{`N`: 7}, {`N`: 8}]}",
@@ -102,6 +108,7 @@ static struct request random_request(const char *name, bool exclusive)
     };
     return (struct request){.name = name,
                             .configs = 2 + (int)rng_below(&rng, 20),
+                            .detach = chance(0.3),
                             .changes = CHANGES[rng_below(&rng, COUNT_OF(CHANGES))],
                             .owner = (uid_t)rng_below(&rng, 2),
                             .gpus = 1 + (int)rng_below(&rng, 2),
@@ -189,6 +196,28 @@ static void judge_workload(const struct client *client, const struct request *re
               product, best);
 }
 
+static void draw_settings(void)
+{
+    world.settings.compile_jobs = 1 + (int64_t)rng_below(&rng, 4);
+    world.settings.contexts_ahead = 1 + (int64_t)rng_below(&rng, 4);
+    world.settings.active_jobs = 1 + (int64_t)rng_below(&rng, 4);
+}
+
+/* What an operator and other programs do. */
+static void interfere(void)
+{
+    int gpu = (int)rng_below(&rng, 3) - 1;
+    bool *paused = &is_paused[1 + gpu];
+    if (chance(*paused ? 0.3 : 0.05) && set_paused(gpu, !*paused)) {
+        *paused = !*paused;
+        pauses += *paused;
+    }
+    if (chance(0.05))
+        draw_settings();
+    if (chance(0.05))
+        world.executor.strangers_percent[rng_below(&rng, 2)] = chance(0.5) ? 90 : 0;
+}
+
 /* Returns how many of its jobs ended with a winner. */
 static int play(void)
 {
@@ -196,9 +225,11 @@ static int play(void)
     static const struct err CANCELLED = {ERR_CANCELLED, "cancelled"};
     struct request requests[MAX_JOBS];
     struct client *clients[MAX_JOBS];
-    world.settings.compile_jobs = 1 + (int64_t)rng_below(&rng, 4);
-    world.settings.contexts_ahead = 1 + (int64_t)rng_below(&rng, 4);
-    world.settings.active_jobs = 1 + (int64_t)rng_below(&rng, 4);
+    draw_settings();
+    memset(is_paused, 0, sizeof is_paused);
+    bool has_interference = chance(0.5);
+    for (int gpu = 0; has_interference && gpu < 2; gpu++)
+        world.executor.strangers_percent[gpu] = chance(0.5) ? 90 : 0;
     trouble_rate = chance(0.5) ? 0 : 0.1 * rng_unit(&rng);
     bool exclusive = chance(0.25), has_deaths = chance(0.3), has_cancels = chance(0.3);
     size_t count = 1 + rng_below(&rng, MAX_JOBS);
@@ -211,6 +242,8 @@ static int play(void)
     }
     while (!tuner_is_idle(&world.tuner)) {
         run_for(0.1 * rng_unit(&rng));
+        if (has_interference)
+            interfere();
         if (has_deaths && chance(0.2))
             scripted_kill_idle_worker(&world.executor, (int)rng_below(&rng, 4));
         struct client *victim = clients[rng_below(&rng, count)];
@@ -243,6 +276,7 @@ static void play_all(void)
         world_close();
     }
     cr_expect_gt(batches, SEEDS);
+    cr_expect_gt(pauses, SEEDS);
     cr_expect_gt(winners, SEEDS, "too few jobs ran to their end for this to show much");
 }
 

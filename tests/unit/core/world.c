@@ -204,16 +204,19 @@ bool is_answered_by_store(const struct client *client, struct request request)
     return is_complete;
 }
 
-void set_paused(int gpu, bool is_paused)
+bool set_paused(int gpu, bool is_paused)
 {
     struct scheduler *scheduler = &world.tuner.scheduler;
     struct device_queue *queue;
     TAILQ_FOREACH (queue, &scheduler->devices, link)
         if (queue->device.uuid[strlen("GPU-")] - '0' == gpu)
-            queue->is_paused = is_paused;
+            break;
+    if (queue)
+        queue->is_paused = is_paused;
     if (gpu < 0)
         scheduler->roster.is_paused = is_paused;
     executor_wake(&world.executor);
+    return queue || gpu < 0;
 }
 
 int winner(const struct client *client)

@@ -48,8 +48,8 @@ struct client *tune(struct request request);
 /* Whether a daemon would answer the request from the store, with the client's stored job. */
 bool is_answered_by_store(const struct client *client, struct request request);
 
-/* As an operator does. A `gpu` of -1 stands for the daemon; a GPU must have had a job. */
-void set_paused(int gpu, bool is_paused);
+/* As an operator does. A `gpu` of -1 stands for the daemon. False for a GPU that has had no job. */
+bool set_paused(int gpu, bool is_paused);
 
 /* The winner's ID, or -1. */
 int winner(const struct client *client);
