@@ -1,5 +1,6 @@
 """What the benchmarks share: timed jobs, and rows held against their targets."""
 
+import json
 import statistics
 import subprocess
 import time
@@ -60,6 +61,16 @@ def context_floor_ms() -> float:
     """At the overlap that suits the driver best."""
     program = BUILD / "bench" / "context-floor"
     return min(float(subprocess.check_output([program, "48", overlap])) for overlap in ("4", "8"))
+
+
+def kept(folder: Path | None, name: str, measure: Callable[[], Any]) -> Any:
+    """Another tuner's slow result, from an earlier run on this machine if the folder has one."""
+    if not folder:
+        return measure()
+    path = folder / f"{name}.json"
+    if not path.exists():
+        path.write_text(json.dumps(measure()))
+    return json.loads(path.read_text())
 
 
 def medians(rounds: int, *actions: Callable[[], object]) -> list[float]:

@@ -4,42 +4,30 @@
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.measuring import Row, context_floor_ms, timed_tune
-from bench.triton_autotune import print_costs
-from gpu.tuning import SHIPPED, variant
-from support.daemon import cold_daemon
-
-BLOCKS = [[rows, size, size] for rows in (1, 2, 4) for size in (256, 512, 1024, 2048)]
-JOBS = {
-    "triton_jsd/fault_free.json": {},
-    "helion_rms_norm/job.json": {"parameters": {"block_sizes": BLOCKS}},
-}
+from bench import drop_in
+from bench.measuring import Row, Run, context_floor_ms
+from gpu.tuning import candidates_of
 
 
-def measure(name: str, changes: dict[str, Any], floor_ms: float) -> Row:
-    with (
-        cold_daemon(env={"ISOTUNE_TRACE": "1"}) as daemon,
-        tempfile.TemporaryDirectory(dir="/dev/shm") as cache,  # which confined workers can reach
-    ):
-        own = {"interpreter": sys.executable, "environment": {"TRITON_CACHE_DIR": cache}}
-        job = variant(SHIPPED / name, daemon.folder, **own, **changes)
-        timed_tune(daemon, job)
-        run = timed_tune(daemon, job, "--force")
-    print_costs(run.candidates)
-    each_ms = 1000 * run.search_s() / run.runs()
-    evidence = f"{each_ms:.0f} ms each of {run.runs()}; floor {floor_ms:.1f} ms"
-    return Row(f"a candidate of {name} over the floor", evidence, each_ms / floor_ms, most=2)
+def tune(folder: Path) -> Run:
+    with drop_in.tuning(folder) as (daemon, run):
+        seconds = run(drop_in.PROGRAMS / "helion_listed.py")["tuning_s"]
+        (job,) = daemon.call("list")["jobs"]
+        return Run(seconds, job, candidates_of(daemon, job["job"]))
 
 
 def main() -> int:
     floor_ms = context_floor_ms()
-    rows = [measure(name, changes, floor_ms) for name, changes in JOBS.items()]
-    print(*rows, sep="\n")
-    return int(not all(row.met for row in rows))
+    with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
+        cold, cached = tune(Path(folder)), tune(Path(folder))
+    cold_ms, cached_ms = (1000 * run.search_s() / run.runs() for run in (cold, cached))
+    evidence = f"{cached_ms:.0f} ms each, {cold_ms:.0f} with compiles; floor {floor_ms:.1f} ms"
+    row = Row("a Helion candidate over the floor", evidence, cached_ms / floor_ms, most=2)
+    print(row)
+    return int(not row.met)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,17 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from gpu.card import query
 from support.daemon import cold_daemon
 
 FOLDER = Path(__file__).parent / "recorded"
 TIMES = ["time_ms", "compile_ms"]
 
 Candidate = dict[str, Any]
+
+
+def of_convolution() -> Path:
+    return FOLDER / f"convolution-{'-'.join(dict.fromkeys(' '.join(query('name')).split()))}.csv"
 
 
 def measure(job: Path, keep: Path | None, every_s: float = 30) -> list[Candidate]:

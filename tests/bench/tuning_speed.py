@@ -31,7 +31,7 @@ def main() -> int:
     options = parser.parse_args()
     gpu = " ".join(query("name"))
     print(f"{gpu or 'no GPU, so only the daemon part runs'}; {os.cpu_count()} cores")
-    recorded = recording.FOLDER / f"convolution-{'-'.join(dict.fromkeys(gpu.split()))}.csv"
+    recorded = recording.of_convolution()
     parts = {
         "cheap": lambda: cheap_candidates.measure() if gpu else [],
         "costly": lambda: (

@@ -54,14 +54,19 @@ class Tuned:
         assert outcome_of(self.winner) == "ok"
 
 
+def candidates_of(daemon: Daemon, job: str) -> list[dict[str, Any]]:
+    page = daemon.call("results", job=job)
+    candidates = list(page["candidates"])
+    while page.get("next") is not None:
+        page = daemon.call("results", job=job, after=page["next"])
+        candidates += page["candidates"]
+    return candidates
+
+
 def report(daemon: Daemon, printed: str) -> Tuned:
     """From what `tune --json` printed."""
     answer = json.loads(printed)
-    page = daemon.call("results", job=answer["job"])
-    candidates = page["candidates"]
-    while page.get("next") is not None:
-        page = daemon.call("results", job=answer["job"], after=page["next"])
-        candidates += page["candidates"]
+    candidates = candidates_of(daemon, answer["job"])
     for each in candidates:
         facts = [each[key] for key in ("outcome", "time_ms", "final_ms", "detail") if key in each]
         print(words(each["config"]), *facts)

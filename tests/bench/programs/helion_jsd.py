@@ -17,11 +17,11 @@ from divergence import inputs, jsd, plain_jsd
 ROUNDS = 7
 
 
-def tune(tensors):
+def tune(tensors, kernel=jsd):
     began = time.monotonic()
-    config = jsd.autotune(tensors, force=False)
+    config = kernel.autotune(tensors, force=False)
     measured = {"tuning_s": time.monotonic() - began, "tuned_at": time.time()}
-    torch.testing.assert_close(jsd(*tensors), plain_jsd(*tensors), rtol=1e-3, atol=1e-5)
+    torch.testing.assert_close(kernel(*tensors), plain_jsd(*tensors), rtol=1e-3, atol=1e-5)
     return {**measured, "config": config.config}
 
 
