@@ -50,12 +50,12 @@ static void add_workload(const struct joint_search *search, cJSON *progress)
 
 static void add_delay(const struct ticket *ticket, cJSON *progress)
 {
-    const struct pool *home = ticket->pipeline->pools;
+    const struct device_queue *queue = device_queue_of(ticket->delayed_at);
     cJSON *waiting = json_set(progress, "waiting", cJSON_CreateObject());
     json_set_string(waiting, "for", ticket->delay == DELAY_PAUSED ? "resume" : "idle_gpu");
-    json_set_string(waiting, "device", home->device->uuid);
+    json_set_string(waiting, "device", queue->device.uuid);
     if (ticket->delay == DELAY_STRANGERS) {
-        json_set_number(waiting, "utilisation", device_queue_of(home)->strangers.percent);
+        json_set_number(waiting, "utilisation", queue->strangers.percent);
         json_set_number(waiting, "seconds_left", ticket->wait_left_s);
     }
 }

@@ -26,11 +26,26 @@ static void choose_home(struct pipeline *pipeline, const struct roster *roster)
 static enum pool_access access_to_home(const struct ticket *ticket)
 {
     const struct pool *home = ticket->pipeline->pools;
-    if (ticket->delay)
+    if (ticket->delay || !ticket->is_admitted)
         return POOL_CLOSED;
     bool awaits_verdict = ticket->wait_left_s > 0 && home->device->gpu &&
                           device_queue_of(home)->strangers.verdict == STRANGERS_UNKNOWN;
     return awaits_verdict ? POOL_WARMING : POOL_OPEN;
+}
+
+/* A closed pool on which all that the job could do next waits, or NULL. */
+static const struct pool *find_obstacle(const struct pipeline *pipeline)
+{
+    const struct pool *obstacle = NULL;
+    const struct task *task;
+    TAILQ_FOREACH (task, &pipeline->work.tasks, link) {
+        if (!task->is_queued)
+            continue;
+        if (task->device == ANY_DEVICE || pipeline->pools[task->device].access != POOL_CLOSED)
+            return NULL;
+        obstacle = &pipeline->pools[task->device];
+    }
+    return obstacle;
 }
 
 void placement_advance(struct ticket *ticket, const struct roster *roster, double passed_s)
@@ -49,9 +64,13 @@ void placement_advance(struct ticket *ticket, const struct roster *roster, doubl
         ticket->delay = DELAY_STRANGERS;
     else
         ticket->delay = DELAY_NONE;
-    home->access = ticket->is_admitted ? access_to_home(ticket) : POOL_CLOSED;
+    home->access = access_to_home(ticket);
     for (struct pool *pool = home + 1; pool < home + pipeline->pool_count; pool++)
         pool->access = is_paused(pool, roster) ? POOL_CLOSED
                        : has_strangers(pool)   ? POOL_SHUNNED
                                                : POOL_OPEN;
+
+    ticket->delayed_at = ticket->delay ? home : find_obstacle(pipeline);
+    if (ticket->delayed_at && !ticket->delay)
+        ticket->delay = DELAY_PAUSED;
 }

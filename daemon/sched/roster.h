@@ -33,9 +33,10 @@ struct ticket {
         DELAY_NONE,
         DELAY_PAUSED,
         DELAY_STRANGERS
-    } delay;                 /* what keeps it from its home device */
-    double wait_left_s;      /* for a GPU without strangers */
-    bool has_waited_in_vain; /* that time has run out */
+    } delay;
+    const struct pool *delayed_at; /* NULL without a delay */
+    double wait_left_s;            /* for a GPU without strangers */
+    bool has_waited_in_vain;       /* that time has run out */
     double added_s;
     double queued_s, slot_s; /* its time until admission, and in devices' slots */
     uint64_t last_turn[TURN_KINDS];

@@ -63,6 +63,22 @@ Test(pauses, a_new_job_uses_the_gpu_that_is_not_paused_or_stays_queued)
     cr_expect_eq(winner(first_only), 0);
 }
 
+Test(pauses, a_search_goes_on_beside_a_paused_gpu_and_says_when_it_needs_that_one)
+{
+    const struct client *client = submit((struct request){.configs = 200, .gpus = 2});
+    run_for(2);
+    set_paused(1, true);
+    run_for(1);
+    cr_expect_eq(client->tuning->ticket->delay, DELAY_NONE);
+    run_for(60);
+    cr_expect_eq(stored(client, OUTCOME_OK), 200);
+    cr_expect_eq(client->tuning->ticket->delay, DELAY_PAUSED);
+    cr_expect_str_eq(client->tuning->ticket->delayed_at->device->uuid, "GPU-1");
+    set_paused(1, false);
+    run_until_answered(client);
+    cr_expect_eq(winner(client), 0);
+}
+
 Test(pauses, a_device_counts_the_time_in_its_queue_and_its_slot)
 {
     world.executor.script = runs_take_a_tenth;
