@@ -1,13 +1,15 @@
 #include "common/paths.h"
 
 #include <pwd.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
-#include "common/base/hash.h"
+#include "common/base/buf.h"
 #include "common/base/mem.h"
 
 static const char *variable(const char *name)
@@ -52,14 +54,29 @@ char *paths_user_state(void)
     return xasprintf("%s/.local/state/isotune", home);
 }
 
-static char *socket_name(void)
+bool paths_is_allocated(void)
 {
-    if (!variable("ISOTUNE_STATE"))
-        return xstrdup("isotune.sock");
-    char *state = paths_user_state();
-    struct digest digest = digest_of(state, strlen(state));
-    free(state);
-    return xasprintf("%.16s.sock", digest.hex);
+    return variable("SLURM_JOB_ID") || variable("APPTAINER_CONTAINER") ||
+           variable("SINGULARITY_CONTAINER");
+}
+
+/* client/python/isotune/_sockets.py has this too. */
+struct digest paths_allocation(void)
+{
+    /* Slurm can give each step, and each task of a step, GPUs and a cgroup of its own. */
+    static const char *const NAMES[] = {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_PROCID",
+                                        "APPTAINER_CONTAINER", "SINGULARITY_CONTAINER"};
+    struct buf text = {0};
+    struct utsname machine = {0};
+    struct stat processes = {0};
+    uname(&machine);
+    stat(PATHS_PID_NAMESPACE, &processes);
+    buf_printf(&text, "%s\n%ju", machine.nodename, (uintmax_t)processes.st_ino);
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        buf_printf(&text, "\n%s", variable(NAMES[i]) ? variable(NAMES[i]) : "");
+    struct digest digest = digest_of(text.data, text.len);
+    buf_clear(&text);
+    return digest;
 }
 
 /* Takes `folder`. systemd makes it open to all, inside a runtime folder that is itself private. */
@@ -91,9 +108,25 @@ char *paths_user_runtime(const char *name)
     return path;
 }
 
+static char *socket_path(bool of_allocation)
+{
+    char *state = paths_user_state();
+    char *name =
+        xasprintf("%.16s%s%.8s.sock",
+                  variable("ISOTUNE_STATE") ? digest_of(state, strlen(state)).hex : "isotune",
+                  of_allocation ? "@" : "", of_allocation ? paths_allocation().hex : "");
+    char *path = paths_user_runtime(name);
+    free(name);
+    free(state);
+    return path;
+}
+
 char *paths_user_socket(void)
 {
-    char *name = socket_name(), *path = paths_user_runtime(name);
-    free(name);
-    return path;
+    return socket_path(paths_is_allocated());
+}
+
+char *paths_allocation_socket(void)
+{
+    return socket_path(true);
 }

@@ -2,14 +2,27 @@
 #ifndef ISOTUNE_PATHS_H
 #define ISOTUNE_PATHS_H
 
+#include "common/base/hash.h"
+
 #define PATHS_SYSTEM_SOCKET "/run/isotune/isotune.sock"
+#define PATHS_PID_NAMESPACE "/proc/self/ns/pid"
+
+/*
+ * Names the share of a machine that this process has: its host, container and Slurm task. Workers
+ * get their daemon's GPUs and cgroup, so a daemon serves only the allocation that it runs in.
+ */
+struct digest paths_allocation(void);
+/* True under Slurm or Apptainer, which leave their processes in the host's PID namespace. */
+bool paths_is_allocated(void);
 
 /*
  * In $XDG_RUNTIME_DIR/isotune, else in /tmp/isotune-UID; the folder is made. With ISOTUNE_STATE
  * set, the name is that state's own, so that two states never share a daemon. NULL if there is no
- * such folder that only this user can enter.
+ * such folder that only this user can enter. If `paths_is_allocated`, it is the next one.
  */
 char *paths_user_socket(void);
+/* The same with the allocation in its name, for a container that shares the folder with others. */
+char *paths_allocation_socket(void);
 /* A file of that name in the same folder, or NULL. */
 char *paths_user_runtime(const char *name);
 /* ISOTUNE_STATE, else isotune in the XDG state folder. Absolute, not made, and never NULL. */

@@ -251,7 +251,7 @@ static int dial(struct connection *connection, struct err *err)
             connection->route == ROUTE_NAMED
                 ? option_or_variable(connection->options, OPTION_SOCKET, "ISOTUNE_SOCKET")
                 : dial_system_path();
-        int fd = dial_socket(path, err);
+        int fd = connection->route == ROUTE_NAMED ? dial_socket(path, err) : dial_system(err);
         if (connection->route == ROUTE_ANY)
             connection->route = fd >= 0 ? ROUTE_SYSTEM : ROUTE_OWN;
         if (fd >= 0)

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -36,6 +38,43 @@ int dial_socket(const char *path, struct err *err)
     if (fd >= 0)
         close(fd);
     errno = cause;
+    return -1;
+}
+
+pid_t dial_peer(int fd)
+{
+    struct ucred peer;
+    socklen_t len = sizeof peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 ? peer.pid : -1;
+}
+
+static bool is_in_our_container(int fd)
+{
+    pid_t peer = dial_peer(fd);
+    char path[64];
+    struct stat ours, theirs;
+    (void)snprintf(path, sizeof path, "/proc/%d/ns/pid", (int)peer);
+    return peer != 0 && (stat(PATHS_PID_NAMESPACE, &ours) != 0 || stat(path, &theirs) != 0 ||
+                         ours.st_ino == theirs.st_ino);
+}
+
+int dial_nearby(const char *path, struct err *err)
+{
+    int fd = dial_socket(path, err);
+    if (fd < 0 || is_in_our_container(fd))
+        return fd;
+    close(fd);
+    err_set(err, ERR_MACHINE, "the daemon at %s is not in this container", path);
+    errno = EXDEV;
+    return -1;
+}
+
+int dial_system(struct err *err)
+{
+    if (!paths_is_allocated())
+        return dial_nearby(dial_system_path(), err);
+    err_set(err, ERR_MACHINE, "the system service is outside this allocation");
+    errno = EXDEV;
     return -1;
 }
 

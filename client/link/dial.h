@@ -8,6 +8,12 @@
 
 /* Leaves the cause in errno too. */
 int dial_socket(const char *path, struct err *err);
+/* The process that listens at the other end: 0 if it is outside our PID namespace, -1 if unknown.
+ */
+pid_t dial_peer(int fd);
+/* These two refuse a daemon of another allocation, with EXDEV. */
+int dial_nearby(const char *path, struct err *err);
+int dial_system(struct err *err);
 /* ISOTUNE_SYSTEM_SOCKET, else the usual place. */
 const char *dial_system_path(void);
 

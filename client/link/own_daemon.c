@@ -1,4 +1,7 @@
-/* Finds or starts the daemon of this user. */
+/*
+ * Finds or starts the daemon of this user and allocation. A state folder serves one daemon at a
+ * time, so while another allocation's has it, the next gets concurrent/2 inside it, and so on.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,6 +14,7 @@
 #include <unistd.h>
 
 #include "client/link/dial.h"
+#include "client/print.h"
 #include "client/process.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -32,50 +36,137 @@ static char *signpost_path(const char *state)
     return xasprintf("%s/socket-%.8s", state, digest_of(state, strlen(state)).hex);
 }
 
-static int dial_signpost(char **path)
+static char *nth_state(const char *first, int number)
 {
-    char *state = paths_user_state(), *signpost = signpost_path(state);
-    char target[PATH_MAX] = "";
-    struct err ignored;
-    int fd = readlink(signpost, target, sizeof target - 1) > 0 ? dial_socket(target, &ignored) : -1;
-    if (fd >= 0)
-        *path = xstrdup(target);
-    free(signpost);
-    free(state);
+    return number == 1 ? xstrdup(first) : xasprintf("%s/concurrent/%d", first, number);
+}
+
+/* What `put_link` left there; empty if nothing. */
+struct record {
+    char text[PATH_MAX];
+};
+
+static struct record read_link(char *path)
+{
+    struct record record = {""};
+    if (readlink(path, record.text, sizeof record.text - 1) < 0)
+        record.text[0] = '\0';
+    free(path);
+    return record;
+}
+
+/* A daemon that no client started leaves no record, and is taken to be outside Slurm. */
+static bool was_last_ours(const char *state)
+{
+    struct record last = read_link(xasprintf("%s/allocation", state));
+    return *last.text ? strcmp(last.text, paths_allocation().hex) == 0 : !paths_is_allocated();
+}
+
+static int dial_signposts(char **path)
+{
+    char *first = paths_user_state();
+    int fd = -1;
+    bool exists = true;
+    for (int number = 1; fd < 0 && exists; number++) {
+        char *state = nth_state(first, number);
+        struct record target = read_link(signpost_path(state));
+        struct err ignored;
+        exists = access(state, F_OK) == 0;
+        if (*target.text && was_last_ours(state) && (fd = dial_nearby(target.text, &ignored)) >= 0)
+            *path = xstrdup(target.text);
+        free(state);
+    }
+    free(first);
     return fd;
 }
 
-static void put_signpost(const char *state, const char *socket_path)
+/* Takes `path`, as `read_link` does. Without these links, the socket still works. */
+static void put_link(char *path, const char *target)
 {
-    char *signpost = signpost_path(state);
-    unlink(signpost);
-    int failed = symlink(socket_path, signpost); /* without it, the socket still works */
+    unlink(path);
+    int failed = target && symlink(target, path);
     (void)failed;
-    free(signpost);
+    free(path);
 }
 
-static char *own_socket(struct err *err)
+/* False if another process still has it by then. */
+static bool take_lock(int fd, double deadline)
 {
-    char *path = paths_user_socket();
-    if (!path)
-        err_set(err, ERR_MACHINE,
-                "/tmp/isotune-%u is not a folder that only you can enter; remove it, or set "
-                "XDG_RUNTIME_DIR to a private folder",
-                (unsigned)geteuid());
-    return path;
+    while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        if (clock_monotonic_s() >= deadline)
+            return false;
+        process_sleep(0.005);
+    }
+    return true;
+}
+
+/* Where Slurm tracks processes without cgroups, a daemon outlives the task that started it. */
+static bool stop_if_left_behind(const char *state)
+{
+    pid_t task = (pid_t)strtol(read_link(xasprintf("%s/task", state)).text, NULL, 10);
+    if (task <= 0 || kill(task, 0) == 0 || errno != ESRCH)
+        return false;
+    struct err ignored;
+    int fd = dial_nearby(read_link(signpost_path(state)).text, &ignored);
+    if (fd < 0)
+        return false;
+    pid_t daemon = dial_peer(fd);
+    close(fd);
+    return daemon > 0 && kill(daemon, SIGTERM) == 0;
+}
+
+static bool is_taken_by_another(const char *state, double deadline)
+{
+    char *path = xasprintf("%s/lock", state);
+    int fd = was_last_ours(state) ? -1 : open(path, O_RDWR | O_CLOEXEC);
+    free(path);
+    if (fd < 0)
+        return false;
+    bool taken = !take_lock(fd, stop_if_left_behind(state) ? deadline : 0);
+    close(fd);
+    return taken;
+}
+
+static char *choose_state(const char *first, double deadline)
+{
+    for (int number = 1;; number++) {
+        char *state = nth_state(first, number);
+        if (!is_taken_by_another(state, deadline))
+            return state;
+        free(state);
+    }
+}
+
+/* Dials the place where our daemon listens or should. `path` is NULL if there is no such place. */
+static int dial_usual(char **path, struct err *err)
+{
+    *path = paths_user_socket();
+    int fd = *path ? dial_nearby(*path, err) : -1;
+    if (fd < 0 && *path && errno == EXDEV) {
+        free(*path);
+        *path = paths_allocation_socket();
+        fd = *path ? dial_socket(*path, err) : -1;
+    }
+    if (*path)
+        return fd;
+    err_set(err, ERR_MACHINE,
+            "/tmp/isotune-%u is not a folder that only you can enter; remove it, or set "
+            "XDG_RUNTIME_DIR to a private folder",
+            (unsigned)geteuid());
+    errno = EACCES;
+    return -1;
 }
 
 int dial_own(char **path, struct err *err)
 {
-    char *usual = own_socket(err);
-    int fd = usual ? dial_socket(usual, err) : -1;
+    char *usual;
+    int fd = dial_usual(&usual, err), cause = errno;
     if (fd >= 0) {
         *path = usual;
         return fd;
     }
-    int cause = usual ? errno : EACCES;
     free(usual);
-    fd = dial_signpost(path);
+    fd = dial_signposts(path);
     errno = cause;
     return fd;
 }
@@ -165,8 +256,25 @@ static int start_daemon(char *socket_path, char *state, double deadline, bool *e
         }
     }
     close(log);
-    if (fd >= 0)
-        put_signpost(state, socket_path);
+    if (fd >= 0) {
+        put_link(signpost_path(state), socket_path);
+        put_link(xasprintf("%s/allocation", state), paths_allocation().hex);
+        put_link(xasprintf("%s/task", state), getenv("SLURM_TASK_PID"));
+    }
+    return fd;
+}
+
+static int start_in_free_state(const char *first, char *socket_path, double deadline, bool *exited,
+                               struct err *err)
+{
+    char *state = choose_state(first, deadline);
+    int fd = file_make_folders(state, 0700, err)
+                 ? start_daemon(socket_path, state, deadline, exited, err)
+                 : -1;
+    if (fd >= 0 && strcmp(state, first) != 0)
+        print_note("another allocation's daemon is using %s, so this one keeps its results in %s",
+                   first, state);
+    free(state);
     return fd;
 }
 
@@ -176,12 +284,12 @@ static int start_in_turn(char *state, char **path, double deadline, bool *exited
     int turn = open_in(state, "start.lock", 0, err);
     if (turn < 0)
         return -1;
-    while (flock(turn, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-           clock_monotonic_s() < deadline)
-        process_sleep(0.005);
+    take_lock(turn, deadline);
+    char *socket_path = NULL;
     int fd = dial_own(path, err);
-    char *socket_path = fd < 0 ? own_socket(err) : NULL;
-    if (socket_path && (fd = start_daemon(socket_path, state, deadline, exited, err)) >= 0)
+    if (fd < 0 && (fd = dial_usual(&socket_path, err)) < 0 && socket_path)
+        fd = start_in_free_state(state, socket_path, deadline, exited, err);
+    if (fd >= 0 && socket_path)
         *path = socket_path;
     else
         free(socket_path);

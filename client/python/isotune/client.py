@@ -8,11 +8,10 @@ import hashlib
 import json
 import os
 import socket
-import stat
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from . import _variables
+from . import _sockets, _variables
 from .commands import Answer, to_json
 from .errors import BadJobError, DaemonError, Error, error_for
 
@@ -102,18 +101,24 @@ class Client:
         return self.call("ping")
 
     def _connect(self) -> Connection:
-        return Connection([self._socket] if self._socket else _default_sockets(), self._timeout)
+        if self._socket:
+            return Connection([self._socket], self._timeout)
+        return Connection(_sockets.defaults(), self._timeout, nearby=True)
 
 
 class Connection:
     """To the first of `paths` that answers, for one request at a time."""
 
-    def __init__(self, paths: Sequence[str], timeout: float | None = None) -> None:
+    def __init__(
+        self, paths: Sequence[str], timeout: float | None = None, nearby: bool = False
+    ) -> None:
         reasons = []
         for path in paths:
             self._socket = socket.socket(socket.AF_UNIX)
             try:
                 self._socket.connect(path)
+                if nearby and not _sockets.is_in_our_container(self._socket):
+                    raise OSError("not in this container")
             except OSError as error:
                 self._socket.close()
                 reasons.append(f"{path} ({error.strerror or error})")
@@ -224,25 +229,3 @@ def _surroundings() -> dict[str, Any]:
         "environment": _variables.for_workers(),
         **{key: os.environ[name] for key, name in devices.items() if name in os.environ},
     }
-
-
-def _default_sockets() -> list[str]:
-    """The system service's, then the user's own, as common/paths.c names them."""
-    name = "isotune"
-    if state := os.environ.get("ISOTUNE_STATE"):
-        name = hashlib.sha256(os.fsencode(os.path.realpath(state))).hexdigest()[:16]
-    folders = [f"/tmp/isotune-{os.geteuid()}"]
-    if runtime := os.environ.get("XDG_RUNTIME_DIR"):
-        folders.insert(0, os.path.join(runtime, "isotune"))
-    system = os.environ.get("ISOTUNE_SYSTEM_SOCKET") or "/run/isotune/isotune.sock"
-    return [system, *(f"{folder}/{name}.sock" for folder in folders if _is_own(folder))]
-
-
-def _is_own(folder: str) -> bool:
-    """Whether no other user could have put a socket there."""
-    try:
-        status = os.lstat(folder)
-    except OSError:
-        return False
-    is_folder = stat.S_ISDIR(status.st_mode)
-    return is_folder and status.st_uid == os.geteuid() and not status.st_mode & 0o022

@@ -167,7 +167,7 @@ def _start_daemon() -> str:
         answered.seek(0)
         said = answered.read().strip()
     with contextlib.suppress(KeyError, ValueError):
-        return str(json.loads(said)["result"]["socket"])
+        return str(json.loads(said.rpartition("\n")[2])["result"]["socket"])
     raise DaemonError(said or "the daemon did not answer")
 
 
