@@ -22,6 +22,19 @@ static const char *lock_folder(void)
     return stat("/run/lock", &about) == 0 && (about.st_mode & S_IWOTH) ? "/run/lock" : "/tmp";
 }
 
+/* NFS locks only what is open for writing. An older isotune made these files read-only. */
+static int open_existing(const char *path, int flags)
+{
+    int fd = open(path, flags | O_RDWR);
+    return fd >= 0 ? fd : open(path, flags | O_RDONLY);
+}
+
+/* A file system that refuses would otherwise look like a holder who never lets go. */
+static bool can_lock(int fd)
+{
+    return flock(fd, LOCK_EX | LOCK_NB) == 0 ? flock(fd, LOCK_UN) == 0 : errno == EWOULDBLOCK;
+}
+
 static int open_shared(const char *uuid, const char *ending, struct err *err)
 {
     const char *folder = lock_folder();
@@ -29,17 +42,21 @@ static int open_shared(const char *uuid, const char *ending, struct err *err)
     for (char *c = path + strlen(folder) + 1; (c = strchr(c, '/'));)
         *c = '_';
     /* O_CREAT alone is refused for another user's file in a sticky folder. */
-    int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-    int fd = open(path, flags | O_CREAT | O_EXCL, 0444);
+    int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    int fd = open(path, flags | O_RDWR | O_CREAT | O_EXCL, 0666);
     if (fd >= 0) {
-        fchmod(fd, 0666); /* so that any user may set its time */
+        fchmod(fd, 0666); /* so that any user may set its time, and lock it on NFS */
         futimens(fd, (struct timespec[2]){0});
     } else if (errno == EEXIST || errno == EROFS) {
-        fd = open(path, flags);
+        fd = open_existing(path, flags);
     }
-    if (fd < 0)
-        err_errno(err, ERR_MACHINE, "cannot open the GPU's lock %s (ISOTUNE_LOCK_DIR moves it)",
-                  path);
+    if (fd < 0 || !can_lock(fd)) {
+        err_errno(err, ERR_MACHINE, "cannot %s the GPU's lock %s (ISOTUNE_LOCK_DIR moves it)",
+                  fd < 0 ? "open" : "take", path);
+        if (fd >= 0)
+            close(fd);
+        fd = -1;
+    }
     free(path);
     return fd;
 }

@@ -8,6 +8,10 @@
 
 #include "common/base/mem.h"
 
+enum {
+    OLDEST_SQLITE = 3037000 /* for STRICT tables */
+};
+
 struct statement {
     const char *sql;
     sqlite3_stmt *prepared;
@@ -54,6 +58,11 @@ static bool succeeded(struct db *db, int status)
 
 struct db *db_open(const char *path, struct err *err)
 {
+    if (sqlite3_libversion_number() < OLDEST_SQLITE) {
+        err_set(err, ERR_MACHINE, "SQLite %s is too old: the store needs 3.37 or later",
+                sqlite3_libversion());
+        return NULL;
+    }
     struct db *db = xcalloc(1, sizeof *db);
     db->path = xstrdup(path);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
