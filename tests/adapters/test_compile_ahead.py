@@ -172,3 +172,32 @@ def test_helion_binds_once_and_compiles_what_it_generates(serve_call, tmp_path, 
     assert len({result["digest"] for result in results}) == len(cached(tmp_path, "*.cubin")) == 4
     # Only persistent kernels use this.
     assert compiled(server, **{**default, "num_sm_multiplier": 4})["digest"] == results[0]["digest"]
+
+
+def test_compiles_are_announced_without_the_hooks_of_triton_3_5(python, tmp_path, driver):
+    program = """
+        import json, sys
+        from isotune._worker.stand_in import StandIn
+        StandIn(json.loads(sys.argv[1]))
+    """
+    watching = """
+        from isotune._internals import triton as internals
+        from triton.compiler import ASTSource
+        from triton.runtime.jit import JITFunction
+        if hasattr(JITFunction, "_do_compile"):
+            del JITFunction._do_compile
+        triton.runtime.driver.active.utils.load_binary = lambda *_: (
+            (1, 1, 8, 0) if triton.__version__ < "3.4" else (1, 1, 8, 0, 1024)
+        )
+        heard = []
+        internals.watch_compiles(heard.append, lambda: heard.append("miss"))
+        types = {"out": "*fp32", "x": "*fp32", "BLOCK": "constexpr"}
+        for _ in range(2):
+            kernel = triton.compile(ASTSource(copy, types, {"BLOCK": 32}))
+            assert kernel.run and kernel.run
+        assert heard == ["compile", "miss", "launch", "compile", "launch"], heard
+    """
+    files = {"program.py": "".join(map(textwrap.dedent, (program, COPY, watching)))}
+    variables = {"LD_LIBRARY_PATH": str(driver), "TRITON_INTERPRET": "0"}
+    variables["TRITON_CACHE_DIR"] = str(tmp_path / "triton")
+    python("program.py", json.dumps(GPU), files=files, **variables)

@@ -114,6 +114,7 @@ def pay_fixed_costs(capability: int) -> None:
     steps: list[Callable[[], object]] = [
         lambda: triton.runtime.driver.active,  # builds a C module with gcc
         lambda: importlib.import_module("triton.runtime.cache").triton_key(),  # hashes Triton
+        lambda: importlib.import_module("triton.compiler.compiler").triton_key(),  # before 3.5
         lambda: compiler.get_ptxas_version(capability),
         lambda: importlib.import_module("triton.compiler.code_generator"),
     ]
@@ -131,6 +132,9 @@ def pay_fixed_costs(capability: int) -> None:
 
 def watch_compiles(set_phase: Callable[[str], None], on_compiled: Callable[[], None]) -> None:
     """`on_compiled` hears of each kernel that was not in the cache."""
+    if not hasattr(JITFunction, "_do_compile"):
+        _watch_without_hooks(set_phase, on_compiled)
+        return
     triton.knobs.runtime.kernel_load_end_hook.add(lambda *_: set_phase("launch"))
     triton.knobs.compilation.listener = lambda cache_hit, **_: None if cache_hit else on_compiled()
     # Triton's own hook for this fails on constants that JSON cannot hold.
@@ -143,6 +147,29 @@ def watch_compiles(set_phase: Callable[[str], None], on_compiled: Callable[[], N
     JITFunction._do_compile = announce_and_compile
     # Asks the driver for clock rates, which takes milliseconds, and keeps the answer.
     importlib.import_module("triton.compiler.compiler").max_shared_mem(0)
+
+
+def _watch_without_hooks(set_phase: Callable[[str], None], on_compiled: Callable[[], None]) -> None:
+    """For Triton 3.3 and 3.4. A source is made for each compile, and lowered only on a miss."""
+    compiler = importlib.import_module("triton.compiler.compiler")
+    source, kernel = compiler.ASTSource, compiler.CompiledKernel
+    make, lower, load = source.__init__, source.make_ir, kernel._init_handles
+
+    def announce_and_make(*arguments: object, **options: object) -> None:
+        set_phase("compile")
+        make(*arguments, **options)
+
+    def note_and_lower(*arguments: object, **options: object) -> object:
+        on_compiled()
+        return lower(*arguments, **options)
+
+    def load_and_announce(self: Any) -> None:
+        if self.module is None:
+            load(self)
+            set_phase("launch")
+
+    source.__init__, source.make_ir = announce_and_make, note_and_lower
+    kernel._init_handles = load_and_announce
 
 
 @contextlib.contextmanager
