@@ -3,10 +3,14 @@
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
-CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(firstword \
+# A CUDA_HOME that is set is the only place where the headers are sought.
+ifeq ($(origin CUDA_HOME),undefined)
+CUDA_HOME := $(patsubst %/bin/nvcc,%,$(realpath $(firstword \
 	$(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))))
-CUDA_HEADERS := $(CUDA_HOME)/include
-HAVE_CUDA := $(if $(wildcard $(CUDA_HEADERS)/nvrtc.h),1,0)
+SEARCH := --or-packages
+endif
+CUDA_HEADERS := $(shell scripts/cuda-headers '$(CUDA_HOME)' $(SEARCH))
+HAVE_CUDA := $(if $(CUDA_HEADERS),1,0)
 
 PROJECT_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 \
 	-Wno-format-nonliteral -Wmissing-prototypes $(if $(WERROR),-Werror) \

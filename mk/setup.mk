@@ -23,4 +23,5 @@ $(BUILD)/flags: | packages
 	@printf '%s\n' "$$RECORDED_FLAGS" >$@
 ifeq ($(HAVE_CUDA),0)
 	@echo "No CUDA toolkit was found, so only the host back end is built. CUDA_HOME names one."
+	@echo "Its headers are enough: pip install nvidia-cuda-runtime nvidia-cuda-nvrtc"
 endif
