@@ -29,6 +29,7 @@ static const char *const passed_variables[] = {
     "PYENV_VERSION",
     "PYTHONNOUSERSITE",
     "TRITON_PTXAS_PATH",
+    "TRITON_PTXAS_BLACKWELL_PATH",
     "TRITON_LIBCUDA_PATH",
 };
 

@@ -32,6 +32,7 @@ int role_probe(struct session *session)
     if (!found) {
         json_set(answer, "devices", cJSON_CreateArray());
         json_set_string(answer, "reason", err.msg);
+        json_set_flag(answer, "has_driver", err.code != ERR_MISS);
     }
     if (session->toolchain->compiler_version)
         add_compiler(session->toolchain, answer);

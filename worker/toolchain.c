@@ -32,7 +32,7 @@ static struct backend *open_gpu(struct session *session, struct failure *failure
 static bool list_no_gpus(cJSON *devices, cJSON *versions, cJSON *watch, struct err *err)
 {
     (void)devices, (void)versions, (void)watch;
-    return err_set(err, ERR_MACHINE, WITHOUT_CUDA);
+    return err_set(err, ERR_MISS, WITHOUT_CUDA);
 }
 
 static bool refuse_compile(const struct compilation *compilation, struct product *product,

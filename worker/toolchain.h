@@ -26,7 +26,9 @@ struct toolchain {
     /* Each returns the exit status. NULL where the language has no such role. */
     int (*roles[DUTY_COUNT])(struct session *session);
 
-    /* For role_probe: adds to those members of its answer. False, with the reason, if none works.
+    /*
+     * For role_probe: adds to those members of its answer. False, with the reason, if none works:
+     * ERR_MISS where there is no driver at all.
      */
     bool (*list_devices)(cJSON *devices, cJSON *versions, cJSON *watch, struct err *err);
     /*

@@ -17,7 +17,9 @@
 
 enum {
     PROBE_SECONDS = 60,
-    LOW_DISK_BYTES = 256 << 20
+    LOW_DISK_BYTES = 256 << 20,
+    OLDEST_CUDA = 12,
+    NEWEST_CUDA = 13
 };
 
 /* A warning rules out some jobs or spoils some results; a problem stops what this machine is for.
@@ -26,6 +28,15 @@ enum level {
     LEVEL_OK,
     LEVEL_WARNING,
     LEVEL_PROBLEM
+};
+
+/* The first rows of the table in docs/versions.md. */
+static const struct {
+    const char *name, *supported, *run_on_a_gpu;
+} VERSIONS[] = {
+    {"driver", "525 or later", "580"},
+    {"NVRTC", "12.0 to 13", "13.0"},
+    {"nvcc", "12.0 to 13", "13.0"},
 };
 
 struct examination {
@@ -89,6 +100,10 @@ static void check_gpu(struct examination *examination, const cJSON *gpu)
     note(examination, "devices", LEVEL_OK, NULL, "%s, %s, %s (%s)", json_string(gpu, "name", ""),
          json_string(gpu, "arch", ""), format_bytes(json_number(gpu, "memory_bytes", 0)).text,
          uuid);
+    if (json_get(gpu, "lacks"))
+        note(examination, "devices", LEVEL_PROBLEM,
+             "tune on another GPU; on a vGPU, have its administrator enable unified memory",
+             "the driver offers no %s on it, and CUDA jobs need that", json_string(gpu, "lacks", ""));
     char *cure = xasprintf("as root: nvidia-smi -i %s -c DEFAULT", uuid);
     note(examination, "compute mode", exclusive ? LEVEL_WARNING : LEVEL_OK, cure, "%s",
          exclusive ? "exclusive: contexts cannot be made ahead, so tuning is slower" : "default");
@@ -96,6 +111,29 @@ static void check_gpu(struct examination *examination, const cJSON *gpu)
     note(examination, "MPS", mps ? LEVEL_WARNING : LEVEL_OK,
          "stop it while tuning: echo quit | nvidia-cuda-mps-control", "%s",
          mps ? "on: one config's fault can reach other programs on this GPU" : "off");
+}
+
+/* For a probe's compiler, whose version follows the first blank: "NVRTC 13.0.88". */
+static void check_version(struct examination *examination, const char *name, const cJSON *answer)
+{
+    const char *compiler = json_string(json_get(answer, "toolchain"), "compiler", NULL);
+    if (!compiler)
+        return;
+    long major = strtol(compiler + strcspn(compiler, " "), NULL, 10);
+    if (json_get(answer, "objection"))
+        note(examination, name, strcmp(name, "NVRTC") == 0 ? LEVEL_PROBLEM : LEVEL_WARNING,
+             "update the driver, or install CUDA 12's toolkit or pip's isotune[nvrtc12]", "%s",
+             json_string(answer, "objection", ""));
+    else if (major < OLDEST_CUDA || major > NEWEST_CUDA)
+        note(examination, "versions", LEVEL_WARNING, "name a supported toolkit in CUDA_HOME",
+             "%s %ld is not supported", name, major);
+}
+
+static void list_versions(struct examination *examination)
+{
+    for (size_t i = 0; i < COUNT_OF(VERSIONS); i++)
+        note(examination, "supported", LEVEL_OK, NULL, "%s %s; run on a GPU: %s", VERSIONS[i].name,
+             VERSIONS[i].supported, VERSIONS[i].run_on_a_gpu);
 }
 
 static void check_cuda(struct examination *examination)
@@ -110,13 +148,19 @@ static void check_cuda(struct examination *examination)
     const char *compiler = json_string(toolchain, "compiler", NULL);
     bool has_gpu = cJSON_GetArraySize(json_get(answer, "devices")) > 0;
     note(examination, "driver", *driver ? LEVEL_OK : LEVEL_WARNING, driver_cure, "%s",
-         *driver ? driver : "not found");
+         *driver ? driver : json_flag(answer, "has_driver") ? "does not work" : "not found");
     note(examination, "NVRTC",
          compiler  ? LEVEL_OK
          : has_gpu ? LEVEL_PROBLEM
                    : LEVEL_WARNING,
          "for cuda jobs, install the CUDA toolkit or pip's isotune[nvrtc], or set CUDA_HOME", "%s",
          compiler ? compiler : "not found");
+    check_version(examination, "NVRTC", answer);
+    const char *toolkit = json_string(json_get(answer, "outside"), "toolkit", NULL);
+    if (compiler)
+        note(examination, "CUDA headers", toolkit ? LEVEL_OK : LEVEL_WARNING,
+             "for kernels that include any, install those of NVRTC's version", "%s",
+             toolkit ? toolkit : "not found");
     if (!has_gpu)
         note(examination, "devices", LEVEL_WARNING,
              "host jobs still tune; for cuda jobs use --via or a lock file, or mend the driver",
@@ -134,6 +178,8 @@ static void check_compiler(struct examination *examination, const struct languag
     if (answer)
         note(examination, name, compiler ? LEVEL_OK : LEVEL_WARNING, cure, "%s",
              compiler ? compiler : "not found");
+    if (language->has_device_code)
+        check_version(examination, name, answer);
     cJSON_Delete(answer);
 }
 
@@ -154,7 +200,7 @@ static void check_system_socket(struct examination *examination)
 {
     const char *path = dial_system_path();
     struct err err;
-    int fd = dial_socket(path, &err);
+    int fd = dial_system(&err);
     if (fd >= 0)
         close(fd);
     else if (errno == EACCES)
@@ -232,6 +278,7 @@ int command_doctor(const struct options *options)
         check_compiler(&examination, LANGUAGE_C, "C compiler",
                        "for c jobs, install gcc or clang, or set CC");
     }
+    list_versions(&examination);
     check_confinement(&examination);
     check_daemon(&examination, options);
     json_set_flag(report, "healthy", examination.problems == 0);

@@ -68,12 +68,29 @@ static void finish(struct call *call)
     call_free(call);
 }
 
+/* This is about the request and not the stored job, so it is added last. */
+static void warn_of_cpu(const struct call *call, cJSON *answer)
+{
+    if (!call->why_on_cpu.code || !cJSON_IsObject(answer))
+        return;
+    cJSON *warnings = json_get(answer, "warnings");
+    if (!cJSON_IsArray(warnings))
+        warnings = json_set(answer, "warnings", cJSON_CreateArray());
+    char *warning =
+        xasprintf("this is for the CPU, since there is %s. Set \"gpu\" to true or false in "
+                  "the job to settle that",
+                  call->why_on_cpu.msg);
+    cJSON_AddItemToArray(warnings, cJSON_CreateString(warning));
+    free(warning);
+}
+
 static void send_result(const struct call *call, cJSON *result)
 {
     if (!call->connection || !call->id) {
         cJSON_Delete(result);
         return;
     }
+    warn_of_cpu(call, result);
     cJSON *reply = envelope(call->id);
     json_set(reply, "result", result);
     send_and_free(call->connection, reply);
@@ -86,6 +103,7 @@ void call_fail(struct call *call, const struct err *err, cJSON *data)
         err = &store;
     if (call->detached_id && call->order.job)
         log_warning("%s: cannot go on with the detached job: %s", call->order.job->name, err->msg);
+    warn_of_cpu(call, data);
     if (call->connection && call->id)
         call_send_error(call->connection, call->id,
                         err->code == ERR_INPUT ? RPC_INVALID_PARAMS : (int)err->code, err->msg,

@@ -26,7 +26,9 @@ struct call {
     void (*on_resolved)(struct call *call);
     struct probe_wait probe_wait;
     cJSON *toolchain;
-    struct err no_device; /* why `order` has none, if it has none */
+    struct err no_device; /* why `order` has none that it can run on */
+    struct err
+        why_on_cpu; /* set if the job would have taken a GPU, and the client may expect one */
     struct waiter waiter;
     int64_t detached_id;
 };

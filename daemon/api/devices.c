@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/mem.h"
+#include "common/base/string_list.h"
 
 struct device_list {
     struct device *items;
@@ -51,6 +52,28 @@ static struct device_list select_visible(const struct device_list *all, const ch
     return chosen;
 }
 
+/* For a probe that saw only the client's instances, among which the daemon's numbers mean nothing.
+ */
+static struct device_list select_named(const struct device_list *all, const char *names)
+{
+    struct device_list chosen = {xcalloc(all->count + 1, sizeof *all->items), 0};
+    struct string_list words = {0};
+    string_list_split(&words, names, ", ");
+    for (size_t i = 0; i < words.count; i++) {
+        const struct device *device =
+            strchr(words.items[i], '-') ? find(all, words.items[i]) : NULL;
+        if (device && !holds(&chosen, device))
+            chosen.items[chosen.count++] = *device;
+    }
+    string_list_clear(&words);
+    return chosen;
+}
+
+bool devices_name_mig(const char *list)
+{
+    return list && strstr(list, "MIG-");
+}
+
 static int by_bus(const void *a, const void *b)
 {
     return strcmp(((const struct device *)a)->pci, ((const struct device *)b)->pci);
@@ -63,7 +86,9 @@ struct device *devices_choose(const cJSON *listed, const struct device_wish *wis
     const cJSON *json;
     cJSON_ArrayForEach (json, listed)
         device_from_json(json, &all.items[all.count++]);
-    struct device_list allowed = select_visible(&all, wish->allowed);
+    struct device_list allowed = wish->allowed && devices_name_mig(wish->visible)
+                                     ? select_named(&all, wish->allowed)
+                                     : select_visible(&all, wish->allowed);
     if (wish->by_pci)
         qsort(all.items, all.count, sizeof *all.items, by_bus);
     struct device_list visible = select_visible(&all, wish->visible);

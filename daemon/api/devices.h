@@ -11,6 +11,8 @@ struct device_wish {
     const char *model;   /* part of the name, or NULL */
 };
 
+/* Whether a list in the form of CUDA_VISIBLE_DEVICES, which may be NULL, names a MIG instance. */
+bool devices_name_mig(const char *list);
 /* Every usable GPU that has the model of the first. The caller frees the array. */
 struct device *devices_choose(const cJSON *listed, const struct device_wish *wish, size_t *count);
 

@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/mem.h"
+#include "daemon/api/devices.h"
 
 enum {
     MAX_KEPT = 64,
@@ -26,6 +27,7 @@ struct probe {
     TAILQ_HEAD(, probe_wait) waits;
     cJSON *setup, *environment, *answer;
     char *folder;
+    char *instances; /* the MIG instances that it names to the driver, or NULL */
     struct process *process;
     struct err error;
     int tries;
@@ -48,6 +50,7 @@ static void probe_free(struct probe *probe)
     cJSON_Delete(probe->environment);
     cJSON_Delete(probe->answer);
     state_free_work_folder(probe->folder);
+    free(probe->instances);
     free(probe);
 }
 
@@ -195,13 +198,10 @@ static void launch(struct probe *probe)
 {
     static const struct process_events EVENTS = {on_message, on_end, on_stuck};
     struct executor *executor = probe->probes->tuner->executor;
-    /* MIG instances show only when they are named. All else is listed whole, and filtered later. */
-    const char *devices = executor->settings->devices;
     struct process_options options = {.role = "probe",
                                       .label = probe->language->name,
                                       .environment = probe->environment,
-                                      .visible =
-                                          devices && strstr(devices, "MIG-") ? devices : NULL,
+                                      .visible = probe->instances,
                                       .setup = probe->setup,
                                       .events = &EVENTS,
                                       .context = probe};
@@ -232,10 +232,21 @@ static const cJSON *compiler_variables(const struct language *language, const st
     return language->has_binary && language->has_host_code ? order->environment : NULL;
 }
 
-static struct digest key_for(const struct language *language, const struct order *order)
+/* MIG instances show only when they are named. All else is listed whole, and filtered later. */
+static const char *instances_for(const struct probes *probes, const struct language *language,
+                                 const char *visible)
+{
+    const char *allowed = probes->tuner->executor->settings->devices;
+    if (language != LANGUAGE_CUDA)
+        return NULL;
+    return devices_name_mig(visible) ? visible : devices_name_mig(allowed) ? allowed : NULL;
+}
+
+static struct digest key_for(const struct language *language, const struct order *order,
+                             const char *instances)
 {
     struct buf text = {0};
-    buf_puts(&text, language->name);
+    buf_printf(&text, "%s %s", language->name, instances ? instances : "");
     if (language->has_server) {
         cJSON *code = code_files(order);
         buf_printf(&text, " %u\n%s\n%s\n", (unsigned)order->owner, order->job->interpreter,
@@ -309,7 +320,10 @@ static void wait_for_process(struct probe *probe)
 void probes_ask(struct probes *probes, const struct language *language, const struct order *order,
                 struct probe_wait *wait)
 {
-    struct probe *probe = probe_for(probes, key_for(language, order));
+    const char *instances = instances_for(probes, language, wait->visible);
+    struct probe *probe = probe_for(probes, key_for(language, order, instances));
+    if (instances && !probe->instances)
+        probe->instances = xstrdup(instances);
     probe->language = language;
     wait->probe = probe;
     TAILQ_INSERT_TAIL(&probe->waits, wait, link);

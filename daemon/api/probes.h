@@ -11,6 +11,7 @@ struct probe_wait {
     /* Both are borrowed; `answer` is NULL if the probe failed. */
     void (*on_done)(void *context, const cJSON *answer, const struct err *error);
     void *context;
+    const char *visible; /* the client's CUDA_VISIBLE_DEVICES, or NULL; read only while asking */
 };
 
 struct probes {

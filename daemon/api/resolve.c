@@ -27,13 +27,19 @@ enum {
 static void ask(struct call *call, const struct language *language,
                 void (*on_done)(void *, const cJSON *, const struct err *))
 {
-    call->probe_wait = (struct probe_wait){.on_done = on_done, .context = call};
+    call->probe_wait =
+        (struct probe_wait){.on_done = on_done,
+                            .context = call,
+                            .visible = json_string(call->params, "visible_devices", NULL)};
     probes_ask(&call->server->probes, language, &call->order, &call->probe_wait);
 }
 
 static void add_toolchain(struct call *call, const cJSON *answer, const char *only)
 {
     const cJSON *member;
+    const char *objection = json_string(answer, "objection", NULL);
+    if (objection && !only && !call->no_device.code)
+        err_set(&call->no_device, ERR_MACHINE, "%s", objection);
     cJSON_ArrayForEach (member, json_get(answer, "toolchain"))
         if (member->string && (!only || !strcmp(member->string, only)))
             json_set(call->toolchain, member->string, json_copy(member));
@@ -136,7 +142,7 @@ static void on_tools(void *context, const cJSON *answer, const struct err *error
 static void after_devices(struct call *call)
 {
     const struct language *language = call->order.job->language;
-    if ((!language->has_server && language != LANGUAGE_NVCC) || call->no_device.code)
+    if ((!language->has_server && language != LANGUAGE_NVCC) || !call->order.device_count)
         finish(call);
     else if (!language->has_server || snapshot_require(call))
         ask(call, language, on_tools);
@@ -172,18 +178,40 @@ static void ask_host(struct call *call)
     ask(call, language->has_binary ? language : LANGUAGE_COMMAND, on_host);
 }
 
-static void explain_no_gpu(struct call *call, const cJSON *answer, const struct device_wish *wish)
+static void explain_no_gpu(const cJSON *answer, const struct device_wish *wish, struct err *err)
 {
     int present = cJSON_GetArraySize(json_get(answer, "devices"));
     if (!present)
-        err_set(&call->no_device, ERR_MACHINE, "no GPU: %s",
+        err_set(err, ERR_MACHINE, "no GPU: %s",
                 json_string(answer, "reason", "the driver lists none"));
     else
-        err_set(&call->no_device, ERR_MACHINE,
+        err_set(err, ERR_MACHINE,
                 "no GPU: none of this machine's %d fits the daemon's devices (%s), "
                 "CUDA_VISIBLE_DEVICES (%s) and --device (%s)",
                 present, wish->allowed ? wish->allowed : "all",
                 wish->visible ? wish->visible : "all", wish->model ? wish->model : "any");
+}
+
+/* Not on a machine with no sign of a GPU, nor if the client hid them all or named the host. */
+static bool may_expect_gpu(const cJSON *answer, const struct device_wish *wish)
+{
+    /* A container that was given no GPU still sees the kernel's driver. */
+    bool has_sign = cJSON_GetArraySize(json_get(answer, "devices")) ||
+                    json_flag(answer, "has_driver") || access("/proc/driver/nvidia", F_OK) == 0;
+    bool hidden = wish->visible && (!*wish->visible || *wish->visible == '-');
+    return has_sign && !hidden && !wish->model;
+}
+
+/* Code that the worker itself launches runs between guards, on inputs that are shared. */
+static void check_features(struct call *call, const cJSON *answer)
+{
+    const cJSON *device;
+    cJSON_ArrayForEach (device, json_get(answer, "devices"))
+        if (json_string(device, "lacks", NULL) &&
+            !strcmp(json_string(device, "uuid", ""), call->order.devices->uuid))
+            err_set(&call->no_device, ERR_MACHINE,
+                    "the driver offers no %s on %s, and CUDA jobs need that",
+                    json_string(device, "lacks", NULL), call->order.devices->name);
 }
 
 static void on_gpus(void *context, const cJSON *answer, const struct err *error)
@@ -194,7 +222,8 @@ static void on_gpus(void *context, const cJSON *answer, const struct err *error)
         call_fail(call, error, NULL);
         return;
     }
-    server_note_gpus(call->server, answer);
+    if (!devices_name_mig(json_string(call->params, "visible_devices", NULL)))
+        server_note_gpus(call->server, answer);
     struct device_wish wish = {
         .allowed = call->server->settings->devices,
         .visible = json_string(call->params, "visible_devices", NULL),
@@ -203,11 +232,15 @@ static void on_gpus(void *context, const cJSON *answer, const struct err *error)
     };
     take_devices(call, answer, &wish);
     if (!call->order.device_count && job->gpu == GPU_IF_PRESENT) {
+        if (may_expect_gpu(answer, &wish))
+            explain_no_gpu(answer, &wish, &call->why_on_cpu);
         ask_host(call);
         return;
     }
     if (!call->order.device_count)
-        explain_no_gpu(call, answer, &wish);
+        explain_no_gpu(answer, &wish, &call->no_device);
+    else if (job->language->has_device_code)
+        check_features(call, answer);
     add_toolchain(call, answer, job->language == LANGUAGE_CUDA ? NULL : "driver");
     after_devices(call);
 }

@@ -61,8 +61,15 @@ static void allow_library_folders(struct landlock *rules, const struct job *job)
             landlock_allow(rules, job->options.items[i] + 2, REACH_READ);
 }
 
-static void allow_driver(struct landlock *rules)
+static void allow_driver(struct landlock *rules, const struct toolchain *toolchain)
 {
+    /* Containers and cluster modules put it anywhere. */
+    struct string_list folders = {0};
+    if (toolchain->driver_folders)
+        toolchain->driver_folders(&folders);
+    for (size_t i = 0; i < folders.count; i++)
+        landlock_allow(rules, folders.items[i], REACH_READ);
+    string_list_clear(&folders);
     const char *mps_pipes = getenv("CUDA_MPS_PIPE_DIRECTORY");
     allow_list(rules, "/sys:/usr:/lib:/lib64:/etc:/usr/local/nvidia:/run/opengl-driver",
                REACH_READ);
@@ -107,7 +114,7 @@ bool confine(const struct session *session, enum duty duty, struct err *err)
     if (compiler && session->job && language == LANGUAGE_NVCC)
         allow_library_folders(&rules, session->job);
     if (driver)
-        allow_driver(&rules);
+        allow_driver(&rules, session->toolchain);
     landlock_reveal(&rules, session->files, REACH_READ);
     if (!compiler || language->builds_in_folder || builds_checker)
         landlock_reveal(&rules, session->scratch, REACH_WRITE);

@@ -47,6 +47,22 @@ static bool read_numbers(const struct driver *driver, CUdevice handle, struct de
     return true;
 }
 
+static bool is_mig_instance(const struct driver *driver, CUdevice handle, const CUuuid *uuid)
+{
+    CUuuid parent;
+    return driver->get_parent_uuid && driver->get_parent_uuid(&parent, handle) == CUDA_SUCCESS &&
+           memcmp(parent.bytes, uuid->bytes, sizeof parent.bytes) != 0;
+}
+
+/* Lock files and keys go by the model, so an instance must not pass for its GPU or another profile.
+ */
+static void name_mig_profile(struct device *device)
+{
+    size_t len = strlen(device->name);
+    (void)snprintf(device->name + len, sizeof device->name - len, " MIG %dsm.%dgb",
+                   (int)device->sm_count, (int)((device->memory_bytes + (1 << 30) - 1) >> 30));
+}
+
 /* As CUDA_VISIBLE_DEVICES takes it. */
 static void write_uuid(struct device *device, const CUuuid *uuid)
 {
@@ -57,13 +73,13 @@ static void write_uuid(struct device *device, const CUuuid *uuid)
     }
 }
 
-static bool describe(const struct driver *driver, int ordinal, struct device *out,
+static bool describe(const struct driver *driver, int ordinal, cJSON *devices,
                      struct failure *failure)
 {
     CUdevice handle;
     CUuuid uuid;
     size_t memory_bytes;
-    *out = (struct device){.gpu = true};
+    struct device device = {.gpu = true}, *out = &device;
     if (!DRIVER_CALL(driver, failure, cuDeviceGet, &handle, ordinal) ||
         !DRIVER_CALL(driver, failure, cuDeviceGetName, out->name, sizeof out->name - 1, handle) ||
         !DRIVER_CALL(driver, failure, cuDeviceGetUuid, &uuid, handle) ||
@@ -74,8 +90,13 @@ static bool describe(const struct driver *driver, int ordinal, struct device *ou
     if (driver->cuDeviceGetPCIBusId(out->pci, sizeof out->pci - 1, handle) != CUDA_SUCCESS)
         out->pci[0] = '\0';
     out->memory_bytes = (int64_t)memory_bytes;
+    if (!strstr(out->name, " MIG ") && is_mig_instance(driver, handle, &uuid))
+        name_mig_profile(out);
     write_uuid(out, &uuid);
     (void)snprintf(out->arch, sizeof out->arch, "sm_%d", (int)out->compute_capability);
+    cJSON *json = device_to_json(out);
+    json_set_string(json, "lacks", driver_lacking_feature(driver, handle));
+    cJSON_AddItemToArray(devices, json);
     return true;
 }
 
@@ -108,15 +129,12 @@ bool cuda_probe(cJSON *devices, cJSON *toolchain, cJSON *watch, struct err *err)
     const char *path = driver_path(&driver);
     cJSON_AddItemToArray(watch, cJSON_CreateString(path ? path : "/etc/ld.so.cache"));
     cJSON_AddItemToArray(watch, cJSON_CreateString("/dev/nvidiactl"));
-    for (int i = 0; ok && i < count; i++) {
-        struct device device;
-        ok = describe(&driver, i, &device, &failure);
-        if (ok)
-            cJSON_AddItemToArray(devices, device_to_json(&device));
-    }
+    for (int i = 0; ok && i < count; i++)
+        ok = describe(&driver, i, devices, &failure);
     if (ok && count > 0)
         return true;
-    return err_set(err, ERR_MACHINE, "%s", ok ? "the NVIDIA driver sees no GPU" : failure.err.msg);
+    return err_set(err, driver.library ? ERR_MACHINE : ERR_MISS, "%s",
+                   ok ? "the NVIDIA driver sees no GPU" : failure.err.msg);
 }
 
 int cuda_hold(struct session *session)

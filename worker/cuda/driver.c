@@ -90,6 +90,24 @@ bool driver_open(struct driver *driver, struct failure *failure)
     return find_entry_points(driver, failure) && DRIVER_CALL(driver, failure, cuInit, 0);
 }
 
+const char *driver_lacking_feature(const struct driver *driver, CUdevice device)
+{
+    static const struct {
+        CUdevice_attribute attribute;
+        const char *name;
+    } needs[] = {
+        {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, "virtual memory management"},
+        {CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED,
+         "sharing of memory by file descriptors"},
+    };
+    for (size_t i = 0; i < COUNT_OF(needs); i++) {
+        int has;
+        if (driver->cuDeviceGetAttribute(&has, needs[i].attribute, device) == CUDA_SUCCESS && !has)
+            return needs[i].name;
+    }
+    return NULL;
+}
+
 struct fault {
     int code;
     enum outcome outcome;

@@ -96,6 +96,9 @@ void driver_add_folder(struct string_list *folders);
 /* By which the loader found the library; NULL if it did not. */
 const char *driver_path(const struct driver *driver);
 
+/* What the device lacks for guarded and shared buffers, as under vGPU or WSL it may; else NULL. */
+const char *driver_lacking_feature(const struct driver *driver, CUdevice device);
+
 /* True for success. A fault that ends the context has its outcome; all else is the machine's. */
 bool driver_check(const struct driver *driver, CUresult code, const char *what,
                   struct failure *failure);

@@ -14,11 +14,15 @@ from typing import Any
 LIBRARY = "libcuda.so.1"
 _PINNED = _DEVICE = _FILE_DESCRIPTOR = _READ = 1
 _READ_WRITE = 3
+_NOT_SUPPORTED = 801
+# By the attribute that tells of each.
+_FEATURES = {102: "virtual memory management", 103: "sharing of memory by file descriptors"}
 
 _PARAMETERS: dict[str, list[Any]] = {
     "cuInit": [c_uint],
     "cuGetErrorName": [c_int, POINTER(c_char_p)],
     "cuDeviceGet": [POINTER(c_int), c_int],
+    "cuDeviceGetAttribute": [POINTER(c_int), c_int, c_int],
     "cuDevicePrimaryCtxRetain": [POINTER(c_void_p), c_int],
     "cuCtxSetCurrent": [c_void_p],
     "cuCtxSynchronize": [],
@@ -110,6 +114,11 @@ class Mapping:
 
 def share_memory(device: int, size: int) -> tuple[Mapping, int]:
     """At least `size` new bytes, and a descriptor that keeps them for as long as it is open."""
+    for attribute, feature in _FEATURES.items():
+        has = c_int(1)
+        attempt("cuDeviceGetAttribute", byref(has), attribute, device)
+        if not has.value:
+            raise DriverError(f"the driver offers no {feature} on this GPU", _NOT_SUPPORTED)
     properties = struct.pack("iiii16x", _PINNED, _FILE_DESCRIPTOR, _DEVICE, device)
     granule, handle, fd = c_size_t(), c_uint64(), c_int()
     call("cuMemGetAllocationGranularity", byref(granule), properties, 0)

@@ -18,10 +18,16 @@ static const CUdevice_attribute ATTRIBUTE_MPS_ENABLED = 133;
 /* From ordinal to place in the script. */
 static int visible[MAX_DEVICES], visible_count;
 
+static bool is_mig(int device)
+{
+    return cJSON_IsTrue(script_for_device(device, "mig"));
+}
+
 static bool names_device(const char *word, size_t len, int device)
 {
     char text[64];
-    (void)snprintf(text, sizeof text, "GPU-%02x57a2d1-0000-0000-0000-000000000000", device);
+    (void)snprintf(text, sizeof text, "%s-%02x57a2d1-0000-0000-0000-000000000000",
+                   is_mig(device) ? "MIG" : "GPU", device);
     if (len > strlen("GPU-"))
         return strncmp(text, word, len) == 0;
     return (size_t)snprintf(text, sizeof text, "%d", device) == len &&
@@ -44,26 +50,32 @@ static void find_visible(void)
             list += len + (list[len] == ',');
         }
         visible[visible_count++] = device;
+        if (is_mig(device))
+            return; /* a process sees one instance */
     }
 }
 
 static int driver_version(void)
 {
+    if (!process.script) /* this is asked before cuInit */
+        script_reload();
     return (int)script_number(process.script, "driver_version", 13000);
 }
+
+static CUresult get_parent_uuid(CUuuid *uuid, CUdevice device);
 
 /* Serves whatever this library defines. The toolkit's cuda.h may have added _v2 to the name. */
 CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *status)
 {
-    if (!process.script)
-        script_reload();
     if (version > driver_version() || flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
         return CUDA_ERROR_INVALID_VALUE;
     char renamed[128];
     (void)snprintf(renamed, sizeof renamed, "%s_v2", name);
     void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     *function = dlsym(self, dlsym(self, renamed) ? renamed : name);
+    if (strcmp(name, "cuDeviceGetUuid") == 0 && version < 11040)
+        *function = (void *)get_parent_uuid;
     if (status)
         *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
@@ -125,6 +137,14 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
     return CUDA_SUCCESS;
 }
 
+static CUresult get_parent_uuid(CUuuid *uuid, CUdevice device)
+{
+    CUresult code = cuDeviceGetUuid(uuid, device);
+    if (code == CUDA_SUCCESS && is_mig(visible[device]))
+        uuid->bytes[0] = (char)0xff;
+    return code;
+}
+
 CUresult cuDeviceGetPCIBusId(char *text, int len, CUdevice device)
 {
     ENTER_DEVICE(device);
@@ -160,6 +180,10 @@ static int attribute_of(int device, CUdevice_attribute attribute)
                    : CU_COMPUTEMODE_DEFAULT;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
         return (int)script_device_number(device, "sm_count", 132);
+    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+        return !cJSON_IsFalse(script_for_device(device, "vmm"));
+    case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED:
+        return !cJSON_IsFalse(script_for_device(device, "exports"));
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
         return 32;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:

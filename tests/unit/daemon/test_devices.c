@@ -59,6 +59,13 @@ Test(devices, a_client_gets_none_that_the_daemon_leaves_out)
     expect((struct device_wish){.allowed = ""}, "");
 }
 
+Test(devices, the_daemon_must_name_a_mig_instance_that_the_client_names)
+{
+    expect((struct device_wish){.visible = "MIG-cc"}, "MIG-cc");
+    expect((struct device_wish){.allowed = "MIG-unseen,MIG-c", .visible = "MIG-cc"}, "MIG-cc");
+    expect((struct device_wish){.allowed = "0,1,2", .visible = "MIG-cc"}, "");
+}
+
 Test(devices, a_model_is_any_part_of_the_name)
 {
     expect((struct device_wish){.model = "l4"}, "GPU-dd");

@@ -67,6 +67,15 @@ def find_winner(call: Call) -> Answer:
     return results
 
 
+def _name_for_daemon(gpu: torch.device) -> str:
+    """As CUDA_VISIBLE_DEVICES takes it. A MIG instance is found only under its own prefix."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    if instance := "".join(each for each in listed[gpu.index or 0 :][:1] if "MIG-" in each):
+        return instance
+    properties = torch.cuda.get_device_properties(gpu)
+    return f"{'MIG' if ' MIG ' in properties.name else 'GPU'}-{properties.uuid}"
+
+
 class _Found(NamedTuple):
     job: Job  # that has the winner
     results: Answer
@@ -103,8 +112,7 @@ class _Search:
             "tolerance": {**call.job.get("tolerance", {}), **settings.tolerance},
         }
         members |= {"deterministic": True} if settings.deterministic else {}
-        uuid = self._gpu and torch.cuda.get_device_properties(self._gpu).uuid
-        params = {"visible_devices": f"GPU-{uuid}"} if uuid else {}
+        params = {"visible_devices": _name_for_daemon(self._gpu)} if self._gpu else {}
         self._shared = Job(call.source, members, key, params)
         self._own = self._shared._replace(key={**key, "details": self._details})
 
