@@ -1,7 +1,7 @@
 # Programs that the benchmarks in tests/bench run.
 .PHONY: bench-programs
 bench: bench-programs
-bench-programs: $(BUILD)/bench/context-floor
+bench-programs: $(BUILD)/bench/context-floor support
 
 $(BUILD)/bench/context-floor: $(BUILD)/obj/tests/bench/context_floor.o $(BUILD)/libcommon.a
 	@$(call link)

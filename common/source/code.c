@@ -11,8 +11,8 @@ enum {
     MAX_FILE_BYTES = 32 << 20
 };
 
-/* Compilers allow spaces between the backslash and the end of the line. NULL if there is none. */
-static char *splice(const char *text)
+/* Compilers allow spaces between the backslash and the end of the line. */
+char *code_splice(const char *text)
 {
     struct buf out = {0};
     const char *rest = text;
@@ -40,7 +40,7 @@ static void read_file(struct code *code, const char *path)
         return;
     }
     size_t bytes = read.len;
-    char *text = buf_take(&read), *spliced = splice(text);
+    char *text = buf_take(&read), *spliced = code_splice(text);
     code->files = xreallocarray(code->files, code->count + 1, sizeof *code->files);
     code->files[code->count++] =
         (struct code_file){xstrdup(path), spliced ? spliced : text, spliced ? text : NULL, bytes};

@@ -24,5 +24,7 @@ struct code {
 /* Borrows `job` and `folder`. It reads no data files, and of a C job only the source. */
 void code_init(struct code *code, const struct job *job, const char *folder);
 void code_clear(struct code *code);
+/* The text with each line that ends in a backslash joined to the next; NULL if none does. */
+char *code_splice(const char *text);
 
 #endif

@@ -11,6 +11,7 @@
 #include "daemon/exec/child.h"
 #include "daemon/exec/message.h"
 #include "daemon/exec/outside.h"
+#include "daemon/exec/precompiled.h"
 #include "daemon/store/dependencies.h"
 
 struct compiler {
@@ -18,6 +19,7 @@ struct compiler {
     struct digest keys[MAX_BATCH_SIZE];
     size_t count;
     char *folder; /* passes to the first binary */
+    bool has_header;
 };
 
 /* Configs that differ only in parameters that no code uses get one key. */
@@ -192,6 +194,9 @@ static struct attempt judge_death(struct child *child, const struct process_end 
 {
     const struct job *job = job_of(child);
     struct attempt attempt = child_lost("the compiler", end);
+    /* So that a crash counts against a config only if it also happens in a plain compile. */
+    if (((struct compiler *)child)->has_header && !end->deadline_hit)
+        workspace_drop_header(child->workspace);
     if (end->deadline_hit) {
         char *detail = xasprintf("the compile took more than %g s", job->compile_seconds);
         attempt = (struct attempt){.result = result_of(OUTCOME_COMPILE_TIMEOUT, detail)};
@@ -236,7 +241,9 @@ struct child *child_start_compiler(struct workspace *workspace, const struct uni
     outside_note_compiler(workspace->setup.executor, workspace->setup.order, child->dependencies);
     workspace_add_dependencies(workspace, child->dependencies);
     cJSON *request = message_for_compile(units, count, folder);
-    process_send(child->process, request, NULL, 0);
+    int header_fd = unit->kind == UNIT_CONFIG ? precompiled_offer(child, request) : -1;
+    compiler->has_header = header_fd >= 0;
+    process_send(child->process, request, &header_fd, compiler->has_header);
     /* The units of a batch share most of their work. */
     double limit_s = job->compile_seconds * (double)(count + 1) / 2;
     process_set_deadline(child->process, unit->plan ? limit_s : child_patience_s(child));

@@ -120,6 +120,10 @@ static void join_if_under_way(struct compiles *compiles, struct task *task)
 
 void compiles_advance(struct compiles *compiles)
 {
+    if (compiles->precompiler && TAILQ_EMPTY(&compiles->work->tasks)) {
+        child_kill(compiles->precompiler->child);
+        compiles->precompiler = NULL;
+    }
     struct task *task;
     TAILQ_FOREACH (task, &compiles->work->tasks, link)
         if (task->state == TASK_NEW)
@@ -237,11 +241,43 @@ static void start_compiler(struct compiles *compiles, struct task *const *tasks,
     compiles_advance(compiles);
 }
 
+/* However it went, the configs can be compiled. */
+static void on_precompiled(void *context, struct attempt *attempt)
+{
+    struct compilation *compilation = context;
+    compilation->compiles->precompiler = NULL;
+    result_clear(&attempt->result);
+}
+
+static void on_precompiler_stuck(void *context)
+{
+    struct compilation *compilation = context;
+    compilation->is_stuck = true;
+    compilation->compiles->precompiler = NULL;
+}
+
+static void start_precompiler(struct compiles *compiles, const struct task *task)
+{
+    static const struct child_events EVENTS = {NULL, on_precompiled, on_precompiler_stuck, on_gone};
+    struct compilation *compilation = xcalloc(1, sizeof *compilation);
+    compilation->compiles = compiles;
+    compilation->child =
+        child_start_precompiler(compiles->work->workspace, &task->unit, &EVENTS, compilation);
+    LIST_INSERT_HEAD(&compiles->processes, compilation, link);
+    compiles->precompiler = compilation;
+}
+
+/* Everything waits for the reference, which is sooner done without. */
+static bool would_wait_for_header(const struct task *task)
+{
+    return task->unit.kind == UNIT_CONFIG && task->purpose != PURPOSE_REFERENCE;
+}
+
 static struct task *first_waiting(const struct compiles *compiles)
 {
     struct task *task;
     TAILQ_FOREACH (task, &compiles->work->tasks, link)
-        if (task->state == TASK_NEW)
+        if (task->state == TASK_NEW && !(compiles->precompiler && would_wait_for_header(task)))
             return task;
     return NULL;
 }
@@ -322,7 +358,12 @@ void compiles_start(struct compiles *compiles, int room)
     struct task *batch[MAX_BATCH_SIZE] = {first_waiting(compiles)};
     assert(batch[0] && room > 0);
     executor_wake(compiles->work->executor);
-    if (compiles_needs_compiler(compiles, batch[0]))
+    if (!compiles_needs_compiler(compiles, batch[0]))
+        return;
+    if (would_wait_for_header(batch[0]) &&
+        workspace_wants_header(compiles->work->workspace, &batch[0]->unit))
+        start_precompiler(compiles, batch[0]);
+    else
         start_compiler(compiles, batch,
                        may_be_batched(batch[0]) ? gather(compiles, batch, (size_t)room) : 1);
 }

@@ -2,6 +2,7 @@
  * One job's compilers. Tasks that would get the same binary share one compile, and its failure.
  * Where a compile is mostly spent in headers, one process makes several binaries: a batch. When a
  * batch fails, nobody is blamed; its tasks wait again, for batches of half the size.
+ * Where headers can be precompiled, one process does that while the configs wait.
  */
 #ifndef ISOTUNE_DAEMON_EXEC_COMPILES_H
 #define ISOTUNE_DAEMON_EXEC_COMPILES_H
@@ -12,6 +13,7 @@ struct compiles {
     struct work *work;
     SLIST_HEAD(, failed_compile) failures;
     LIST_HEAD(, compilation) processes; /* that have not been reaped */
+    struct compilation *precompiler;    /* the one of them that configs wait for, or NULL */
     /* What the compiles of configs have shown. */
     uint64_t settled, failed;
     double peak_bytes;      /* the most memory that a good one took, or 0 */

@@ -102,6 +102,9 @@ struct recipe {
 
 struct recipe recipe_for(struct workspace *workspace, const struct unit *unit);
 
+/* Whether it would pay to precompile that config's headers now. Not after the job has tried it. */
+bool workspace_wants_header(struct workspace *workspace, const struct unit *unit);
+
 /* What a compile made. NULL stands for one that made nothing. */
 struct binary;
 
@@ -160,6 +163,9 @@ struct child *child_start_compiler(struct workspace *workspace, const struct uni
                                    const struct digest *keys, size_t count,
                                    const struct child_events *events, void *context,
                                    struct err *err);
+/* Precompiles a config's headers for the later compilers. Its attempt says only that it is done. */
+struct child *child_start_precompiler(struct workspace *workspace, const struct unit *unit,
+                                      const struct child_events *events, void *context);
 /* Ready once it has a context on the device. */
 struct child *child_start_worker(struct workspace *workspace, const struct device *device,
                                  const struct child_events *events, void *context);

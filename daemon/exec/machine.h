@@ -1,6 +1,7 @@
 /*
  * The daemon's executor: libuv's loop, real processes and the state folder. With it, executor.h is
- * implemented by gpu.c, workspace.c, child.c, compile.c, runner.c and interpreter.c.
+ * implemented by gpu.c, workspace.c, child.c, compile.c, precompiled.c, runner.c and
+ * interpreter.c.
  */
 #ifndef ISOTUNE_DAEMON_EXEC_MACHINE_H
 #define ISOTUNE_DAEMON_EXEC_MACHINE_H
@@ -19,6 +20,7 @@ struct executor {
     struct limits limits;
     TAILQ_HEAD(, preload) preloads;
     double collected_s; /* when unused files were last removed */
+    int header_count;   /* the precompiled headers that are held or being made */
 
     void (*on_pass)(void *context, double now_s);
     void *context;

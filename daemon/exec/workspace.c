@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -103,8 +104,20 @@ static void collect_garbage(struct executor *executor)
         log_warning("%s", err.msg);
 }
 
+void workspace_drop_header(struct workspace *workspace)
+{
+    struct header *header = &workspace->header;
+    if (header->state == HEADER_MAKING || header->state == HEADER_READY)
+        workspace->setup.executor->header_count--;
+    if (header->state == HEADER_READY)
+        close(header->fd);
+    cJSON_Delete(header->dependencies);
+    *header = (struct header){.state = HEADER_GONE};
+}
+
 void workspace_free(struct workspace *workspace)
 {
+    workspace_drop_header(workspace);
     state_free_work_folder(workspace->folder);
     preload_release(workspace->preload);
     collect_garbage(workspace->setup.executor);

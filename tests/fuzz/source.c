@@ -8,11 +8,12 @@
 #include "common/source/host_code.h"
 #include "common/source/names.h"
 #include "common/source/overrides.h"
+#include "common/source/preamble.h"
 #include "common/source/usage_rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void find_overrides(const uint8_t *data, size_t size)
+static void follow_directives(const uint8_t *data, size_t size)
 {
     struct err err;
     int fd = file_in_memory("source", data, size, &err);
@@ -23,6 +24,12 @@ static void find_overrides(const uint8_t *data, size_t size)
     source_warn_of_overrides(&job, "/proc/self/fd", &warnings);
     if (warnings.count && !memmem(data, size, "def", 3))
         abort();
+    struct preamble preamble;
+    preamble_init(&preamble, &(struct plan){.job = &job, .source = job.source, .macros = "A"},
+                  "/proc/self/fd");
+    if (preamble.headers.count && !memchr(data, '#', size))
+        abort();
+    preamble_clear(&preamble);
     string_list_clear(&warnings);
     free(job.source);
     close(fd);
@@ -61,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if ((uint8_t)text[i] != data[i] && (text[i] != ' ' || data[i] == '\n'))
             abort();
     }
-    find_overrides(data, size);
+    follow_directives(data, size);
     buf_clear(&macros);
     free(text);
     return 0;

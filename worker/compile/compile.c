@@ -120,13 +120,17 @@ static bool send_product(struct session *session, const struct product *product,
         return true;
     }
     const struct buf *code = &product->code;
-    int fd = code->len ? file_in_memory("binary", code->data, code->len, err) : -1;
+    int fd = code->len              ? file_in_memory("binary", code->data, code->len, err)
+             : *product->header.hex ? product->header_fd
+                                    : -1;
     if (code->len && fd < 0)
         return false;
     cJSON *members = code->len ? describe(product, code) : cJSON_CreateObject();
     cJSON *more = product->next ? json_set(members, "more", cJSON_CreateArray()) : NULL;
     for (const struct product *member = product->next; member; member = member->next)
         cJSON_AddItemToArray(more, describe(member, code));
+    if (*product->header.hex)
+        json_set_string(members, "header", product->header.hex);
     if (product->peak_bytes)
         json_set_integer(members, "peak_bytes", product->peak_bytes);
     session_send_result(session, members, &fd, fd >= 0);
@@ -150,12 +154,14 @@ static bool plan_more(struct compilation *compilation, struct err *err)
     return true;
 }
 
-static bool compile(struct session *session, const cJSON *request, struct product *product,
-                    struct err *err)
+static bool compile(struct session *session, const cJSON *request, int header_fd,
+                    struct product *product, struct err *err)
 {
     const struct language *language = session->language;
-    struct compilation compilation = {
-        .job = session->job, .request = request, .folder = json_string(request, "folder", NULL)};
+    struct compilation compilation = {.job = session->job,
+                                      .request = request,
+                                      .folder = json_string(request, "folder", NULL),
+                                      .header_fd = header_fd};
     if (language->has_device_code && strcmp(json_string(request, "unit", ""), "support") == 0)
         return session->toolchain->compile(&compilation, product, err);
     bool is_checker = strcmp(json_string(request, "unit", ""), "checker") == 0;
@@ -178,13 +184,16 @@ static bool compile(struct session *session, const cJSON *request, struct produc
 
 int role_compile(struct session *session)
 {
-    cJSON *request = session_receive(session, NULL);
+    struct fd_list fds = {0};
+    cJSON *request = session_receive(session, &fds);
     if (!request)
         return 0;
     struct product product = {0};
     struct err err;
-    bool done = compile(session, request, &product, &err) && send_product(session, &product, &err);
+    bool done = compile(session, request, fds.count ? fds.fds[0] : -1, &product, &err) &&
+                send_product(session, &product, &err);
     product_clear(&product);
     cJSON_Delete(request);
+    fd_list_clear(&fds);
     return done ? 0 : session_send_error(session, &err);
 }

@@ -13,6 +13,7 @@ struct compilation {
     /* Further configs for the same unit, which only nvcc is asked for. */
     struct plan **more;
     size_t more_count;
+    int header_fd; /* the precompiled header that the request offers, or -1 */
 };
 
 /* What a compiler made of a unit. Zero-initialise it. */
@@ -22,6 +23,8 @@ struct product {
     cJSON *kernels, *symbols; /* those members of the result */
     struct string_list reads; /* as a `read` message names them; repeats do no harm */
     int64_t peak_bytes;       /* of the compiler's memory, or 0 */
+    struct digest header;     /* the key of a precompiled header that it made or used, or empty */
+    int header_fd;            /* one that it made, with no code */
     struct product *next;     /* the kernels and symbols of each further config; owned */
 };
 

@@ -8,11 +8,13 @@
 #include "common/glue/glue.h"
 #include "common/source/host_code.h"
 #include "common/source/names.h"
+#include "common/source/preamble.h"
 #include "worker/compile/compile.h"
 #include "worker/compile/cubin.h"
 #include "worker/compile/diagnostics.h"
 #include "worker/cuda/nvrtc_headers.h"
 #include "worker/cuda/nvrtc_library.h"
+#include "worker/cuda/nvrtc_precompiled.h"
 #include "worker/cuda/nvrtc_reads.h"
 #include "worker/cuda/nvrtc_shims.h"
 #include "worker/cuda/support.h"
@@ -35,6 +37,13 @@ struct unit {
     struct string_list names; /* the launches' kernels, then "&symbol" for each symbol */
     bool prelude, integers, minimal, checks; /* short cuts, until they get in the way */
     bool has_host_code;
+    struct preamble preamble;
+    int header_fd;
+    enum {
+        PLAIN,
+        MAKES_HEADER,
+        USES_HEADER
+    } mode;
     nvrtcProgram program;
     char *log;
 };
@@ -55,6 +64,7 @@ static bool read_inputs(struct unit *unit, struct err *err)
         return false;
     source_place_macros(plan, buf_text(&unit->source), &unit->macros_before, &unit->macros_after);
     headers_collect(&unit->headers, unit->job, buf_text(&unit->macros_before), &unit->folders);
+    preamble_init(&unit->preamble, plan, ".");
     struct buf glue = {0};
     glue_write_prologue(plan, &glue);
     string_list_add(&unit->headers.names, NVRTC_GLUE);
@@ -92,16 +102,38 @@ static void make_options(const struct unit *unit, struct string_list *options)
         string_list_add(options, unit->plan->options.items[i]);
     for (size_t i = 0; i < unit->folders.count; i++)
         string_list_printf(options, "-I%s", unit->folders.items[i]);
+    if (unit->mode != PLAIN)
+        precompiled_add_options(unit->header_fd, unit->mode == MAKES_HEADER, options);
+}
+
+static void write_prelude(const struct unit *unit, struct buf *text)
+{
+    buf_printf(text, "%s%s%s%s", unit->minimal ? "#define " HEADERS_MINIMAL "\n" : "",
+               unit->checks ? "#include <" NVRTC_GLUE ">\n" : "",
+               unit->prelude ? NVRTC_PRELUDE : "", unit->integers ? NVRTC_PRELUDE_INTEGERS : "");
+}
+
+/* The source includes these headers once more, which their guards make nothing of. */
+static void write_precompiled_part(const struct unit *unit, struct buf *text)
+{
+    buf_puts(text, "#define " HEADERS_AHEAD "\n");
+    write_prelude(unit, text);
+    buf_printf(text, "%s%s" PRECOMPILED_END "#undef " HEADERS_AHEAD "\n",
+               buf_text(&unit->headers.visible), buf_text(&unit->preamble.text));
+    for (size_t i = 0; i < unit->preamble.settings.count; i++)
+        buf_printf(text, "#undef %s\n", unit->preamble.settings.items[i]);
 }
 
 /* The macros are not options, since NVRTC's built-in header would see those. */
 static char *write_text(const struct unit *unit)
 {
     struct buf text = {0};
-    buf_printf(
-        &text, "%s%s%s%s\n#line 1\n%s\n\n%s", unit->checks ? "#include <" NVRTC_GLUE ">\n" : "",
-        unit->prelude ? NVRTC_PRELUDE : "", unit->integers ? NVRTC_PRELUDE_INTEGERS : "",
-        buf_text(&unit->macros_before), buf_text(&unit->source), buf_text(&unit->macros_after));
+    (unit->mode == PLAIN ? write_prelude : write_precompiled_part)(unit, &text);
+    if (unit->mode == MAKES_HEADER)
+        return buf_take(&text);
+    buf_printf(&text, "%s\n#line 1\n%s\n\n%s",
+               buf_text(unit->mode == PLAIN ? &unit->macros_before : &unit->headers.rest),
+               buf_text(&unit->source), buf_text(&unit->macros_after));
     if (unit->checks)
         glue_write_checks(unit->plan, &text);
     if (unit->plan)
@@ -118,7 +150,8 @@ static nvrtcResult create_program(struct unit *unit)
         (int)headers->names.count, (const char *const *)headers->texts.items,
         (const char *const *)headers->names.items);
     free(text);
-    for (size_t i = 0; result == NVRTC_SUCCESS && i < unit->names.count; i++)
+    size_t name_count = unit->mode == MAKES_HEADER ? 0 : unit->names.count;
+    for (size_t i = 0; result == NVRTC_SUCCESS && i < name_count; i++)
         result = unit->nvrtc->AddNameExpression(unit->program, unit->names.items[i]);
     return result;
 }
@@ -142,7 +175,10 @@ static nvrtcResult attempt(struct unit *unit)
     unit->log = xcalloc(log_size + 1, 1);
     if (log_size)
         nvrtc->GetProgramLog(unit->program, unit->log);
-    return result;
+    if (!unit->minimal || !strstr(unit->log, "\"" HEADERS_MINIMAL "\""))
+        return result;
+    unit->minimal = false;
+    return attempt(unit);
 }
 
 static bool is_redeclaration(const char *error)
@@ -191,14 +227,18 @@ static bool *suspect_short_cut(struct unit *unit, const char *error)
     return NULL;
 }
 
-static bool drop_short_cut(struct unit *unit)
+/* A precompiled header holds the other short cuts, and is itself a suspect of any failure. */
+static bool drop_short_cut(struct unit *unit, nvrtcResult result)
 {
-    char *error = diagnostics_first_error(unit->log);
+    char *error = result == NVRTC_ERROR_COMPILATION ? diagnostics_first_error(unit->log) : NULL;
     bool *short_cut = error ? suspect_short_cut(unit, error) : NULL;
+    bool drops_header = unit->mode == USES_HEADER && !(error && fails_anywhere(error));
     free(error);
+    if (drops_header)
+        unit->mode = PLAIN;
     if (short_cut)
         *short_cut = false;
-    return short_cut != NULL;
+    return short_cut || drops_header;
 }
 
 /* The line after an error in the name map quotes the expression. */
@@ -325,10 +365,66 @@ static bool compile_unit(struct unit *unit, struct product *product, struct err 
     unit->has_host_code = result == NVRTC_ERROR_COMPILATION && drop_host_code(unit);
     if (unit->has_host_code)
         result = attempt(unit);
-    while (result == NVRTC_ERROR_COMPILATION && drop_short_cut(unit))
+    while (result != NVRTC_SUCCESS && drop_short_cut(unit, result))
         result = attempt(unit);
     return result == NVRTC_SUCCESS ? take_cubin(unit, product, err)
                                    : take_failure(unit, result, product, err);
+}
+
+/* For a unit that is still PLAIN. Empty if it can have no precompiled header. */
+static struct digest header_key(const struct unit *unit)
+{
+    const struct preamble *preamble = &unit->preamble;
+    bool is_possible = preamble->is_slow;
+    /* Only these hide the config's macros. */
+    for (size_t i = 0; i < preamble->headers.count; i++)
+        is_possible &= string_list_has(&unit->headers.names, preamble->headers.items[i]);
+    if (!is_possible)
+        return (struct digest){0};
+    struct buf text = {0};
+    write_precompiled_part(unit, &text);
+    for (size_t i = 0; i < preamble->names.count; i++)
+        buf_printf(&text, "%s\n", preamble->names.items[i]);
+    struct string_list options = {0};
+    make_options(unit, &options);
+    string_list_add(&options, unit->plan->source);
+    struct digest key = precompiled_key(text.data, &unit->headers, &options);
+    string_list_clear(&options);
+    buf_clear(&text);
+    return key;
+}
+
+/* Whatever is in the way, the product is then empty, and the configs will tell. */
+static bool make_header(struct unit *unit, struct product *product)
+{
+    struct digest key = header_key(unit);
+    if (!*key.hex || !precompiled_prepare(unit->nvrtc))
+        return true;
+    unit->mode = MAKES_HEADER;
+    unit->header_fd = NVRTC_OUTPUT_FD;
+    if (attempt(unit) == NVRTC_SUCCESS && precompiled_finish(unit->program, unit->header_fd) &&
+        !precompiled_uses_any(&unit->preamble.names, &unit->headers, &product->reads)) {
+        product->header = key;
+        product->header_fd = unit->header_fd;
+    }
+    return true;
+}
+
+static bool fulfil(struct unit *unit, const cJSON *request, struct product *product,
+                   struct err *err)
+{
+    /* Beside such headers it saves next to nothing, and some of them fail with it. */
+    unit->minimal &= !unit->preamble.is_slow;
+    if (json_flag(request, "precompile"))
+        return make_header(unit, product);
+    struct digest key = unit->header_fd >= 0 ? header_key(unit) : (struct digest){0};
+    if (*key.hex && strcmp(key.hex, json_string(request, "header", "")) == 0 &&
+        precompiled_prepare(unit->nvrtc))
+        unit->mode = USES_HEADER;
+    bool done = compile_unit(unit, product, err);
+    if (unit->mode == USES_HEADER && product->code.len)
+        product->header = key;
+    return done;
 }
 
 /* The process is short-lived, so the heap grows in few steps and gives nothing back. */
@@ -344,6 +440,7 @@ bool compile_cuda(const struct compilation *compilation, struct product *product
     struct unit unit = {.nvrtc = nvrtc_load(err),
                         .job = compilation->job,
                         .plan = compilation->plan,
+                        .header_fd = compilation->header_fd,
                         .prelude = true,
                         .integers = true,
                         .checks = compilation->plan};
@@ -352,7 +449,7 @@ bool compile_cuda(const struct compilation *compilation, struct product *product
     prepare_heap();
     unit.minimal = unit.nvrtc->version >= NVRTC_FIRST_WITH_MINIMAL;
     nvrtc_reads_record(&product->reads);
-    bool done = read_inputs(&unit, err) && compile_unit(&unit, product, err);
+    bool done = read_inputs(&unit, err) && fulfil(&unit, compilation->request, product, err);
     nvrtc_reads_record(NULL);
     toolkit_rename_reads(&product->reads, unit.nvrtc->toolkit, "toolkit");
     if (unit.program)
@@ -360,6 +457,7 @@ bool compile_cuda(const struct compilation *compilation, struct product *product
     free(unit.log);
     string_list_clear(&unit.names);
     headers_clear(&unit.headers);
+    preamble_clear(&unit.preamble);
     string_list_clear(&unit.folders);
     buf_clear(&unit.source);
     buf_clear(&unit.macros_before);

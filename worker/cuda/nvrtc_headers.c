@@ -12,8 +12,6 @@
 #include "worker/compile/diagnostics.h"
 #include "worker/cuda/nvrtc_shims.h"
 
-/* Anything larger is data. */
-
 struct collector {
     struct headers *headers;
     const struct job *job;
@@ -23,14 +21,6 @@ struct collector {
     struct string_list users_own; /* names of shims that the snapshot has a header for */
 };
 
-static bool has_word(const struct string_list *words, const char *word)
-{
-    for (size_t i = 0; i < words->count; i++)
-        if (strcmp(words->items[i], word) == 0)
-            return true;
-    return false;
-}
-
 static char *identifier_at(const char *text)
 {
     return xstrndup(text, text_identifier_length(text));
@@ -39,13 +29,17 @@ static char *identifier_at(const char *text)
 /* NVRTC has no push_macro, so a macro is hidden only if its value is sure to be the config's. */
 static void hide_macros(struct collector *collector, const char *macros)
 {
+    struct headers *headers = collector->headers;
     for (char *line; (line = diagnostics_next_line(&macros)); free(line)) {
-        if (strncmp(line, "#define ", strlen("#define ")) != 0)
-            continue;
-        char *name = identifier_at(line + strlen("#define "));
-        if (!source_is_toolkit_setting(name) && !has_word(&collector->undefined, name)) {
+        bool defines = strncmp(line, "#define ", strlen("#define ")) == 0;
+        char *name = defines ? identifier_at(line + strlen("#define ")) : NULL;
+        bool is_visible = name && (source_is_toolkit_setting(name) ||
+                                   string_list_has(&collector->undefined, name));
+        buf_printf(is_visible ? &headers->visible : &headers->rest, "%s\n", line);
+        if (name && !is_visible) {
+            string_list_add(&headers->hidden, name);
             buf_printf(&collector->hide, "#undef %s\n", name);
-            buf_printf(&collector->restore, "#undef %s\n%s\n", name, line);
+            buf_printf(&collector->restore, "%s\n", line);
         }
         free(name);
     }
@@ -54,10 +48,11 @@ static void hide_macros(struct collector *collector, const char *macros)
 /* Only the outermost of several nested headers hides and restores. */
 static void wrap(const struct collector *collector, char **text)
 {
-    char *wrapped =
-        xasprintf("#ifdef __ISOTUNE_INSIDE\n%s#else\n#define __ISOTUNE_INSIDE\n"
-                  "%s%s%s#undef __ISOTUNE_INSIDE\n#endif\n",
-                  *text, buf_text(&collector->hide), *text, buf_text(&collector->restore));
+    const char *hide = buf_text(&collector->hide);
+    char *wrapped = xasprintf("#ifdef __ISOTUNE_INSIDE\n%s#else\n#define __ISOTUNE_INSIDE\n%s%s%s"
+                              "#ifndef " HEADERS_AHEAD "\n#include <" HEADERS_MACROS ">\n#endif\n"
+                              "#undef __ISOTUNE_INSIDE\n#endif\n",
+                              *text, hide, *text, hide);
     free(*text);
     *text = wrapped;
 }
@@ -84,15 +79,23 @@ static bool is_in_snapshot(const struct job *job, const char *includer, const ch
     return false;
 }
 
+/* A missing header is the one error that NVRTC stops at. */
+static const char *refusal_of_minimal(const char *name)
+{
+    bool needs_runtime = strstr(name, "cub/") == name || strstr(name, "thrust/") == name;
+    return needs_runtime ? "#ifdef " HEADERS_MINIMAL "\n#include <" HEADERS_MINIMAL ">\n#endif\n"
+                         : "";
+}
+
 static void note_include(struct collector *collector, const char *includer, const char *name,
                          bool quoted)
 {
     struct headers *headers = collector->headers;
-    if (has_word(&headers->names, name))
+    if (string_list_has(&headers->names, name))
         return;
     if (is_in_snapshot(collector->job, includer, name, quoted)) {
         /* Only a bare name can be a shim's; the rest would make this list long. */
-        if (!strchr(name, '/') && !has_word(&collector->users_own, name))
+        if (!strchr(name, '/') && !string_list_has(&collector->users_own, name))
             string_list_add(&collector->users_own, name);
         return;
     }
@@ -100,7 +103,8 @@ static void note_include(struct collector *collector, const char *includer, cons
         const char *folder = collector->folders->items[i];
         if (!strstr(name, "..") && is_file(folder, (int)strlen(folder), name)) {
             string_list_add(&headers->names, name);
-            string_list_printf(&headers->texts, "#include \"%s/%s\"\n", folder, name);
+            string_list_printf(&headers->texts, "%s#include \"%s/%s\"\n", refusal_of_minimal(name),
+                               folder, name);
             return;
         }
     }
@@ -124,7 +128,7 @@ static void scan_file(struct collector *collector, const char *path)
     for (const char *at = buf_text(&text); (at = strstr(at, "undef "));) {
         at += strlen("undef ");
         char *name = identifier_at(at + strspn(at, " "));
-        if (!has_word(&collector->undefined, name))
+        if (!string_list_has(&collector->undefined, name))
             string_list_add(&collector->undefined, name);
         free(name);
     }
@@ -145,7 +149,7 @@ static void scan_snapshot(struct collector *collector)
 static void add_shim(struct collector *collector, size_t index, const char *name)
 {
     struct headers *headers = collector->headers;
-    if (has_word(&collector->users_own, name))
+    if (string_list_has(&collector->users_own, name))
         return;
     char *text = xasprintf("#ifndef __ISOTUNE_SHIM_%zu\n#define __ISOTUNE_SHIM_%zu\n%s#endif\n",
                            index, index, NVRTC_SHIMS[index].text);
@@ -181,6 +185,8 @@ void headers_collect(struct headers *headers, const struct job *job, const char 
         wrap(&collector, &headers->texts.items[i]);
         shims_yield_to_libcudacxx(folders, headers->names.items[i], &headers->texts.items[i]);
     }
+    string_list_add(&headers->names, HEADERS_MACROS);
+    string_list_add(&headers->texts, buf_text(&collector.restore));
     string_list_clear(&collector.undefined);
     buf_clear(&collector.hide);
     buf_clear(&collector.restore);
@@ -191,4 +197,7 @@ void headers_clear(struct headers *headers)
 {
     string_list_clear(&headers->names);
     string_list_clear(&headers->texts);
+    string_list_clear(&headers->hidden);
+    buf_clear(&headers->visible);
+    buf_clear(&headers->rest);
 }

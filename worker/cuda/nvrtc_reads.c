@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* The driver's threads open files too. */
 static _Thread_local struct string_list *recorded;
@@ -12,8 +14,18 @@ void nvrtc_reads_record(struct string_list *paths)
     recorded = paths;
 }
 
+static int open_output(const char *path)
+{
+    int fd = memfd_create("precompiled header", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (strcmp(path, NVRTC_OUTPUT_PATH) == 0)
+        dup2(fd, NVRTC_OUTPUT_FD);
+    return fd;
+}
+
 static FILE *pass_on(const char *function, const char *path, const char *mode)
 {
+    if (recorded && *mode == 'w')
+        return fdopen(open_output(path), mode);
     FILE *(*next)(const char *, const char *);
     *(void **)&next = dlsym(RTLD_NEXT, function);
     bool is_wanted = recorded && *mode == 'r' && strncmp(path, "/proc/", strlen("/proc/")) != 0 &&

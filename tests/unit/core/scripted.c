@@ -221,6 +221,13 @@ struct child *child_start_compiler(struct workspace *workspace, const struct uni
     return start(workspace, action, units[0], events, context);
 }
 
+struct child *child_start_precompiler(struct workspace *workspace, const struct unit *unit,
+                                      const struct child_events *events, void *context)
+{
+    workspace->executor->wants_header = false;
+    return start(workspace, (struct action){.kind = PRECOMPILE, .gpu = -1}, unit, events, context);
+}
+
 struct child *child_start_worker(struct workspace *workspace, const struct device *device,
                                  const struct child_events *events, void *context)
 {
@@ -352,7 +359,7 @@ static void answer(struct child *child)
 {
     const struct action *action = &child->action;
     child->next = NOTHING;
-    if (action->kind == COMPILE || action->dies)
+    if (action->kind == COMPILE || action->kind == PRECOMPILE || action->dies)
         send_away(child);
     if ((action->kind == IMPORT || action->kind == CONTEXT) && action->blame == BLAME_CONFIG) {
         child->events->on_ready(child->context);

@@ -20,6 +20,7 @@ struct action {
     enum action_kind {
         IMPORT,
         COMPILE,
+        PRECOMPILE,
         CONTEXT,
         PREPARE,
         QUICK_RUN,
@@ -66,6 +67,7 @@ struct executor {
 
     /* Which IDs share a binary, and which a compiler. With NULL, none do. */
     int (*key_of)(int id), (*frame_of)(int id);
+    bool wants_header;   /* until a job has started on one */
     double memory_bytes; /* of which a compiler takes its `peak_bytes`, after a second */
     int most_compilers;
     bool is_locked_by_stranger;

@@ -42,6 +42,12 @@ bool workspace_has_batches(struct workspace *workspace)
     return workspace->executor->frame_of != NULL;
 }
 
+bool workspace_wants_header(struct workspace *workspace, const struct unit *unit)
+{
+    (void)unit;
+    return workspace->executor->wants_header;
+}
+
 struct recipe recipe_for(struct workspace *workspace, const struct unit *unit)
 {
     const struct executor *executor = workspace->executor;

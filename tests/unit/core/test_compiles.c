@@ -261,3 +261,53 @@ Test(compiles, one_may_always_run)
     cr_expect_eq(winner(tune((struct request){.configs = 4, .changes = NVCC})), 0);
     cr_expect_eq(most_at_once(0, INFINITY), 1);
 }
+
+static enum blame blame_of_header;
+
+static void slow_header(struct action *action)
+{
+    if (action->kind != PRECOMPILE)
+        return;
+    action->seconds = SLOW_S;
+    action->blame = blame_of_header;
+}
+
+static const struct client *submit_with_header(void)
+{
+    set_up(16, own, NULL);
+    world.executor.script = slow_header;
+    world.executor.wants_header = true;
+    return submit((struct request){.configs = 40, .changes = "{`default`: {`ID`: 0}}"});
+}
+
+static void expect_one_wait_for_a_header(void)
+{
+    const struct client *client = submit_with_header();
+    run_for(SLOW_S - 1);
+    cr_expect_eq(count_batches(0, INFINITY), 1, "only the reference goes ahead");
+    cr_expect_eq(stored(client, OUTCOME_OK), 1);
+    run_until_answered(client);
+    cr_expect_eq(count_actions(PRECOMPILE, -1), 1);
+    cr_expect_eq(stored(client, OUTCOME_OK), 40);
+}
+
+Test(compiles, configs_wait_for_one_precompiled_header)
+{
+    expect_one_wait_for_a_header();
+}
+
+Test(compiles, a_header_that_fails_costs_no_config)
+{
+    blame_of_header = BLAME_JOB;
+    expect_one_wait_for_a_header();
+}
+
+Test(compiles, a_job_that_ends_does_not_wait_for_its_header)
+{
+    const struct client *client = submit_with_header();
+    run_for(1);
+    cr_assert_eq(count_actions(PRECOMPILE, -1), 1);
+    tuner_cancel(&world.tuner, client->tuning, &(struct err){ERR_CANCELLED, "cancelled"});
+    run_for(1);
+    cr_expect(TAILQ_EMPTY(&world.executor.children));
+}
