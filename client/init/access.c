@@ -6,6 +6,7 @@
 
 enum {
     MAX_ALIASES = 16,
+    MAX_FOLLOWED_READS = 100,
     MAX_CARRIER_BYTES = 400
 };
 
@@ -17,6 +18,7 @@ struct walk {
     struct tracer *tracer;
     struct access access;
     bool has_unknown_index;
+    int reads;
 };
 
 /* An expression that points into the buffer. */
@@ -90,8 +92,8 @@ static void note_element(struct walk *walk, struct span body, struct pointer ele
                       (lexeme_is(next, "<< >") && lexeme_is(next + 1, "= >=")) ||
                       (lexeme_is(element.text.at - 1, "=") && lexeme_is(element.text.at - 3, "&") &&
                        !lexeme_is(element.text.at - 5, "const"));
-    walk->access.needs_positive |=
-        !is_set && needs_positive(walk->tracer->pool, body, element.text.at);
+    if (!is_set && walk->reads++ < MAX_FOLLOWED_READS)
+        walk->access.needs_positive |= needs_positive(walk->tracer->pool, body, element.text.at);
     walk->access.is_per_block |= is_set && next[-1].reach == -4 && lexeme_is(next - 4, "blockIdx");
     note(walk, element, !is_set, is_set || is_changed);
 }
@@ -164,6 +166,8 @@ static bool grow(struct walk *walk, const struct frame *frame, struct pointer *p
         text->at -= is_element;
     }
     if (is_element && (!lexeme_is(text->at - 1, "&") || !is_unary(text->at - 1))) {
+        walk->access.is_on_host |=
+            frame->definition->kind == DEFINES_HOST_FUNCTION && frame == walk->tracer->target;
         note_element(walk, body, *pointer);
         return false;
     }

@@ -10,6 +10,7 @@ struct access {
     bool accumulates;    /* by atomics */
     bool needs_positive; /* a root or a logarithm is taken of what is read */
     bool is_per_block;   /* it is written at the block's number */
+    bool is_on_host;     /* the target itself, a host function, uses an element */
     struct formula
         extent; /* the elements that its indices span, if all of them could be followed */
 };

@@ -21,22 +21,23 @@ static bool can_be_tuned(const struct definition *function)
             !lexeme_is(function->name - 1, "::"));
 }
 
-/* A launcher, or a C function, that has a buffer to work on. */
-static bool is_likely(const struct outline *outline, const struct definition *function,
-                      bool is_cuda)
+static bool takes_a_buffer(const struct definition *function)
 {
     struct span parameters = span_inside(function->name + 1);
-    struct numbering reached = {0};
-    bool launches = !is_cuda;
-    if (!is_in_source(outline, function) || !span_has(parameters, "* [") ||
-        span_has(parameters, "argv"))
-        return false;
-    outline_reach(outline, function, &reached);
-    for (size_t i = 0; !launches && i < outline->all.count; i++)
-        launches = outline->all.items[i]->kind == DEFINES_KERNEL &&
-                   numbering_find(&reached, outline->all.items[i]->name->text) != NUMBERING_ABSENT;
-    numbering_clear(&reached);
-    return launches;
+    return span_has(parameters, "* [") && !span_has(parameters, "argv");
+}
+
+/* `launchers` has the names of those that came before. */
+static bool is_launcher(const struct definition *function, struct numbering *launchers)
+{
+    for (const struct lexeme *at = function->body.at; at < function->body.end; at++) {
+        if (lexeme_is(at, "<<< cudaLaunchKernel cudaLaunchKernelEx cudaLaunchCooperativeKernel") ||
+            numbering_find(launchers, at->text) != NUMBERING_ABSENT) {
+            numbering_add(launchers, function->name->text, NULL);
+            return true;
+        }
+    }
+    return false;
 }
 
 static const char *full_name(struct pool *pool, const struct definition *function)
@@ -107,16 +108,19 @@ const struct definition *choice_make(const struct outline *outline, const char *
         named = find_named(outline, wanted, in_full);
     if (named.count == 1)
         return checked(*named.items, err);
+    struct numbering launchers = {0};
     for (size_t i = 0; i < outline->all.count; i++) {
         const struct definition *one = outline->all.items[i];
         bool is_kernel = one->kind == DEFINES_KERNEL;
-        if (is_kernel || (can_be_tuned(one) && is_likely(outline, one, is_cuda)))
+        if (is_kernel || (can_be_tuned(one) && (!is_cuda || is_launcher(one, &launchers)) &&
+                          is_in_source(outline, one) && takes_a_buffer(one)))
             POOL_ADD(outline->pool, likely, one);
         if (is_kernel)
             POOL_ADD(outline->pool, kernels, one);
         if (is_kernel && is_in_source(outline, one))
             POOL_ADD(outline->pool, own_kernels, one);
     }
+    numbering_clear(&launchers);
     struct definitions best = own_kernels.count ? own_kernels : kernels.count ? kernels : likely;
     if (!wanted && best.count == 1)
         return checked(*best.items, err);

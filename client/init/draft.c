@@ -1,5 +1,6 @@
 #include "client/init/draft.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,8 @@
 #include "common/base/mem.h"
 #include "common/base/text.h"
 #include "common/job/language.h"
+#include "common/source/host_code.h"
+#include "common/source/token.h"
 
 static const char INTRODUCTION[] =
     "// A first job, from isotune init. Read the lines marked GUESS, and change any marked EDIT.\n"
@@ -18,6 +21,17 @@ static bool is_any_of(const char *name, const char *const *patterns)
     while (*patterns && fnmatch(*patterns, name, 0) != 0)
         patterns++;
     return *patterns;
+}
+
+static bool is_for_the_host(struct token token)
+{
+    static const char *const WORDS[] = {"FILE", "stderr", "exit",  "cout",
+                                        "cerr", "vector", "string"};
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
+        if (token_is(token, WORDS[i]))
+            return true;
+    return strncmp(token.start, "<<<", 3) == 0 ||
+           (strncmp(token.start, "cuda", 4) == 0 && isupper((unsigned char)token.start[4]));
 }
 
 /* NVRTC is quicker, but passes over host code only in the source itself. */
@@ -62,18 +76,22 @@ static const char *reason_for_nvcc(const struct draft *draft)
     for (size_t i = 0; i < unit->unread.count; i++)
         if (*unit->unread.items[i] == '<' && !is_any_of(unit->unread.items[i] + 1, NVRTC_HAS))
             return pool_printf(draft->pool, "for %s>", unit->unread.items[i]);
-    for (size_t i = 0; i < outline->all.count; i++) {
+    for (size_t i = 0; unit->path && i < outline->all.count; i++) {
         const struct definition *one = outline->all.items[i];
-        bool is_in_header = unit->path && strcmp(one->name->file, unit->path) != 0;
-        if (one->kind == DEFINES_KERNEL || one->kind == DEFINES_DEVICE_FUNCTION ||
-            (!is_in_header && (one->kind == DEFINES_HOST_FUNCTION || one->kind == DEFINES_STRUCT)))
+        if (one->kind <= DEFINES_DEVICE_FUNCTION || strcmp(one->name->file, unit->path) == 0)
             continue;
         for (const struct lexeme *at = one->whole.at; at < one->whole.end; at++)
-            if (lexeme_is(at, "<<< FILE stderr exit cout cerr vector string") ||
-                !fnmatch("cuda[A-Z]*", at->text, 0))
+            if (is_for_the_host(token_first(at->text)))
                 return pool_printf(draft->pool, "for the host code at %s", draft_place(draft, at));
     }
-    return NULL;
+    char *kept = pool_printf(draft->pool, "%s", unit->text);
+    int line, column;
+    host_code_blank(kept, draft->function->name->text);
+    struct token token = token_first(kept);
+    while (token.len && (token.in_directive || !is_for_the_host(token)))
+        token = token_next(token);
+    text_position(kept, (size_t)(token.start - kept), &line, &column);
+    return token.len ? pool_printf(draft->pool, "for the host code at line %d", line) : NULL;
 }
 
 static void write_line(struct buf *out, const char *indent, struct draft_line line, bool has_comma)
@@ -184,6 +202,9 @@ static const char *how_to_get_a_parameter(const struct draft *draft)
             (!best || (!name_means_block(best->text) && name_means_block(name->text))))
             best = name;
     }
+    if (!best && draft->is_cuda && draft->function->kind != DEFINES_KERNEL)
+        return DRAFT_EDIT "nothing to tune was found; give the launcher an argument to vary, or "
+                          "run init for its kernel";
     if (!best)
         return DRAFT_EDIT
             "nothing to tune was found; list values here for a macro that the source uses";

@@ -205,6 +205,8 @@ static const char *buffer_keys(struct item *item)
         remark(item, DRAFT_EDIT,
                "it has a result for each block, so configs will differ; give a checker, or tune a "
                "launcher");
+    if (access.is_on_host && draft->is_cuda)
+        remark(item, DRAFT_EDIT, "the launcher uses it on the host, but a buffer is in GPU memory");
     if (!item->type.is_const)
         remark(item, DRAFT_GUESS, "role");
     return pool_printf(draft->pool, "\"type\": \"%s\", \"count\": %s, \"role\": \"%s\"%s",

@@ -13,7 +13,7 @@
 
 enum {
     MAX_FILE_BYTES = 16 << 20,
-    MAX_STEPS = 1 << 20, /* lexemes, counted again in each expansion */
+    MAX_STEPS = 1 << 21, /* lexemes, counted again in each expansion */
     MAX_DEPTH = 40,      /* of includes, and of macros */
     MAX_FOLDERS_UP = 4
 };
@@ -294,6 +294,7 @@ bool unit_init(struct unit *unit, const char *path, const char *text, bool is_cu
 {
     struct preprocessor cpp = {.unit = unit, .pool = &unit->pool};
     unit->path = path;
+    unit->text = pool_keep(&unit->pool, xstrdup(text));
     read_text(&cpp, "", is_cuda ? CUDA_MACROS : "", 0);
     read_text(&cpp, path ? path : "", text, 0);
     unit->code = span_seal(&unit->pool, cpp.code);

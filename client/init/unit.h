@@ -22,7 +22,7 @@ struct macro {
 /* Zero-initialise it. */
 struct unit {
     struct pool pool;
-    const char *path;
+    const char *path, *text; /* of the source itself */
     struct span code;
     struct {
         struct macro **items;

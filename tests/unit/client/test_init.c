@@ -236,6 +236,11 @@ Test(init, what_cannot_be_expressed_is_marked_for_an_edit)
     draft("__global__ void k(float *sums, int n) { int i = blockIdx.x * blockDim.x; if (i < n) "
           "sums[blockIdx.x] = 1; }");
     expect_note("EDIT: it has a result for each block");
+
+    cr_assert(
+        draft_as("__global__ void k(float a) {} void run(const float *a) { k<<<1, 1>>>(*a); }",
+                 "run", true));
+    expect_note("EDIT: the launcher uses it on the host");
 }
 
 Test(init, several_functions_are_listed_and_one_can_be_chosen)
@@ -256,6 +261,18 @@ Test(init, several_functions_are_listed_and_one_can_be_chosen)
     expect("kernel", "`a::other`");
     cr_assert_not(draft_as(source, "none", true));
     cr_expect_str_eq(err.msg, "it defines no kernel or host function named none");
+}
+
+Test(init, nvcc_is_chosen_only_for_host_code_that_nvrtc_cannot_pass_over)
+{
+#define KERNEL_AND_LAUNCHER                                                                        \
+    "__global__ void k(float *y) {}\ntemplate <class T> void run(T *y) { k<<<1, 1>>>(y); }\n"
+    draft("#include <cuda_fp16.h>\n#include <stdio.h>\n" KERNEL_AND_LAUNCHER);
+    cr_expect_null(json_get(job, "compiler"));
+    draft(KERNEL_AND_LAUNCHER "template void run<float>(float *y);");
+    expect_note("\"nvcc\",  // for the host code at line 2");
+    draft("#include <cublas_v2.h>\n" KERNEL_AND_LAUNCHER);
+    expect_note("\"nvcc\",  // for <cublas_v2.h>");
 }
 
 Test(init, a_c_function_has_no_launch)
