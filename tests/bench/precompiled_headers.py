@@ -17,11 +17,21 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from bench.measuring import Row
 from support.daemon import Daemon
-from support.scenes import cuda, settings
-from support.stand_in_driver import StandIn
+from support.programs import BUILD
 
 CORES = min(len(os.sched_getaffinity(0)), 16)
 CONFIGS = 12 * CORES
+JOB = {
+    "name": "k",
+    "source": "k.cu",
+    "kernel": "k",
+    "parameters": {"ID": list(range(1, CONFIGS + 1))},
+    "arguments": [{"name": "out", "type": "i32", "count": 4096, "role": "out"}],
+    "grid": [1],
+    "block": [32],
+    "reference": "none",
+    "search": {"strategy": "exhaustive"},
+}
 
 SCAN = """
 __global__ void k(int *out)
@@ -71,16 +81,17 @@ def children_s() -> float:
 
 def tune(source: str) -> Tuning:
     """With a daemon of its own, whose caches are empty."""
-    request = {**cuda(range(1, CONFIGS + 1), reference="none"), "files": {"k.cu": source}}
+    libraries = [str(BUILD / "support/stand-in"), *filter(None, [os.getenv("LD_LIBRARY_PATH")])]
     before_s = children_s()
-    with tempfile.TemporaryDirectory(dir="/tmp") as name, StandIn() as driver:
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
         folder = Path(name)
-        arguments = settings(folder, compile_jobs=CORES)
-        daemon = Daemon(folder / "daemon", folder, *arguments, env=driver.env).start()
+        (folder / "conf").write_text(f"compile_jobs = {CORES}\n")
+        env = {"LD_LIBRARY_PATH": ":".join(libraries)}
+        daemon = Daemon(folder / "daemon", folder, "--config", folder / "conf", env=env).start()
         try:
             with daemon.connect(timeout=1800) as rpc:
                 began = time.monotonic()
-                answer = rpc.call("tune", **request)
+                answer = rpc.call("tune", job=JOB, files={"k.cu": source})
                 wall_s = time.monotonic() - began
                 candidates = rpc.call("results", job=answer["job"])["candidates"]
         finally:
@@ -99,7 +110,7 @@ def measure(name: str, headers: list[str], kernel: str, least: float) -> list[Ro
     return [
         Row(
             f"{name}: configs a second, over plain compiles",
-            f"{CONFIGS} configs on {CORES} cores in {quick.wall_s:.1f} s against {plain.wall_s:.1f} s",
+            f"{CONFIGS} on {CORES} cores in {quick.wall_s:.1f} s against {plain.wall_s:.1f} s",
             plain.wall_s / quick.wall_s,
             least=least,
         ),

@@ -144,6 +144,14 @@ def test_a_header_is_used_only_where_it_changes_nothing(
     assert product(offered) == product(plain)
 
 
+def test_cub_is_never_read_under_minimal(tmp_path, library, inner):
+    (inner.parents[1] / "cub").mkdir(exist_ok=True)
+    (inner.parents[1] / "cub/late").write_text("#ifdef __CUDACC_RTC_MINIMAL__\n#error\n#endif\n")
+    files = {"k.cu": "__global__ void k(int *out) {}\n#include <cub/late>\n"}
+    env = {"LD_LIBRARY_PATH": str(library), "CUDA_HOME": ""}
+    assert ask(Workplace(tmp_path, cuda([1])["job"], files, env=env), {"ID": 1})["outcome"] == "ok"
+
+
 @pytest.fixture
 def driver():
     with StandIn() as driver:
