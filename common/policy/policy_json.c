@@ -53,8 +53,10 @@ cJSON *policy_to_json(const struct job *job)
     cJSON *policy = cJSON_CreateObject();
     add_comparison(policy);
     cJSON *modes = json_set(policy, "sampling", cJSON_CreateObject());
-    json_set(modes, "quick", sampling_to_json(&sampling_of_calls.quick));
-    json_set(modes, "careful", sampling_to_json(&sampling_of_calls.careful));
+    const struct sampling_modes *rules =
+        job->steady_load ? &sampling_under_load : &sampling_of_calls;
+    json_set(modes, "quick", sampling_to_json(&rules->quick));
+    json_set(modes, "careful", sampling_to_json(&rules->careful));
     json_set_integer(policy, "flush_bytes", (int64_t)sampling_flush_bytes(job));
     struct load load = sampling_load(job);
     json_set_number(policy, "first_load_s", load.first_s);

@@ -10,9 +10,15 @@ const struct sampling_modes sampling_of_calls = {
     .careful = {.most = 25, .limits = {{8, 0.1}, {1, 1}}},
 };
 
+/* At the power limit the clock swings with a period of about a second. */
+const struct sampling_modes sampling_under_load = {
+    .quick = {.most = SAMPLING_MAX_SAMPLES, .limits = {{3, 1.1}, {1, 2}}, .slow = {3, 1.5}},
+    .careful = {.most = SAMPLING_MAX_SAMPLES, .limits = {{8, 1.1}, {2, 2}}},
+};
+
 struct load sampling_load(const struct job *job)
 {
-    return job->steady_load ? (struct load){.first_s = 0.5, .each_s = 0.02, .batch_s = 0.004}
+    return job->steady_load ? (struct load){.first_s = 0.5, .each_s = 0.03, .batch_s = 0.004}
                             : (struct load){0};
 }
 

@@ -34,6 +34,8 @@ struct sampling_modes {
 
 /* For the launches of `cuda` and `c` jobs, and for the calls of `python` jobs. */
 extern const struct sampling_modes sampling_of_launches, sampling_of_calls;
+/* For both, if the job asks for steady load. */
+extern const struct sampling_modes sampling_under_load;
 
 /* For how long a config is launched back to back before its samples. All 0 unless a job asks. */
 struct load {

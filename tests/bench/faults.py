@@ -27,8 +27,7 @@ def main() -> int:
     rows = [
         Row(
             "a misaligned config over a good one",
-            f"{fault_ms:.0f} ms against {good_ms:.0f} ms, the first fault included; "
-            f"{whole.costs()}; without faults {good.costs()}",
+            f"{fault_ms:.0f} ms against {good_ms:.0f} ms, the first fault included",
             fault_ms / good_ms,
             most=1.5,
         ),

@@ -49,8 +49,9 @@ class Run:
         return sum("run_ms" in each for each in self.candidates) - 1
 
     def search_s(self) -> float:
-        """From the first result to the last."""
-        return float(self.candidates[-1]["at_s"] - self.candidates[0]["at_s"])
+        """From the first of their results to the last."""
+        ends = [each["at_s"] for each in self.candidates if "run_ms" in each]
+        return float(max(ends) - min(ends))
 
     def costs(self) -> str:
         stages = ("compile", "context", "run")

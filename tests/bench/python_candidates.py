@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""A Python candidate whose compile is cached, over the context floor. It needs a GPU and Helion."""
+"""A Helion candidate over the context floor. It needs a GPU and Helion.
+
+The drop-in keeps no compiles of Helion's configs, so they are included.
+"""
 
 import sys
 import tempfile
@@ -22,10 +25,12 @@ def tune(folder: Path) -> Run:
 def main() -> int:
     floor_ms = context_floor_ms()
     with tempfile.TemporaryDirectory(prefix="iso-", dir="/tmp") as folder:
-        cold, cached = tune(Path(folder)), tune(Path(folder))
-    cold_ms, cached_ms = (1000 * run.search_s() / run.runs() for run in (cold, cached))
-    evidence = f"{cached_ms:.0f} ms each, {cold_ms:.0f} with compiles; floor {floor_ms:.1f} ms"
-    row = Row("a Helion candidate over the floor", evidence, cached_ms / floor_ms, most=2)
+        run = tune(Path(folder))
+    each_ms = 1000 * run.search_s() / run.runs()
+    evidence = (
+        f"{each_ms:.0f} ms each of {run.runs()}, in {run.seconds:.1f} s; floor {floor_ms:.1f} ms"
+    )
+    row = Row("a Helion candidate over the floor", evidence, each_ms / floor_ms, most=2)
     print(row)
     return int(not row.met)
 

@@ -88,7 +88,7 @@ def variant(job: Path, folder: Path, **changes: Any) -> Path:
     copy = folder / job.parent.name / job.name
     shutil.copytree(job.parent, copy.parent, dirs_exist_ok=True)
     shutil.copytree(SHIPPED / "include", folder / "include", dirs_exist_ok=True)
-    spec = json.loads(re.sub(r"(?m)(^|\s)// .*", "", job.read_text()))
+    spec = json.loads(re.sub(r"""("(?:\\.|[^"\\])*")|//.*""", r"\1", job.read_text()))
     for key, value in changes.items():
         spec[key] = {**spec.get(key, {}), **value} if isinstance(value, Mapping) else value
     copy.write_text(json.dumps(spec, indent=1))

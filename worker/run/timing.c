@@ -67,8 +67,9 @@ bool timing_settle_early(struct timing *timing, double rough_ms)
 
 bool timing_is_enough(const struct timing *timing, double spent_s)
 {
-    const struct sampling *rules =
-        timing->careful ? &sampling_of_launches.careful : &sampling_of_launches.quick;
+    const struct sampling_modes *modes =
+        timing->steady ? &sampling_under_load : &sampling_of_launches;
+    const struct sampling *rules = timing->careful ? &modes->careful : &modes->quick;
     size_t count = timing->count;
     for (size_t i = 0; i < SAMPLING_LIMITS; i++)
         if (count >= rules->limits[i].samples && spent_s > rules->limits[i].seconds)

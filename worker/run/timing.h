@@ -6,7 +6,7 @@
 #include "worker/run/state.h"
 
 struct timing {
-    bool careful;
+    bool careful, steady;
     double best_ms; /* 0 if there is none yet */
     double samples_ms[SAMPLING_MAX_SAMPLES];
     size_t count;

@@ -109,6 +109,7 @@ bool trial_run(struct run_state *run, const struct request *request, cJSON *resu
     bool is_timed = strcmp(mode, "check") != 0;
     struct timing timing = {
         .careful = strcmp(mode, "careful") == 0,
+        .steady = run->job->steady_load,
         .best_ms = json_number(request->json, "best_ms", 0),
     };
     /* Code stays loaded between a final's rounds, so that state that builds up in it is caught. */

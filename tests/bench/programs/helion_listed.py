@@ -1,4 +1,4 @@
-"""Tunes the shipped JSD kernel over a fixed list, so that a second run finds all of it compiled."""
+"""Tunes the shipped JSD kernel over a fixed list of 60 configs."""
 
 import itertools
 import json
