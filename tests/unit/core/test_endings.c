@@ -118,9 +118,13 @@ static void one_kind_never_works(struct action *action)
 
 Test(ending, lasting_trouble_at_any_step_backs_off_and_blames_no_config)
 {
-    static const char *const NAMES[] = {"import", "compile", "context", "prepare", "run", "round"};
+    static const char *const NAMES[] = {
+        [IMPORT] = "import",   [COMPILE] = "compile", [CONTEXT] = "context",
+        [PREPARE] = "prepare", [QUICK_RUN] = "run",   [FINAL_ROUND] = "round"};
     world.executor.script = one_kind_never_works;
     for (troubled = IMPORT; troubled <= FINAL_ROUND; troubled++) {
+        if (troubled == PRECOMPILE) /* a Python job has none */
+            continue;
         double began_s = world.executor.now_s;
         const struct client *client = tune((struct request){
             .name = NAMES[troubled],
