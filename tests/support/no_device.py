@@ -40,6 +40,7 @@ def build(folder: Path) -> Path:
     subprocess.run(
         ["cc", *options, "-o", folder / "libcuda.so.1"], input=source.encode(), check=True
     )
+    (folder / "libcuda.so").symlink_to("libcuda.so.1")  # Triton before 3.6 links to this name
     return folder
 
 

@@ -98,7 +98,9 @@ def describe_gpu(answer: FixAnswers, device: Mapping[str, Any]) -> None:
         "multiprocessor_count": device["sm_count"],
         "warpSize": device["warp_size"],
     }
-    utilities = importlib.import_module("triton.backends.nvidia.driver").CudaUtils
+    # Triton 3.3 loads its back ends by their paths, so an import would give another copy.
+    driver = importlib.import_module("triton.backends").backends["nvidia"].driver
+    utilities = driver.__init__.__globals__["CudaUtils"]
     build = utilities.__init__
 
     def build_and_answer(self: object) -> None:
