@@ -235,8 +235,9 @@ static bool finish(struct recording *recording, struct err *err)
     for (size_t i = 0; i < recording->parameter_count; i++)
         sort_values(recording, i);
     sort_parameters(recording);
-    recording->space = space_of_rows(recording->parameters, recording->parameter_count,
-                                     recording->configs, recording->row_count);
+    recording->space =
+        space_of_rows(recording->parameters, recording->parameter_count, recording->configs,
+                      recording->parameter_count, recording->row_count);
     for (size_t row = recording->row_count; row > 0; row--)
         word_map_put(&recording->row_by_key,
                      space_key(recording->space, recording_config(recording, row - 1)), row);

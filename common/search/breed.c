@@ -16,11 +16,16 @@ bool breed_mutant(struct space *space, struct rng *rng, uint32_t *config)
     for (size_t i = 0; i < count; i++)
         if (parameters[i].count > 1)
             tunable[tunable_count++] = i;
-    if (tunable_count == 0)
-        return false;
-    size_t chosen = tunable[rng_below(rng, tunable_count)];
-    config[chosen] = other_value(rng, config[chosen], parameters[chosen].count);
-    return space_repair(space, chosen, config);
+    return tunable_count > 0 &&
+           breed_change(space, rng, tunable[rng_below(rng, tunable_count)], config);
+}
+
+bool breed_change(struct space *space, struct rng *rng, size_t parameter, uint32_t *config)
+{
+    size_t count;
+    const struct parameter *parameters = space_parameters(space, &count);
+    config[parameter] = other_value(rng, config[parameter], parameters[parameter].count);
+    return space_repair(space, parameter, config);
 }
 
 bool breed_cross(struct space *space, struct rng *rng, const uint32_t *other, uint32_t *config)

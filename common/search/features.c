@@ -96,7 +96,8 @@ static size_t item_count(const struct parameter *parameter)
 static struct feature power_of_two_feature(const struct parameter *parameter, size_t item)
 {
     struct feature feature = {.coordinates = xcalloc(parameter->count, sizeof(float)),
-                              .step = POWER_OF_TWO_STEP};
+                              .step = POWER_OF_TWO_STEP,
+                              .marks_irregular = true};
     for (size_t i = 0; i < parameter->count; i++) {
         const struct value *value = item_of(&parameter->values[i], item);
         feature.coordinates[i] = value && value->kind == VALUE_INT && value->integer > 0 &&
@@ -113,6 +114,8 @@ static bool add(struct features *features, struct feature feature, size_t parame
         return false;
     }
     feature.parameter = parameter;
+    feature.dimension = features->dimensions;
+    feature.weight = 1;
     features->items[features->count++] = feature;
     return true;
 }
@@ -125,9 +128,11 @@ void features_init(struct features *features, const struct parameter *parameters
         const struct parameter *parameter = &parameters[i];
         for (size_t item = 0, items = item_count(parameter); item < items; item++) {
             struct feature feature = feature_of(parameter, item);
-            features->dimensions += add(features, feature, i, parameter->count);
+            if (!add(features, feature, i, parameter->count))
+                continue;
             if (feature.slope > 0)
                 add(features, power_of_two_feature(parameter, item), i, parameter->count);
+            features->dimensions++;
         }
     }
     for (size_t i = 0; i < features->count; i++) {
@@ -143,11 +148,10 @@ void features_clear(struct features *features)
     free(features->items);
 }
 
-float features_distance(const struct features *features, const uint32_t *a, const uint32_t *b)
+size_t features_irregular(const struct features *features, const uint32_t *config)
 {
-    float distance = 0;
+    size_t count = 0;
     for (const struct feature *f = features->items; f < features->items + features->count; f++)
-        distance += feature_separation(f->slope, f->step, f->coordinates[a[f->parameter]],
-                                       f->coordinates[b[f->parameter]]);
-    return distance;
+        count += f->marks_irregular && f->coordinates[config[f->parameter]] != 0;
+    return count;
 }

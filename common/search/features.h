@@ -4,11 +4,15 @@
 
 #include "common/job/job.h"
 
-/* Two coordinates add `slope` times their squared difference, and `step` if they differ at all. */
+/*
+ * Two coordinates add `slope` times their squared difference, and `step` if they differ at all,
+ * both multiplied by `weight`.
+ */
 struct feature {
-    size_t parameter;
+    size_t parameter, dimension;
     float *coordinates; /* one for each of its values */
-    float slope, step;
+    float slope, step, weight;
+    bool marks_irregular; /* it is 1 for a size that is no power of two, and otherwise 0 */
 };
 
 struct features {
@@ -19,8 +23,8 @@ struct features {
 
 void features_init(struct features *features, const struct parameter *parameters, size_t count);
 void features_clear(struct features *features);
-/* Squared. */
-float features_distance(const struct features *features, const uint32_t *a, const uint32_t *b);
+/* How many of its sizes are not powers of two, where they could be. */
+size_t features_irregular(const struct features *features, const uint32_t *config);
 
 static inline float feature_separation(float slope, float step, float a, float b)
 {

@@ -6,7 +6,7 @@
 
 #include "common/base/mem.h"
 #include "common/search/breed.h"
-#include "common/search/history.h"
+#include "common/search/focus.h"
 #include "common/search/pool.h"
 
 enum {
@@ -15,23 +15,28 @@ enum {
     MAX_COST_AWARE = 150,
     LEADERS = 8,  /* each of these has its neighbours scored */
     PARENTS = 24, /* these breed */
-    MAX_NEIGHBOURS = 128,
     BROOD = 2 * BLOCK_LANES,
     FIRST_BROOD = 16 * BLOCK_LANES,
     TRIES_PER_CHILD = 3,
-    REVIEW_EVERY = 8,
-    SHARPEN_AFTER = 8 /* configs for each dimension */
+    BLIND_DRAWS = 16,
+    MAX_BLIND = 24 /* if none of so many works, it may be the irregular configs that do */
 };
 
-/* Every other proposal aims this many deviations above the best, which takes it further afield. */
+/* How far the search ranges. A model with fitted weights is the surer of itself. */
+struct manner {
+    float widening;         /* rank targets are rougher than a Gaussian process expects */
+    uint64_t modest_one_in; /* of the proposals; the others are ambitious */
+    size_t neighbours;      /* the most that are scored of a new leader */
+};
+static const struct manner NARROW = {1.5F, 2, 128}, WIDE = {2, 6, 48};
+
+/* An ambitious proposal aims this many deviations above the best, which takes it further afield. */
 static const float AMBITION = 1.3F;
 /*
  * Scores are divided by the compile cost to this power at first. The power then falls to zero,
  * since the best config may be slow to compile.
  */
 static const float COST_EXPONENT = 2;
-/* Few results can only show broad trends. With more, the model looks at finer detail. */
-static const float SHARPENING = 2.5F;
 
 struct guided {
     struct visited *visited;
@@ -43,7 +48,8 @@ struct guided {
     struct model *model;
     size_t entry_of[MODEL_CAPACITY],
         entries_seen; /* which entries of the history the model holds */
-    bool with_failures, sharpened;
+    struct focus focus;
+    struct manner manner;
     struct compile_cost *costs;
     struct pool *pool;
     uint64_t leader_keys[LEADERS]; /* those whose neighbours the pool has seen */
@@ -58,6 +64,8 @@ struct guided *guided_new(struct visited *visited, uint64_t seed, uint64_t budge
     guided->opening = most_of_budget < MAX_OPENING ? most_of_budget : MAX_OPENING;
     guided->cost_aware = 1 + (budget / 2 < MAX_COST_AWARE ? budget / 2 : MAX_COST_AWARE);
     history_init(&guided->history, visited);
+    focus_init(&guided->focus, visited);
+    guided->manner = guided->focus.is_wide ? WIDE : NARROW;
     guided->model = model_new(visited->parameters, visited->parameter_count);
     guided->costs = compile_cost_new(visited, model_features(guided->model));
     guided->pool = pool_new(visited, guided->model, guided->costs);
@@ -71,6 +79,7 @@ void guided_free(struct guided *guided)
     pool_free(guided->pool);
     compile_cost_free(guided->costs);
     model_free(guided->model);
+    focus_clear(&guided->focus);
     history_clear(&guided->history);
     free(guided);
 }
@@ -95,48 +104,42 @@ void guided_charge(struct guided *guided, const uint32_t *config, double seconds
     compile_cost_note(guided->costs, config, seconds, finished);
 }
 
-/* Now and then: does the model need building afresh, with failures or without? */
-static bool review_failures(struct guided *guided)
-{
-    const struct history *history = &guided->history;
-    if (guided->proposals % REVIEW_EVERY != 0)
-        return false;
-    bool was_with = guided->with_failures, has_failure = false;
-    guided->with_failures = !history_fails_at_random(history, model_features(guided->model));
-    for (size_t i = 0; i < model_count(guided->model); i++)
-        has_failure |= isinf(history->entries[guided->entry_of[i]].time_ms) != 0;
-    return guided->with_failures ? !was_with : has_failure;
-}
-
 static void learn(struct guided *guided)
 {
     struct history *history = &guided->history;
-    if (review_failures(guided) || history->reordered)
-        model_reset(guided->model);
-    history->reordered = false;
-    if (!guided->sharpened &&
-        model_count(guided->model) >= SHARPEN_AFTER * model_features(guided->model)->dimensions) {
-        model_rescale(guided->model, SHARPENING);
-        guided->sharpened = true;
+    if (focus_review(&guided->focus, history) || history->reordered) {
+        model_weigh(guided->model, guided->focus.weights, MODEL_NOISE);
+        memset(guided->leader_keys, 0, sizeof guided->leader_keys);
     }
+    history->reordered = false;
+    bool with_failures = guided->focus.with_failures;
     if (model_count(guided->model) == 0)
         guided->entries_seen = 0;
     for (; guided->entries_seen < history->count; guided->entries_seen++) {
-        if (!guided->with_failures && isinf(history->entries[guided->entries_seen].time_ms))
+        if (!with_failures && isinf(history->entries[guided->entries_seen].time_ms))
             continue;
         guided->entry_of[model_count(guided->model)] = guided->entries_seen;
         model_append(guided->model, history_config(history, guided->entries_seen));
     }
-    float targets[MODEL_CAPACITY], best = history_targets(history, guided->with_failures, targets);
+    float targets[MODEL_CAPACITY], best = history_targets(history, with_failures, targets);
     for (size_t i = 0; i < model_count(guided->model); i++)
         targets[i] = targets[guided->entry_of[i]];
     model_fit(guided->model, targets);
-    bool ambitious = guided->visited->started < guided->opening || guided->proposals % 2;
+    bool ambitious = guided->visited->started < guided->opening ||
+                     guided->proposals % guided->manner.modest_one_in;
     float cost_exponent =
         COST_EXPONENT * fmaxf(0, 1 - (float)guided->visited->started / (float)guided->cost_aware);
     if (cost_exponent > 0)
         compile_cost_fit(guided->costs);
-    pool_score(guided->pool, best + (ambitious ? AMBITION : 0), cost_exponent);
+    pool_score(guided->pool, best + (ambitious ? AMBITION : 0), guided->manner.widening,
+               cost_exponent);
+}
+
+static bool mutate(struct guided *guided, uint32_t *config)
+{
+    size_t parameter = focus_pick(&guided->focus, &guided->rng);
+    return guided->focus.appeal[parameter] > 0 &&
+           breed_change(guided->visited->space, &guided->rng, parameter, config);
 }
 
 /* Configs that differ in one parameter: all of them, or a random share where there are many. */
@@ -147,12 +150,13 @@ static void offer_neighbours(struct guided *guided, const uint32_t *centre)
     size_t neighbours = 0;
     for (size_t i = 0; i < visited->parameter_count; i++)
         neighbours += visited->parameters[i].count - 1;
-    for (size_t i = 0; neighbours > MAX_NEIGHBOURS && i < MAX_NEIGHBOURS; i++) {
+    bool takes_all = neighbours <= guided->manner.neighbours;
+    for (size_t i = 0; !takes_all && i < guided->manner.neighbours; i++) {
         memcpy(config, centre, visited->config_bytes);
-        if (breed_mutant(visited->space, &guided->rng, config))
+        if (mutate(guided, config))
             pool_offer(guided->pool, config);
     }
-    for (size_t i = 0; neighbours <= MAX_NEIGHBOURS && i < visited->parameter_count; i++) {
+    for (size_t i = 0; takes_all && i < visited->parameter_count; i++) {
         for (uint32_t value = 0; value < visited->parameters[i].count; value++) {
             memcpy(config, centre, visited->config_bytes);
             config[i] = value;
@@ -198,7 +202,7 @@ static bool make_child(struct guided *guided, const uint32_t *favourite, uint32_
         return breed_cross(space, rng, pick_parent(guided), config);
     bool valid;
     do
-        valid = breed_mutant(space, rng, config);
+        valid = mutate(guided, config);
     while (rng_below(rng, 2));
     return valid;
 }
@@ -213,13 +217,32 @@ static void offer_children(struct guided *guided, size_t wanted)
         wanted -= make_child(guided, favourite, config) && pool_offer(guided->pool, config);
 }
 
+/*
+ * Before anything is known, the most regular of a few random configs: sizes that are powers of two
+ * fit warps, vectors and cache lines, so they are the likelier to be fast.
+ */
+static bool propose_blind(struct guided *guided, uint32_t *config)
+{
+    const struct visited *visited = guided->visited;
+    uint32_t drawn[JOB_MAX_PARAMETERS];
+    size_t least = SIZE_MAX;
+    for (int i = 0; i < BLIND_DRAWS && least > 0; i++) {
+        if (!space_sample(visited->space, &guided->rng, drawn))
+            break;
+        size_t irregular = features_irregular(model_features(guided->model), drawn);
+        if (irregular < least && !visited_is_started(visited, space_key(visited->space, drawn))) {
+            least = irregular;
+            memcpy(config, drawn, visited->config_bytes);
+        }
+    }
+    return least != SIZE_MAX;
+}
+
 bool guided_propose(struct guided *guided, uint32_t *config)
 {
-    if (guided->visited->started < FIRST_POPULATION)
-        return false;
     history_rank(&guided->history);
-    if (guided->history.working < 2)
-        return false;
+    if (guided->visited->started < FIRST_POPULATION || guided->history.working < 2)
+        return guided->visited->started < MAX_BLIND && propose_blind(guided, config);
     learn(guided);
     offer_new_leaders_neighbours(guided);
     offer_children(guided, guided->proposals++ ? BROOD : FIRST_BROOD);

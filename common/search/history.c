@@ -13,13 +13,6 @@ enum {
     KEEP_OTHERS = 96
 };
 
-enum {
-    NEIGHBOURS = 4
-};
-static const double MANY_FAILURES = 0.25;
-/* On a scale from 0 (by chance) to 1 (working configs have only working neighbours). */
-static const double CLUSTERING = 0.2;
-
 void history_init(struct history *history, const struct visited *visited)
 {
     *history = (struct history){.visited = visited,
@@ -101,45 +94,6 @@ void history_note(struct history *history, const uint32_t *config, double time_m
     if (history->count == MODEL_CAPACITY)
         thin_out(history);
     store(history, (struct entry){key, time_ms}, config);
-}
-
-/* How many of the finished entries nearest to `centre` worked. */
-static size_t working_neighbours(const struct history *history, const struct features *features,
-                                 size_t centre)
-{
-    struct {
-        float distance;
-        bool worked;
-    } nearest[NEIGHBOURS + 1] = {0};
-    size_t count = 0, working = 0;
-    for (size_t i = 0; i < history->count; i++) {
-        if (i == centre || isnan(history->entries[i].time_ms))
-            continue;
-        float distance = features_distance(features, history_config(history, centre),
-                                           history_config(history, i));
-        size_t place = count;
-        for (; place > 0 && nearest[place - 1].distance > distance; place--)
-            nearest[place] = nearest[place - 1];
-        nearest[place].distance = distance;
-        nearest[place].worked = isfinite(history->entries[i].time_ms);
-        count += count < NEIGHBOURS;
-    }
-    for (size_t i = 0; i < count; i++)
-        working += nearest[i].worked;
-    return working;
-}
-
-bool history_fails_at_random(const struct history *history, const struct features *features)
-{
-    double failed = 0, working = history->working, beside = 0;
-    for (size_t i = 0; i < history->count; i++)
-        failed += isinf(history->entries[i].time_ms) != 0;
-    if (failed < MANY_FAILURES * (failed + working))
-        return false;
-    for (size_t rank = 0; rank < history->working; rank++)
-        beside += working_neighbours(history, features, history->ranking[rank]);
-    double by_chance = (working - 1) / (failed + working - 1);
-    return beside / (NEIGHBOURS * working) - by_chance < CLUSTERING * (1 - by_chance);
 }
 
 /*

@@ -27,11 +27,6 @@ const uint32_t *history_config(const struct history *history, size_t index);
 void history_note(struct history *history, const uint32_t *config, double time_ms);
 void history_rank(struct history *history);
 /*
- * After history_rank: true if many configs fail, and those beside working configs about as often as
- * any. Such failures say nothing of where to look, and would only hide the shape of the times.
- */
-bool history_fails_at_random(const struct history *history, const struct features *features);
-/*
  * After history_rank: what to model for each entry, higher for better; NAN in flight, and for a
  * failure unless `with_failures`. Returns the highest.
  */

@@ -6,14 +6,12 @@
 
 #include "common/base/mem.h"
 
-/* The share of the variance that is put down to noise and to roughness below the model's scale. */
-static const float NOISE = 0.02F;
-
 struct model {
     struct features features;
     size_t count;
     uint64_t epoch;
-    float *points; /* a row of coordinates for each config */
+    float noise;
+    float (*points)[BLOCK_LANES]; /* the configs, laid out as the coordinates of blocks */
     float factor[MODEL_CAPACITY][MODEL_CAPACITY];
     float whitened[MODEL_CAPACITY]; /* the targets, solved against the factor */
 };
@@ -22,7 +20,9 @@ struct model *model_new(const struct parameter *parameters, size_t count)
 {
     struct model *model = xcalloc(1, sizeof *model);
     features_init(&model->features, parameters, count);
-    model->points = xcalloc(MODEL_CAPACITY * model->features.count, sizeof *model->points);
+    model->noise = MODEL_NOISE;
+    model->points =
+        xcalloc(MODEL_CAPACITY / BLOCK_LANES * model->features.count, sizeof *model->points);
     return model;
 }
 
@@ -49,24 +49,54 @@ void model_reset(struct model *model)
     model->epoch++;
 }
 
-void model_rescale(struct model *model, float factor)
+void model_weigh(struct model *model, const float *weights, float noise)
 {
-    for (size_t f = 0; f < model->features.count; f++) {
-        model->features.items[f].slope *= factor;
-        model->features.items[f].step *= factor;
-    }
+    for (size_t f = 0; f < model->features.count; f++)
+        model->features.items[f].weight = weights[f];
+    model->noise = noise;
     model_reset(model);
 }
 
 /* With exp(-x) as 1 / exp(x / 16)^16 by a short series, which vectorises where expf does not. */
+static inline float decay(float x)
+{
+    float y = x / 16, root = 1 / (1 + y * (1 + y * (1 / 2.0F + y * (1 / 6.0F + y * (1 / 24.0F)))));
+    root *= root;
+    root *= root;
+    root *= root;
+    return root * root;
+}
+
 static inline float matern(float squared_distance)
 {
-    float x = sqrtf(3 * squared_distance), y = x / 16;
-    float decay = 1 / (1 + y * (1 + y * (1 / 2.0F + y * (1 / 6.0F + y * (1 / 24.0F)))));
-    decay *= decay;
-    decay *= decay;
-    decay *= decay;
-    return (1 + x) * decay * decay;
+    float x = sqrtf(3 * squared_distance);
+    return (1 + x) * decay(x);
+}
+
+static inline float matern_derivative(float squared_distance)
+{
+    return -1.5F * decay(sqrtf(3 * squared_distance));
+}
+
+/* The place in `points` of the first feature of the block that holds a config. */
+static size_t block_of(const struct model *model, size_t row)
+{
+    return row / BLOCK_LANES * model->features.count;
+}
+
+/* The squared distances from one of the model's configs to those of a block. */
+static void measure(const struct model *model, size_t row, float (*coordinates)[BLOCK_LANES],
+                    float *restrict distances)
+{
+    float sums[BLOCK_LANES] = {0};
+    for (size_t f = 0; f < model->features.count; f++) {
+        const struct feature *feature = &model->features.items[f];
+        float slope = feature->weight * feature->slope, step = feature->weight * feature->step;
+        float point = model->points[block_of(model, row) + f][row % BLOCK_LANES];
+        for (size_t lane = 0; lane < BLOCK_LANES; lane++)
+            sums[lane] += feature_separation(slope, step, point, coordinates[f][lane]);
+    }
+    memcpy(distances, sums, sizeof sums);
 }
 
 static float dot(const float *a, const float *b, size_t count)
@@ -94,19 +124,18 @@ static void solve(const struct model *model, size_t first, float *vector)
 void model_append(struct model *model, const uint32_t *config)
 {
     const struct feature *features = model->features.items;
-    size_t width = model->features.count;
-    float *point = model->points + model->count * width, *row = model->factor[model->count];
-    for (size_t f = 0; f < width; f++)
-        point[f] = features[f].coordinates[config[features[f].parameter]];
-    for (size_t i = 0; i < model->count; i++) {
-        float distance = 0;
-        for (size_t f = 0; f < width; f++)
-            distance += feature_separation(features[f].slope, features[f].step, point[f],
-                                           model->points[i * width + f]);
-        row[i] = matern(distance);
+    size_t count = model->count;
+    float *row = model->factor[count];
+    for (size_t f = 0; f < model->features.count; f++)
+        model->points[block_of(model, count) + f][count % BLOCK_LANES] =
+            features[f].coordinates[config[features[f].parameter]];
+    for (size_t first = 0; first < count; first += BLOCK_LANES) {
+        measure(model, count, model->points + block_of(model, first), row + first);
+        for (size_t lane = 0; lane < BLOCK_LANES; lane++)
+            row[first + lane] = matern(row[first + lane]);
     }
     solve(model, 0, row);
-    row[model->count] = sqrtf(NOISE + fmaxf(0, 1 - dot(row, row, model->count)));
+    row[count] = sqrtf(model->noise + fmaxf(0, 1 - dot(row, row, count)));
     model->count++;
 }
 
@@ -144,6 +173,88 @@ void model_fit(struct model *model, const float *targets)
         direction += count;
     }
     free(directions);
+}
+
+/* The inverse of the covariances, row after row. The caller frees it. */
+static float *invert(const struct model *model)
+{
+    size_t count = model->count;
+    float *columns = xcalloc(count * count, sizeof *columns);
+    float *inverse = xcalloc(count * count, sizeof *inverse);
+    for (size_t i = 0; i < count; i++) {
+        float *column = columns + i * count;
+        column[i] = 1;
+        solve(model, i, column);
+        for (size_t j = 0; j <= i; j++)
+            inverse[i * count + j] = inverse[j * count + i] =
+                dot(column + i, columns + j * count + i, count - i);
+    }
+    free(columns);
+    return inverse;
+}
+
+/* Adds the pairs of `row` with a block's configs; `pulls` is the gradient by their covariances. */
+static void add_pairs(const struct model *model, size_t row, float (*coordinates)[BLOCK_LANES],
+                      const float *pulls, float (*restrict sums)[BLOCK_LANES])
+{
+    float lanes[BLOCK_LANES];
+    measure(model, row, coordinates, lanes);
+    for (size_t lane = 0; lane < BLOCK_LANES; lane++)
+        lanes[lane] = pulls[lane] * matern_derivative(lanes[lane]);
+    for (size_t f = 0; f < model->features.count; f++) {
+        float slope = model->features.items[f].slope, step = model->features.items[f].step;
+        float point = model->points[block_of(model, row) + f][row % BLOCK_LANES];
+        for (size_t lane = 0; lane < BLOCK_LANES; lane++)
+            sums[f][lane] +=
+                lanes[lane] * feature_separation(slope, step, point, coordinates[f][lane]);
+    }
+}
+
+/* The targets less their most likely level. */
+static void centre(const float *inverse, const float *targets, size_t count, float *centred)
+{
+    double sum = 0, total = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < count; j++) {
+            sum += (double)inverse[i * count + j] * targets[i];
+            total += inverse[i * count + j];
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        centred[i] = targets[i] - (float)(sum / total);
+}
+
+/* The level and the variance are taken at their most likely values, so targets need no scaling. */
+float model_gradient(const struct model *model, const float *targets, float *gradient)
+{
+    size_t count = model->count, width = model->features.count;
+    float *inverse = invert(model), centred[MODEL_CAPACITY], solved[MODEL_CAPACITY], mean = 0;
+    centre(inverse, targets, count, centred);
+    for (size_t i = 0; i < count; i++) {
+        solved[i] = dot(inverse + i * count, centred, count);
+        mean += targets[i] / (float)count;
+    }
+    float precision = (float)count / dot(solved, centred, count), errors = 0, spread = 0;
+    float(*sums)[BLOCK_LANES] = xcalloc(width, sizeof *sums);
+    gradient[width] = 0;
+    for (size_t i = 0; i < count; i++) {
+        float pulls[MODEL_CAPACITY] = {0}, own = inverse[i * count + i];
+        for (size_t j = 0; j < i; j++)
+            pulls[j] = precision * solved[i] * solved[j] - inverse[i * count + j];
+        for (size_t first = 0; first < i; first += BLOCK_LANES)
+            add_pairs(model, i, model->points + block_of(model, first), pulls + first, sums);
+        gradient[width] += (precision * solved[i] * solved[i] - own) * model->noise / 2;
+        errors += (solved[i] / own) * (solved[i] / own);
+        spread += (targets[i] - mean) * (targets[i] - mean);
+    }
+    for (size_t f = 0; f < width; f++) {
+        gradient[f] = 0;
+        for (size_t lane = 0; lane < BLOCK_LANES; lane++)
+            gradient[f] += sums[f][lane] * model->features.items[f].weight;
+    }
+    free(sums);
+    free(inverse);
+    return 1 - errors / spread;
 }
 
 void block_init(struct block *block, const struct model *model)
@@ -191,14 +302,9 @@ static void add_rows(const struct block *block, const float *weights, size_t row
 
 static void add_row(const struct model *model, struct block *block)
 {
-    size_t row = block->rows++, width = model->features.count;
-    float lanes[BLOCK_LANES] = {0};
-    for (size_t f = 0; f < width; f++) {
-        float slope = model->features.items[f].slope, step = model->features.items[f].step;
-        float point = model->points[row * width + f];
-        for (size_t lane = 0; lane < BLOCK_LANES; lane++)
-            lanes[lane] += feature_separation(slope, step, point, block->coordinates[f][lane]);
-    }
+    size_t row = block->rows++;
+    float lanes[BLOCK_LANES];
+    measure(model, row, block->coordinates, lanes);
     for (size_t lane = 0; lane < BLOCK_LANES; lane++)
         lanes[lane] = matern(lanes[lane]);
     add_rows(block, model->factor[row], row, -1, lanes);

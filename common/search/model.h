@@ -12,6 +12,9 @@ enum {
     BLOCK_LANES = 32
 };
 
+/* The share of the variance that is put down to noise and to roughness below the model's scale. */
+static const float MODEL_NOISE = 0.02F;
+
 struct model;
 
 /* Candidates side by side, so that loops over them vectorise. */
@@ -29,12 +32,18 @@ const struct features *model_features(const struct model *model);
 size_t model_count(const struct model *model);
 /* Forgets all configs. Blocks stay usable. */
 void model_reset(struct model *model);
-/* As model_reset, and multiplies all squared distances by `factor`. */
-void model_rescale(struct model *model, float factor);
+/* As model_reset. Sets each feature's weight, and the noise as a share of the variance. */
+void model_weigh(struct model *model, const float *weights, float noise);
 /* The model holds fewer than MODEL_CAPACITY. */
 void model_append(struct model *model, const uint32_t *config);
 /* One target a config. NAN marks one in flight, which lowers the variance but moves no mean. */
 void model_fit(struct model *model, const float *targets);
+/*
+ * How the log likelihood of one target a config grows with the logarithm of each feature's weight,
+ * and then of the noise. Returns the share of the targets' variance that is predicted when each is
+ * left out in turn. The targets are known, and not all equal.
+ */
+float model_gradient(const struct model *model, const float *targets, float *gradient);
 
 void block_init(struct block *block, const struct model *model);
 void block_clear(struct block *block);

@@ -15,14 +15,12 @@ enum {
 };
 
 static const float VACANT = -1;
-/* Rank targets are rougher than a Gaussian process expects, so it is too sure of itself. */
-static const float WIDENING = 1.5F;
 
 struct pool {
     const struct visited *visited;
     const struct model *model;
     const struct compile_cost *costs;
-    float best, cost_exponent;
+    float best, widening, cost_exponent;
     struct block blocks[BLOCKS + 1];
     uint32_t *configs;
     uint64_t keys[ALL_PLACES];
@@ -76,15 +74,16 @@ static void score_block(struct pool *pool, size_t block)
         if (scores[lane] == VACANT)
             continue;
         scores[lane] =
-            expected_improvement(means[lane] - pool->best, WIDENING * sqrtf(variances[lane]));
+            expected_improvement(means[lane] - pool->best, pool->widening * sqrtf(variances[lane]));
         const uint32_t *config = config_at(pool, block * BLOCK_LANES + lane);
         if (pool->cost_exponent > 0)
             scores[lane] /= powf(compile_cost_of(pool->costs, config), pool->cost_exponent);
     }
 }
 
-void pool_score(struct pool *pool, float best, float cost_exponent)
+void pool_score(struct pool *pool, float best, float widening, float cost_exponent)
 {
+    pool->widening = widening;
     pool->best = best;
     pool->cost_exponent = cost_exponent;
     for (size_t block = 0; block < BLOCKS; block++)

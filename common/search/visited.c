@@ -26,6 +26,7 @@ bool visited_mark(struct visited *visited, const uint32_t *config, enum visited_
         return false;
     word_map_put(&visited->marks, key, marks | mark);
     visited->started += mark == VISITED_STARTED;
+    visited->told += mark == VISITED_TOLD;
     return true;
 }
 

@@ -15,7 +15,7 @@ struct visited {
     struct space *space;
     const struct parameter *parameters;
     size_t parameter_count, config_bytes;
-    uint64_t started;
+    uint64_t started, told;
     struct word_map marks;
     struct rng rng;
     bool listing, listed_all;

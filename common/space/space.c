@@ -131,16 +131,16 @@ struct space *space_new(const struct parameter *parameters, size_t parameter_cou
 }
 
 struct space *space_of_rows(const struct parameter *parameters, size_t parameter_count,
-                            const uint32_t *rows, size_t row_count)
+                            const uint32_t *rows, size_t width, size_t row_count)
 {
     struct space *space = xcalloc(1, sizeof *space);
     rules_init(&space->rules, parameters, parameter_count, NULL, 0);
     struct group *group = space->groups = xcalloc(1, sizeof *group);
     space->group_count = 1;
-    group->order = xcalloc(parameter_count, sizeof *group->order);
-    for (size_t i = 0; i < parameter_count; i++)
+    group->order = xcalloc(width, sizeof *group->order);
+    for (size_t i = 0; i < width; i++)
         group->order[group->level_count++] = i;
-    group->diagram = diagram_of_rows(group->order, parameter_count, rows, row_count);
+    group->diagram = diagram_of_rows(group->order, width, rows, row_count);
     group->count = diagram_count(group->diagram);
     add_up(space);
     return space;
@@ -162,8 +162,9 @@ struct space *space_of_job(const struct job *job, struct err *err)
                 expr_text(config_broken_constraint(job, job->configs)));
         return NULL;
     }
-    struct space *space = space_of_rows(job->parameters, job->parameter_count,
-                                        (const void *)rows.data, rows.len / row_bytes);
+    struct space *space =
+        space_of_rows(job->parameters, job->parameter_count, (const void *)rows.data,
+                      job->parameter_count, rows.len / row_bytes);
     buf_clear(&rows);
     return space;
 }

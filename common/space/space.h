@@ -13,9 +13,12 @@ struct space;
  */
 struct space *space_new(const struct parameter *parameters, size_t parameter_count,
                         struct expr *const *constraints, size_t constraint_count, struct err *err);
-/* A recorded space: `row_count` > 0 configs, end to end. Borrows only the parameters. */
+/*
+ * A recorded space: `row_count` > 0 rows, end to end, of values for the first `width` parameters.
+ * Any further parameters are free. Borrows only the parameters.
+ */
 struct space *space_of_rows(const struct parameter *parameters, size_t parameter_count,
-                            const uint32_t *rows, size_t row_count);
+                            const uint32_t *rows, size_t width, size_t row_count);
 /* That of the job's parameters, or else those of its `configs` that meet its constraints. */
 struct space *space_of_job(const struct job *job, struct err *err);
 void space_free(struct space *space);

@@ -7,7 +7,8 @@
 
 enum {
     BUDGET = 120,
-    SEEDS = 6
+    SEEDS = 6,
+    MANY_SEEDS = 100 /* what one search spends varies by more than the saving */
 };
 
 static struct sample *sample;
@@ -94,14 +95,14 @@ struct spending {
     int optima;     /* the seeds that found the best config */
 };
 
-static struct spending spend(uint32_t best_first, bool charged)
+static struct spending spend(uint32_t best_first, bool charged, uint64_t seeds, size_t asks)
 {
     struct spending spending = {0};
-    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+    for (uint64_t seed = 0; seed < seeds; seed++) {
         struct search_settings settings = {.strategy = STRATEGY_AUTO, .seed = seed};
         struct search *search = search_new(sample->space, &settings, BUDGET);
         uint32_t config[SAMPLE_MAX];
-        for (size_t i = 0; i < BUDGET; i++) {
+        for (size_t i = 0; i < asks; i++) {
             cr_assert(search_ask(search, config));
             double distance = fabs((double)config[0] - best_first) + fabs(config[1] - 5.0) +
                               fabs(config[2] - 2.0) + fabs(config[3] - 4.0);
@@ -118,11 +119,12 @@ static struct spending spend(uint32_t best_first, bool charged)
 
 Test(compile_cost, makes_auto_try_cheap_configs_first)
 {
-    double cost_aware_s = spend(3, true).early_s, blind_s = spend(3, false).early_s;
+    double cost_aware_s = spend(3, true, MANY_SEEDS, BUDGET / 3).early_s;
+    double blind_s = spend(3, false, MANY_SEEDS, BUDGET / 3).early_s;
     cr_assert(cost_aware_s < 0.8 * blind_s, "%.0f s against %.0f s", cost_aware_s, blind_s);
 }
 
 Test(compile_cost, does_not_hide_a_best_config_that_is_the_costliest)
 {
-    cr_assert_eq(spend(7, true).optima, SEEDS);
+    cr_assert_eq(spend(7, true, SEEDS, BUDGET).optima, SEEDS);
 }

@@ -145,6 +145,63 @@ Test(quality, auto_with_words_lists_and_null)
     expect_score((struct scenario){sample, choices, 100, 8, 0}, STRATEGY_AUTO, 0.95);
 }
 
+/* Twenty parameters that do nothing follow the six of the valley. */
+static struct sample *wide(void)
+{
+    return sample_valid(26, "[2**i for i in range(8)]", "");
+}
+
+static double valley_beside_a_faulty_switch(const uint32_t *config)
+{
+    return config[20] < 4 ? INFINITY : valley(config);
+}
+
+/* One parameter picks which of two others counts. */
+static double valley_with_a_condition(const uint32_t *config)
+{
+    return valley(config) * (config[10] < 4 ? 1.1 + 0.02 * config[11] : 1 + 0.05 * config[12]);
+}
+
+Test(quality, auto_where_most_parameters_do_nothing)
+{
+    expect_score((struct scenario){wide(), valley, 150, 8, 0.01}, STRATEGY_AUTO, 0.9);
+}
+
+Test(quality, auto_in_a_wide_space_of_which_half_fails)
+{
+    expect_score((struct scenario){wide(), valley_beside_a_faulty_switch, 150, 8, 0}, STRATEGY_AUTO,
+                 0.85);
+}
+
+Test(quality, auto_in_a_wide_space_with_a_condition)
+{
+    expect_score((struct scenario){wide(), valley_with_a_condition, 150, 8, 0}, STRATEGY_AUTO, 0.8);
+}
+
+/* How many of the configs from `first` to before `end` have a size that is no power of two. */
+static int count_irregular(int first, int end)
+{
+    struct sample *sample = sample_valid(2, "[1, 2, 4, 8, 16, 32, 3, 6, 12, 24]", "");
+    struct search *search =
+        search_new(sample->space, &(struct search_settings){.strategy = STRATEGY_AUTO}, 100);
+    int count = 0;
+    for (int i = 0; i < end; i++) {
+        uint32_t config[SAMPLE_MAX];
+        cr_assert(search_ask(search, config));
+        search_tell(search, config, INFINITY);
+        count += i >= first && (config[0] >= 6 || config[1] >= 6);
+    }
+    search_free(search);
+    sample_free(sample);
+    return count;
+}
+
+Test(quality, auto_begins_with_powers_of_two_but_does_not_insist)
+{
+    cr_expect_eq(count_irregular(0, 8), 0);
+    cr_expect_geq(count_irregular(24, 32), 5);
+}
+
 Test(quality, evolution_improves_on_random)
 {
     expect_score((struct scenario){six_sizes(), valley, 800, 8, 0}, STRATEGY_EVOLUTION, 0.8);

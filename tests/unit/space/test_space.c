@@ -182,7 +182,7 @@ Test(space, rows_make_a_space)
 {
     struct sample *sample = sample_valid(2, "range(3)", "");
     const uint32_t rows[] = {2, 0, 0, 1, 2, 0, 2, 2};
-    struct space *space = space_of_rows(sample->parameters, 2, rows, 4);
+    struct space *space = space_of_rows(sample->parameters, 2, rows, 2, 4);
     uint32_t config[2];
     cr_assert(space_size(space).valid == 3 && space_size(space).raw == 9);
     cr_assert(space_first(space, config) && config[0] == 0 && config[1] == 1);
