@@ -5,6 +5,7 @@
 
 #include "client/brief.h"
 #include "client/explain/explanation.h"
+#include "client/explain/importance.h"
 #include "client/explain/workload.h"
 #include "client/print.h"
 #include "client/repro/sanitize.h"
@@ -15,6 +16,8 @@
 enum {
     MAX_INERT_LINES = 4
 };
+
+static const double LEAST_SHARE_SHOWN = 0.01;
 
 static long long count_of(const cJSON *json, const char *key)
 {
@@ -97,6 +100,36 @@ static void write_inert(struct buf *out, const cJSON *inert)
     }
 }
 
+static void write_importance(struct buf *out, const cJSON *importance)
+{
+    const cJSON *ranking = json_get(importance, "parameters"), *entry;
+    long long results = count_of(importance, "results");
+    double predicted = 100 * json_number(importance, "predicted", 0);
+    int minor = 0;
+    if (results < IMPORTANCE_MIN_RESULTS)
+        buf_printf(out, "\nRanking the parameters takes %d configs that work, and there %s %lld\n",
+                   IMPORTANCE_MIN_RESULTS, results == 1 ? "is" : "are", results);
+    else if (!ranking->child)
+        buf_printf(out,
+                   "\nThe parameters are not ranked: a model of %lld results predicts only %.0f%% "
+                   "of the variance in speed\n",
+                   results, predicted);
+    else
+        buf_printf(out,
+                   "\nWhat matters, by a model of %lld results that predicts %.0f%% of the "
+                   "variance in speed:\n",
+                   results, predicted);
+    cJSON_ArrayForEach (entry, ranking) {
+        double share = json_number(entry, "share", 0);
+        if (share >= LEAST_SHARE_SHOWN)
+            buf_printf(out, "  %3.0f%%  %s\n", 100 * share, json_string(entry, "name", ""));
+        else
+            minor++;
+    }
+    if (minor)
+        buf_printf(out, "   <1%%  %s\n", format_count(minor, "other").text);
+}
+
 static void write_explanation(struct buf *out, const cJSON *json, const struct results *results)
 {
     const struct job *job = results->job;
@@ -115,6 +148,8 @@ static void write_explanation(struct buf *out, const cJSON *json, const struct r
     cJSON_ArrayForEach (item, json_get(json, "groups"))
         write_group(out, item, !json_get(json, "outvoted"), brief);
     write_inert(out, json_get(json, "inert"));
+    if (json_get(json, "importance"))
+        write_importance(out, json_get(json, "importance"));
     cJSON_Delete(usual);
 }
 
@@ -131,10 +166,12 @@ int command_explain(const struct options *options)
     bool ok = results_fetch(options, &results, &err);
     cJSON *json = ok ? explanation_new(results.job, results.json) : NULL;
     struct buf text = {0};
-    if (ok)
+    if (ok) {
+        json_set(json, "importance", importance_new(results.job, results.json));
         write_explanation(&text, json, &results);
-    else if (results.loaded && results.loaded->job->workload)
+    } else if (results.loaded && results.loaded->job->workload) {
         json = explain_workload(options, results.loaded, &text, &err);
+    }
     int status = json ? print_result(options, json, &text) : print_error(options, &err, NULL);
     cJSON_Delete(json);
     results_clear(&results);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/explain/explanation.h"
+#include "client/explain/importance.h"
 #include "client/explain/traits.h"
 #include "common/base/mem.h"
 #include "common/job/config.h"
@@ -74,6 +75,7 @@ static void write_head(struct buf *out, const struct results *results, const str
     page_data_make_text(json_set(head, "answer", describe_answer(results->json)));
     page_data_make_text(
         json_set(head, "explanation", explanation_new(results->job, results->json)));
+    json_set(head, "importance", importance_new(results->job, results->json));
     cJSON *parameters = json_set(head, "parameters", cJSON_CreateArray());
     for (size_t i = 0; i < results->job->parameter_count; i++)
         cJSON_AddItemToArray(parameters, describe_parameter(&traits->items[i]));

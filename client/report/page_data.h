@@ -6,6 +6,7 @@
 
 /*
  * One JSON object: `version`; `answer`, the results less their candidates; `explanation`;
+ * `importance`, if there is any to rank;
  * `parameters`, each {"name", "values"}; and `candidates`, each an array of
  *     [indices into values, outcome, time_ms, final_ms, at_s, compile_ms, detail, log, same_as].
  * Parameters' values, configs and the seed are text, since JavaScript would round large integers.

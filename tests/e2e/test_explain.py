@@ -19,7 +19,9 @@ def test_rules_are_stated_and_their_constraints_exclude_the_failures(
     assert "compile_error: 2 of 2 with STAGES * TILE > 128; 0 of 14 others" in text
     assert "out of room" in text
     assert "UNUSED never changed the binary or the launch" in text
+    assert "Ranking the parameters takes 20 configs that work, and there are 14" in text
     explanation = daemon.cli.json("explain", "scale")
+    assert explanation["importance"] == {"results": 14, "parameters": []}
     assert [entry["name"] for entry in explanation["inert"]] == ["UNUSED"]
     pasted = [
         json.loads(line.split(":", 1)[1]) for line in text.splitlines() if "constraint:" in line

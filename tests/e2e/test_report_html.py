@@ -10,6 +10,7 @@ from support.browser import CHROMIUM, Browser
 from support.daemon import Daemon
 from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.large_job import store_large_job
+from support.scenes import shell
 from support.programs import PATIENCE_S, wait_until
 from support.workloads import entries, write_tiles
 
@@ -70,6 +71,20 @@ def test_a_tuning_is_shown_and_its_text_stays_text(
     browser.click("#table tbody tr:last-child")
     assert f"#error {MARKUP}" in browser.texts(".more pre")[-1]
     assert not browser.texts("img")
+
+
+def test_the_parameters_are_ranked_as_by_explain(
+    daemon: Daemon, tmp_path: Path, browser: Browser
+) -> None:
+    request = shell([], time="$((10 + ID))", parameters={"A": [1, 2, 3], "ID": list(range(8))})
+    path = write_job(tmp_path, request["job"], files=request["files"])
+    daemon.cli.run("tune", path)
+    assert daemon.cli.run("explain", path).stdout.endswith("  100%  ID\n   <1%  1 other\n")
+    page = report(daemon, path)
+    browser.open(page, 380, "light")
+    assert_sound(browser, page)
+    assert browser.texts("#ranking span") == ["ID", "100%"]
+    assert browser.texts(".effect h3")[0].startswith("ID")
 
 
 def test_a_job_in_which_nothing_works(daemon: Daemon, tmp_path: Path, browser: Browser) -> None:

@@ -1,6 +1,7 @@
-// For each value of each parameter: the best and the median time, and how often it failed.
+// How much each parameter matters; for each value, the best and median time and how often it failed.
 
 const MOST_EFFECT_VALUES = 16;
+const LEAST_SHARE_SHOWN = 0.01;
 
 function measureEffect({winner}, rowsByTime, parameter) {
   const bins = binValues(parameter, MOST_EFFECT_VALUES);
@@ -35,6 +36,24 @@ function makeValue({label, times, tried, best, median, won}, scale) {
   ];
 }
 
+function describeRanking({results, predicted, parameters}) {
+  if (predicted === undefined) return `Too few configs work (${results}) to rank the parameters.`;
+  const fit = `${Math.round(100 * predicted)}% of the variance in speed`;
+  return parameters.length ?
+    `What matters, by a model of ${results} results that predicts ${fit}:` :
+    `The parameters are not ranked: a model of ${results} results predicts only ${fit}.`;
+}
+
+function showRanking(importance) {
+  byId("ranking-note").textContent = describeRanking(importance);
+  const shown = importance.parameters.filter(({share}) => share >= LEAST_SHARE_SHOWN);
+  byId("ranking").append(...shown.flatMap(({name, share}) => {
+    const percent = `${Math.round(100 * share)}%`;
+    const bar = make("div", {}, make("i", {style: `width: ${percent}`}));
+    return [make("span", {}, name), bar, make("span", {}, percent)];
+  }));
+}
+
 function showEffects(model) {
   const rowsByTime = [...model.rows].sort((a, b) => (a.time ?? 0) - (b.time ?? 0));
   const effects = model.varied.map((parameter) => measureEffect(model, rowsByTime, parameter));
@@ -42,7 +61,10 @@ function showEffects(model) {
     logScale(effects.flatMap((effect) => effect.values.flatMap(
                                ({times, best, median}) => (times.length ? [best, median] : []))));
   const inert = new Set(model.explanation.inert.map((entry) => entry.name));
-  effects.sort((a, b) => b.ratio - a.ratio);
+  const shares = new Map(model.importance?.parameters.map(({name, share}) => [name, share]));
+  const shareOf = ({parameter}) => shares.get(parameter.name) ?? 0;
+  effects.sort((a, b) => shareOf(b) - shareOf(a) || b.ratio - a.ratio);
+  if (model.importance) showRanking(model.importance);
   byId("effects").parentElement.hidden = !effects.length;
   byId("effects").append(...effects.map(({parameter, values, ratio}) => {
     const note = inert.has(parameter.name) ? "never changed the binary or the launch" :

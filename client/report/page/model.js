@@ -8,7 +8,7 @@ function readRow([levels, outcome, searchMs, finalMs, at, compileMs, detail, log
   return {index, levels, outcome, ok, time, finalMs, at: at ?? 0, compileMs, detail, log, sameAs};
 }
 
-function readModel({answer, explanation, parameters, candidates}) {
+function readModel({answer, explanation, importance, parameters, candidates}) {
   const rows = candidates.map(readRow);
   const counts = new Map();
   for (const row of rows) counts.set(row.outcome, (counts.get(row.outcome) ?? 0) + 1);
@@ -23,6 +23,7 @@ function readModel({answer, explanation, parameters, candidates}) {
   return {
     answer,
     explanation,
+    importance,
     parameters,
     rows,
     counts,

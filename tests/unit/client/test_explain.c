@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/explain/explanation.h"
+#include "client/explain/importance.h"
 #include "common/base/mem.h"
 #include "common/base/rng.h"
 #include "common/job/config.h"
@@ -217,4 +218,40 @@ Test(explain, a_parameter_is_inert_only_with_evidence)
 {
     expect_inert(1, "FL");
     expect_inert(7, ""); /* no two of these differ in one parameter alone */
+}
+
+/* B changes the time most and S a little, each times `effect`. */
+static void expect_ranking(size_t step, double effect, double noise, const char *wanted)
+{
+    struct trial trial = start("A == 8", step);
+    struct rng rng = {step};
+    struct buf names = {0};
+    cJSON *record;
+    cJSON_ArrayForEach (record, json_get(trial.results, "candidates")) {
+        double loss =
+            holds(trial.job, "B != 32", record) + 0.5 * holds(trial.job, "S < 'c'", record);
+        json_set_number(record, "time_ms", 2 + effect * loss + noise * rng_unit(&rng));
+    }
+    trial.explanation = importance_new(trial.job, trial.results);
+    cJSON_ArrayForEach (record, json_get(trial.explanation, "parameters"))
+        if (json_number(record, "share", 0) >= 0.02)
+            buf_puts(&names, json_string(record, "name", "?"));
+    cr_expect_str_eq(buf_text(&names), wanted);
+    cr_expect_eq(json_number(trial.explanation, "predicted", 0) > 0.4, *wanted != 0);
+    buf_clear(&names);
+    finish(&trial);
+}
+
+Test(explain, parameters_are_ranked_by_how_much_they_matter)
+{
+    expect_ranking(1, 1, 0.05, "BS");
+    expect_ranking(37, 1, 0.05, "BS");
+}
+
+Test(explain, nothing_is_ranked_by_few_results_or_by_noise)
+{
+    expect_ranking(101, 1, 0, "");
+    expect_ranking(37, 0, 0, "");
+    for (size_t step = 41; step < 71; step += 6)
+        expect_ranking(step, 0, 1, "");
 }
