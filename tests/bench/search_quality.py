@@ -3,7 +3,8 @@
 
 FOLDER holds one KERNEL_GPU.csv for each space, with columns `status` and `time_ms`, and optionally
 peer/kernel_tuner.csv with Kernel Tuner's scores. A score is the optimum's time over the best time
-found, averaged over seeds and spaces. The exit status is 1 if a target is missed.
+found, averaged over seeds and spaces. `auto` is also scored on the wide spaces that wide_spaces.py
+makes of them, which needs `make bench-programs`. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -17,13 +18,22 @@ import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from bench import wide_spaces
+
 ROOT = Path(__file__).resolve().parents[2]
-ISOTUNE = ROOT / os.environ.get("ISOTUNE_BUILD", "build") / "bin" / "isotune"
+BUILD = ROOT / os.environ.get("ISOTUNE_BUILD", "build")
+ISOTUNE, DRIVER = BUILD / "bin" / "isotune", BUILD / "bench" / "search-driver"
 BUDGETS = (50, 100, 200)
 TARGETS = {("auto", 50): 0.905, ("auto", 100): 0.962, ("auto", 200): 0.994, ("warm", 50): 0.955}
+# At each budget. Only the first row's were set beforehand; the others guard against a decline.
+WIDE_TARGETS = {
+    "30 that do nothing": (0.88, 0.935, 0.98),
+}
 PEER = "peer"
 LEGEND = {
     "warm": ("auto, warm start", "#009e73"),
@@ -62,6 +72,10 @@ def replay(space: Space, words: list[str]) -> list[float]:
     return scores + scores[-1:] * (BUDGETS[-1] - len(scores))
 
 
+def mean_curve(scores: list[list[float]]) -> Curve:
+    return dict(enumerate(map(statistics.fmean, zip(*scores, strict=True)), start=1))
+
+
 def measure(name: str, spaces: list[Space], options: argparse.Namespace) -> Curve:
     """A warm start comes from the same kernel on each of the other GPUs in turn."""
     runs = []
@@ -75,7 +89,42 @@ def measure(name: str, spaces: list[Space], options: argparse.Namespace) -> Curv
                 runs.append((space, [*words, f"--warm-start={others[seed % len(others)].path}"]))
     with ThreadPoolExecutor(options.jobs) as pool:
         scores = list(pool.map(lambda run: replay(*run), runs))
-    return dict(enumerate(map(statistics.fmean, zip(*scores, strict=True)), start=1))
+    return mean_curve(scores)
+
+
+def measure_wide(
+    kind: str, strategy: str, spaces: list[Space], options: argparse.Namespace
+) -> tuple[Curve, list[float]]:
+    """Also gives the processor seconds of each proposal."""
+
+    def run(space: Space, seed: int) -> wide_spaces.Search:
+        wide = wide_spaces.make(kind, space.path, seed)
+        return wide_spaces.search(DRIVER, wide, strategy, seed, BUDGETS[-1], options.in_flight)
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        runs = list(pool.map(lambda each: run(*each), product(spaces, range(options.wide_seeds))))
+    return mean_curve([run.scores for run in runs]), [s for run in runs for s in run.ask_seconds]
+
+
+def score_wide(spaces: list[Space], options: argparse.Namespace) -> list[str]:
+    """Prints a row for each kind, and returns the targets that are missed."""
+    missed = []
+    print(f"\n{'wide spaces':32}{'auto':>24}{'random':>24}  a proposal's mean and longest time")
+    for kind, targets in WIDE_TARGETS.items():
+        curve, seconds = measure_wide(kind, "auto", spaces, options)
+        chance, _ = measure_wide(kind, "random", spaces, options)
+        cost = f"{1000 * statistics.fmean(seconds):.1f} ms, {1000 * max(seconds):.0f} ms"
+        print(f"{kind:32}{format_scores(curve)}{format_scores(chance)}  {cost}", flush=True)
+        missed += [
+            f"missed: '{kind}' at {budget} configs is below {target}"
+            for budget, target in zip(BUDGETS, targets, strict=True)
+            if curve[budget] < target
+        ]
+    return missed
+
+
+def format_scores(curve: Curve) -> str:
+    return "".join(f"{curve[budget]:8.4f}" for budget in BUDGETS)
 
 
 def read_peer(path: Path) -> Curve:
@@ -149,6 +198,7 @@ def main() -> int:
         help="default: $ISOTUNE_SPACES",
     )
     parser.add_argument("--seeds", type=int, default=50)
+    parser.add_argument("--wide-seeds", type=int, default=20, help="0 leaves out the wide spaces")
     parser.add_argument("--in-flight", type=int, default=8)
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="replays at a time")
     parser.add_argument("--plot", type=Path, help="write the convergence plot here, as SVG")
@@ -166,7 +216,7 @@ def main() -> int:
         peer_file = options.folder / "peer" / "kernel_tuner.csv"
         if curve := read_peer(peer_file) if name == PEER else measure(name, spaces, options):
             curves[name] = curve
-            print(f"{label:32}" + "".join(f"{curve[n]:8.4f}" for n in BUDGETS), flush=True)
+            print(f"{label:32}" + format_scores(curve), flush=True)
     if options.plot:
         caption = (
             f"Share of the optimum's speed: mean of {len(spaces)} recorded spaces, "
@@ -178,6 +228,8 @@ def main() -> int:
         for (name, budget), target in TARGETS.items()
         if name in curves and curves[name][budget] < target
     ]
+    if options.wide_seeds:
+        missed += score_wide(spaces, options)
     print("\n".join(missed) or "all targets met")
     return 1 if missed else 0
 
