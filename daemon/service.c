@@ -140,8 +140,8 @@ static void on_tick(uv_timer_t *timer)
     } else if (!service->leaving_since_s) {
         struct err err;
         sd_notify(0, "WATCHDOG=1");
-        if (!state_keep(&service->state, &err) && service->state.is_taken)
-            leave(service, ERR_STOPPING, "another has taken its state folder", 0);
+        if (!state_keep(&service->state, &err) && service->state.must_stop)
+            leave(service, ERR_STOPPING, "it has lost its state folder", 0);
         /* The next daemon would know nothing of a pause. */
         if (!at_rest || server->connection_count || scheduler_has_pause(&service->tuner.scheduler))
             server->active_s = now;

@@ -43,8 +43,8 @@ static bool take_lock(struct state *state, struct err *err)
     char *path = path_of(state, "lock", "");
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     bool taken = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0;
-    state->is_taken = !taken && errno == EWOULDBLOCK;
-    if (state->is_taken)
+    state->must_stop = !taken && errno == EWOULDBLOCK;
+    if (state->must_stop)
         err_set(err, ERR_MACHINE, "another isotuned is already using the state folder %s",
                 state->folder);
     else if (!taken)
@@ -125,25 +125,60 @@ static bool put_store_back(struct state *state, const char *saved, const char *a
     return true;
 }
 
+/* A place outside the state folder, for a daemon that may not make that again. NULL if none. */
+static char *rescue_path(void)
+{
+    const char *folder = getenv("ISOTUNE_RESCUE_DIR");
+    return folder && *folder ? xasprintf("%s/%s", folder, STORE) : NULL;
+}
+
+static char *dated_name(const char *word)
+{
+    return xasprintf("%s.%s-%.3f", STORE, word, clock_unix_s());
+}
+
+static bool take_rescued_store(const struct state *state, struct err *err)
+{
+    char *from = rescue_path();
+    bool ok = true;
+    if (from && access(from, F_OK) == 0) {
+        char *name = id_of(state, STORE, "").inode ? dated_name("saved") : xstrdup(STORE);
+        char *to = path_of(state, name, "");
+        struct db *rescued = schema_open(from, err);
+        ok = rescued && db_save(rescued, to, err);
+        db_free(rescued);
+        if (ok && unlink(from) == 0)
+            log_warning("the results that were rescued to %s are now in %s", from, to);
+        free(to);
+        free(name);
+    }
+    free(from);
+    return ok;
+}
+
 static bool restore(struct state *state, struct err *err)
 {
-    double now_s = clock_unix_s();
-    char *saved = xasprintf("%s/%s.saved-%.3f", state->folder, STORE, now_s);
-    char *aside = xasprintf("%s.found-%.3f", STORE, now_s);
+    char *name = dated_name("saved"), *saved = path_of(state, name, "");
+    char *aside = dated_name("found"), *rescue = rescue_path();
     bool ok = file_make_folders(state->folder, 0700, err) &&
               (is_in_place(state, "lock", "", state->lock) || take_lock(state, err)) &&
               (store_is_in_place(state) || put_store_back(state, saved, aside, err));
-    if (state->is_taken && db_save(state->db, saved, err))
-        err_set(err, ERR_MACHINE, "another isotuned uses it now; this one's results are in %s",
-                saved);
+    const char *refuge = state->must_stop ? saved : rescue;
+    struct err cause = ok ? (struct err){0} : *err;
+    if (!ok && refuge && db_save(state->db, refuge, err)) {
+        err_set(err, ERR_MACHINE, "%s; this daemon's results are in %s", cause.msg, refuge);
+        state->must_stop = true;
+    }
+    free(name);
     free(saved);
     free(aside);
+    free(rescue);
     return ok || err_prefix(err, "the state folder %s was deleted or replaced", state->folder);
 }
 
 bool state_keep(struct state *state, struct err *err)
 {
-    if (state->is_taken) {
+    if (state->must_stop) {
         *err = state->trouble;
         return false;
     }
@@ -153,7 +188,7 @@ bool state_keep(struct state *state, struct err *err)
         return true;
     }
     err->code = ERR_MACHINE;
-    if (!state->trouble.code || state->is_taken)
+    if (!state->trouble.code || state->must_stop)
         log_error("%s", err->msg);
     state->trouble = *err;
     return false;
@@ -172,7 +207,8 @@ bool state_init(struct state *state, const char *folder, int64_t cache_bytes, st
     state->folder = realpath(folder, NULL);
     if (!state->folder)
         return err_errno(err, ERR_MACHINE, "%s", folder);
-    if (!take_lock(state, err) || !(state->db = open_store(state, err)))
+    if (!take_lock(state, err) || !take_rescued_store(state, err) ||
+        !(state->db = open_store(state, err)))
         return false;
     db_set_keeper(state->db, on_change, state);
     open_cache(state);

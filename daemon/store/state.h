@@ -25,7 +25,7 @@ struct state {
     int64_t cache_limit;
     struct file_id lock, store[STORE_FILE_COUNT]; /* the files that it has open */
     struct err trouble; /* why they are not in place and cannot be put back, if so */
-    bool is_taken;      /* by another daemon, so that this one must stop */
+    bool must_stop;     /* another daemon has the folder, or the store has been saved elsewhere */
     char *notice;       /* of the last time that they were put back, or NULL */
 };
 

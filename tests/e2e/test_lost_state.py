@@ -109,3 +109,16 @@ def test_if_it_cannot_write_the_store_back_it_says_so_and_still_exports(daemon, 
     daemon.state.unlink()
     daemon.restart()
     assert winner(daemon.call("best", **FIRST)) == 1
+
+
+def test_with_a_rescue_folder_the_next_start_has_the_results(make_daemon, tmp_path):
+    (rescue := tmp_path / "rescue").mkdir()
+    daemon = make_daemon(env={"ISOTUNE_RESCUE_DIR": str(rescue)})
+    daemon.call("tune", **FIRST)
+    with while_stopped(daemon):
+        shutil.rmtree(daemon.state)
+        daemon.state.touch()
+    assert daemon.process.wait(30) == 0
+    daemon.state.unlink()
+    assert winner(daemon.start().call("best", **FIRST)) == 1
+    assert not list(rescue.iterdir())
