@@ -1,6 +1,8 @@
 """worker_memory and worker_scratch, and a job whose files are taken away under it."""
 
+import ctypes
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from support.daemon import Daemon
 from support.rpc import RpcError
 from support.scenes import (
     Request,
+    failure,
     host,
     noted_pids,
     outcomes,
@@ -20,11 +23,12 @@ from support.scenes import (
     winner,
 )
 
+CLONE_NEWNS = 0x20000
 PATIENT = {"timeouts": {"run_seconds": 30}}
 HOG = f"{sys.executable} -c 'import time; held = b\"x\" * (40 << 20); time.sleep(60)'"
 FLOOD = "head -c 12M /dev/zero"
 PYTHON_SOURCE = """\
-import os, time
+import os, sys, time
 IMPORTED = b"x" * (70 << 20)
 
 def make(config):
@@ -37,6 +41,10 @@ def make(config):
             held = b"x" * (85 << 20)
             time.sleep(0.6)
             os.mkdir(mark)
+        if config["ID"] == 3:
+            hog = "import time; held = b'x' * (110 << 20); time.sleep(60)"
+            os.system(f'setsid {sys.executable} -c "{hog}" &')
+            time.sleep(60)
         return [1.0]
     return call
 """
@@ -92,6 +100,24 @@ def test_a_build_that_floods_spares_the_one_beside_it(make_daemon, tmp_path):
     assert outcomes(daemon, job) == {0: "ok", 1: "over_limit", 2: "ok"}
 
 
+def test_a_nearly_full_disk_is_the_machines_trouble(make_daemon):
+    daemon = make_daemon(start=False)
+    daemon.state.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=20M", "tmpfs", daemon.state]
+    if subprocess.run(["unshare", "-m", *mount], capture_output=True, check=False).returncode:
+        pytest.skip("needs the right to mount")
+
+    def enter_small_disk() -> None:
+        assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0
+        subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+        subprocess.run(mount, check=True)
+
+    daemon.start(preexec_fn=enter_small_disk)
+    job = cases([f"{FLOOD} > run.log"])
+    assert "disk is nearly full" in failure(daemon, job, 1).message
+    assert set(outcomes(daemon, job).values()) == {"ok"}
+
+
 def test_memory_is_summed_over_the_family(strict, tmp_path):
     pids = tmp_path / "pids"
     job = cases([f"for n in 1 2 3; do (setsid {HOG} & echo $! >> {pids}); done"])
@@ -138,7 +164,7 @@ def python_job(source: str) -> Request:
         "kernel": "make",
         "gpu": False,
         "interpreter": sys.executable,
-        "parameters": {"ID": [0, 1, 2]},
+        "parameters": {"ID": [0, 1, 2, 3]},
     }
     return {"job": job, "files": {"k.py": source}}
 
@@ -146,7 +172,7 @@ def python_job(source: str) -> Request:
 def test_a_python_config_answers_only_for_its_own_memory(strict):
     job = python_job(PYTHON_SOURCE)
     strict.call("tune", **job)
-    assert outcomes(strict, job) == {0: "ok", 1: "out_of_memory", 2: "ok"}
+    assert outcomes(strict, job) == {0: "ok", 1: "out_of_memory", 2: "ok", 3: "out_of_memory"}
 
 
 def damage(kind: str, work: Path) -> None:

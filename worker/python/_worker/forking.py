@@ -128,6 +128,7 @@ class Forker:
 
     def _become_child(self, request: Message, stream: int, output: int) -> NoReturn:
         os.setpgid(0, 0)
+        adopt_orphans(True)  # so that all it starts counts against its limits
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for link in filter(None, (self._link, self._deputy)):
