@@ -103,7 +103,8 @@ static void check_gpu(struct examination *examination, const cJSON *gpu)
     if (json_get(gpu, "lacks"))
         note(examination, "devices", LEVEL_PROBLEM,
              "tune on another GPU; on a vGPU, have its administrator enable unified memory",
-             "the driver offers no %s on it, and CUDA jobs need that", json_string(gpu, "lacks", ""));
+             "the driver offers no %s on it, and CUDA jobs need that",
+             json_string(gpu, "lacks", ""));
     char *cure = xasprintf("as root: nvidia-smi -i %s -c DEFAULT", uuid);
     note(examination, "compute mode", exclusive ? LEVEL_WARNING : LEVEL_OK, cure, "%s",
          exclusive ? "exclusive: contexts cannot be made ahead, so tuning is slower" : "default");
@@ -148,7 +149,9 @@ static void check_cuda(struct examination *examination)
     const char *compiler = json_string(toolchain, "compiler", NULL);
     bool has_gpu = cJSON_GetArraySize(json_get(answer, "devices")) > 0;
     note(examination, "driver", *driver ? LEVEL_OK : LEVEL_WARNING, driver_cure, "%s",
-         *driver ? driver : json_flag(answer, "has_driver") ? "does not work" : "not found");
+         *driver                           ? driver
+         : json_flag(answer, "has_driver") ? "does not work"
+                                           : "not found");
     note(examination, "NVRTC",
          compiler  ? LEVEL_OK
          : has_gpu ? LEVEL_PROBLEM

@@ -15,7 +15,11 @@
 
 /* These two take the place of the libraries' functions in this program. */
 static int sqlite_version = SQLITE_VERSION_NUMBER;
-static enum { LOCAL, NFS, NO_LOCKS } file_system;
+static enum {
+    LOCAL,
+    NFS,
+    NO_LOCKS
+} file_system;
 
 int sqlite3_libversion_number(void)
 {
