@@ -4,6 +4,8 @@
 static const double HIGH_PERCENT = 20;
 /* The driver averages over up to a second, so a run shows in the readings for this long. */
 static const double ECHO_S = 1.5;
+/* And a load that has just begun takes about this long to show. */
+static const double LAG_S = 0.35;
 /* A shorter lull is taken for a gap between two steps of a program. */
 static const double CALM_S = 1;
 
@@ -22,7 +24,7 @@ void strangers_observe(struct strangers *strangers, const struct gpu_reading *re
     } else if (strangers->verdict == STRANGERS_PRESENT) {
         if (!reading->is_measured || now_s - strangers->high_s >= CALM_S)
             strangers->verdict = STRANGERS_ABSENT;
-    } else if (!is_high || now_s - strangers->first_s > ECHO_S) {
+    } else if (!reading->is_measured || now_s - strangers->first_s > (is_high ? ECHO_S : LAG_S)) {
         /* Where isotune's own runs never stop, a high reading shows nothing. */
         strangers->verdict = STRANGERS_ABSENT;
     }

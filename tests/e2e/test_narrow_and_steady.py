@@ -38,7 +38,7 @@ def test_only_an_access_fault_counts_on_a_few_sms(driver, daemon):
 
 
 def test_a_driver_without_green_contexts_gives_the_same_outcomes(driver, daemon):
-    driver.update(driver_version=12040, kernels=[{**SLOW_FAULT, "sleep_ms": 300}])
+    driver.update(lacks="GreenCtx", kernels=[{**SLOW_FAULT, "sleep_ms": 300}])
     assert daemon.call("tune", **cuda(range(1, 4)))["counts"] == {"ok": 2, "misaligned_address": 1}
     assert not narrow_grids(driver)
 

@@ -74,6 +74,9 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
     (void)snprintf(renamed, sizeof renamed, "%s_v2", name);
     void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     *function = dlsym(self, dlsym(self, renamed) ? renamed : name);
+    const char *lacking = cJSON_GetStringValue(script_item(process.script, "lacks"));
+    if (lacking && strstr(name, lacking))
+        *function = NULL;
     if (strcmp(name, "cuDeviceGetUuid") == 0 && version < 11040)
         *function = (void *)get_parent_uuid;
     if (status)

@@ -82,7 +82,16 @@ Test(strangers, a_job_waits_though_our_own_runs_have_only_just_ended)
     cr_expect_gt(seconds_to_tune((struct request){.configs = 2, .changes = WAITS}), 60);
 }
 
-Test(strangers, waiting_costs_nothing_on_an_idle_gpu_or_one_that_gives_no_figure)
+Test(strangers, a_load_that_the_first_readings_miss_is_awaited)
+{
+    const struct client *client = submit((struct request){.configs = 2, .changes = WAITS});
+    run_for(0.25);
+    world.executor.strangers_percent[0] = 95;
+    run_for(5);
+    cr_expect(runs_on(0) == 0 && client->tuning->ticket->delay == DELAY_STRANGERS);
+}
+
+Test(strangers, waiting_costs_a_few_readings_on_an_idle_gpu_or_one_that_gives_no_figure)
 {
     double plain_s = seconds_to_tune((struct request){.name = "a", .configs = 30});
     for (int percent = 0; percent >= -1; percent--) {
@@ -90,7 +99,7 @@ Test(strangers, waiting_costs_nothing_on_an_idle_gpu_or_one_that_gives_no_figure
         world.executor.now_s += 5;
         world.executor.strangers_percent[0] = percent;
         struct request request = {.name = percent ? "b" : "c", .configs = 30, .changes = WAITS};
-        cr_expect_float_eq(seconds_to_tune(request), plain_s, 1e-6);
+        cr_expect_float_eq(seconds_to_tune(request), plain_s, percent ? 1e-6 : 0.5);
     }
 }
 
