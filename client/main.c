@@ -52,7 +52,7 @@ static const struct command commands[] = {
      TAKES(SET) | TAKES(DEVICE) | TAKES(ARCH) | TAKES(HEADER) | TAKES(LOCK) | TAKES(BY) |
          TAKES(FORMAT) | TAKES(OUTPUT) | TAKES_DAEMON,
      command_compare, NULL},
-    {"explain", "JOB", "say why configs failed, or why the store missed",
+    {"explain", "JOB", "say why configs failed, what matters, or why the store missed",
      TAKES_JOB | TAKES(SANITIZE) | TAKES(CONFIG) | TAKES_DAEMON, command_explain, NULL},
     {"repro", "JOB", "write a config as a stand-alone program, in the folder -o names",
      TAKES_JOB | TAKES(CONFIG) | TAKES(OUTPUT) | TAKES_DAEMON, command_repro, NULL},
