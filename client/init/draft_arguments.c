@@ -262,7 +262,7 @@ static const char *struct_keys(struct item *item, const char *path, int nesting)
     for (size_t i = 0; i < fields.count && trace_step(&draft->tracer); i++) {
         struct item field = {draft, fields.items[i].name->text, item->note, .extra = item->extra,
                              .variable = {VARIABLE_TEMPLATE, fields.items[i], draft->tracer.target,
-                                          fields.items[i].value}};
+                                          .value = fields.items[i].value}};
         field.type = lookup_declared_type(draft->tracer.outline, record, &fields.items[i]);
         const char *keys =
             keys_of(&field, pool_printf(draft->pool, "%s_%s", path, field.name), nesting + 1);
@@ -318,9 +318,9 @@ static const char *keys_of(struct item *item, const char *path, int nesting)
 static void add_constant(struct draft *draft, const struct definition *constant,
                          struct draft_lines *extra)
 {
-    struct item item = {draft,
-                        pool_printf(draft->pool, "%s%s", constant->scope, constant->name->text),
-                        .extra = extra, .variable = {VARIABLE_GLOBAL, constant->variable}};
+    struct item item = {
+        draft, pool_printf(draft->pool, "%s%s", constant->scope, constant->name->text),
+        .extra = extra, .variable = {.kind = VARIABLE_GLOBAL, .declarator = constant->variable}};
     struct formula length = trace_length(&draft->tracer, NULL, &constant->variable);
     item.type = type_of(draft, &item.variable);
     struct type element = element_of(draft, item.type);
@@ -350,6 +350,7 @@ void draft_arguments(struct draft *draft)
         item.name = name ? name->text : pool_printf(draft->pool, "argument_%zu", i + 1);
         item.type = type_of(draft, &item.variable);
         const char *keys = keys_of(&item, item.name, 0);
+        draft->tracer.steps = 0; /* so that one much-used buffer does not spoil the rest */
         struct draft_line line = {pool_printf(draft->pool, "{\"name\": %s, %s}",
                                               draft_quote(draft->pool, item.name), keys),
                                   item.note};

@@ -75,11 +75,13 @@ static bool read_source(struct request *request, const char *wanted, struct err 
     const struct language *language = language_of_job(NULL, request->source);
     struct buf text = {0};
     bool is_cuda = !language || language->has_device_code;
-    if (language && !language->has_binary)
-        return err_set(err, ERR_INPUT,
-                       "%s: init reads CUDA and C. A Triton or Helion program needs no job file: "
-                       "run it with python -m isotune",
-                       request->source);
+    if (language && !language->has_binary) {
+        err_set(err, ERR_INPUT,
+                "%s: init reads CUDA and C. A Triton or Helion program needs no job file: "
+                "run it with python -m isotune",
+                request->source);
+        return false;
+    }
     if (!unit_read_file(request->source, &text, err)) {
         buf_clear(&text);
         return false;
@@ -92,8 +94,10 @@ static bool read_source(struct request *request, const char *wanted, struct err 
             choice_make(&request->outline, wanted, is_cuda,
                         json_set(request->answer, "choices", cJSON_CreateArray()), err);
     }
-    return request->function ? write_draft(request, is_cuda, err)
-                             : err_prefix(err, "%s", request->source);
+    if (request->function)
+        return write_draft(request, is_cuda, err);
+    err_prefix(err, "%s", request->source);
+    return false;
 }
 
 static bool create(const char *path, const struct buf *text, struct err *err)

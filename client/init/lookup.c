@@ -74,7 +74,7 @@ static bool find_local(struct pool *pool, const struct frame *frame, const struc
         struct declarators list =
             statement.at ? outline_declaration(pool, statement) : (struct declarators){0};
         size_t index = index_of(list, name);
-        if (index == list.count)
+        if (index >= list.count)
             continue;
         *out = (struct variable){VARIABLE_LOCAL, list.items[index], frame, list.items[index].value,
                                  frame};

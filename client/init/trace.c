@@ -205,10 +205,11 @@ static struct formula read_variable(struct place at, const struct variable *vari
     if (!name || is_own ||
         (variable->frame != variable->owner && is_inside(tracer, variable->frame)))
         return value;
-    bool is_compiled_in = variable->kind >= VARIABLE_GLOBAL
-                              ? numbering_find(&tracer->reached, name->text) != NUMBERING_ABSENT ||
-                                    name_means(name->text, MEANS_HARDWARE)
-                              : variable->owner->definition->kind == DEFINES_STRUCT;
+    bool is_compiled_in =
+        variable->kind >= VARIABLE_GLOBAL
+            ? numbering_find(&tracer->reached, name->text) != NUMBERING_ABSENT ||
+                  name_means(name->text, MEANS_HARDWARE)
+            : variable->owner && variable->owner->definition->kind == DEFINES_STRUCT;
     if (is_compiled_in && value.text && !name_means(name->text, MEANS_SM_COUNT))
         return fixed(value);
     return settle(at, variable, member, value);

@@ -75,11 +75,12 @@ static void expect_each(const char *key, const char *expected)
     const cJSON *argument;
     cJSON_ArrayForEach (argument, json_get(job, "arguments")) {
         const cJSON *member = json_get(argument, key);
-        if (member)
-            buf_puts(&found, found.len ? " | " : "");
+        if (!member)
+            continue;
+        buf_puts(&found, found.len ? " | " : "");
         if (cJSON_IsString(member))
             buf_puts(&found, member->valuestring);
-        else if (member)
+        else
             json_write(&found, member, JSON_COMPACT);
     }
     cr_expect_str_eq(buf_text(&found), expected, "%s is %s in\n%s", key, buf_text(&found),
