@@ -165,6 +165,8 @@ static void keep_attendants(struct device_queue *queue)
     gpu_keep_driver_loaded(queue->gpu, is_in_use);
     if (!load_matters)
         queue->strangers = (struct strangers){0};
+    else if (!queue->strangers.watched_s)
+        queue->strangers.watched_s = executor_now_s(queue->roster->executor);
 }
 
 /* A final that has lost a worker lets go of the device, but not in the middle of a round. */
@@ -207,10 +209,10 @@ static void give_slot(struct device_queue *queue)
     /* The start or end of a context would disturb a final's timings. */
     if (census.holding_slot || (queue->reserved_for && (census.starting || census.leaving)))
         return;
-    struct ticket *ticket = roster_pick(queue->roster, TURN_RUN, can_run, queue);
+    struct ticket *ticket = roster_pick(queue->roster, TURN_RUN, &queue->device, can_run, queue);
     if (!ticket || !take_lock(queue))
         return;
-    roster_note_turn(queue->roster, ticket, TURN_RUN);
+    roster_note_turn(queue->roster, ticket, TURN_RUN, &queue->device);
     queue->slot_holder = ticket;
     queue->slot_counted_s = executor_now_s(queue->roster->executor);
     pool_run(pool_of(queue, ticket), next_run(queue, ticket));
@@ -246,10 +248,11 @@ static bool needs_context(const struct ticket *ticket, const void *context)
 static void make_contexts(struct device_queue *queue)
 {
     struct ticket *ticket;
-    while (!queue->reserved_for &&
-           (ticket = roster_pick(queue->roster, TURN_CONTEXT, needs_context, queue)) &&
-           (!queue->device.exclusive || take_lock(queue))) {
-        roster_note_turn(queue->roster, ticket, TURN_CONTEXT);
+    while (
+        !queue->reserved_for &&
+        (ticket = roster_pick(queue->roster, TURN_CONTEXT, &queue->device, needs_context, queue)) &&
+        (!queue->device.exclusive || take_lock(queue))) {
+        roster_note_turn(queue->roster, ticket, TURN_CONTEXT, &queue->device);
         pool_start_worker(pool_of(queue, ticket));
     }
 }

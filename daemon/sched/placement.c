@@ -10,6 +10,12 @@ static bool has_strangers(const struct pool *pool)
     return device_queue_of(pool)->strangers.verdict == STRANGERS_PRESENT;
 }
 
+static bool awaits_reading(const struct pool *pool)
+{
+    const struct device_queue *queue = device_queue_of(pool);
+    return strangers_await_reading(&queue->strangers, executor_now_s(queue->roster->executor));
+}
+
 static int count_drawbacks(const struct pool *pool, const struct roster *roster)
 {
     return 2 * is_paused(pool, roster) + has_strangers(pool);
@@ -30,7 +36,8 @@ static enum pool_access access_to_home(const struct ticket *ticket)
         return POOL_CLOSED;
     bool awaits_verdict = ticket->wait_left_s > 0 && home->device->gpu &&
                           device_queue_of(home)->strangers.verdict == STRANGERS_UNKNOWN;
-    return awaits_verdict ? POOL_WARMING : POOL_OPEN;
+    bool may_move = !ticket->has_run && ticket->pipeline->pool_count > 1;
+    return awaits_verdict || (may_move && awaits_reading(home)) ? POOL_WARMING : POOL_OPEN;
 }
 
 /* A closed pool on which all that the job could do next waits, or NULL. */
@@ -55,7 +62,7 @@ void placement_advance(struct ticket *ticket, const struct roster *roster, doubl
     if (ticket->delay == DELAY_STRANGERS || home->access == POOL_WARMING)
         ticket->wait_left_s -= passed_s;
     ticket->has_waited_in_vain |= ticket->delay == DELAY_STRANGERS && ticket->wait_left_s <= 0;
-    if (!ticket->last_turn[TURN_RUN])
+    if (!ticket->has_run)
         choose_home(pipeline, roster);
 
     if (is_paused(home, roster))
@@ -68,6 +75,7 @@ void placement_advance(struct ticket *ticket, const struct roster *roster, doubl
     for (struct pool *pool = home + 1; pool < home + pipeline->pool_count; pool++)
         pool->access = is_paused(pool, roster) ? POOL_CLOSED
                        : has_strangers(pool)   ? POOL_SHUNNED
+                       : awaits_reading(pool)  ? POOL_WARMING
                                                : POOL_OPEN;
 
     ticket->delayed_at = ticket->delay ? home : find_obstacle(pipeline);

@@ -39,14 +39,16 @@ struct ticket {
     bool has_waited_in_vain;       /* that time has run out */
     double added_s;
     double queued_s, slot_s; /* its time until admission, and in devices' slots */
-    uint64_t last_turn[TURN_KINDS];
+    bool has_run;
+    /* For each of its pools, since a turn on one device costs none on another. Compiles count in
+     * the first. */
+    uint64_t (*last_turns)[TURN_KINDS];
 };
 
 struct roster {
     struct executor *executor;
     const struct settings *settings;
     TAILQ_HEAD(ticket_list, ticket) waiting, admitted; /* each in the order of arrival */
-    uint64_t turns[TURN_KINDS];
     bool is_paused;
     double compile_room_bytes; /* the memory that all compilers together may have */
 };
@@ -54,11 +56,12 @@ struct roster {
 enum rank ticket_rank(const struct ticket *ticket);
 /*
  * Of the live jobs that `wants` accepts: the user who has waited longest, then that user's rank
- * which is due, then its job that has waited longest.
+ * which is due, then its job that has waited longest. `device` is NULL for compiles.
  */
-struct ticket *roster_pick(const struct roster *roster, enum turn turn,
+struct ticket *roster_pick(const struct roster *roster, enum turn turn, const struct device *device,
                            bool (*wants)(const struct ticket *, const void *context),
                            const void *context);
-void roster_note_turn(struct roster *roster, struct ticket *ticket, enum turn turn);
+void roster_note_turn(const struct roster *roster, struct ticket *ticket, enum turn turn,
+                      const struct device *device);
 
 #endif

@@ -92,6 +92,7 @@ struct ticket *scheduler_add(struct scheduler *scheduler, const struct order *or
                               .is_short = is_short(order),
                               .wait_left_s = order->job->wait_seconds,
                               .added_s = executor_now_s(roster->executor)};
+    ticket->last_turns = xcalloc(pipeline->pool_count, sizeof *ticket->last_turns);
     TAILQ_INSERT_TAIL(&roster->waiting, ticket, link);
     executor_wake(roster->executor);
     return ticket;
@@ -102,6 +103,7 @@ void scheduler_remove(struct scheduler *scheduler, struct ticket *ticket)
     struct roster *roster = &scheduler->roster;
     TAILQ_REMOVE(ticket->is_admitted ? &roster->admitted : &roster->waiting, ticket, link);
     pipeline_free(ticket->pipeline);
+    free(ticket->last_turns);
     free(ticket);
     executor_wake(roster->executor);
 }
@@ -183,12 +185,12 @@ static void start_compiles(struct roster *roster)
     struct ticket *ticket;
     struct load load;
     while ((load = count_compilers(roster)).cores < roster->settings->compile_jobs &&
-           (ticket = roster_pick(roster, TURN_COMPILE, wants_compile, NULL))) {
+           (ticket = roster_pick(roster, TURN_COMPILE, NULL, wants_compile, NULL))) {
         struct compiles *compiles = &ticket->pipeline->compiles;
         int room = count_room(roster, load, compiles_next_bytes(compiles));
         if (!room)
             return;
-        roster_note_turn(roster, ticket, TURN_COMPILE);
+        roster_note_turn(roster, ticket, TURN_COMPILE, NULL);
         compiles_start(compiles, room);
     }
 }

@@ -8,6 +8,8 @@ static const double ECHO_S = 1.5;
 static const double LAG_S = 0.35;
 /* A shorter lull is taken for a gap between two steps of a program. */
 static const double CALM_S = 1;
+/* NVML takes tenths of a second to start. */
+static const double FIRST_READING_S = 3;
 
 void strangers_observe(struct strangers *strangers, const struct gpu_reading *reading, double now_s)
 {
@@ -28,4 +30,10 @@ void strangers_observe(struct strangers *strangers, const struct gpu_reading *re
         /* Where isotune's own runs never stop, a high reading shows nothing. */
         strangers->verdict = STRANGERS_ABSENT;
     }
+}
+
+bool strangers_await_reading(const struct strangers *strangers, double now_s)
+{
+    return !strangers->first_s &&
+           (!strangers->watched_s || now_s - strangers->watched_s < FIRST_READING_S);
 }

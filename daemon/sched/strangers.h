@@ -8,7 +8,7 @@
 
 #include "daemon/exec/executor.h"
 
-/* All zero before the first reading. */
+/* All zero while the GPU is not watched. */
 struct strangers {
     enum {
         STRANGERS_UNKNOWN,
@@ -17,10 +17,13 @@ struct strangers {
     } verdict;
     bool is_measured; /* then `percent` is the last reading */
     double percent;
+    double watched_s;       /* when the watch began */
     double first_s, high_s; /* when the first reading came, and the last high one */
 };
 
 void strangers_observe(struct strangers *strangers, const struct gpu_reading *reading,
                        double now_s);
+/* Whether to hold back runs for the first reading, since they would hide a load from it. */
+bool strangers_await_reading(const struct strangers *strangers, double now_s);
 
 #endif

@@ -141,7 +141,8 @@ void gpu_keep_driver_loaded(struct gpu *gpu, bool wanted)
 void gpu_keep_metered(struct gpu *gpu, bool wanted)
 {
     if (!gpu->is_metered)
-        gpu->reading_due_s = gpu->executor->now_s + METER_S;
+        gpu->reading_due_s =
+            gpu->executor->now_s + gpu->executor->meter_start_s[gpu->index] + METER_S;
     gpu->is_metered = wanted;
 }
 

@@ -73,6 +73,7 @@ struct executor {
     bool is_locked_by_stranger;
     /* A GPU's utilisation is this, or 100 within a second of a run. Below 0 there is no figure. */
     double strangers_percent[MAX_GPUS];
+    double meter_start_s[MAX_GPUS]; /* before which a meter reads nothing */
     struct gpu *gpus[MAX_GPUS];
 
     TAILQ_HEAD(, child) children;

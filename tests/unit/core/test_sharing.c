@@ -50,6 +50,36 @@ Test(sharing, users_take_turns_before_their_jobs_do)
         cr_expect_leq(abs(runs_within(NAMES[i], "other") - runs_within("other", "other") / 3), 1);
 }
 
+static void the_first_gpu_is_slow(struct action *action)
+{
+    if (action->kind == QUICK_RUN)
+        action->seconds = action->gpu ? 0.05 : 1;
+}
+
+/* Beside a job that has the first GPU alone, and one of its own kind that has both. */
+static void expect_turns_on_the_first_gpu(struct request request, int least)
+{
+    world.executor.script = the_first_gpu_is_slow;
+    request.configs = 5000;
+    request.name = "narrow";
+    run_until_phase(submit(request), PHASE_SEARCH);
+    request.name = "wide";
+    request.gpus = 2;
+    run_until_phase(submit(request), PHASE_SEARCH);
+    tune((struct request){.name = "other", .configs = 60});
+    cr_expect_geq(runs_within("narrow", "other"), least);
+}
+
+Test(sharing, a_user_s_runs_on_one_gpu_cost_no_turns_on_another)
+{
+    expect_turns_on_the_first_gpu((struct request){.owner = 1}, 25);
+}
+
+Test(sharing, a_rank_s_runs_on_one_gpu_cost_no_turns_on_another)
+{
+    expect_turns_on_the_first_gpu((struct request){.detach = true}, 6);
+}
+
 Test(sharing, two_gpus_halve_the_time_in_the_slot)
 {
     world.executor.script = the_slot_is_the_bottleneck;

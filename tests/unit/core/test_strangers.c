@@ -33,6 +33,30 @@ Test(strangers, the_free_one_of_two_gpus_has_every_run)
     }
 }
 
+Test(strangers, a_busy_gpu_is_left_out_though_its_meter_is_slower_than_a_context)
+{
+    for (int late = 1; late < 8; late++)
+        for (int idle = 0; idle < 3; idle++) {
+            for (int gpu = 0; gpu < 3; gpu++) {
+                world.executor.strangers_percent[gpu] = gpu == idle ? 0 : 95;
+                world.executor.meter_start_s[gpu] = late >> gpu & 1 ? 0.4 + 0.2 * gpu : 0;
+            }
+            int before = runs_on((idle + 1) % 3) + runs_on((idle + 2) % 3);
+            seconds_to_tune((struct request){.configs = 20, .gpus = 3, .force = true});
+            cr_expect_eq(runs_on((idle + 1) % 3) + runs_on((idle + 2) % 3), before,
+                         "late meters %d, idle GPU %d", late, idle);
+            run_for(1);
+            world.executor.now_s += 5;
+        }
+}
+
+Test(strangers, silent_meters_keep_no_gpu_from_a_job)
+{
+    world.executor.meter_start_s[0] = world.executor.meter_start_s[1] = 1000;
+    cr_expect_lt(seconds_to_tune((struct request){.configs = 40, .gpus = 2}), 6);
+    cr_expect(runs_on(0) > 10 && runs_on(1) > 10);
+}
+
 Test(strangers, a_gpu_is_taken_up_when_its_load_ends)
 {
     world.executor.strangers_percent[0] = 95;
