@@ -98,11 +98,6 @@ static cJSON *reload(void *context, struct err *err)
 static void on_signal(uv_signal_t *handle, int signal)
 {
     struct service *service = handle->data;
-    struct err err;
-    if (signal == SIGHUP) {
-        cJSON_Delete(reload(service, &err));
-        return;
-    }
     bool drains = signal == SIGTERM && !service->leaving_since_s;
     leave(service, ERR_STOPPING, "it got a signal", drains ? DRAIN_S : 0);
 }
@@ -158,6 +153,12 @@ static void start_ticking(struct service *service)
     uv_timer_start(&service->tick, on_tick, every_ms, every_ms);
 }
 
+static bool runs_under_nohup(void)
+{
+    struct sigaction action;
+    return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 static void on_pass(void *tuner, double now_s)
 {
     tuner_pass(tuner, now_s);
@@ -179,7 +180,8 @@ static void set_up(struct service *service, uv_loop_t *loop, const struct settin
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         uv_signal_init(loop, &service->signals[i]);
         service->signals[i].data = service;
-        uv_signal_start(&service->signals[i], on_signal, SIGNALS[i]);
+        if (SIGNALS[i] != SIGHUP || !runs_under_nohup())
+            uv_signal_start(&service->signals[i], on_signal, SIGNALS[i]);
     }
 }
 

@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 
 from support.daemon import Daemon
-from support.programs import wait_until
 from support.scenes import failure, records, settings, shell, winner
 from support.stand_in_driver import StandIn, needs_stand_in, uuid_of
 
@@ -76,10 +75,15 @@ def test_settings_are_reloaded_whole_or_not_at_all(
     assert daemon.call("status")["store"]["max_bytes"] == 1 << 30
 
     path.write_text("")
-    assert daemon.process
-    daemon.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: daemon.call("status")["store"]["max_bytes"] == 4 << 30, "the default")
+    daemon.cli.run("reload")
+    assert daemon.call("status")["store"]["max_bytes"] == 4 << 30
     assert len(daemon.call("status")["jobs"]) == 1
+
+
+def test_a_daemon_stops_when_its_terminal_hangs_up(make_daemon: Callable[..., Daemon]) -> None:
+    daemon = make_daemon(start=False)
+    daemon.start(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL))
+    assert daemon.kill(signal.SIGHUP) == 0 and not daemon.socket.exists()
 
 
 def test_a_backup_of_a_running_daemon_s_store_answers(make_daemon: Callable[..., Daemon]) -> None:

@@ -122,10 +122,7 @@ def interfere(daemon: Daemon, rng: random.Random) -> None:
             path.write_text("max_jobs = 1\nactive_jobs = none\n")
             refusal(rpc, -32602, "reload")
         path.write_text(good)
-        if rng.random() < 0.5:
-            rpc.call("reload")
-        else:
-            os.kill(daemon.pid, signal.SIGHUP)
+        rpc.call("reload")
         rpc.call("resume")
 
 
