@@ -34,7 +34,7 @@ static cJSON *ask_known(void *context, const struct options *options,
     return known;
 }
 
-/* The answers so far of the caller's running jobs of that name. Another user's is a miss. */
+/* The answers so far of the caller's running jobs of that name. An operator sees others' too. */
 static cJSON *list_running(struct session *session, const char *name)
 {
     struct err ignored;
@@ -43,6 +43,7 @@ static cJSON *list_running(struct session *session, const char *name)
     const cJSON *job;
     cJSON_ArrayForEach (job, json_get(status, "jobs")) {
         if (strcmp(json_string(job, "name", ""), name) != 0 ||
+            cJSON_IsFalse(json_get(job, "own")) ||
             !(known = ask_by_id(session, "results", json_string(job, "job", ""), &ignored)))
             continue;
         cJSON_DeleteItemFromObjectCaseSensitive(known, "candidates");

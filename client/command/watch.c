@@ -56,7 +56,7 @@ static bool may_be_id(const char *operand)
 static cJSON *cancel_of_owner(struct session *session, const struct options *point, struct err *err)
 {
     const char *owner = point->value[OPTION_OWNER];
-    if (owner[strspn(owner, "0123456789")]) {
+    if (!*owner || owner[strspn(owner, "0123456789")] || strlen(owner) > 10) {
         err_set(err, ERR_INPUT, "--owner needs a user's number, as status shows it, not '%s'",
                 owner);
         return NULL;
@@ -101,9 +101,10 @@ static bool cancel_all(struct session *session, const struct options *options, s
             sweep_locate_error(sweep, err);
         if (!result && err->code != ERR_MISS)
             return false;
+        const char *id = json_string(result, "job", ""); /* a `verify` has none */
         if (result && !options->value[OPTION_JSON])
-            print_text(stdout, "cancelled job %.12s; its results are kept\n",
-                       json_string(result, "job", ""));
+            print_text(stdout, "cancelled job %.*s; its results are kept\n", *id ? 12 : 64,
+                       *id ? id : options->operands[0]);
         cJSON_AddItemToArray(results, result);
     }
     if (results->child)

@@ -50,6 +50,7 @@ static cJSON *job_status(const struct call *call, const struct tuning *tuning)
         }
         json_set_integer(status, "clients", clients);
         json_set_flag(status, "detached", detached);
+        json_set_flag(status, "own", tuning->study.order.owner == call->uid);
         json_set_number(status, "queued_seconds", tuning->ticket->queued_s);
     }
     json_set_integer(status, "uid", tuning->study.order.owner);

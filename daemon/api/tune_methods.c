@@ -14,7 +14,8 @@
 #include "daemon/exec/preload.h"
 
 enum {
-    MAX_SHARDS = 1000000
+    MAX_SHARDS = 1000000,
+    FEWEST_ID_DIGITS = 6
 };
 
 static void submit(struct call *call);
@@ -354,9 +355,10 @@ void method_preload(struct call *call)
     resolve_order(call, true, submit_preload);
 }
 
+/* Fewer digits could be a slip, or a name such as `add`, and would hit somebody's job by chance. */
 static bool has_id(const struct tuning *tuning, const char *id)
 {
-    return *id && !strncmp(tuning->study.row.key.hex, id, strlen(id));
+    return strlen(id) >= FEWEST_ID_DIGITS && !strncmp(tuning->study.row.key.hex, id, strlen(id));
 }
 
 static void on_resumed(void *context, const cJSON *answer, const struct err *error)
@@ -417,13 +419,21 @@ void method_watch(struct call *call)
     job_row_clear(&row);
 }
 
-/* The first running job with that id, of `owner` unless that is -1. Returns how many have it. */
-static int find_running(struct tuner *tuner, const char *id, int64_t owner, struct tuning **found)
+/*
+ * The first running job that has that id or, if `owner` is not -1, that owner and that id or name.
+ * Returns how many there are.
+ */
+static int find_running(struct tuner *tuner, const char *wanted, int64_t owner,
+                        struct tuning **found)
 {
     int count = 0;
-    for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));)
-        if (has_id(tuning, id) && (owner < 0 || tuning->study.order.owner == owner) && !count++)
+    for (struct tuning *tuning = NULL; (tuning = tuner_next(tuner, tuning));) {
+        const struct study *study = &tuning->study;
+        bool is_named = owner >= 0 && !strcmp(study->job->name, wanted);
+        if ((owner < 0 || study->order.owner == owner) && (is_named || has_id(tuning, wanted)) &&
+            !count++)
             *found = tuning;
+    }
     return count;
 }
 
@@ -451,25 +461,28 @@ void method_cancel(struct call *call)
     if (!wanted)
         return;
     int64_t owner = json_integer(call->params, "owner", -1);
-    bool may_be_own = owner < 0 || owner == call->uid;
-    int64_t id = may_be_own ? jobs_by_prefix(call->server->db, call->uid, wanted) : 0;
+    int64_t id = owner < 0 ? jobs_by_prefix(call->server->db, call->uid, wanted) : 0;
     struct tuning *tuning = tuner_find(tuner, id);
     if (id && !tuning && waits_for_resume(call, method_cancel))
         return;
-    int others = id ? 0 : find_running(tuner, wanted, owner, &tuning);
+    int count = id ? 0 : find_running(tuner, wanted, owner, &tuning);
+    /* With an owner, the refusal must not tell whether that user has a job of that name. */
+    bool is_for_another = owner < 0 ? count > 0 : owner != call->uid;
     struct err err;
     if (!db_check(call->server->db, &err))
         call_fail(call, &err, NULL);
-    else if (others && !call_is_from_admin(call))
+    else if (is_for_another && !call_is_from_admin(call))
         call_refuse(call, ERR_DENIED, "only its owner and an operator may cancel job %.80s",
                     wanted);
-    else if (others > 1)
-        call_refuse(call, ERR_INPUT,
-                    "%d running jobs have the id \"%.80s\"; give more of it, or the owner's uid",
-                    others, wanted);
+    else if (count > 1)
+        call_refuse(call, ERR_INPUT, "%d running jobs have the %s \"%.80s\"; give %s", count,
+                    owner < 0 ? "id" : "name or id", wanted,
+                    owner < 0 ? "more of it, or the owner's uid" : "a whole id");
     else if (!tuning)
-        call_refuse(call, ERR_INPUT, "%s no running job with the id \"%.80s\"",
-                    may_be_own ? "you have" : "that user has", wanted);
+        call_refuse(call, ERR_INPUT, "%s \"%.80s\"",
+                    owner < 0 ? "you have no running job with the id"
+                              : "that user has no running job with the name or id",
+                    wanted);
     else
         cancel(call, tuning);
 }

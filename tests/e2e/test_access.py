@@ -12,6 +12,7 @@ import pytest
 from support.jobs import write_job
 from support.landlock import needs_landlock
 from support.programs import ISOTUNE, ISOTUNED, WORKER, wait_until
+from support.rpc import RpcError
 from support.scenes import cuda, host, settings, shell, winner, with_job
 from support.stand_in_driver import StandIn, needs_stand_in
 from support.stores import contents, job_record, piece, put, refusal
@@ -117,6 +118,27 @@ def test_an_operator_cancels_any_job_and_alone_may_pause_or_reload(trusting, con
     assert re.search(rf"uid {ALICE}, .*cancelled by an operator \(uid 0\)", daemon.log)
     daemon.restart()
     assert daemon.call("status")["jobs"] == []
+
+
+@needs_root
+def test_another_user_s_job_is_cancelled_only_when_it_is_meant(trusting, connect):
+    daemon = trusting()
+    alice, bob = connect(daemon, ALICE), connect(daemon, BOB)
+    job = alice.call("tune", **stuck(), detach=True)["job"]
+    daemon.cli.run("cancel", job[:3], status=2)
+    daemon.cli.run("cancel", job, "--owner", "", status=2)
+    for name in ("secret", "absent"):
+        refusal(bob, DENIED, "cancel", job=name, owner=ALICE)
+    assert daemon.call("tune", **stuck(), detach=True)["job"] == job
+    daemon.cli.run("cancel", "secret")
+    assert [each["uid"] for each in daemon.call("status")["jobs"]] == [ALICE]
+
+    verify = bob.send("verify", **stuck(), config={"ID": 1})
+    wait_until(lambda: len(daemon.call("status")["jobs"]) == 2, "the verify")
+    assert "cancelled job secret;" in daemon.cli.run("cancel", "secret", "--owner", BOB).stdout
+    with pytest.raises(RpcError, match="cancelled by an operator"):
+        bob.result(verify)
+    assert [each["uid"] for each in daemon.call("status")["jobs"]] == [ALICE]
 
 
 @needs_root
