@@ -92,7 +92,7 @@ bool gpu_lock_try(struct gpu_lock *lock)
 void gpu_lock_release(struct gpu_lock *lock)
 {
     if (lock->is_held) {
-        lock->released_unix_s = clock_unix_s();
+        lock->held_unix_s = clock_unix_s();
         futimens(lock->turn_fd, NULL);
     }
     lock->is_held = false;
@@ -100,13 +100,15 @@ void gpu_lock_release(struct gpu_lock *lock)
     flock(lock->queue_fd, LOCK_UN);
 }
 
-double gpu_lock_rested_s(const struct gpu_lock *lock)
+double gpu_lock_rested_s(struct gpu_lock *lock)
 {
     struct stat about = {0};
-    if (lock->is_held || flock(lock->turn_fd, LOCK_SH | LOCK_NB) != 0)
+    if (lock->is_held || flock(lock->turn_fd, LOCK_SH | LOCK_NB) != 0) {
+        lock->held_unix_s = clock_unix_s();
         return 0;
+    }
     fstat(lock->turn_fd, &about);
     flock(lock->turn_fd, LOCK_UN);
     double stamp_s = (double)about.st_mtim.tv_sec + 1e-9 * (double)about.st_mtim.tv_nsec;
-    return clock_unix_s() - fmax(stamp_s, lock->released_unix_s);
+    return clock_unix_s() - fmax(stamp_s, lock->held_unix_s);
 }

@@ -11,7 +11,7 @@
 struct gpu_lock {
     int queue_fd, turn_fd;
     bool is_held;
-    double released_unix_s;
+    double held_unix_s; /* when it was last known to be held, by anyone */
 };
 
 bool gpu_lock_init(struct gpu_lock *lock, const char *uuid, struct err *err);
@@ -20,7 +20,10 @@ void gpu_lock_clear(struct gpu_lock *lock);
 bool gpu_lock_try(struct gpu_lock *lock);
 /* Also gives up a place in the queue. */
 void gpu_lock_release(struct gpu_lock *lock);
-/* How long nobody has held it. Each holder leaves the time of its release on the file. */
-double gpu_lock_rested_s(const struct gpu_lock *lock);
+/*
+ * How long nobody has held it. A holder leaves the time of its release on the file; one that
+ * cannot, since an earlier release made the file read-only, counts until the last call that saw it.
+ */
+double gpu_lock_rested_s(struct gpu_lock *lock);
 
 #endif

@@ -75,6 +75,19 @@ Test(platform, gpu_locks_work_on_nfs)
     gpu_lock_clear(&second);
 }
 
+Test(platform, a_gpu_has_not_rested_just_after_a_holder_that_left_no_time)
+{
+    struct gpu_lock holder, watcher;
+    struct err err;
+    cr_assert(gpu_lock_init(&holder, "GPU-1", &err) && gpu_lock_init(&watcher, "GPU-1", &err));
+    cr_assert_gt(gpu_lock_rested_s(&watcher), 3600);
+    cr_assert(gpu_lock_try(&holder));
+    cr_assert_eq(gpu_lock_rested_s(&watcher), 0);
+    gpu_lock_clear(&holder);
+    cr_assert_lt(gpu_lock_rested_s(&watcher), 3600);
+    gpu_lock_clear(&watcher);
+}
+
 Test(platform, a_folder_without_locks_is_an_error_and_not_a_wait)
 {
     struct gpu_lock lock;
