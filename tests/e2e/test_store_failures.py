@@ -182,8 +182,9 @@ def test_each_write_of_a_job_may_fail(disk, lasting):
 @one_off_and_lasting
 def test_a_job_is_detached_only_if_that_was_stored(disk, lasting):
     daemon = disk[0].start()
+    # Once begun, the job in front would write when its workers answer, and could meet the failure.
+    daemon.call("pause")
     daemon.call("tune", **shell([1], build=["sleep", "600"]), detach=True)
-    # The job in front writes as it begins, and must not be the one to meet the failure.
     wait_until(lambda: daemon.call("export")["records"][0].get("dependencies"), "its last write")
     for number in itertools.count(1):
         behind = shell([1], build=["sleep", "600"], timeouts={"run_seconds": 1000 + number})
