@@ -9,6 +9,7 @@ import triton.language as tl
 from triton_samples import configs, outcomes
 
 import isotune
+from isotune._dropin import report, settings
 from isotune._dropin.session import session
 
 
@@ -84,6 +85,34 @@ def test_the_project_file_asks_for_determinism_and_names_a_checker(python, tried
     python("-m", "isotune", "a.py", files=files, ISOTUNE_STRICT="1")
     details = {each["config"]["NOISE"]: each.get("detail") for each in tried("jittery")}
     assert details[0] is None and details[0.5].startswith("out differs from call to call")
+
+
+def test_the_project_file_sets_wait_and_timing_and_a_delay_is_told(
+    device, service, capsys, monkeypatch, tmp_path
+):
+    @triton.jit
+    def patient(out, N: tl.constexpr):
+        tl.store(out + tl.arange(0, 4), 1.0)
+
+    def resume_once_told(progress):
+        show_progress(progress)
+        if "waiting" in progress:
+            show_progress(progress)
+            service.call("resume")
+
+    table = {"wait": 2.5, "timing": {"cache": "warm"}}
+    monkeypatch.setattr(settings, "_read", lambda: (tmp_path / "pyproject.toml", table))
+    show_progress = report.show_progress
+    monkeypatch.setattr(report, "show_progress", resume_once_told)
+    tuned = isotune.autotune([triton.Config({"N": n}) for n in (1, 2)], key=[])(patient)
+    service.call("pause")
+    try:
+        tuned[(1,)](torch.zeros(4, device=device))
+    finally:
+        service.call("resume")
+    assert capsys.readouterr().err.count("patient: waiting: an operator has paused") == 1
+    spec = service.call("results", name="patient")["spec"]
+    assert (spec["timeouts"]["wait_seconds"], spec["timing"]) == (2.5, {"cache": "warm"})
 
 
 def test_a_first_config_that_is_outvoted_gives_way(device, service, capsys):

@@ -20,6 +20,7 @@ _CLEAR_LINE = "\r\x1b[K"
 # The details that the worker's compare.py and subject.py write.
 _ONE_ARGUMENT = re.compile(r"(?:after timing, |the reference [^:]*: )?(\w+)(?!.*; also wrong: )")
 _fallen_back: set[tuple[str, str]] = set()
+_delays_told: set[tuple[str, str]] = set()
 
 
 def say(text: str) -> None:
@@ -46,6 +47,14 @@ def fall_back(name: str, cause: str) -> None:
 
 
 def show_progress(progress: Answer) -> None:
+    if waiting := progress.get("waiting"):
+        is_busy = waiting["for"] == "idle_gpu"
+        why = "another program keeps the GPU busy" if is_busy else "an operator has paused tuning"
+        if (progress["job"], why) not in _delays_told:
+            _delays_told.add((progress["job"], why))
+            end_progress()
+            limit = f" up to {waiting['seconds_left']:.0f} s" if is_busy else ""
+            say(f"{progress['name']}: waiting{limit}: {why}")
     if not _is_terminal():
         return
     parts = [progress["phase"], f"{progress['tried']}/{progress.get('total', '?')} configs"]

@@ -18,8 +18,10 @@ from ..errors import BadJobError
 
 _TOLERANCE = {"rtol", "atol", "mismatch"}
 _BUDGET = {"candidates", "seconds", "patience"}
-_FOR_ALL = {"strict", "tolerance", "deterministic", "budget"}
-_FOR_ONE = {"scratch", "tolerance", "order", "deterministic", "checker", "budget"}
+_TIMING = {"cache": ("cold", "warm"), "load": ("burst", "steady")}
+_FOR_BOTH = {"tolerance", "deterministic", "budget", "timing", "wait"}
+_FOR_ALL = {"strict", *_FOR_BOTH}
+_FOR_ONE = {"scratch", "order", "checker", *_FOR_BOTH}
 # What a kernel returns, or a part of that.
 _RESULT = re.compile(r"result(\[.+\])?")
 
@@ -33,6 +35,8 @@ class Settings:
     deterministic: bool = False
     checker: Callable[..., object] | None = None
     budget: dict[str, Any] = dataclasses.field(default_factory=dict)
+    timing: dict[str, str] = dataclasses.field(default_factory=dict)
+    wait: float = 0
 
     def by_output(self) -> dict[str, dict[str, float]]:
         """In the workers' terms."""
@@ -74,13 +78,23 @@ class Settings:
             if not (is_count and 0 < value < math.inf) and (name, value) != ("candidates", "all"):
                 raise BadJobError(f"{place}: budget.{name}: must be a number above 0")
         self.budget.update(budget)
+        timing = table.get("timing", {})
+        _require_keys(timing, _TIMING, f"{place}: timing")
+        for name, value in timing.items():
+            if value not in _TIMING[name]:
+                choices = '" or "'.join(_TIMING[name])
+                raise BadJobError(f'{place}: timing.{name}: must be "{choices}"')
+        self.timing.update(timing)
+        self.wait = table.get("wait", self.wait)
+        if type(self.wait) not in (int, float) or not 0 <= self.wait < math.inf:
+            raise BadJobError(f"{place}: wait: must be a number of seconds, from 0")
 
 
 def settings_for(function: Any, arguments: Collection[str], own: Mapping[str, Any]) -> Settings:
     """The file's for all kernels, the decorator's, then the file's for this kernel."""
     path, tables = _read()
     settings = Settings()
-    common = {key: tables[key] for key in _FOR_ALL & _FOR_ONE & tables.keys()}
+    common = {key: tables[key] for key in _FOR_BOTH & tables.keys()}
     settings.add(common, f"{path}: [tool.isotune]", ())
     settings.add(own, function.__name__, arguments)
     for name in (function.__name__, f"{function.__module__}.{function.__name__}"):

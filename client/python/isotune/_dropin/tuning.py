@@ -112,6 +112,9 @@ class _Search:
             "tolerance": {**call.job.get("tolerance", {}), **settings.tolerance},
         }
         members |= {"deterministic": True} if settings.deterministic else {}
+        members |= {"timing": settings.timing} if settings.timing else {}
+        if settings.wait:
+            members["timeouts"] = {**call.job.get("timeouts", {}), "wait_seconds": settings.wait}
         params = {"visible_devices": _name_for_daemon(self._gpu)} if self._gpu else {}
         self._shared = Job(call.source, members, key, params)
         self._own = self._shared._replace(key={**key, "details": self._details})
