@@ -111,6 +111,9 @@ static struct formula product_of_sizes(struct draft *draft)
     bool is_chosen = false;
     for (size_t i = 1; (size = draft_size(draft, i)).text; i++)
         product = formula_binary(draft->pool, product, "*", size);
+    /* One size and a grid of two dimensions make a square. */
+    if (!draft_size(draft, 1).text && draft->tracer.grid[1].degree)
+        product = formula_binary(draft->pool, product, "*", product);
     for (size_t i = 0; i < symbols->count; i++)
         is_chosen |=
             symbols->items[i]->is_size && formula_mentions(product, symbols->items[i]->name);
@@ -159,7 +162,7 @@ static struct formula count_of(struct item *item, struct type element, struct fo
     const char *basis = "count, from its name";
     if (!is_count(draft, count = matrix_count(draft, item->name))) {
         bool is_indexed = is_count(draft, extent);
-        basis = is_indexed ? "count, from its indices" : "count, to be large enough";
+        basis = is_indexed ? "count, from its indices" : "count, the product of the sizes";
         count = is_indexed ? extent : product_of_sizes(draft);
     }
     remark(item, DRAFT_GUESS, basis);

@@ -2,6 +2,7 @@
  */
 #include "client/init/draft.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "client/init/naming.h"
@@ -114,6 +115,14 @@ static struct formula compiled_block(struct draft *draft, int axis, bool is_only
     struct span index = index_of_axis(draft, axis, &name);
     struct symbol *threads = parameter_meaning(draft, MEANS_THREADS, NULL);
     const struct symbol *tile = parameter_meaning(draft, MEANS_TILE, NULL);
+    for (size_t i = 0; i < tracer->symbols.count; i++) {
+        struct symbol *own = tracer->symbols.items[i];
+        if (own->is_macro && name_means(own->name, MEANS_THREADS) &&
+            tolower((unsigned char)own->name[strlen(own->name) - 1]) == 'x' + axis) {
+            own->value = own->is_guess && !is_only ? (axis < 2 ? "16" : "2") : own->value;
+            return formula_name(own->name);
+        }
+    }
     if (threads && is_squared(draft->function->body, threads->name)) {
         struct formula side = formula_name(threads->name);
         threads->value = threads->is_guess ? "16" : threads->value;
@@ -271,6 +280,18 @@ static void add_sizes(struct draft *draft, const char *key, const struct formula
     POOL_ADD(draft->pool, draft->launch, line);
 }
 
+static bool has_dynamic_shared_memory(const struct draft *draft)
+{
+    struct span code = draft->tracer.outline->unit->code;
+    while (code.at < code.end &&
+           !(lexeme_is(code.at, "__shared__") &&
+             (lexeme_is(code.at - 1, "extern") || lexeme_is(code.at - 2, "extern") ||
+              lexeme_is(code.at + 1, "extern"))))
+        code.at++;
+    return !span_is_empty(code) && draft_reaches(draft, "extern") &&
+           draft_reaches(draft, "__shared__");
+}
+
 static void add_shared_bytes(struct draft *draft)
 {
     struct tracer *tracer = &draft->tracer;
@@ -283,7 +304,7 @@ static void add_shared_bytes(struct draft *draft)
     if (!draft_trusts(draft, bytes)) {
         bytes = formula_binary(pool, threads, "*", formula_integer(pool, SHARED_BYTES_PER_THREAD));
         note = DRAFT_GUESS "for the extern __shared__ array";
-        if (!draft_reaches(draft, "extern") || !draft_reaches(draft, "__shared__"))
+        if (!has_dynamic_shared_memory(draft))
             return;
     } else if (formula_is_integer(bytes, &total) &&
                symbols_has_parameter(&tracer->symbols, threads) &&

@@ -1,6 +1,7 @@
 /* Parameters from macros, template arguments and a launcher's switch; constraints from asserts. */
 #include "client/init/draft.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "client/init/naming.h"
@@ -30,6 +31,37 @@ static void add_macros(struct draft *draft)
                                     .is_parameter = true, .is_flag = is_flag, .is_macro = is_read},
                     NULL);
     }
+}
+
+/* A source that was written for -D or for another tuner uses names that it never declares. */
+static void add_undefined(struct draft *draft)
+{
+    struct tracer *tracer = &draft->tracer;
+    struct unit *unit = tracer->outline->unit;
+    struct numbering seen = {0};
+    for (const struct lexeme *at = unit->code.at; at < draft->function->body.end; at++) {
+        if (!lexeme_is_word(at) || !numbering_add(&seen, at->text, NULL) ||
+            at < draft->function->whole.at)
+            continue;
+        bool is_operand = !lexeme_is_word(at - 1) && !lexeme_is(at - 1, ". -> ::") &&
+                          !lexeme_is_word(at + 1) && !lexeme_is(at + 1, "( [ { . :: =") &&
+                          (at > draft->function->body.at || at < draft->function->name);
+        bool is_spelled_so = !strpbrk(at->text, "abcdefghijklmnopqrstuvwxyz") ||
+                             !strncmp(at->text, "block_size_", 11) ||
+                             !strncmp(at->text, "tile_size_", 10);
+        if (!is_operand || !is_spelled_so || unit_macro(unit, at->text) ||
+            tracer->symbols.count >= JOB_MAX_PARAMETERS / 2 ||
+            !(name_means_block(at->text) || name_means(at->text, MEANS_FACTOR)))
+            continue;
+        struct symbol symbol = {&unit_assume(unit, at)->name, .name = at->text,
+                                .is_parameter = true, .is_guess = true, .is_macro = true};
+        symbol.value = name_means(at->text, MEANS_THREADS) ? "256"
+                       : name_means(at->text, MEANS_TILE) && isupper((unsigned char)*at->text)
+                           ? "16"
+                           : "1";
+        symbols_add(&tracer->symbols, symbol, NULL);
+    }
+    numbering_clear(&seen);
 }
 
 /* The compile puts such a macro after the source, but only for a template of that very file. */
@@ -161,6 +193,7 @@ void draft_parameters(struct draft *draft)
 {
     const struct definition *function = draft->function;
     add_macros(draft);
+    add_undefined(draft);
     name_function(draft);
     for (size_t i = 0; function->kind != DEFINES_KERNEL && i < function->parameters.count; i++)
         if (function->parameters.items[i].name)

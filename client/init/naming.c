@@ -14,6 +14,7 @@ static const char *const PATTERNS[] = {
                       "*blocksz tpb",
     [MEANS_TILE] = "*tile *tilesize* *tiledim* *tile[xyzmnkwh] *tilewidth *tileheight block[mnk] "
                    "blockrows b[mnks]",
+    [MEANS_FACTOR] = "vec vecsize vecwidth vector* *unroll* *perthread items stages",
     [MEANS_BLOCKS] = "*blocks *blocks[xyz] *blocksper* *blockcount *grid*",
     [MEANS_SM_COUNT] = "*numsms *smcount multiprocessorcount",
     [MEANS_SIZE] = "[mnk] n[xyz] size *len *length width height depth rows cols batch* *dim "

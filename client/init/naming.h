@@ -7,6 +7,7 @@
 enum meaning {
     MEANS_THREADS,   /* in a block */
     MEANS_TILE,      /* or any other part of the work that a block takes */
+    MEANS_FACTOR,    /* of unrolling or of vectors */
     MEANS_BLOCKS,    /* in a grid */
     MEANS_SM_COUNT,  /* of the device */
     MEANS_SIZE,      /* of the problem */

@@ -386,6 +386,9 @@ static struct formula read_name(void *context, struct span name)
         if (bound.at)
             return trace(tracer, at.purpose, at.frame, bound);
     }
+    if (!found && at.purpose == FOR_STEP &&
+        trace_bound(at.frame ? at.frame->definition->body : name, last->text).at)
+        return formula_integer(tracer->pool, 0); /* a loop's counter */
     return found ? read_variable(at, &variable, axis) : UNKNOWN;
 }
 

@@ -149,14 +149,21 @@ static bool read_condition(struct preprocessor *cpp, const struct lexeme *direct
     return true;
 }
 
+struct macro *unit_assume(struct unit *unit, const struct lexeme *name)
+{
+    size_t number;
+    if (numbering_add(&unit->macro_numbers, name->text, &number))
+        POOL_ADD(&unit->pool, unit->macros,
+                 pool_keep(&unit->pool, xcalloc(1, sizeof(struct macro))));
+    *unit->macros.items[number] =
+        (struct macro){.name = *name, .is_defined = true, .is_number = true};
+    return unit->macros.items[number];
+}
+
 static void define(struct preprocessor *cpp, struct span rest, bool takes_arguments)
 {
-    struct unit *unit = cpp->unit;
     const char *guard = cpp->guards[cpp->conditions.depth];
-    size_t number;
-    if (numbering_add(&unit->macro_numbers, rest.at->text, &number))
-        POOL_ADD(cpp->pool, unit->macros, pool_keep(cpp->pool, xcalloc(1, sizeof(struct macro))));
-    struct macro *macro = unit->macros.items[number];
+    struct macro *macro = unit_assume(cpp->unit, rest.at);
     *macro = (struct macro){.name = *rest.at,
                             .body = {rest.at + 1, rest.end},
                             .is_defined = true,

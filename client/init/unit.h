@@ -43,5 +43,7 @@ bool unit_init(struct unit *unit, const char *path, const char *text, bool is_cu
 void unit_clear(struct unit *unit);
 /* NULL unless it is defined at the end of the source. */
 struct macro *unit_macro(const struct unit *unit, const char *name);
+/* Makes the name a number whose value is unknown, as if the compiler were given it. */
+struct macro *unit_assume(struct unit *unit, const struct lexeme *name);
 
 #endif

@@ -154,6 +154,12 @@ Test(init, a_kernel_that_nothing_launches_gets_its_shape_from_its_indices)
     expect("grid", "`rows`");
     expect("shared_bytes", "`BLOCK * 8`");
     expect_each("count", "rows * cols | rows * cols");
+
+    draft("extern \"C\" __global__ void k(float *y, int n) { __shared__ float fixed[4];"
+          "  for (int j = 0; j < 4; j++) { int i = (blockIdx.x * 4 + j) * blockDim.x + threadIdx.x;"
+          "    if (i < n) y[i] = 0; } }");
+    expect("grid", "`ceil_div(n, 4 * BLOCK)`");
+    cr_expect_null(json_get(job, "shared_bytes"));
 }
 
 Test(init, numbers_in_a_launch_follow_the_parameters_that_they_stand_for)
@@ -214,6 +220,23 @@ Test(init, only_macros_that_a_job_can_set_become_parameters)
            "{`VEC`:[1,2,4,8],`THREADS`:[32,64,128,256,512,1024],`FAST`:[0,1],`N`:[4096]}");
     expect("grid", "`ceil_div(N, THREADS * VEC)`");
     expect("block", "`THREADS`");
+}
+
+Test(init, a_tuning_macro_that_nothing_defines_is_a_parameter)
+{
+    draft("enum { TILE = 2 };"
+          "__global__ void __launch_bounds__(block_size_x) k(float *y, int n, int BLOCK_M) {"
+          "  const int UNROLL = 2, BLOCK_N = 3; int i = (blockIdx.x * block_size_x + threadIdx.x) "
+          "* VEC;"
+          "  if (i < n) y[i] = TILE + UNROLL + BLOCK_N + FLT_MAX; }");
+    expect("default", "{`block_size_x`:256,`VEC`:1,`TUNED_BLOCK_M`:16}");
+    expect("grid", "`ceil_div(n, block_size_x * VEC)`");
+
+    draft("__global__ void k(float *y, int n) { y[place(n, blockIdx.y * block_size_y + threadIdx.y,"
+          "  blockIdx.x * block_size_x + threadIdx.x)] = 0; }");
+    expect("block", "[`block_size_x`,`block_size_y`]");
+    expect("default", "{`block_size_y`:16,`block_size_x`:16}");
+    expect_each("count", "n * n");
 }
 
 Test(init, a_parameter_is_not_named_like_a_word_of_the_source)
