@@ -171,8 +171,9 @@ static cJSON *job_parts(const struct job *job, const cJSON *files)
     json_set(parts, "environment", json_copy(job->environment));
     json_set(parts, "parameters", parameters_part(job));
     json_set(parts, "configs", configs_part(job));
-    json_set_string(parts, "timing", job->warm_cache ? "warm" : "cold");
-    json_set_string(parts, "load", job->steady_load ? "steady" : NULL);
+    static const char *const TIMINGS[2][2] = {{"cold", "cold under steady load"},
+                                              {"warm", "warm under steady load"}};
+    json_set_string(parts, "timing", TIMINGS[job->warm_cache][job->steady_load]);
     for (size_t i = 0; i < COUNT_OF(WRITTEN_MEMBERS); i++) {
         const cJSON *member = json_get(job->json, WRITTEN_MEMBERS[i]);
         if (member && (member->child || !cJSON_IsArray(member)))

@@ -51,6 +51,7 @@ def test_steady_load_is_another_job_with_the_times_of_a_hot_gpu(driver, daemon):
     assert (burst["best"]["time_ms"], burst["suspect"]) == (0.01, True)
     assert (steady["best"]["time_ms"], steady["suspect"]) == (0.012, False)
     assert steady["load"] == "steady" and steady["job_hash"] != burst["job_hash"]
+    assert steady["miss"] == "timing cold is now cold under steady load"
     assert daemon.call("tune", **cuda([1], timing={"load": "burst"}))["job"] == burst["job"]
 
 

@@ -52,6 +52,8 @@ Test(key, each_key_covers_what_it_should)
         {"{`problem`: {`N`: 2000}}", "k"},
         {"{`name`: `other`}", "kj"},
         {"{`timing`: {`cache`: `warm`}}", "kj"},
+        {"{`timing`: {`load`: `burst`}}", ""},
+        {"{`timing`: {`load`: `steady`}}", "kj"},
         {"{`tolerance`: {`rtol`: 0.1}}", "kj"},
         {"{`constraints`: [`VEC < 4`]}", "kj"},
         {"{`reference`: `none`}", "kj"},
