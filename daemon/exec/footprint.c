@@ -14,7 +14,7 @@
 #include "common/base/mem.h"
 #include "common/base/string_list.h"
 
-/* How /proc names the inputs and expected outputs that all workers of a job map. */
+/* How /proc names what all workers of a job share: inputs, expected outputs and headers. */
 static const char SHARED_BUFFERS[] = "/memfd:isotune";
 
 static bool starts_with(const char *text, const char *start)

@@ -26,13 +26,24 @@ TILE = """\
 template <int ID> __device__ int tile() { return ID * VALUE; }
 #ifdef CUB_DOUBLE
 #define FACTOR 2
+#elif CUB_LEVEL > 1
+#define FACTOR 4
 #elif defined(TRIPLE)
 #define FACTOR 3
 #else
 #define FACTOR 1
 #endif
+#define CUB_VERSION 2
+#undef CUB_PRIVATE
 """
 KERNEL = "__global__ void k(int *out) { *out = FACTOR * tile<ID>(); }\n"
+SLOW = """\
+__global__ void slow(float *x)
+{
+#pragma unroll
+    for (int i = 0; i < (ID == 4 ? 60 : 0); i++)
+        x[i] = tanf(x[i]);
+}"""
 CUB_SOURCE = """\
 #ifndef BLOCK_THREADS
 #define BLOCK_THREADS 32
@@ -122,6 +133,13 @@ def test_cub_gives_the_same_cubin_and_the_same_error(tmp_path, library):
         ("#define TRIPLE\n#include <cuda/tile>", {}, "none"),
         ("#if ID == 2\n#define CUB_DOUBLE\n#endif\n#include <cuda/tile>", {}, "none"),
         ("#if ID\n#include <cuda/tile>\n#endif", {}, "none"),
+        ("#ifndef _G\n#define _G\n#define CUB_LEVEL 2\n#include <cuda/tile>\n#endif", {}, "used"),
+        ("#define CUB_VERSION 2\n#include <cuda/tile>", {}, "used"),
+        ("#define CUB_VERSION 1\n#include <cuda/tile>", {}, "none"),
+        ("#define CUB_PRIVATE\n#include <cuda/tile>", {}, "none"),
+        ("#define CUB_LEVEL MINE\n#define MINE 2\n#include <cuda/tile>", {}, "none"),
+        ("#define MINE 2\n#include <cuda/tile>", {"options": ["-DCUB_LEVEL=MINE"]}, "none"),
+        ("#define MINE 2\n#include <cuda/tile>", {"defines": {"CUB_LEVEL": "'MINE'"}}, "none"),
         ("#include <cuda/tile>\n#include <cuda/missing>", {}, "none"),
     ],
 )
@@ -159,9 +177,13 @@ def driver():
 
 
 @pytest.fixture
-def daemon(make_daemon, tmp_path, library, inner, driver):
+def env(library, inner, driver):
     libraries = f"{library}:{driver.env['LD_LIBRARY_PATH']}"
-    env = {**driver.env, "LD_LIBRARY_PATH": libraries, "CUDA_HOME": ""}
+    return {**driver.env, "LD_LIBRARY_PATH": libraries, "CUDA_HOME": ""}
+
+
+@pytest.fixture
+def daemon(make_daemon, tmp_path, env):
     return make_daemon(*settings(tmp_path, compile_jobs=2), env=env)
 
 
@@ -234,6 +256,14 @@ def test_a_change_during_a_job_ends_its_header(daemon, driver, inner):
     assert result.result()[24] == tune(daemon, tiles([24], "#include <cuda/tile> // anew"))[24]
 
 
+def test_a_header_is_no_config_s_scratch_space(make_daemon, tmp_path, env):
+    daemon = make_daemon(*settings(tmp_path, compile_jobs=1, worker_scratch="4M"), env=env)
+    # The stand-in's memory would count too, and a cold cache takes much of it.
+    request = tiles(range(1, 6), f"#include <cuda/tile>\n{SLOW}", timing={"cache": "warm"})
+    assert len(tune(daemon, request)) == 5
+    assert daemon.log.count(MADE) == 1
+
+
 def test_a_crash_with_a_header_is_no_config_s_fault(daemon, driver):
     def crash_a_compiler():
         children = Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split()
@@ -242,9 +272,7 @@ def test_a_crash_with_a_header_is_no_config_s_fault(daemon, driver):
                 os.kill(int(pid), signal.SIGSEGV)
         return not holds_header(daemon.pid)
 
-    slow = "__global__ void slow(float *x) {\n#pragma unroll\n"
-    slow += "for (int i = 0; i < (ID == 4 ? 60 : 0); i++) x[i] = tanf(x[i]); }"
-    with held_job(daemon, driver, tiles(range(1, 9), f"#include <cuda/tile>\n{slow}")) as result:
+    with held_job(daemon, driver, tiles(range(1, 9), f"#include <cuda/tile>\n{SLOW}")) as result:
         wait_until(crash_a_compiler, "the header to be dropped")
         assert not result.done()
     assert len(result.result()) == 8

@@ -113,13 +113,27 @@ static void write_prelude(const struct unit *unit, struct buf *text)
                unit->prelude ? NVRTC_PRELUDE : "", unit->integers ? NVRTC_PRELUDE_INTEGERS : "");
 }
 
+/*
+ * The source defines its settings once more, and its includes then do nothing. So no header may be
+ * made that undefines one, or gives it another value, which is diagnostic 47.
+ */
+static void write_test_of_settings(const struct preamble *preamble, struct buf *text)
+{
+    for (size_t i = 0; i < preamble->settings.count; i++)
+        buf_printf(text, "#ifndef %s\n#error\n#endif\n", preamble->settings.items[i]);
+    buf_printf(text, "#pragma nv_diag_error 47\n%s", buf_text(&preamble->text));
+}
+
 /* The source includes these headers once more, which their guards make nothing of. */
 static void write_precompiled_part(const struct unit *unit, struct buf *text)
 {
     buf_puts(text, "#define " HEADERS_AHEAD "\n");
     write_prelude(unit, text);
-    buf_printf(text, "%s%s" PRECOMPILED_END "#undef " HEADERS_AHEAD "\n",
-               buf_text(&unit->headers.visible), buf_text(&unit->preamble.text));
+    buf_printf(text, "%s%s" PRECOMPILED_END, buf_text(&unit->headers.visible),
+               buf_text(&unit->preamble.text));
+    if (unit->mode == MAKES_HEADER)
+        write_test_of_settings(&unit->preamble, text);
+    buf_puts(text, "#undef " HEADERS_AHEAD "\n");
     for (size_t i = 0; i < unit->preamble.settings.count; i++)
         buf_printf(text, "#undef %s\n", unit->preamble.settings.items[i]);
 }
@@ -403,7 +417,8 @@ static bool make_header(struct unit *unit, struct product *product)
     unit->mode = MAKES_HEADER;
     unit->header_fd = NVRTC_OUTPUT_FD;
     if (attempt(unit) == NVRTC_SUCCESS && precompiled_finish(unit->program, unit->header_fd) &&
-        !precompiled_uses_any(&unit->preamble.names, &unit->headers, &product->reads)) {
+        !precompiled_uses_names(&unit->preamble, &unit->headers, &unit->plan->options,
+                                &product->reads)) {
         product->header = key;
         product->header_fd = unit->header_fd;
     }

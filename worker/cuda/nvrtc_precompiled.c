@@ -90,14 +90,29 @@ static bool has_any(const char *text, const struct word_set *words)
     return token.len > 0;
 }
 
-bool precompiled_uses_any(const struct string_list *names, const struct headers *headers,
-                          const struct string_list *reads)
+static bool values_have_any(const char *definitions, const struct word_set *words)
 {
+    bool is_name = false;
+    for (struct token token = token_first(definitions); token.len; token = token_next(token)) {
+        if (!is_name && word_set_has(words, token.start, token.len))
+            return true;
+        is_name = token_is(token, "define");
+    }
+    return false;
+}
+
+bool precompiled_uses_names(const struct preamble *preamble, const struct headers *headers,
+                            const struct string_list *options, const struct string_list *reads)
+{
+    const struct string_list *names = &preamble->names;
     struct word_set words = {0};
     for (size_t i = 0; i < names->count; i++)
         if (!string_list_has(&headers->hidden, names->items[i]))
             word_set_add(&words, names->items[i], strlen(names->items[i]));
-    bool found = false;
+    bool found = values_have_any(buf_text(&preamble->text), &words) ||
+                 values_have_any(buf_text(&headers->visible), &words);
+    for (size_t i = 0; !found && i < options->count; i++)
+        found = has_any(options->items[i], &words);
     for (size_t i = 0; words.count && !found && i < headers->texts.count; i++)
         found = strcmp(headers->names.items[i], HEADERS_MACROS) != 0 &&
                 has_any(headers->texts.items[i], &words);

@@ -3,10 +3,12 @@
  *
  * Such a header is an image of NVRTC's heap, and works only where that heap has the same address.
  * NVRTC runs in this process, so the worker defines mmap and asks for one fixed address.
+ * Until precompiled_prepare, and so in every other role, that mmap is only the system call.
  */
 #ifndef ISOTUNE_NVRTC_PRECOMPILED_H
 #define ISOTUNE_NVRTC_PRECOMPILED_H
 
+#include "common/source/preamble.h"
 #include "worker/cuda/nvrtc_headers.h"
 #include "worker/cuda/nvrtc_library.h"
 
@@ -22,8 +24,11 @@ bool precompiled_finish(nvrtcProgram program, int fd);
 /* Equal for compiles that can share a header. `text` is what the header is made from. */
 struct digest precompiled_key(const char *text, const struct headers *headers,
                               const struct string_list *options);
-/* Whether the code of `headers`, or of the files in `reads`, has one of the names. */
-bool precompiled_uses_any(const struct string_list *names, const struct headers *headers,
-                          const struct string_list *reads);
+/*
+ * Whether one of the preamble's names is in the code of `headers` or of the files in `reads`, or in
+ * the value of a macro that they see.
+ */
+bool precompiled_uses_names(const struct preamble *preamble, const struct headers *headers,
+                            const struct string_list *options, const struct string_list *reads);
 
 #endif

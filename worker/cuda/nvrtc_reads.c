@@ -14,9 +14,10 @@ void nvrtc_reads_record(struct string_list *paths)
     recorded = paths;
 }
 
+/* By this name the daemon knows memory that a job's workers share, and charges none of them. */
 static int open_output(const char *path)
 {
-    int fd = memfd_create("precompiled header", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = memfd_create("isotune precompiled header", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (strcmp(path, NVRTC_OUTPUT_PATH) == 0)
         dup2(fd, NVRTC_OUTPUT_FD);
     return fd;
