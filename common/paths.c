@@ -108,7 +108,7 @@ char *paths_user_runtime(const char *name)
     return path;
 }
 
-static char *socket_path(bool of_allocation)
+char *paths_socket(bool of_allocation)
 {
     char *state = paths_user_state();
     char *name =
@@ -123,10 +123,5 @@ static char *socket_path(bool of_allocation)
 
 char *paths_user_socket(void)
 {
-    return socket_path(paths_is_allocated());
-}
-
-char *paths_allocation_socket(void)
-{
-    return socket_path(true);
+    return paths_socket(paths_is_allocated());
 }

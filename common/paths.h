@@ -6,6 +6,8 @@
 
 #define PATHS_SYSTEM_SOCKET "/run/isotune/isotune.sock"
 #define PATHS_PID_NAMESPACE "/proc/self/ns/pid"
+/* Inside a state folder: the states, numbered from 2, of allocations that found it taken. */
+#define PATHS_CONCURRENT_STATE "%s/concurrent/%d"
 
 /*
  * Names the share of a machine that this process has: its host, container and Slurm task. Workers
@@ -18,11 +20,12 @@ bool paths_is_allocated(void);
 /*
  * In $XDG_RUNTIME_DIR/isotune, else in /tmp/isotune-UID; the folder is made. With ISOTUNE_STATE
  * set, the name is that state's own, so that two states never share a daemon. NULL if there is no
- * such folder that only this user can enter. If `paths_is_allocated`, it is the next one.
+ * such folder that only this user can enter. Allocations share the folder, so the name may have
+ * ours after an @.
  */
+char *paths_socket(bool of_allocation);
+/* With the allocation if `paths_is_allocated`. */
 char *paths_user_socket(void);
-/* The same with the allocation in its name, for a container that shares the folder with others. */
-char *paths_allocation_socket(void);
 /* A file of that name in the same folder, or NULL. */
 char *paths_user_runtime(const char *name);
 /* ISOTUNE_STATE, else isotune in the XDG state folder. Absolute, not made, and never NULL. */

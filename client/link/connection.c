@@ -260,7 +260,8 @@ static int dial(struct connection *connection, struct err *err)
             return fd;
     }
     if (connection->may_start)
-        return dial_own_or_start(&connection->path, connection->patience_s, err);
+        return dial_own_or_start(&connection->path, connection->own_only, connection->patience_s,
+                                 err);
     return dial_own(&connection->path, err);
 }
 

@@ -41,21 +41,16 @@ int dial_socket(const char *path, struct err *err)
     return -1;
 }
 
-pid_t dial_peer(int fd)
-{
-    struct ucred peer;
-    socklen_t len = sizeof peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 ? peer.pid : -1;
-}
-
+/* The kernel gives a peer outside our PID namespace the pid 0. */
 static bool is_in_our_container(int fd)
 {
-    pid_t peer = dial_peer(fd);
+    struct ucred peer = {.pid = -1};
     char path[64];
     struct stat ours, theirs;
-    (void)snprintf(path, sizeof path, "/proc/%d/ns/pid", (int)peer);
-    return peer != 0 && (stat(PATHS_PID_NAMESPACE, &ours) != 0 || stat(path, &theirs) != 0 ||
-                         ours.st_ino == theirs.st_ino);
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    (void)snprintf(path, sizeof path, "/proc/%d/ns/pid", (int)peer.pid);
+    return peer.pid != 0 && (stat(PATHS_PID_NAMESPACE, &ours) != 0 || stat(path, &theirs) != 0 ||
+                             ours.st_ino == theirs.st_ino);
 }
 
 int dial_nearby(const char *path, struct err *err)

@@ -8,9 +8,6 @@
 
 /* Leaves the cause in errno too. */
 int dial_socket(const char *path, struct err *err);
-/* The process that listens at the other end: 0 if it is outside our PID namespace, -1 if unknown.
- */
-pid_t dial_peer(int fd);
 /* These two refuse a daemon of another allocation, with EXDEV. */
 int dial_nearby(const char *path, struct err *err);
 int dial_system(struct err *err);
@@ -19,8 +16,16 @@ const char *dial_system_path(void);
 
 /* The user's own daemon, if it runs. Sets `path` (the caller frees it) on success. */
 int dial_own(char **path, struct err *err);
-/* The same, but starts it if need be. Of many clients at once, one does. */
-int dial_own_or_start(char **path, double patience_s, struct err *err);
+/*
+ * The same, but starts it if need be, with a copy of the outside daemons' results. Of many clients
+ * at once, one does.
+ */
+int dial_own_or_start(char **path, bool own_only, double patience_s, struct err *err);
+/*
+ * Adds the sockets but `own` where a daemon of another allocation may have this user's results.
+ * `own_only` leaves out the system service.
+ */
+void dial_list_outside(struct string_list *paths, const char *own, bool own_only);
 
 /* Runs `command`, followed by `tail` (NULL-ended), and talks on its standard streams. */
 int dial_via(const char *command, const char *const *tail, pid_t *child, struct err *err);

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "client/link/dial.h"
+#include "client/link/outside.h"
 #include "client/print.h"
 #include "client/process.h"
 #include "common/base/clock.h"
@@ -38,7 +39,7 @@ static char *signpost_path(const char *state)
 
 static char *nth_state(const char *first, int number)
 {
-    return number == 1 ? xstrdup(first) : xasprintf("%s/concurrent/%d", first, number);
+    return number == 1 ? xstrdup(first) : xasprintf(PATHS_CONCURRENT_STATE, first, number);
 }
 
 /* What `put_link` left there; empty if nothing. */
@@ -55,11 +56,11 @@ static struct record read_link(char *path)
     return record;
 }
 
-/* A daemon that no client started leaves no record, and is taken to be outside Slurm. */
-static bool was_last_ours(const char *state)
+/* A daemon that no client started leaves no record, and is taken to be outside any allocation. */
+static bool was_last_ours(const char *state, bool is_allocated)
 {
     struct record last = read_link(xasprintf("%s/allocation", state));
-    return *last.text ? strcmp(last.text, paths_allocation().hex) == 0 : !paths_is_allocated();
+    return *last.text ? strcmp(last.text, paths_allocation().hex) == 0 : !is_allocated;
 }
 
 static int dial_signposts(char **path)
@@ -72,7 +73,8 @@ static int dial_signposts(char **path)
         struct record target = read_link(signpost_path(state));
         struct err ignored;
         exists = access(state, F_OK) == 0;
-        if (*target.text && was_last_ours(state) && (fd = dial_nearby(target.text, &ignored)) >= 0)
+        if (*target.text && was_last_ours(state, paths_is_allocated()) &&
+            (fd = dial_nearby(target.text, &ignored)) >= 0)
             *path = xstrdup(target.text);
         free(state);
     }
@@ -80,19 +82,46 @@ static int dial_signposts(char **path)
     return fd;
 }
 
+static void add_other(struct string_list *paths, const char *path, const char *own)
+{
+    if (path && *path && strcmp(path, own) != 0 && !string_list_has(paths, path))
+        string_list_add(paths, path);
+}
+
+void dial_list_outside(struct string_list *paths, const char *own, bool own_only)
+{
+    struct err ignored;
+    int system = own_only ? -1 : dial_system(&ignored);
+    if (system >= 0)
+        close(system);
+    else if (!own_only && errno == EXDEV)
+        add_other(paths, dial_system_path(), own);
+    char *first = paths_user_state(), *unallocated = paths_socket(false);
+    add_other(paths, unallocated, own);
+    bool exists = true;
+    for (int number = 1; exists; number++) {
+        char *state = nth_state(first, number);
+        exists = access(state, F_OK) == 0;
+        add_other(paths, read_link(signpost_path(state)).text, own);
+        free(state);
+    }
+    free(unallocated);
+    free(first);
+}
+
 /* Takes `path`, as `read_link` does. Without these links, the socket still works. */
 static void put_link(char *path, const char *target)
 {
     unlink(path);
-    int failed = target && symlink(target, path);
+    int failed = symlink(target, path);
     (void)failed;
     free(path);
 }
 
 /* False if another process still has it by then. */
-static bool take_lock(int fd, double deadline)
+static bool take_lock(int fd, int kind, double deadline)
 {
-    while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    while (flock(fd, kind | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         if (clock_monotonic_s() >= deadline)
             return false;
         process_sleep(0.005);
@@ -100,38 +129,24 @@ static bool take_lock(int fd, double deadline)
     return true;
 }
 
-/* Where Slurm tracks processes without cgroups, a daemon outlives the task that started it. */
-static bool stop_if_left_behind(const char *state)
-{
-    pid_t task = (pid_t)strtol(read_link(xasprintf("%s/task", state)).text, NULL, 10);
-    if (task <= 0 || kill(task, 0) == 0 || errno != ESRCH)
-        return false;
-    struct err ignored;
-    int fd = dial_nearby(read_link(signpost_path(state)).text, &ignored);
-    if (fd < 0)
-        return false;
-    pid_t daemon = dial_peer(fd);
-    close(fd);
-    return daemon > 0 && kill(daemon, SIGTERM) == 0;
-}
-
-static bool is_taken_by_another(const char *state, double deadline)
+static bool is_taken_by_another(const char *state, bool is_allocated, double wait_s)
 {
     char *path = xasprintf("%s/lock", state);
-    int fd = was_last_ours(state) ? -1 : open(path, O_RDWR | O_CLOEXEC);
+    int fd = was_last_ours(state, is_allocated) ? -1 : open(path, O_RDWR | O_CLOEXEC);
     free(path);
     if (fd < 0)
         return false;
-    bool taken = !take_lock(fd, stop_if_left_behind(state) ? deadline : 0);
+    bool taken = !take_lock(fd, LOCK_EX, clock_monotonic_s() + wait_s);
     close(fd);
     return taken;
 }
 
-static char *choose_state(const char *first, double deadline)
+static char *choose_state(const char *first, bool is_allocated)
 {
     for (int number = 1;; number++) {
         char *state = nth_state(first, number);
-        if (!is_taken_by_another(state, deadline))
+        /* The daemon of a step that has just ended is on its way out. */
+        if (!is_taken_by_another(state, is_allocated, number == 1 ? 0.25 : 0))
             return state;
         free(state);
     }
@@ -144,7 +159,7 @@ static int dial_usual(char **path, struct err *err)
     int fd = *path ? dial_nearby(*path, err) : -1;
     if (fd < 0 && *path && errno == EXDEV) {
         free(*path);
-        *path = paths_allocation_socket();
+        *path = paths_socket(true);
         fd = *path ? dial_socket(*path, err) : -1;
     }
     if (*path)
@@ -259,7 +274,6 @@ static int start_daemon(char *socket_path, char *state, double deadline, bool *e
     if (fd >= 0) {
         put_link(signpost_path(state), socket_path);
         put_link(xasprintf("%s/allocation", state), paths_allocation().hex);
-        put_link(xasprintf("%s/task", state), getenv("SLURM_TASK_PID"));
     }
     return fd;
 }
@@ -267,28 +281,31 @@ static int start_daemon(char *socket_path, char *state, double deadline, bool *e
 static int start_in_free_state(const char *first, char *socket_path, double deadline, bool *exited,
                                struct err *err)
 {
-    char *state = choose_state(first, deadline);
+    char *state = choose_state(first, strchr(strrchr(socket_path, '/'), '@'));
     int fd = file_make_folders(state, 0700, err)
                  ? start_daemon(socket_path, state, deadline, exited, err)
                  : -1;
     if (fd >= 0 && strcmp(state, first) != 0)
-        print_note("another allocation's daemon is using %s, so this one keeps its results in %s",
+        print_note("another allocation's daemon is using %s, so this one keeps its results in %s "
+                   "until they can be merged",
                    first, state);
     free(state);
     return fd;
 }
 
 /* One attempt, during which other clients wait and do not start daemons of their own. */
-static int start_in_turn(char *state, char **path, double deadline, bool *exited, struct err *err)
+static int start_in_turn(char *state, char **path, bool own_only, double deadline, bool *exited,
+                         struct err *err)
 {
     int turn = open_in(state, "start.lock", 0, err);
     if (turn < 0)
         return -1;
-    take_lock(turn, deadline);
+    take_lock(turn, LOCK_EX, deadline);
     char *socket_path = NULL;
     int fd = dial_own(path, err);
-    if (fd < 0 && (fd = dial_usual(&socket_path, err)) < 0 && socket_path)
-        fd = start_in_free_state(state, socket_path, deadline, exited, err);
+    if (fd < 0 && (fd = dial_usual(&socket_path, err)) < 0 && socket_path &&
+        (fd = start_in_free_state(state, socket_path, deadline, exited, err)) >= 0)
+        outside_copy_results(socket_path, own_only);
     if (fd >= 0 && socket_path)
         *path = socket_path;
     else
@@ -297,19 +314,31 @@ static int start_in_turn(char *state, char **path, double deadline, bool *exited
     return fd;
 }
 
-int dial_own_or_start(char **path, double patience_s, struct err *err)
+/* The client that starts a daemon has its turn until the results are copied. */
+static void await_start(const char *state, double deadline)
 {
-    int fd = dial_own(path, err);
-    if (fd >= 0)
-        return fd;
+    char *path = xasprintf("%s/start.lock", state);
+    int turn = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
+    if (turn < 0)
+        return;
+    take_lock(turn, LOCK_SH, deadline);
+    close(turn);
+}
+
+int dial_own_or_start(char **path, bool own_only, double patience_s, struct err *err)
+{
     char *state = paths_user_state();
     double deadline = clock_monotonic_s() + patience_s;
-    bool again = file_make_folders(state, 0700, err);
+    int fd = dial_own(path, err);
+    if (fd >= 0)
+        await_start(state, deadline);
+    bool again = fd < 0 && file_make_folders(state, 0700, err);
     /* A daemon on its way out still holds the state for a moment, and a new one is refused. */
     for (int attempt = 0; again && attempt < START_ATTEMPTS; attempt++) {
         process_sleep(0.05 * ((1 << attempt) - 1));
         again = false;
-        fd = start_in_turn(state, path, deadline, &again, err);
+        fd = start_in_turn(state, path, own_only, deadline, &again, err);
     }
     free(state);
     return fd;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client/link/dial.h"
 #include "client/print.h"
 #include "client/process.h"
 #include "common/base/clock.h"
@@ -189,10 +190,44 @@ static void switch_route(struct session *session, enum route route)
     session->connection.route = route;
 }
 
+/* The look-up that may answer what this allocation's daemon could not, or NULL. */
+static const char *look_up_for(const char *method, const cJSON *params, const struct err *err)
+{
+    if (strcmp(method, "best") == 0 || strcmp(method, "results") == 0)
+        return err->code == ERR_MISS ? method : NULL;
+    bool wants_winner = strcmp(method, "tune") == 0 && !json_get(params, "force") &&
+                        !json_get(params, "detach") && !json_get(params, "shard");
+    return wants_winner && strncmp(err->msg, "no GPU:", 7) == 0 ? "best" : NULL;
+}
+
+/* Those daemons know the keys of GPUs that this allocation lacks, and results newer than a copy. */
+static cJSON *look_up_outside(const struct connection *own, const char *method, cJSON *params,
+                              const struct loaded_job *loaded)
+{
+    struct string_list paths = {0};
+    cJSON *result = NULL;
+    if (method && own->route == ROUTE_OWN && own->path)
+        dial_list_outside(&paths, own->path, own->own_only);
+    for (size_t i = 0; !result && i < paths.count; i++) {
+        struct options options = *own->options;
+        struct session session;
+        struct err ignored;
+        options.value[OPTION_SOCKET] = paths.items[i];
+        session_init(&session, &options);
+        ask_with_files(&session, method, params, loaded, &result, &ignored);
+        session_clear(&session);
+    }
+    string_list_clear(&paths);
+    return result;
+}
+
 cJSON *session_call(struct session *session, const char *method, cJSON *params,
                     const struct loaded_job *loaded, struct err *err)
 {
     cJSON *result = call_patiently(session, method, params, loaded, err);
+    if (!result)
+        result =
+            look_up_outside(&session->connection, look_up_for(method, params, err), params, loaded);
     if (result || err->code != ERR_MISS || !may_be_with_own_daemon(&session->connection, loaded))
         return result;
     switch_route(session, ROUTE_OWN);

@@ -14,13 +14,17 @@
 #include "common/base/log.h"
 #include "common/base/mem.h"
 #include "daemon/api/connection.h"
+#include "daemon/store/concurrent.h"
 
 static void on_connection(uv_stream_t *listener, int status)
 {
+    struct server *server = listener->data;
+    if (tuner_is_idle(server->tuner))
+        concurrent_merge(server->state);
     if (status < 0)
         log_warning("cannot accept a client: %s", uv_strerror(status));
     else
-        connection_accept(listener->data);
+        connection_accept(server);
 }
 
 void server_init(struct server *server, struct tuner *tuner)

@@ -215,3 +215,33 @@ cJSON *transfer_import(struct db *db, uid_t owner, const cJSON *records)
     json_set_integer(counts, "candidates", candidates);
     return counts;
 }
+
+/* Page by page, since each job is the first of its owner after the id before it. */
+static bool merge_job(struct db *to, struct db *from, uid_t owner, int64_t id, struct err *err)
+{
+    char *after = xasprintf("%lld:0", (long long)id - 1);
+    bool ok = true;
+    for (bool more = true; ok && more;) {
+        cJSON *page = transfer_export(from, owner, NULL, after);
+        cJSON_Delete(transfer_import(to, owner, json_get(page, "records")));
+        ok = db_check(to, err);
+        free(after);
+        after = xstrdup(json_string(page, "next", ":0"));
+        more = strcmp(strchr(after, ':'), ":0") != 0;
+        cJSON_Delete(page);
+    }
+    free(after);
+    return ok;
+}
+
+bool transfer_move(struct db *to, struct db *from, struct err *err)
+{
+    int64_t id;
+    while ((id = db_integer(from, "SELECT min(id) FROM jobs", ""))) {
+        uid_t owner = (uid_t)db_integer(from, "SELECT owner FROM jobs WHERE id = ?1", "i", id);
+        if (!merge_job(to, from, owner, id, err))
+            return false;
+        db_run(from, "DELETE FROM jobs WHERE id = ?1", "i", id);
+    }
+    return db_check(from, err);
+}

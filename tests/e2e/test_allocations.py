@@ -1,7 +1,6 @@
-"""A client under Slurm or in a container uses only a daemon of its own allocation."""
+"""A client under Slurm or in a container tunes with a daemon of its own, and keeps its results."""
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -10,17 +9,18 @@ from typing import Any
 
 import pytest
 
+from e2e.test_versions import JOB, KERNEL
 from support.cli import Cli
 from support.daemon import Daemon
 from support.jobs import write_job
-from support.programs import BUILD, ISOTUNE, is_running, wait_until
+from support.programs import BUILD, ISOTUNE
+from support.stand_in_driver import StandIn, needs_stand_in
 
 PYTHON_STATUS = "import isotune, json; print(json.dumps(isotune.Client().status()))"
 
 
-def task(job: int, step: int = 0, pid: int | None = None) -> dict[str, str]:
-    numbers = {"JOB_ID": job, "STEP_ID": step, "TASK_PID": pid or os.getpid()}
-    return {f"SLURM_{name}": str(number) for name, number in numbers.items()}
+def task(job: int, step: int = 0) -> dict[str, str]:
+    return {"SLURM_JOB_ID": str(job), "SLURM_STEP_ID": str(step)}
 
 
 @pytest.fixture
@@ -54,16 +54,61 @@ def test_each_allocation_has_a_daemon_and_a_state(cli: Cli, status: Callable[...
         assert json.loads(said)["pid"] == daemon["pid"]
 
 
-def test_a_later_job_finds_the_results_and_stops_a_daemon_that_was_left_behind(
+def test_allocations_that_overlap_find_one_anothers_results_and_stop_no_daemon(
     cli: Cli, status: Callable[..., Any], tmp_path: Path
 ) -> None:
+    job, first = write_job(tmp_path), status(task(1))
+    assert not cli.json("tune", job, env=task(1))["cached"]
+    # All but one of these connect while the copy may still be under way.
+    builds = [cli.start("tune", job, "--json", env=task(2)) for _ in range(4)]
+    said = [each.communicate() for each in builds]
+    assert status(task(2))["state"] == f"{first['state']}/concurrent/2"
+    assert all(json.loads(out)["cached"] for out, _ in said)
+    assert "with a copy of 1 job" in "".join(err for _, err in said)
+
+    job.write_text(json.dumps(json.loads(job.read_text()) | {"name": "later"}))
+    later = cli.json("tune", job, env=task(2))
+    assert cli.json("best", job, env=task(1))["best"] == later["best"]
+    cli.run("stop", env=task(2))
+    assert cli.json("tune", job, env=task(1))["cached"]
+    assert not Path(first["state"], "concurrent/2/results.db").exists()
+    assert status(task(1))["pid"] == first["pid"]
+
+
+def test_a_store_that_cannot_be_merged_is_kept(cli: Cli, status: Callable[..., Any]) -> None:
+    first, second = (Path(status(task(number))["state"]) for number in (1, 2))
+    cli.run("stop", env=task(2))
+    (second / "results.db").write_text("damaged" * 100)
+    status(task(1))
+    assert (second / "results.db").read_text() == "damaged" * 100
+    assert f"cannot merge the results of {second}" in (first / "daemon.log").read_text()
+
+
+def test_an_allocation_has_the_results_of_the_system_service(
+    cli: Cli, status: Callable[..., Any], daemon: Daemon, tmp_path: Path
+) -> None:
+    cli.environment["ISOTUNE_SYSTEM_SOCKET"] = str(daemon.socket)
     job = write_job(tmp_path)
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
-        earlier = status(task(1, pid=process.pid))["pid"]
-        assert not cli.json("tune", job, env=task(1, pid=process.pid))["cached"]
-    assert status(task(2))["state"] == cli.environment["ISOTUNE_STATE"]
-    assert cli.json("tune", job, env=task(2))["cached"]
-    wait_until(lambda: not is_running(earlier), "the earlier daemon to leave")
+    stored = cli.json("tune", job)
+    status(task(1))
+    daemon.kill()
+    again = cli.json("tune", job, env=task(1))
+    assert again["cached"] and again["best"] == stored["best"]
+
+
+@needs_stand_in
+def test_an_allocation_with_no_gpu_gets_stored_winners_but_tunes_nothing_outside(
+    cli: Cli, status: Callable[..., Any], make_daemon: Callable[..., Daemon], tmp_path: Path
+) -> None:
+    with StandIn() as driver:
+        cli.environment["ISOTUNE_SYSTEM_SOCKET"] = str(make_daemon(env=driver.env).socket)
+        job, hidden = write_job(tmp_path, JOB, KERNEL), {**task(1), "CUDA_VISIBLE_DEVICES": ""}
+        status(task(1))
+        assert "no GPU" in cli.run("tune", job, env=hidden, status=1).stderr
+        assert driver.events("launch") == []
+        stored = cli.json("tune", job)
+        for command in ("tune", "best", "results"):
+            assert cli.json(command, job, env=task(1))["job"] == stored["job"]
 
 
 def test_the_system_service_serves_an_allocation_only_if_it_is_named(
@@ -75,13 +120,16 @@ def test_the_system_service_serves_an_allocation_only_if_it_is_named(
     assert cli.json("status", "--socket", daemon.socket, env=task(1))["pid"] == daemon.pid
 
 
+@pytest.mark.parametrize("has_record", [True, False])
 def test_a_container_that_shares_the_hosts_folders_has_its_own_daemon(
-    cli: Cli, status: Callable[..., Any], daemon: Daemon
+    cli: Cli, status: Callable[..., Any], daemon: Daemon, has_record: bool
 ) -> None:
     container = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
     if subprocess.call([*container, "true"]) != 0:
         pytest.skip("this user may not make a PID namespace")
     outside = status({})
+    if not has_record:  # as when systemd or its user has started it
+        Path(outside["state"], "allocation").unlink()
     script = '"$0" list >/dev/null && "$0" status --json && "$1" -c "$2" && "$0" stop >/dev/null'
     done = subprocess.run(
         [*container, "sh", "-c", script, ISOTUNE, sys.executable, PYTHON_STATUS],
