@@ -7,7 +7,7 @@ endif
 
 # These goals install what they lack (scripts/need has a list for each); others only name it.
 INSTALLING_GOALS := $(filter demo test test-sanitize test-gpu test-gpu-quick test-cluster lint \
-	fuzz deb wheel,$(MAKECMDGOALS))
+	test-toolkits fuzz deb wheel,$(MAKECMDGOALS))
 
 .PHONY: packages
 packages:
@@ -23,5 +23,6 @@ $(BUILD)/flags: | packages
 	@printf '%s\n' "$$RECORDED_FLAGS" >$@
 ifeq ($(HAVE_CUDA),0)
 	@echo "No CUDA toolkit was found, so only the host back end is built. CUDA_HOME names one."
-	@echo "Its headers are enough: pip install nvidia-cuda-runtime nvidia-cuda-nvrtc"
+	@$(if $(SEARCH),,echo "CUDA_HOME='$(CUDA_HOME)' lacks cuda.h or nvrtc.h of CUDA 12 or later.")
+	@echo "Headers are enough. With CUDA_HOME unset: pip install nvidia-cuda-runtime nvidia-cuda-nvrtc"
 endif

@@ -35,7 +35,7 @@ static const struct {
     const char *name, *supported, *run_on_a_gpu;
 } VERSIONS[] = {
     {"driver", "525 or later", "580"},
-    {"NVRTC", "12.0 to 13", "13.0"},
+    {"NVRTC", "12.0 to 13", "12.0, 13.0"},
     {"nvcc", "12.0 to 13", "13.0"},
 };
 
@@ -123,8 +123,9 @@ static void check_version(struct examination *examination, const char *name, con
     long major = strtol(compiler + strcspn(compiler, " "), NULL, 10);
     if (json_get(answer, "objection"))
         note(examination, name, strcmp(name, "NVRTC") == 0 ? LEVEL_PROBLEM : LEVEL_WARNING,
-             "update the driver, or install CUDA 12's toolkit or pip's isotune[nvrtc12]", "%s",
-             json_string(answer, "objection", ""));
+             "install a toolkit that goes with the driver, or pip's isotune[nvrtc] or, before "
+             "driver 580, isotune[nvrtc12]",
+             "%s", json_string(answer, "objection", ""));
     else if (major < OLDEST_CUDA || major > NEWEST_CUDA)
         note(examination, "versions", LEVEL_WARNING, "name a supported toolkit in CUDA_HOME",
              "%s %ld is not supported", name, major);

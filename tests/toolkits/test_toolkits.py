@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -117,9 +118,9 @@ def test_driver_525_gets_an_nvrtc_12_from_pip(
 
 
 def conda_environment(folder: Path) -> Path:
-    """Laid out as conda-forge does, with links from lib into targets."""
+    """Laid out as conda-forge does, with links from lib into targets. Libraries alone make no bin."""
     target = folder / "targets" / f"{os.uname().machine}-linux"
-    for name in (folder / "bin", folder / "conda-meta", folder / "lib", target):
+    for name in (folder / "conda-meta", folder / "lib", target):
         name.mkdir(parents=True)
     for part in home_of("oldest").parent.glob("cuda_*"):
         subprocess.run(["cp", "-r", part / "include", *part.glob("lib"), target], check=True)
@@ -135,6 +136,33 @@ def test_condas_toolkit_is_found(make_daemon: Callable[..., Daemon], tmp_path: P
     search = [ROOT / "scripts/cuda-headers", "", "--or-packages"]
     found = subprocess.check_output(search, env=os.environ | {"CONDA_PREFIX": str(conda)})
     assert Path(found.decode().strip()).parents[2] == conda
+
+
+def test_pips_nvrtc_stays_ahead_of_condas(
+    make_daemon: Callable[..., Daemon], tmp_path: Path
+) -> None:
+    """Keys hold its version."""
+    conda = conda_environment(tmp_path / "conda")
+    path = f"{conda}/bin:{environment_of('old_headers')}/bin:{os.environ['PATH']}"
+    compiler = tune(make_daemon, tmp_path, 12000, PATH=path)["compiler"]
+    assert compiler != f"NVRTC {RELEASES['oldest']}" and compiler.startswith("NVRTC 12.")
+
+
+def test_doctor_names_an_nvrtc_that_is_half_installed(cli: Cli, tmp_path: Path) -> None:
+    (tmp_path / "lib").mkdir()
+    shutil.copy(home_of("oldest") / "lib/libnvrtc.so.12", tmp_path / "lib")
+    said = cli.run("doctor", env={"CUDA_HOME": str(tmp_path)}, status=1).stdout
+    assert re.search(f"problem +NVRTC +{tmp_path}/lib/libnvrtc.so.12 .*libnvrtc-builtins", said)
+
+
+@pytest.mark.parametrize("lacking", ["cuda.h", "nvrtc.h", "_v12000"])
+def test_make_names_a_cuda_home_that_is_incomplete_or_old(tmp_path: Path, lacking: str) -> None:
+    (tmp_path / "include").mkdir()
+    for name in {"cuda.h", "nvrtc.h", "cudaTypedefs.h"} - {lacking}:
+        (tmp_path / "include" / name).write_text("_v11080" if lacking == "_v12000" else "_v12000")
+    make = ["make", f"BUILD={tmp_path}", f"CUDA_HOME={tmp_path}", f"{tmp_path}/flags"]
+    said = subprocess.check_output(make, cwd=ROOT, env={"PATH": os.environ["PATH"]}, text=True)
+    assert f"CUDA_HOME='{tmp_path}' lacks" in said
 
 
 @pytest.mark.parametrize("release", ["oldest", "newest"])

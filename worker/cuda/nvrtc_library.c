@@ -213,6 +213,9 @@ static bool lacks_headers(const struct nvrtc *nvrtc)
              (has_part(nvrtc, "include/nv/target") || has_part(nvrtc, "include/cuda/std")));
 }
 
+/* As nvrtc_release found, which a probe calls before nvrtc_objection. */
+static bool fails_empty_program;
+
 char *nvrtc_release(struct string_list *watch)
 {
     struct err err;
@@ -225,6 +228,7 @@ char *nvrtc_release(struct string_list *watch)
     }
     string_list_add(watch, nvrtc->path);
     char *release = release_from_ptx(nvrtc);
+    fails_empty_program = !release;
     if (!release)
         release = xasprintf("NVRTC %d.%d", nvrtc->version / 100, nvrtc->version % 100);
     /* This text is in the key, so a config that lacked a header is tried again once it is there. */
@@ -238,7 +242,13 @@ char *nvrtc_objection(void)
 {
     struct err err;
     const struct nvrtc *nvrtc = nvrtc_load(&err);
-    return nvrtc ? toolkit_objection(nvrtc->path, nvrtc->version / 100) : NULL;
+    if (!nvrtc)
+        return NULL;
+    if (fails_empty_program)
+        return xasprintf("%s cannot compile an empty program: install it whole, with "
+                         "libnvrtc-builtins, or name another toolkit in CUDA_HOME",
+                         nvrtc->path);
+    return toolkit_objection(nvrtc->path, nvrtc->version / 100);
 }
 
 cJSON *nvrtc_outside(struct string_list *watch)

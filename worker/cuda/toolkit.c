@@ -1,6 +1,7 @@
 #include "worker/cuda/toolkit.h"
 
 #include <fnmatch.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -54,13 +55,20 @@ void toolkit_add_homes(struct string_list *homes)
         if (toolkits[i] && *toolkits[i])
             string_list_add(homes, toolkits[i]);
     struct string_list bins = {0}, sites = {0};
-    add_program_folders(&bins);
-    for (size_t i = 0; i < bins.count; i++)
-        if (toolkit_has(bins.items[i], "nvcc") || toolkit_has(bins.items[i], "../conda-meta"))
-            string_list_printf(homes, "%s/..", bins.items[i]);
     toolkit_add_site_packages(&sites);
     for (size_t i = 0; i < sites.count; i++) /* CUDA 13's folder, and CUDA 12's */
         add_matching_folders(homes, sites.items[i], "nvidia/{cu13,cuda_nvrtc}");
+    /* The order decides the NVRTC, which is in every key, so new places go last. */
+    add_program_folders(&bins);
+    for (size_t i = 0; i < bins.count; i++) {
+        /* A conda environment of libraries alone is on the PATH with a bin that it does not have.
+         */
+        bool is_there = toolkit_has(bins.items[i], ".");
+        char *home = is_there ? xasprintf("%s/..", bins.items[i]) : xstrdup(dirname(bins.items[i]));
+        if (toolkit_has(home, "conda-meta") || (is_there && toolkit_has(bins.items[i], "nvcc")))
+            string_list_add(homes, home);
+        free(home);
+    }
     string_list_clear(&sites);
     string_list_clear(&bins);
 }

@@ -8,7 +8,7 @@
 void toolkit_add_site_packages(struct string_list *sites);
 /* CUDA_HOME, or NULL. */
 const char *toolkit_named_home(void);
-/* Toolkits, then conda's environments, then pip's packages, of which torch brings only some. */
+/* Toolkits, pip's packages, of which torch brings only some, and then conda's environments. */
 void toolkit_add_homes(struct string_list *homes);
 /* The folders that hold a toolkit's `include`: pip has CUDA 12's headers in three packages. */
 void toolkit_add_parts(struct string_list *parts, const char *toolkit);
