@@ -26,6 +26,8 @@ static const float SOME_FAILURES = 0.05F, MANY_FAILURES = 0.25F;
 static const float PATTERN = 0.4F;
 /* A weight under this share of the mean is mostly chance, and would buy runs of the same kernel. */
 static const float NEGLIGIBLE = 0.3F;
+/* Of all dimensions' usual weight. With more, results would say nothing of other values. */
+static const float HEAVIEST = 0.5F;
 /* Below 1, so that a parameter that has been misjudged still changes now and then. */
 static const float APPEAL_EXPONENT = 0.6F;
 
@@ -94,6 +96,13 @@ static void fit_speeds(struct focus *focus, const struct history *history, int s
     fit(&focus->speed, history, targets, history->working, steps);
 }
 
+/* Brings a small weight nearer to zero, and a large one no further than `most`. */
+static float temper(float weight, float negligible, float most)
+{
+    weight *= weight / (weight + negligible);
+    return weight / (1 + weight / most);
+}
+
 static void weigh(struct focus *focus, float failing)
 {
     const struct features *features = model_features(focus->speed.model);
@@ -102,13 +111,16 @@ static void weigh(struct focus *focus, float failing)
         of_speed += focus->speed.weights[f];
         of_failure += focus->failure.weights[f];
     }
-    float negligible = focus->is_wide ? NEGLIGIBLE * of_speed / (float)features->count : 0;
     memset(focus->appeal, 0, sizeof focus->appeal);
     for (size_t f = 0; f < features->count; f++) {
-        float weight = focus->speed.weights[f];
-        if (focus->is_wide)
-            weight += failing * focus->failure.weights[f] * of_speed / of_failure;
-        focus->weights[f] = focus->sharpness * weight * weight / (weight + negligible);
+        float weight = 1, tempered = 1;
+        if (focus->is_wide) {
+            weight = focus->speed.weights[f] +
+                     failing * focus->failure.weights[f] * of_speed / of_failure;
+            tempered = temper(weight, NEGLIGIBLE * of_speed / (float)features->count,
+                              HEAVIEST * (float)features->dimensions);
+        }
+        focus->weights[f] = focus->sharpness * tempered;
         focus->appeal[features->items[f].parameter] += weight;
     }
     for (size_t i = 0; i < focus->visited->parameter_count; i++)

@@ -15,6 +15,7 @@ enum {
     MAX_COST_AWARE = 150,
     LEADERS = 8,  /* each of these has its neighbours scored */
     PARENTS = 24, /* these breed */
+    MAX_NEIGHBOURS = 128,
     BROOD = 2 * BLOCK_LANES,
     FIRST_BROOD = 16 * BLOCK_LANES,
     TRIES_PER_CHILD = 3,
@@ -26,9 +27,8 @@ enum {
 struct manner {
     float widening;         /* rank targets are rougher than a Gaussian process expects */
     uint64_t modest_one_in; /* of the proposals; the others are ambitious */
-    size_t neighbours;      /* the most that are scored of a new leader */
 };
-static const struct manner NARROW = {1.5F, 2, 128}, WIDE = {2, 6, 48};
+static const struct manner NARROW = {1.5F, 2}, WIDE = {2.5F, 6};
 
 /* An ambitious proposal aims this many deviations above the best, which takes it further afield. */
 static const float AMBITION = 1.3F;
@@ -150,8 +150,8 @@ static void offer_neighbours(struct guided *guided, const uint32_t *centre)
     size_t neighbours = 0;
     for (size_t i = 0; i < visited->parameter_count; i++)
         neighbours += visited->parameters[i].count - 1;
-    bool takes_all = neighbours <= guided->manner.neighbours;
-    for (size_t i = 0; !takes_all && i < guided->manner.neighbours; i++) {
+    bool takes_all = neighbours <= MAX_NEIGHBOURS;
+    for (size_t i = 0; !takes_all && i < MAX_NEIGHBOURS; i++) {
         memcpy(config, centre, visited->config_bytes);
         if (mutate(guided, config))
             pool_offer(guided->pool, config);

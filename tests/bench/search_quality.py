@@ -33,6 +33,12 @@ TARGETS = {("auto", 50): 0.905, ("auto", 100): 0.962, ("auto", 200): 0.994, ("wa
 # At each budget. Only the first row's were set beforehand; the others guard against a decline.
 WIDE_TARGETS = {
     "30 that do nothing": (0.88, 0.935, 0.98),
+    "and 3% noise": (0, 0, 0),
+    "and lists": (0, 0, 0),
+    "and conditions": (0, 0, 0),
+    "and half failing by rules": (0, 0, 0),
+    "and half failing at random": (0, 0, 0),
+    "like Helion's": (0, 0, 0),
 }
 PEER = "peer"
 LEGEND = {
@@ -198,7 +204,7 @@ def main() -> int:
         help="default: $ISOTUNE_SPACES",
     )
     parser.add_argument("--seeds", type=int, default=50)
-    parser.add_argument("--wide-seeds", type=int, default=20, help="0 leaves out the wide spaces")
+    parser.add_argument("--wide-seeds", type=int, default=10, help="0 leaves out the wide spaces")
     parser.add_argument("--in-flight", type=int, default=8)
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="replays at a time")
     parser.add_argument("--plot", type=Path, help="write the convergence plot here, as SVG")

@@ -10,8 +10,8 @@ from support.browser import CHROMIUM, Browser
 from support.daemon import Daemon
 from support.jobs import SCALE_SOURCE, scale_job, write_job
 from support.large_job import store_large_job
-from support.scenes import shell
 from support.programs import PATIENCE_S, wait_until
+from support.scenes import shell
 from support.workloads import entries, write_tiles
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
