@@ -33,6 +33,7 @@ bool recording_status_worked(struct recording *recording, const char *status)
     /* Of T4, Kernel Tuner and KTT, and plain words. NaN and Infinity have become the empty one. */
     static const char *const FAILURES[] = {"compile",
                                            "runtime",
+                                           "runtime_error",
                                            "correctness",
                                            "constraints",
                                            "InvalidConfig",
