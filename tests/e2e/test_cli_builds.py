@@ -83,6 +83,16 @@ def test_a_header_compiles_with_any_character(cli, tmp_path, sizes):
     assert compile_and_run(tmp_path, body).split("|") == [*quoted, 'x\u202ey\x85"→', "7", "→"]
 
 
+def test_a_header_leaves_identifiers_as_the_kernel_saw_them(cli, tmp_path):
+    values = ["số", "Όριο", "ขนาด", "आकार", "گام"]
+    config = {f"P{index}": value for index, value in enumerate(values)}
+    job = {"name": "k", "language": "command", "command": ["true"], "default": config}
+    path = write_job(tmp_path, {**job, "parameters": {k: [v] for k, v in config.items()}})
+    cli.run("best", path, "--lock", "absent", "--fallback", "default", "--header", "tuned.h")
+    lines = (tmp_path / "tuned.h").read_text().splitlines()
+    assert {f"#define K_{name} {value}" for name, value in config.items()} <= set(lines)
+
+
 def test_a_sweep_picks_by_size(daemon, tmp_path):
     job = write_job(
         tmp_path, scale_job(constraints=["WORK > 1 or N < 1000"], parameters={"WORK": [1, 2]})
