@@ -16,7 +16,8 @@
 enum kind {
     TEXT,
     COUNT,
-    SIZE
+    SIZE,
+    SIZE_ABOVE_0 /* where 0 could be taken for no limit, and would fail every config */
 };
 
 #define KEY(name, kind, most)                                                                      \
@@ -42,8 +43,8 @@ static const struct key {
     KEY(store_size, SIZE, INT64_C(1) << 50),
     KEY(cache_size, SIZE, INT64_C(1) << 50),
     KEY(upload_size, SIZE, INT64_C(1) << 50),
-    KEY(worker_memory, SIZE, INT64_C(1) << 50),
-    KEY(worker_scratch, SIZE, INT64_C(1) << 50),
+    KEY(worker_memory, SIZE_ABOVE_0, INT64_C(1) << 50),
+    KEY(worker_scratch, SIZE_ABOVE_0, INT64_C(1) << 50),
 };
 
 void settings_init(struct settings *settings)
@@ -93,11 +94,11 @@ static bool read_number(const struct key *key, const char *text, int64_t *out, s
     static const char UNITS[] = "KMGT";
     char *rest = NULL;
     errno = 0;
-    int64_t number = strtoll(text, &rest, 10), least = key->kind == COUNT;
+    int64_t number = strtoll(text, &rest, 10), least = key->kind != SIZE;
     bool is_number = rest != text && !errno;
     rest += strspn(rest, " ");
     const char *unit =
-        key->kind == SIZE && *rest ? strchr(UNITS, toupper((unsigned char)*rest)) : NULL;
+        key->kind != COUNT && *rest ? strchr(UNITS, toupper((unsigned char)*rest)) : NULL;
     int shift = unit ? 10 * (int)(unit - UNITS + 1) : 0;
     if (unit && (!strcmp(++rest, "B") || !strcmp(rest, "iB")))
         rest += strlen(rest);
@@ -105,7 +106,7 @@ static bool read_number(const struct key *key, const char *text, int64_t *out, s
         *out = number << shift;
         return true;
     }
-    if (key->kind == SIZE)
+    if (key->kind != COUNT)
         return err_set(err, ERR_INPUT, "%s must be a size such as 500M or 4G, not \"%s\"",
                        key->name, text);
     return err_set(err, ERR_INPUT, "%s must be a whole number from 1 to %lld, not \"%s\"",

@@ -64,6 +64,8 @@ Test(settings, a_mistake_names_its_line_and_cause)
     EXPECT_REFUSAL("max_jobs = 1K", "whole number");
     EXPECT_REFUSAL("max_jobs =", "whole number");
     EXPECT_REFUSAL("store_size = 1.5G", "a size such as");
+    EXPECT_REFUSAL("worker_memory = 0", "a size such as");
+    EXPECT_REFUSAL("worker_scratch = 0G", "a size such as");
     EXPECT_REFUSAL("store_size = -1G", "a size such as");
     EXPECT_REFUSAL("store_size = 9999999999T", "a size such as");
     EXPECT_REFUSAL("store_size = 99999999999999999999", "a size such as");
