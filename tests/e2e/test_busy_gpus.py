@@ -6,16 +6,21 @@ from pathlib import Path
 
 from support.daemon import Daemon
 from support.programs import wait_until
-from support.scenes import cuda, shell, winner
+from support.scenes import cuda, records, shell, wait_for_rest, winner
 from support.stand_in_driver import StandIn, needs_stand_in, uuid_of
 
 pytestmark = needs_stand_in
 
 
 def test_the_free_one_of_two_gpus_is_used(make_daemon: Callable[..., Daemon]) -> None:
-    with StandIn(devices=[{"utilisation": 98}, {"utilisation": 0}]) as driver:
-        make_daemon(env=driver.env).call("tune", **cuda(range(1, 5)))
+    with StandIn(devices=[{"utilisation": 98}, {"utilisation": 0}], nvml_start_ms=400) as driver:
+        daemon = make_daemon(env=driver.env)
+        daemon.call("tune", **cuda(range(1, 5)))
         assert {each["device"] for each in driver.events("launch")} == {1}
+        wait_for_rest(daemon)
+        request = shell(range(4), gpu=True)  # whose first run comes before the first reading could
+        daemon.call("tune", **request)
+        assert {each["device"] for each in records(daemon, request).values()} == {uuid_of(1)}
 
 
 def test_a_job_waits_for_an_idle_gpu_and_says_why(

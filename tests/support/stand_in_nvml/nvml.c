@@ -1,6 +1,7 @@
 /* A libnvidia-ml.so.1 for tests, which follows the stand-in driver's script. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/support/stand_in/stand_in.h"
 
@@ -14,6 +15,8 @@ int nvmlDeviceGetUtilizationRates(void *device, unsigned rates[2]);
 
 int nvmlInit_v2(void)
 {
+    script_reload();
+    usleep((useconds_t)(1000 * script_device_number(0, "nvml_start_ms", 0)));
     return 0;
 }
 
