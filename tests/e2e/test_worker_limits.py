@@ -91,7 +91,7 @@ def test_a_build_that_floods_spares_the_one_beside_it(make_daemon, tmp_path):
     daemon = make_daemon(*settings(tmp_path, worker_scratch="8M", compile_jobs=3))
     pid = tmp_path / "pid"
     script = f"""case $0 in
-        1) sleep 0.2; {FLOOD} > $TMPDIR/log; echo $$ > {pid}; sleep 60;;
+        1) sleep 0.2; exec > $TMPDIR/log; echo $$ > {pid}; {FLOOD}; sleep 60;;
         2) echo > $TMPDIR/part; until [ -s {pid} -a ! -e $TMPDIR/log ]; do sleep 0.1; done
            cat $TMPDIR/part;;
     esac"""
@@ -179,7 +179,7 @@ def damage(kind: str, work: Path) -> None:
     (folder,) = work.iterdir()
     source = folder / "files/k.c"
     if kind == "work":
-        shutil.rmtree(work)
+        shutil.rmtree(work, ignore_errors=True)  # a compiler may be adding files
     elif kind == "file":
         source.unlink()
     else:
