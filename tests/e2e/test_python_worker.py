@@ -139,3 +139,26 @@ def test_children_die_with_the_server(tmp_path: Path, how: str) -> None:
         child = server.fork()
         (server.worker.process.kill if how == "killed" else server.worker.socket.close)()
         wait_until(lambda: not is_running(child.pid), "the child to end")
+
+
+def test_steady_load_repeats_a_call_and_frees_its_garbage(tmp_path: Path) -> None:
+    source = """
+        import gc, time
+        def make(config):
+            def run():
+                for _ in range(20):
+                    cycle = []
+                    cycle.append(cycle)
+                assert gc.get_count()[0] < 2000, "garbage piles up"
+                with open(config["note"], "a") as note:
+                    note.write(".")
+                time.sleep(0.001)
+                return 1
+            return run
+    """
+    with serving(tmp_path, source, timing={"load": "steady"}) as server:
+        note = tmp_path / "state" / "job" / "scratch" / "calls"
+        server.prepare(note=str(note))
+        result = server.run(note=str(note))
+    assert result["outcome"] == "ok", result
+    assert len(note.read_text()) > 2 * len(result["samples_ms"])

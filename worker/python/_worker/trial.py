@@ -185,6 +185,7 @@ class Trial:
             for _ in range(batch):
                 self.subject.inputs.restore_changes()
                 self.subject.function()
+            gc.collect(0)  # It is off, and a call's garbage may hold tensors.
             if self._state.context:
                 self._state.context.synchronize()
             before, now = now, time.monotonic()
