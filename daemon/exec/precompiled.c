@@ -6,6 +6,7 @@
 
 #include "common/base/log.h"
 #include "common/base/mem.h"
+#include "common/job/workload.h"
 #include "common/source/preamble.h"
 #include "common/space/space.h"
 #include "daemon/exec/message.h"
@@ -38,7 +39,9 @@ static double count_binaries(struct workspace *workspace, const struct plan *pla
     for (size_t i = 0; i < job->parameter_count; i++)
         if (workspace_usages(workspace)[i] != USAGE_RUN_TIME)
             binaries *= (double)job->parameters[i].count;
-    return fmin(fmin(configs, binaries), (double)job->budget_candidates);
+    /* Defines may follow the problem. */
+    double problems = job->workload && job->define_count ? (double)job->workload->problem_count : 1;
+    return problems * fmin(fmin(configs, binaries), (double)job->budget_candidates);
 }
 
 bool workspace_wants_header(struct workspace *workspace, const struct unit *unit)

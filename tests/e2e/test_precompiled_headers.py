@@ -231,6 +231,13 @@ def test_few_binaries_get_no_header(daemon):
     assert "precompiled" not in daemon.log
 
 
+def test_each_problem_of_a_workload_may_have_binaries_of_its_own(daemon):
+    workload = [{"problem": {"N": n}} for n in (1, 2, 3)]
+    request = tiles([1, 2, 3], problem={"N": 1}, workload=workload, defines={"ROWS": "N"})
+    daemon.call("tune", **request)
+    assert daemon.log.count(MADE) == 1
+
+
 def test_a_job_goes_on_when_its_header_is_refused(daemon):
     assert len(tune(daemon, tiles(range(1, 8), "#define TRIPLE\n#include <cuda/tile>"))) == 7
     assert daemon.log.count(REFUSED) == 1
