@@ -17,7 +17,7 @@ enum {
 struct walk {
     struct tracer *tracer;
     struct access access;
-    bool has_unknown_index;
+    bool has_unknown_index, has_other_use;
     int reads;
 };
 
@@ -79,9 +79,41 @@ static bool needs_positive(struct pool *pool, struct span body, const struct lex
     return false;
 }
 
-/* `element` is what the pointer leads to. */
-static void note_element(struct walk *walk, struct span body, struct pointer element)
+/* What is done with a value that was read, or with the variable that holds it. */
+static void note_value(struct walk *walk, struct span body, struct span value)
 {
+    const struct lexeme *open = value.at - 1;
+    if (lexeme_is(open, "[") && lexeme_is(value.end, "]") && lexeme_is_word(open - 1) &&
+        !lexeme_is(open - 2, ". ->")) {
+        POOL_ADD(walk->tracer->pool, walk->access.indexed, ((struct span){open - 1, open}));
+        walk->access.scatters |= lexeme_is(value.end + 1, "=");
+        return;
+    }
+    while (open >= body.at && open->reach <= 0)
+        open = lexeme_before(open);
+    walk->access.bounds_a_loop |= lexeme_is(open - 1, "for");
+    walk->has_other_use |= !lexeme_is(value.end, "< <= > >= == !=");
+}
+
+static void follow_value(struct walk *walk, const struct frame *frame, struct span value)
+{
+    struct span body = frame->definition->body;
+    const struct lexeme *variable = value.at - 2;
+    walk->has_other_use |= frame != walk->tracer->target;
+    if (!lexeme_is(value.at - 1, "=") || !lexeme_is_word(variable) ||
+        !lexeme_is_word(variable - 1) || !lexeme_is(value.end, "; ,")) {
+        note_value(walk, body, value);
+        return;
+    }
+    for (const struct lexeme *at = value.end; at < body.end; at++)
+        if (lexeme_is(at, variable->text) && !lexeme_is(at - 1, ". ->") && trace_step(walk->tracer))
+            note_value(walk, body, (struct span){at, at + 1});
+}
+
+/* `element` is what the pointer leads to. */
+static void note_element(struct walk *walk, const struct frame *frame, struct pointer element)
+{
+    struct span body = frame->definition->body;
     const struct lexeme *next = element.text.end;
     while (lexeme_is(next, "[ . ->"))
         next = lexeme_is(next, "[") ? lexeme_after(next) : next + 2;
@@ -92,9 +124,14 @@ static void note_element(struct walk *walk, struct span body, struct pointer ele
                       (lexeme_is(next, "<< >") && lexeme_is(next + 1, "= >=")) ||
                       (lexeme_is(element.text.at - 1, "=") && lexeme_is(element.text.at - 3, "&") &&
                        !lexeme_is(element.text.at - 5, "const"));
-    if (!is_set && walk->reads++ < MAX_FOLLOWED_READS)
+    if (!is_set && walk->reads++ < MAX_FOLLOWED_READS) {
         walk->access.needs_positive |= needs_positive(walk->tracer->pool, body, element.text.at);
-    walk->access.is_per_block |= is_set && next[-1].reach == -4 && lexeme_is(next - 4, "blockIdx");
+        follow_value(walk, frame, element.text);
+    }
+    walk->access.is_per_block |=
+        is_set && lexeme_is(next - 1, "]") &&
+        trace_is_builtin(walk->tracer, frame, span_inside(next - 1 + next[-1].reach), "blockIdx",
+                         0);
     note(walk, element, !is_set, is_set || is_changed);
 }
 
@@ -122,6 +159,7 @@ static void note_call(struct walk *walk, const struct frame *frame, const struct
     bool is_atomic = strncmp(name->text, "atomic", strlen("atomic")) == 0;
     bool loads = name_means(name->text, MEANS_LOAD), stores = name_means(name->text, MEANS_STORE);
     walk->access.accumulates |= is_atomic;
+    walk->access.takes_minimum |= strncmp(name->text, "atomicMin", strlen("atomicMin")) == 0;
     if (!is_atomic && callee && index < callee->parameters.count &&
         callee->parameters.items[index].name) {
         follow(walk, outline_frame(tracer->pool, callee, name, frame),
@@ -168,7 +206,7 @@ static bool grow(struct walk *walk, const struct frame *frame, struct pointer *p
     if (is_element && (!lexeme_is(text->at - 1, "&") || !is_unary(text->at - 1))) {
         walk->access.is_on_host |=
             frame->definition->kind == DEFINES_HOST_FUNCTION && frame == walk->tracer->target;
-        note_element(walk, body, *pointer);
+        note_element(walk, frame, *pointer);
         return false;
     }
     text->at -= is_element;
@@ -238,6 +276,8 @@ struct access access_of(struct tracer *tracer, const struct lexeme *name)
     int64_t last;
     if (name)
         follow(&walk, tracer->target, name, (struct pointer){.extent = zero});
+    if (walk.has_other_use || walk.reads > MAX_FOLLOWED_READS)
+        walk.access.indexed.count = 0;
     if (walk.has_unknown_index)
         walk.access.extent.text = NULL;
     else if (formula_is_integer(walk.access.extent, &last) && last < INT32_MAX)

@@ -8,11 +8,15 @@
 struct access {
     bool reads, writes;
     bool accumulates;    /* by atomics */
+    bool takes_minimum;  /* by atomicMin */
+    bool bounds_a_loop;  /* with what is read */
+    bool scatters;       /* what is read says where to write */
     bool needs_positive; /* a root or a logarithm is taken of what is read */
     bool is_per_block;   /* it is written at the block's number */
     bool is_on_host;     /* the target itself, a host function, uses an element */
     struct formula
-        extent; /* the elements that its indices span, if all of them could be followed */
+        extent;           /* the elements that its indices span, if all of them could be followed */
+    struct spans indexed; /* the arrays that its elements index, if they have no other use */
 };
 
 /* For a parameter of the tracer's target. It follows other names for the pointer, and calls. */

@@ -159,8 +159,11 @@ static void write_files(struct buf *out, struct draft *draft, const struct draft
     struct pool *pool = draft->pool;
     const struct string_list *unread = &draft->tracer.outline->unit->unread;
     const char *folders = "", *note = NULL;
-    if (paths->schema)
-        write_member(out, pool, "$schema", draft_quote(pool, paths->schema), NULL);
+    if (paths->has_schema)
+        write_member(out, pool, "$schema", "\"" DRAFT_SCHEMA "\"", NULL);
+    else
+        buf_puts(out, "  // \"$schema\": \"" DRAFT_SCHEMA
+                      "\",  // for editors; isotune schema -o " DRAFT_SCHEMA " writes it\n");
     write_member(out, pool, "name",
                  draft_quote(pool, pool_printf(pool, "%.128s", draft->function->name->text)), NULL);
     write_member(out, pool, "source", draft_quote(pool, paths->source), NULL);
@@ -190,6 +193,12 @@ static const char *symbol_note(const struct draft *draft, const struct symbol *s
                                           draft_place(draft, symbol->origin));
 }
 
+static bool is_of_the_problem(const char *name)
+{
+    return !name_means_block(name) &&
+           (name_means(name, MEANS_SIZE) || name_means(name, MEANS_WORK));
+}
+
 /* A macro that the source always defines is one that no job can set. */
 static const char *how_to_get_a_parameter(const struct draft *draft)
 {
@@ -198,9 +207,19 @@ static const char *how_to_get_a_parameter(const struct draft *draft)
     for (size_t i = 0; i < unit->macros.count; i++) {
         const struct lexeme *name = &unit->macros.items[i]->name;
         if (unit->macros.items[i]->is_number && draft_reaches(draft, name->text) &&
-            !name_means(name->text, MEANS_HARDWARE) &&
+            !name_means(name->text, MEANS_HARDWARE) && !is_of_the_problem(name->text) &&
             (!best || (!name_means_block(best->text) && name_means_block(name->text))))
             best = name;
+    }
+    const struct outline *outline = draft->tracer.outline;
+    for (size_t i = 0; !(best && name_means_block(best->text)) && i < outline->all.count; i++) {
+        const struct definition *one = outline->all.items[i];
+        if (one->kind == DEFINES_VARIABLE && name_means_block(one->name->text) &&
+            draft_reaches(draft, one->name->text))
+            return pool_printf(draft->pool,
+                               DRAFT_EDIT "nothing to tune was found; make %s at %s a #define "
+                                          "under #ifndef, and run init again",
+                               one->name->text, draft_place(draft, one->name));
     }
     if (!best && draft->is_cuda && draft->function->kind != DEFINES_KERNEL)
         return DRAFT_EDIT "nothing to tune was found; give the launcher an argument to vary, or "
@@ -241,12 +260,12 @@ static void write_space(struct buf *out, struct draft *draft)
             POOL_ADD(pool, problem, line);
             continue;
         }
-        bool is_size = symbol->origin && name_means(symbol->origin->text, MEANS_SIZE) &&
+        bool is_size = symbol->origin && is_of_the_problem(symbol->origin->text) &&
                        !name_means_block(symbol->name);
         line.json = pool_printf(pool, "\"%s\": [%s]", symbol->name,
                                 is_size ? symbol->value : symbol_values(pool, symbol));
         line.note =
-            is_size ? DRAFT_GUESS "it is a size of the problem, so it has one value" : line.note;
+            is_size ? DRAFT_GUESS "it is part of the problem, so it has one value" : line.note;
         POOL_ADD(pool, parameters, line);
         usual = joined(pool, usual, value);
     }
@@ -276,7 +295,7 @@ void draft_write(struct buf *out, const struct outline *outline, const struct de
     draft_parameters(&draft);
     draft_problem(&draft);
     if (is_kernel)
-        draft_launch(&draft);
+        draft_launch(&draft, draft_block(&draft));
     draft_arguments(&draft);
     draft_constraints(&draft);
 

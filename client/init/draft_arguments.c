@@ -101,13 +101,8 @@ void draft_problem(struct draft *draft)
 static struct formula product_of_sizes(struct draft *draft)
 {
     struct symbols *symbols = &draft->tracer.symbols;
-    struct formula product = draft_size(draft, 0), size;
+    struct formula product = draft_first_size(draft), size;
     int64_t elements;
-    if (!product.text && !symbols_named(symbols, "count"))
-        symbols_add(symbols, (struct symbol){.value = "1024", .is_guess = true, .is_size = true},
-                    "count");
-    if (!product.text)
-        return formula_name("count");
     bool is_chosen = false;
     for (size_t i = 1; (size = draft_size(draft, i)).text; i++)
         product = formula_binary(draft->pool, product, "*", size);
@@ -170,17 +165,69 @@ static struct formula count_of(struct item *item, struct type element, struct fo
     return count.text ? count : formula_integer(draft->pool, MAX_GUESSED_ELEMENTS);
 }
 
+/* The elements of a buffer or an array that the function names. */
+static struct formula length_of(struct draft *draft, const struct lexeme *name)
+{
+    struct tracer *tracer = &draft->tracer;
+    struct item item = {draft, .name = name->text};
+    if (!lookup_variable(tracer->outline, tracer->target, name, &item.variable))
+        return (struct formula){0};
+    const struct declarator *declarator = &item.variable.declarator;
+    struct type element = element_of(draft, type_of(draft, &item.variable));
+    if (item.variable.kind == VARIABLE_PARAMETER)
+        return formula_binary(draft->pool,
+                              count_of(&item, element, access_of(tracer, declarator->name).extent),
+                              "/", formula_integer(draft->pool, element.lanes));
+    return span_is_empty(declarator->dimensions) ? (struct formula){0}
+                                                 : trace(tracer, FOR_COUNT, item.variable.owner,
+                                                         span_inside(declarator->dimensions.at));
+}
+
+/* With few values, a config that is wrong for the others would pass. */
+static const char *integer_fill(struct item *item, struct type element, struct access access)
+{
+    struct draft *draft = item->draft;
+    struct pool *pool = draft->pool;
+    struct formula values = {0};
+    int bits = 8 * (int)dtype_size(element.dtype) - (element.dtype < DTYPE_U8);
+    for (size_t i = 0; i < access.indexed.count && (!i || values.text); i++) {
+        struct formula length = length_of(draft, access.indexed.items[i].at);
+        values = i ? formula_call(pool, "min", values, length) : length;
+    }
+    if (access.bounds_a_loop)
+        remark(item, DRAFT_EDIT,
+               "its values bound a loop, so fill it with real ones: {\"file\": \"x.npy\"}");
+    if (!is_count(draft, values)) {
+        bool is_data = bits <= 8 && !access.indexed.count;
+        remark(item, DRAFT_GUESS, is_data ? "fill" : "fill, small enough for indices");
+        return pool_printf(pool, ", \"fill\": {\"uniform\": [0, %d]}",
+                           is_data ? (1 << bits) - 1 : 7);
+    }
+    if (is_narrow(element))
+        values = formula_call(pool, "min", values, formula_integer(pool, 1 << bits));
+    remark(item, DRAFT_GUESS,
+           pool_printf(pool, "fill, with indices of %s", access.indexed.items->at->text));
+    /* Threads that wrote to one place would race. A prime's multiples are all different. */
+    struct formula scattered = formula_binary(pool, formula_name("i * 7919"), "%", values);
+    struct formula last = formula_binary(pool, values, "-", formula_integer(pool, 1));
+    if (!scattered.text || !last.text)
+        return "";
+    return access.scatters
+               ? pool_printf(pool, ", \"fill\": {\"expr\": %s}", draft_formula(draft, scattered))
+               : pool_printf(pool, ", \"fill\": {\"uniform\": [0, %s]}",
+                             draft_formula(draft, last));
+}
+
 static const char *fill_of(struct item *item, struct type element, struct access access)
 {
-    if (access.accumulates || element.kind != TYPE_NUMBER) {
+    if (access.accumulates || element.kind != TYPE_NUMBER || element.dtype == DTYPE_BOOL) {
         remark(item, DRAFT_GUESS, "fill");
-        return ", \"fill\": 0";
+        if (access.takes_minimum)
+            return ", \"fill\": 100";
+        return element.dtype == DTYPE_BOOL ? "" : ", \"fill\": 0";
     }
-    if (!dtype_is_float(element.dtype)) {
-        remark(item, DRAFT_GUESS,
-               element.dtype == DTYPE_BOOL ? "fill" : "fill, small enough for indices");
-        return element.dtype == DTYPE_BOOL ? "" : ", \"fill\": {\"uniform\": [0, 7]}";
-    }
+    if (!dtype_is_float(element.dtype))
+        return integer_fill(item, element, access);
     if (!access.needs_positive)
         return "";
     remark(item, DRAFT_GUESS, "fill, positive for a root or a logarithm");

@@ -260,7 +260,11 @@ void draft_constraints(struct draft *draft)
             draft,
             formula_binary(pool, threads, "<=", formula_name("device.max_threads_per_block")),
             NULL);
-    for (size_t axis = 0; axis < 3; axis++) {
+    for (size_t axis = 0; axis < AXES; axis++) {
+        struct formula room = draft->room[axis];
+        if (room.text && strcmp(room.text, tracer->block[axis].text) != 0)
+            add_constraint(draft, formula_binary(pool, tracer->block[axis], "<=", room),
+                           "a __shared__ array has one element for each thread");
         /* Otherwise the job would end at the first config whose size comes to 0. */
         struct formula sizes[] = {tracer->grid[axis], tracer->block[axis]};
         for (size_t i = 0; i < 2; i++)

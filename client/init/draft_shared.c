@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "client/init/naming.h"
 #include "common/base/json.h"
 #include "common/base/mem.h"
 #include "common/base/text.h"
@@ -63,6 +64,36 @@ struct formula draft_size(const struct draft *draft, size_t index)
             return scalar;
     }
     return (struct formula){0};
+}
+
+struct formula draft_first_size(struct draft *draft)
+{
+    struct formula size = draft_size(draft, 0);
+    struct symbol count = {.value = "1024", .is_guess = true, .is_size = true};
+    if (!size.text && !draft->made_up_size)
+        draft->made_up_size = symbols_add(&draft->tracer.symbols, count, "count")->name;
+    return size.text ? size : formula_name(draft->made_up_size);
+}
+
+int draft_rank(const struct draft *draft, const char *index)
+{
+    int rank = AXES;
+    while (rank > 1 && !name_find_builtin(draft->function->body, index, rank - 1))
+        rank--;
+    return rank;
+}
+
+struct span draft_index(const struct draft *draft, int axis, const char **name)
+{
+    struct span body = draft->function->body;
+    const struct lexeme *at = name_find_builtin(body, "blockIdx", axis);
+    while (at && at > body.at && !lexeme_is(at, "= ; { ["))
+        at = lexeme_before(at);
+    *name = at && lexeme_is(at, "=") && lexeme_is_word(at - 1) ? at[-1].text : NULL;
+    if (at && lexeme_is(at, "["))
+        return span_inside(at);
+    return *name ? (struct span){at + 1, span_find((struct span){at, body.end}, "; ,")}
+                 : (struct span){0};
 }
 
 struct formula draft_threads(const struct draft *draft)

@@ -74,6 +74,11 @@ bool formula_is_integer(struct formula formula, int64_t *out)
     return end > formula.text && !*end;
 }
 
+bool formula_is_one(struct formula formula)
+{
+    return formula.text && strcmp(formula.text, "1") == 0;
+}
+
 bool formula_mentions(struct formula formula, const char *name)
 {
     size_t len = 0;
@@ -116,7 +121,9 @@ static struct formula made_of(struct pool *pool, struct formula a, struct formul
                            a.degree > b.degree ? a.degree : b.degree,
                            a.is_float || b.is_float,
                            a.is_fixed || b.is_fixed,
-                           a.is_frozen || b.is_frozen};
+                           a.is_frozen || b.is_frozen,
+                           a.is_moving || b.is_moving,
+                           a.per ? a.per : b.per};
     struct scope *no_names = scope_new();
     int64_t value;
     if (!made.degree && !made.is_float && formula_evaluate(text, no_names, &value)) {
@@ -196,12 +203,31 @@ static const struct formula *decisive(const struct formula *left, const char *si
     return NULL;
 }
 
+/* The step of an index after an operation with what is the same in every block. */
+static struct formula moved(struct pool *pool, struct formula step, const char *sign,
+                            struct formula other)
+{
+    if (*sign == '%' || *sign == '&')
+        return formula_integer(pool, 0);
+    if (*sign == '+' || *sign == '-')
+        return step;
+    other = *sign == '>' ? formula_binary(pool, formula_integer(pool, 1), "<<", other) : other;
+    other = step.per ? formula_binary(pool, *step.per, "*", other) : other;
+    step.per = pool_keep(pool, xmemdup(&other, sizeof other));
+    return other.text ? step : UNKNOWN;
+}
+
 struct formula formula_binary(struct pool *pool, struct formula left, const char *sign,
                               struct formula right)
 {
     const struct operation *operation = find_operation(sign);
     if (!left.text || !right.text || !operation)
         return UNKNOWN;
+    if (left.is_moving && !right.is_moving &&
+        lexeme_is(&(struct lexeme){.text = sign}, "+ - / >> % &"))
+        return moved(pool, left, sign, right);
+    if (right.is_moving && !left.is_moving && *sign == '+')
+        return right;
     const struct formula *same = decisive(&left, sign, &right);
     if (same)
         return made_of(pool, left, right, same->text, same->looseness);

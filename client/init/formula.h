@@ -13,6 +13,8 @@ struct formula {
     bool is_float;
     bool is_fixed;  /* compiled into the code, so that a job cannot change it */
     bool is_frozen; /* a parameter's default stands in it for the parameter */
+    bool is_moving; /* it is a step from block to block, so a sum drops the terms that are not */
+    const struct formula *per; /* of a step: what it is yet to be divided by, or NULL */
 };
 
 struct translator {
@@ -40,6 +42,7 @@ struct formula formula_wider(struct pool *pool, struct formula a, struct formula
 
 /* False unless it is an integer literal. */
 bool formula_is_integer(struct formula formula, int64_t *out);
+bool formula_is_one(struct formula formula);
 bool formula_mentions(struct formula formula, const char *name);
 /* False unless it gives a whole number or a truth. */
 bool formula_evaluate(const char *text, const struct scope *scope, int64_t *out);

@@ -27,16 +27,12 @@ struct request {
     cJSON *answer;
 };
 
-static const char *real_path(struct pool *pool, const char *path)
-{
-    char *real = realpath(path, NULL);
-    return real ? pool_keep(pool, real) : NULL;
-}
-
 static const char *folder_of(struct pool *pool, const char *path)
 {
     const char *slash = path ? strrchr(path, '/') : NULL;
-    return real_path(pool, slash ? pool_printf(pool, "%.*s/", (int)(slash - path), path) : ".");
+    char *real =
+        realpath(slash ? pool_printf(pool, "%.*s/", (int)(slash - path), path) : ".", NULL);
+    return real ? pool_keep(pool, real) : NULL;
 }
 
 static const char *path_from(struct pool *pool, const char *folder, const char *path)
@@ -59,9 +55,9 @@ static bool write_draft(struct request *request, bool is_cuda, struct err *err)
     /* A source that is a link keeps its own name. */
     const char *source =
         pool_printf(pool, "%s/%s", beside[1] ? beside : "", slash ? slash + 1 : request->source);
-    char *schema = pool_keep(pool, file_beside_program("../share/isotune/job.schema.json"));
-    struct draft_paths paths = {.schema = real_path(pool, schema),
-                                .source = path_from(pool, folder, source)};
+    struct draft_paths paths = {
+        .source = path_from(pool, folder, source),
+        .has_schema = access(pool_printf(pool, "%s/" DRAFT_SCHEMA, folder), R_OK) == 0};
     for (size_t i = 0; i < request->unit.include_dirs.count; i++)
         string_list_add(&paths.include_dirs,
                         path_from(pool, folder, request->unit.include_dirs.items[i]));

@@ -19,6 +19,9 @@ static const char *const PATTERNS[] = {
     [MEANS_SM_COUNT] = "*numsms *smcount multiprocessorcount",
     [MEANS_SIZE] = "[mnk] n[xyz] size *len *length width height depth rows cols batch* *dim "
                    "*numel* *elements *bins *channels *heads",
+    [MEANS_WORK] = "iter iters niter* numiter* maxiter* *iterations *reps *repeat *repeats steps "
+                   "nsteps numsteps maxsteps timesteps *samples *terms *radius *seed filter* "
+                   "mask* ksize kernelsize",
     [MEANS_HARDWARE] = "warpsize cuda* *version* null true false",
     [MEANS_OFFSET] = "*offset* start* begin* first* *pad *padding*",
     [MEANS_FEW] = "*radius* *iter* *reps *repeat* step *steps stage* ksize kernel* filter* mask* "
@@ -63,4 +66,17 @@ bool names_alike(const char *a, const char *b)
     simplify(a, first);
     simplify(b, second);
     return strcmp(first, second) == 0;
+}
+
+const char *name_of_axis(int axis)
+{
+    return axis == 0 ? "x" : axis == 1 ? "y" : "z";
+}
+
+const struct lexeme *name_find_builtin(struct span span, const char *name, int axis)
+{
+    for (; span.at < span.end; span.at++)
+        if (lexeme_is(span.at, name) && lexeme_is(span.at + 2, name_of_axis(axis)))
+            return span.at;
+    return NULL;
 }

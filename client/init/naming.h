@@ -2,7 +2,7 @@
 #ifndef ISOTUNE_INIT_NAMING_H
 #define ISOTUNE_INIT_NAMING_H
 
-#include <stdbool.h>
+#include "client/init/span.h"
 
 enum meaning {
     MEANS_THREADS,   /* in a block */
@@ -11,6 +11,7 @@ enum meaning {
     MEANS_BLOCKS,    /* in a grid */
     MEANS_SM_COUNT,  /* of the device */
     MEANS_SIZE,      /* of the problem */
+    MEANS_WORK,      /* how much is computed, so that less would win */
     MEANS_HARDWARE,  /* a fact that no config may change */
     MEANS_OFFSET,    /* safe at 0 */
     MEANS_FEW,       /* a radius, a number of steps, or a choice */
@@ -26,5 +27,9 @@ bool name_means(const char *name, enum meaning meaning);
 /* MEANS_THREADS or MEANS_TILE. */
 bool name_means_block(const char *name);
 bool names_alike(const char *a, const char *b);
+
+const char *name_of_axis(int axis);
+/* The first use of a built-in such as threadIdx along that axis, or NULL. */
+const struct lexeme *name_find_builtin(struct span span, const char *name, int axis);
 
 #endif

@@ -11,7 +11,6 @@
 
 enum {
     WARP = 32,
-    MAX_THREADS = 1024,
     USUAL_ELEMENTS = 1 << 24,
     LEAST_SIZE = 32
 };

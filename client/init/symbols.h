@@ -5,12 +5,18 @@
 #include "client/init/formula.h"
 #include "client/init/unit.h"
 
+enum {
+    AXES = 3,
+    MAX_THREADS = 1024 /* in a block */
+};
+
 struct symbol {
     const struct lexeme *origin; /* the variable that it stands for, or NULL */
     const char *member;          /* of that variable, or "" */
     const char *name;
-    const char *value;  /* of a parameter, its default */
-    const char *values; /* a parameter's list without brackets, if the source has one */
+    const char *value;      /* of a parameter, its default */
+    const char *values;     /* a parameter's list without brackets, if the source has one */
+    struct formula tied_to; /* what stands in its place, if the kernel needs the two equal */
     bool is_parameter;
     bool is_guess;  /* the source does not give the value */
     bool is_size;   /* a guess that symbols_choose_sizes may change */

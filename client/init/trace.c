@@ -10,12 +10,10 @@ enum {
     MAX_DEPTH = 48,
     MAX_STEPS = 20000,
     MAX_SYMBOLS = 200,
-    MAX_THREADS = 1024,
     MAX_STRUCT_BYTES = 1 << 20
 };
 
 static const struct formula UNKNOWN = {0};
-static const char *const AXES[] = {"x", "y", "z"};
 
 struct place {
     struct tracer *tracer;
@@ -47,16 +45,34 @@ static struct formula use(const struct symbol *symbol, enum purpose purpose)
 {
     if (symbol->is_parameter && (purpose == FOR_COUNT || purpose == FOR_EXTENT))
         return (struct formula){.text = symbol->value, .is_frozen = true};
-    return formula_name(symbol->name);
+    return symbol->tied_to.text ? symbol->tied_to : formula_name(symbol->name);
+}
+
+static bool leaves(const struct lexeme *at)
+{
+    while (*at->text && !lexeme_is(at, "; return continue break"))
+        at++;
+    return lexeme_is(at, "return continue break");
 }
 
 struct span trace_bound(struct span body, const char *name)
 {
     for (const struct lexeme *at = body.at; at < body.end; at++)
-        if (!strcmp(at->text, name) && lexeme_is(at + 1, "< >=") && !lexeme_is(at - 1, ". ->"))
+        if (!strcmp(at->text, name) && !lexeme_is(at - 1, ". ->") &&
+            (lexeme_is(at + 1, "<") || (lexeme_is(at + 1, ">=") && leaves(at))))
             return (struct span){at + 2,
                                  span_find((struct span){at + 2, body.end}, "&& || ; ) ? ,")};
     return (struct span){0};
+}
+
+bool trace_is_builtin(const struct tracer *tracer, const struct frame *frame, struct span text,
+                      const char *name, int axis)
+{
+    struct variable variable;
+    if (text.end - text.at == 1 && lexeme_is_word(text.at) &&
+        lookup_variable(tracer->outline, frame, text.at, &variable))
+        text = variable.value;
+    return text.end - text.at == 3 && name_find_builtin(text, name, axis);
 }
 
 /* The integers of the list that `sizes[i]` takes from, and the middle one. */
@@ -184,7 +200,7 @@ static struct formula read_variable(struct place at, const struct variable *vari
 {
     struct tracer *tracer = at.tracer;
     const struct lexeme *name = variable->declarator.name;
-    const char *member = axis < 0 ? "" : AXES[axis];
+    const char *member = axis < 0 ? "" : name_of_axis(axis);
     const struct symbol *known = symbols_find(&tracer->symbols, name, member);
     if (known)
         return use(known, at.purpose);
@@ -307,10 +323,11 @@ static struct formula read_call(struct place at, const struct lexeme *name,
                        : lexeme_is(name, "min MIN")           ? "min"
                        : lexeme_is(name, "max MAX")           ? "max"
                                                               : NULL;
-    if (pair && arguments.count == 2) {
+    if ((pair || lexeme_is(name, "__mul24 __umul24")) && arguments.count == 2) {
         struct formula first = trace(tracer, at.purpose, at.frame, arguments.items[0]);
-        return formula_call(tracer->pool, pair, first,
-                            trace(tracer, at.purpose, at.frame, arguments.items[1]));
+        struct formula second = trace(tracer, at.purpose, at.frame, arguments.items[1]);
+        return pair ? formula_call(tracer->pool, pair, first, second)
+                    : formula_binary(tracer->pool, first, "*", second);
     }
     struct type type = lookup_type(tracer->outline, at.frame,
                                    lexeme_is(name, "static_cast") ? span_inside(name + 1)
@@ -338,12 +355,15 @@ static struct formula read_builtin(struct place at, const struct lexeme *name, i
     struct formula size =
         (lexeme_is(name, "blockDim threadIdx") ? tracer->block : tracer->grid)[axis];
     if (at.purpose == FOR_STEP && lexeme_is(name, "threadIdx blockIdx"))
-        return formula_integer(tracer->pool, lexeme_is(name, "blockIdx") && axis == tracer->axis);
+        return lexeme_is(name, "blockIdx") && axis == tracer->axis
+                   ? (struct formula){.text = "1", .is_moving = true}
+                   : formula_integer(tracer->pool, 0);
     if (at.purpose != FOR_EXTENT)
         return lexeme_is(name, "blockDim gridDim") ? size : UNKNOWN;
-    if (lexeme_is(name, "blockDim threadIdx"))
-        return formula_integer(tracer->pool, MAX_THREADS);
-    return symbols_has_parameter(&tracer->symbols, size) ? UNKNOWN : size;
+    if (size.text && !symbols_has_parameter(&tracer->symbols, size))
+        return size;
+    return lexeme_is(name, "blockDim threadIdx") ? formula_integer(tracer->pool, MAX_THREADS)
+                                                 : UNKNOWN;
 }
 
 static struct formula read_name(void *context, struct span name)

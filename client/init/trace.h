@@ -40,8 +40,11 @@ struct formula trace_length(struct tracer *tracer, const struct frame *frame,
                             const struct declarator *declarator);
 /* 0 if it is not known. */
 int64_t trace_size_of(struct tracer *tracer, struct type type);
-/* The `n` of the first `name < n` or `name >= n` in the body, or an empty span. */
+/* The `n` of the first `name < n` or `if (name >= n) return` in the body, or an empty span. */
 struct span trace_bound(struct span body, const char *name);
+/* Whether it is just that built-in, such as threadIdx.x, or a variable that is set to it. */
+bool trace_is_builtin(const struct tracer *tracer, const struct frame *frame, struct span text,
+                      const char *name, int axis);
 /* False once so much has been followed that the source must be a trap; all is unknown then. */
 bool trace_step(struct tracer *tracer);
 

@@ -49,11 +49,14 @@ def write_scale(folder: Path, encoding: str = "utf-8-sig") -> None:
 
 def test_a_source_becomes_a_tuned_header_with_no_edit(daemon: Any, tmp_path: Path) -> None:
     write_scale(tmp_path)
+    assert "$schema" not in read_job(daemon.cli.run("init", "src/scale.c").stdout)
+    daemon.cli.run("schema", "-o", 'my "jobs"/job.schema.json')
     answer = daemon.cli.json("init", "src/scale.c", "-o", 'my "jobs"/scale.json')
     path = tmp_path / answer["path"]
     job = read_job(path.read_text())
     assert (job["source"], job["include_dirs"]) == ("../src/scale.c", ["../include"])
-    assert json.loads(Path(job["$schema"]).read_text()) == SCHEMA
+    assert json.loads((path.parent / job["$schema"]).read_text()) == SCHEMA
+    assert str(ROOT) not in answer["text"] and str(tmp_path) not in answer["text"]
     assert not faults(job) and not answer["edits"]
     lines = path.read_text().splitlines()
     assert [lines[guess["line"] - 1] for guess in answer["guesses"]] == [

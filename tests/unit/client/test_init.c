@@ -162,6 +162,128 @@ Test(init, a_kernel_that_nothing_launches_gets_its_shape_from_its_indices)
     cr_expect_null(json_get(job, "shared_bytes"));
 }
 
+#define GLOBAL_X "blockIdx.x * blockDim.x + threadIdx.x"
+#define DEFAULT(name, value) "#ifndef " name "\n#define " name " " value "\n#endif\n"
+
+Test(init, a_guessed_grid_covers_the_size_that_is_checked)
+{
+    static const char *const CASES[][2] = {
+        {"int i = " GLOBAL_X " + 1; if (i < n - 1)", "`ceil_div(n - 1, BLOCK)`"},
+        {"int i = 2 + " GLOBAL_X " - 1; if (n > i)", "`ceil_div(n, BLOCK)`"},
+        {"int i = " GLOBAL_X "; if (i >= 1 && i <= n)", "`ceil_div(n + 1, BLOCK)`"},
+        {"int i = " GLOBAL_X "; if (i * 4 + 3 < n)", "`ceil_div(n, BLOCK * 4)`"},
+        {"int i = " GLOBAL_X "; if (i < FIXED)", "`ceil_div(100000, BLOCK)`"},
+        {"int i = " GLOBAL_X ", c = i % m, r = i / m; if (c < m && r < n)",
+         "`ceil_div(n * m, BLOCK)`"},
+        {"int i = (" GLOBAL_X ") >> 5; if (i < n)", "`ceil_div(n * 32, BLOCK)`"},
+        {"for (int i = threadIdx.x; i < m; i += blockDim.x) y[blockIdx.x * m + i] = 0;", "`n`"},
+        {"for (int i = 0; i < m * n; i++) y[blockIdx.x] = 0;", "`blocks`"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        char *source = xasprintf(
+            "#define FIXED 100000\n__global__ void k(float *y, int m, int n) { %s; }", CASES[i][0]);
+        draft(source);
+        expect("grid", CASES[i][1]);
+        free(source);
+    }
+    draft("__global__ void k(float *y) { y[" GLOBAL_X "] = 0; }");
+    expect("grid", "`ceil_div(count, BLOCK)`");
+    expect_each("count", "count");
+
+    draft("__global__ void k(float *y, int n) { if (threadIdx.x < n) y[threadIdx.x] = 0; }");
+    expect_note("EDIT: the kernel reads neither blockIdx nor blockDim");
+}
+
+Test(init, a_grid_that_is_not_the_launchs_own_says_so)
+{
+    draft("__global__ void k(float *y) { y[" GLOBAL_X
+          "] = 0; } void run(float *y) { k<<<40, 256>>>(y); }");
+    expect("grid", "`ceil_div(10240, BLOCK)`");
+    expect_note("GUESS: to use the winner, launch like this at line 1");
+
+    draft("__global__ void k(float *y, int n) { for (int i = " GLOBAL_X
+          "; i < n; i += gridDim.x * blockDim.x) y[i] = 0; }"
+          "void run(float *y) { k<<<40, 256>>>(y, 100000); }");
+    expect("grid", "40");
+}
+
+Test(init, a_block_follows_the_shared_array_that_its_threads_fill)
+{
+#define TILED                                                                                      \
+    "__global__ void k(float *y, int n) { __shared__ float t[TILE][TILE + 1]; int ty = "           \
+    "threadIdx.y;"                                                                                 \
+    "  int x = " GLOBAL_X ", r = blockIdx.y * blockDim.y + ty; t[ty][threadIdx.x] = 1; if (x < n " \
+    "&& r < n) y[r * n + x] = 0; }"
+#define LAUNCH                                                                                     \
+    "void run(float *y, int n) { dim3 b(16, 16), g(n / b.x, n / b.y); k<<<g, b>>>(y, n); }"
+    draft(DEFAULT("TILE", "16") TILED);
+    expect("block", "[`TILE`,`TILE`]");
+    draft(DEFAULT("TILE", "16") TILED LAUNCH);
+    expect("default", "{`TILE`:16}");
+    expect("grid", "[`n // TILE`,`n // TILE`]");
+    draft("constexpr int TILE = 16;" TILED LAUNCH);
+    expect("block", "[16,16]");
+    expect_note("EDIT: nothing to tune was found; make TILE at line 1 a #define");
+
+    draft("__global__ void k(float *y) { __shared__ float s[128]; s[threadIdx.x] = y[" GLOBAL_X
+          "]; }");
+    expect("default", "{`BLOCK`:128}");
+    expect("constraints", "[`BLOCK <= 128`]");
+    draft("__global__ void k(float *y) { __shared__ float s[32]; if (threadIdx.x < 32) "
+          "s[threadIdx.x] = y[" GLOBAL_X "]; }");
+    cr_expect_null(json_get(job, "constraints"));
+}
+
+Test(init, a_block_is_the_step_of_a_loop_that_its_threads_share)
+{
+    draft(DEFAULT("TILE", "32")
+              DEFAULT("PASS", "8") "__global__ void k(float *to, int w, int h) {"
+                                   "  int x = blockIdx.x * TILE + threadIdx.x, y = blockIdx.y * "
+                                   "TILE + threadIdx.y; __shared__ float t[TILE][TILE];"
+                                   "  for (int j = 0; j < TILE; j += PASS) if (x < w && y + j < h) "
+                                   "t[threadIdx.y + j][threadIdx.x] = 0;"
+                                   "  if (y < w) to[0] = 0; }");
+    expect("block", "[`TILE`,`PASS`]");
+    expect("grid", "[`ceil_div(w, TILE)`,`ceil_div(h, TILE)`]");
+}
+
+Test(init, dynamic_shared_memory_has_room_for_its_type_and_its_indices)
+{
+    draft(
+        "__global__ void k(float4 *y) { extern __shared__ float4 s[]; s[threadIdx.x] = y[" GLOBAL_X
+        "]; }");
+    expect("shared_bytes", "`BLOCK * 32`");
+    draft("__global__ void k(double *y, int n) { extern __shared__ double s[];"
+          "  for (int i = threadIdx.x; i < n; i += blockDim.x) s[i] = y[i]; }");
+    expect("shared_bytes", "`n * 8`");
+    expect("problem", "{`n`:4096}");
+}
+
+Test(init, integers_take_all_the_values_that_are_safe)
+{
+    draft("__global__ void k(float *y, const float *x, const int *from, const int *to, const int "
+          "*bin,"
+          "                  const int *row, const unsigned char *byte, int *least, const int "
+          "*ends, int n) {"
+          "  __shared__ int bins[64]; int i = " GLOBAL_X "; if (i >= n) return; int place = to[i];"
+          "  if (place >= 0) y[place] = x[from[i]] + x[2 * row[i]] + byte[i]; "
+          "atomicAdd(&bins[bin[i]], 1);"
+          "  for (int j = 0; j < ends[i]; j++) atomicMin(least, j); }");
+    expect_each(
+        "fill",
+        "{\"uniform\":[0,\"n - 1\"]} | {\"expr\":\"i * 7919 % n\"} | {\"uniform\":[0,63]} | "
+        "{\"uniform\":[0,7]} | {\"uniform\":[0,255]} | 100 | {\"uniform\":[0,7]}");
+    expect_note("EDIT: its values bound a loop");
+}
+
+Test(init, a_macro_that_says_how_much_to_compute_is_not_varied)
+{
+    draft(DEFAULT("MAX_ITER", "100") DEFAULT("RADIUS", "2")
+              DEFAULT("WMITER", "2") "__global__ void k(float *y) { y[0] = MAX_ITER + RADIUS + "
+                                     "WMITER; } void run() { k<<<1, 1>>>(0); }");
+    expect("parameters", "{`MAX_ITER`:[100],`RADIUS`:[2],`WMITER`:[1,2,4,8]}");
+}
+
 Test(init, numbers_in_a_launch_follow_the_parameters_that_they_stand_for)
 {
     draft("template <int EACH> __global__ void k(float *y, int n) {"
@@ -259,6 +381,9 @@ Test(init, what_cannot_be_expressed_is_marked_for_an_edit)
 
     draft("__global__ void k(float *sums, int n) { int i = blockIdx.x * blockDim.x; if (i < n) "
           "sums[blockIdx.x] = 1; }");
+    expect_note("EDIT: it has a result for each block");
+    draft("__global__ void k(float *sums, int n) { int b = blockIdx.x; if (b * blockDim.x < n) "
+          "sums[b] = 1; }");
     expect_note("EDIT: it has a result for each block");
 
     cr_assert(
