@@ -211,6 +211,9 @@ static bool grow(struct walk *walk, const struct frame *frame, struct pointer *p
     }
     text->at -= is_element;
     absorb_casts(pointer);
+    /* An element's address may be followed at once, as in *(float4 *)&y[i]. */
+    if (lexeme_is(text->at - 1, "*") && is_unary(text->at - 1))
+        return true;
     if (lexeme_is(text->end, "+ - +=")) {
         struct span offset = {text->end + 1,
                               span_find((struct span){text->end + 1, body.end}, ") ] } , ; :")};

@@ -326,6 +326,14 @@ Test(init, a_buffer_is_an_input_only_if_nothing_could_write_it)
     expect_each("role", "in | out | inout | out | inout | out | in | inout | inout | inout");
 }
 
+Test(init, an_element_s_address_may_be_cast_and_followed)
+{
+    draft("__global__ void k(float *a, float *b, float *c, float *d) {"
+          "  float4 v = *(float4 *)&a[0]; *(float4 *)&b[0] = v; *(double *)&c[0] += 1;"
+          "  *&d[0] = 1; }");
+    expect_each("role", "in | out | inout | out");
+}
+
 Test(init, only_macros_that_a_job_can_set_become_parameters)
 {
     draft("#ifndef GUARD_H\n#define GUARD_H\n#define FIXED 8\n"
