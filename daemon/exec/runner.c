@@ -11,7 +11,8 @@
 #include "daemon/exec/message.h"
 
 enum {
-    MAX_PHASE_MESSAGES = 5000
+    /* Under steady load, a host that refills 16 MiB between launches may send 10,000 a second. */
+    MAX_PHASE_MESSAGES = 50000
 };
 /* Blocks that wait for one another can hang on a few SMs. */
 static const double NARROW_LIMIT_S = 1;
