@@ -14,6 +14,7 @@ from support.cli import Cli
 from support.daemon import Daemon
 from support.jobs import write_job
 from support.programs import BUILD, ISOTUNE
+from support.rpc import Rpc
 from support.stand_in_driver import StandIn, needs_stand_in
 
 PYTHON_STATUS = "import isotune, json; print(json.dumps(isotune.Client().status()))"
@@ -73,6 +74,25 @@ def test_allocations_that_overlap_find_one_anothers_results_and_stop_no_daemon(
     assert cli.json("tune", job, env=task(1))["cached"]
     assert not Path(first["state"], "concurrent/2/results.db").exists()
     assert status(task(1))["pid"] == first["pid"]
+
+
+def test_a_job_of_many_pages_is_copied_and_merged_whole(
+    cli: Cli, status: Callable[..., Any], daemon: Daemon, tmp_path: Path
+) -> None:
+    daemon.cli.run("tune", write_job(tmp_path))
+    job, candidate, *_ = daemon.call("export")["records"]
+    many = [candidate | {"record": candidate["record"] | {"config": {"N": n}}} for n in range(2500)]
+    status(task(1))
+    with Rpc(status(task(2))["socket"]) as second:
+        for start in range(0, len(many), 500):
+            second.call("import", records=[job, *many[start : start + 500]])
+    for number in (3, 1):
+        status(task(number))
+        assert (
+            len(cli.json("results", job["about"]["name"], env=task(number))["candidates"]) == 2500
+        )
+        for other in (2, 3):
+            cli.run("stop", env=task(other), status=None)
 
 
 def test_a_store_that_cannot_be_merged_is_kept(cli: Cli, status: Callable[..., Any]) -> None:

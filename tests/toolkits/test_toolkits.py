@@ -118,7 +118,7 @@ def test_driver_525_gets_an_nvrtc_12_from_pip(
 
 
 def conda_environment(folder: Path) -> Path:
-    """Laid out as conda-forge does, with links from lib into targets. Libraries alone make no bin."""
+    """Laid out as conda-forge does, with links from lib into targets, and no bin."""
     target = folder / "targets" / f"{os.uname().machine}-linux"
     for name in (folder / "conda-meta", folder / "lib", target):
         name.mkdir(parents=True)
