@@ -135,9 +135,10 @@ def test_inputs_and_address_space_are_free_and_a_raised_limit_gives_another_try(
     if (id ? !EXISTS("{mark}.raised") : !EXISTS("{mark}")) {{
         char *map = mmap(0, 1L << 36, PROT_WRITE, MAP_NORESERVE | MAP_ANONYMOUS |
                          (id == 2 ? MAP_SHARED : MAP_PRIVATE), -1, 0);
-        for (long i = 0; i < 64L << 20; i += 4096)
-            id ? map[i] = 1 : ((volatile char *)big)[i];
+        for (long i = 0; i < (id ? 170L : 100L) << 20; i += 4096)
+            map[i] = ((volatile char *)big)[i % (64 << 20)];
         usleep(id ? 20000000 : 500000);
+        munmap(map, 1L << 36);
         NOTE_PID("{mark}");
     }}"""
     job = host(range(3), body, **PATIENT)
@@ -145,7 +146,7 @@ def test_inputs_and_address_space_are_free_and_a_raised_limit_gives_another_try(
     job["files"]["k.c"] = "#include <sys/mman.h>\n" + source
     big = {"name": "big", "type": "i64", "count": 8 << 20, "role": "in", "fill": 1}
     job["job"]["arguments"] = [*job["job"]["arguments"], big]
-    daemon = make_daemon(*settings(tmp_path, worker_memory="56M"))
+    daemon = make_daemon(*settings(tmp_path, worker_memory="150M"))
     daemon.call("tune", **job)
     assert outcomes(daemon, job) == {0: "ok", 1: "out_of_memory", 2: "out_of_memory"}
     assert daemon.call("best", **job)["complete"]
