@@ -30,15 +30,15 @@ BUILD = ROOT / os.environ.get("ISOTUNE_BUILD", "build")
 ISOTUNE, DRIVER = BUILD / "bin" / "isotune", BUILD / "bench" / "search-driver"
 BUDGETS = (50, 100, 200)
 TARGETS = {("auto", 50): 0.905, ("auto", 100): 0.962, ("auto", 200): 0.994, ("warm", 50): 0.955}
-# At each budget. Only the first row's were set beforehand; the others guard against a decline.
+# At each budget. All but the first row's guard against a decline: they lie about 0.02 below a measurement.
 WIDE_TARGETS = {
     "30 that do nothing": (0.88, 0.935, 0.98),
-    "and 3% noise": (0, 0, 0),
-    "and lists": (0, 0, 0),
-    "and conditions": (0, 0, 0),
-    "and half failing by rules": (0, 0, 0),
-    "and half failing at random": (0, 0, 0),
-    "like Helion's": (0, 0, 0),
+    "and 3% noise": (0.87, 0.93, 0.96),
+    "and lists": (0.88, 0.94, 0.96),
+    "and conditions": (0.82, 0.9, 0.935),
+    "and half failing by rules": (0.855, 0.92, 0.95),
+    "and half failing at random": (0.79, 0.86, 0.91),
+    "like Helion's": (0.825, 0.88, 0.91),
 }
 PEER = "peer"
 LEGEND = {
