@@ -30,7 +30,7 @@ BUILD = ROOT / os.environ.get("ISOTUNE_BUILD", "build")
 ISOTUNE, DRIVER = BUILD / "bin" / "isotune", BUILD / "bench" / "search-driver"
 BUDGETS = (50, 100, 200)
 TARGETS = {("auto", 50): 0.905, ("auto", 100): 0.962, ("auto", 200): 0.994, ("warm", 50): 0.955}
-# At each budget. All but the first row's guard against a decline: they lie about 0.02 below a measurement.
+# At each budget. Past the first row they guard against a decline, about 0.02 below the scores.
 WIDE_TARGETS = {
     "30 that do nothing": (0.88, 0.935, 0.98),
     "and 3% noise": (0.87, 0.93, 0.96),
