@@ -28,6 +28,8 @@ PYTHON_JOB = {
 def assert_tunes(prefix, folder, env):
     """With a C job, a Python job and the CMake example, under a daemon that starts itself."""
     isotune = prefix / "bin" / "isotune"
+    schema = (prefix / "share" / "isotune" / "job.schema.json").read_text()
+    assert run(isotune, "schema", env=env) == schema
 
     def answer(*words):
         return json.loads(
