@@ -229,7 +229,8 @@ static bool grow(struct walk *walk, const struct frame *frame, struct pointer *p
         return false;
     const struct lexeme *open = enclosing(body, text->at);
     if (lexeme_is(text->at - 1, "=") && lexeme_is_word(text->at - 2)) {
-        follow(walk, frame, text->at - 2, *pointer);
+        if (strcmp(text->at->text, text->at[-2].text) != 0) /* unlike p = p + 1 */
+            follow(walk, frame, text->at - 2, *pointer);
     } else if (!open || !lexeme_is(text->at - 1, "( ,") || !lexeme_is(text->end, ") ,")) {
         note(walk, (struct pointer){0}, true, true);
     } else if (lexeme_is_word(callee_of(open)) && !lexeme_is(callee_of(open), CASTS " return")) {
@@ -249,9 +250,6 @@ static void follow(struct walk *walk, const struct frame *frame, const struct le
 {
     struct tracer *tracer = walk->tracer;
     struct span body = frame->definition->body;
-    if (from.text.at && strcmp(from.text.at->text, name->text) == 0 && name > body.at &&
-        name < body.end)
-        return;
     if (tracer->depth > MAX_ALIASES || lexeme_is(name - 1, ". ->")) {
         note(walk, (struct pointer){0}, true, true);
         return;

@@ -94,7 +94,8 @@ static void tie_to_side(struct draft *draft, int axis)
     struct formula side = shared_side(draft, axis), *block = &draft->tracer.block[axis];
     struct symbol *variable = symbols_named(symbols, block->text);
     int64_t same;
-    if (!symbols_evaluate(symbols, formula_binary(draft->pool, *block, "==", side), &same) ||
+    if (!side.text ||
+        !symbols_evaluate(symbols, formula_binary(draft->pool, *block, "==", side), &same) ||
         !same || strcmp(block->text, side.text) == 0 ||
         (block->degree && (!variable || variable->is_macro)))
         return;
