@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from support import scenes
+from support import scenes, tutorial
 from support.jobs import faulty_job, scale_job, write_job
 from support.manual import EXAMPLES, PAGES, anchors, prose
 from support.programs import ISOTUNE, ROOT
@@ -37,10 +37,13 @@ ELSEWHERE = {
         "adapters/test_recording.py::test_tuned_stored_and_fallen_back_calls_add_up"
     ),
     "drop-in.md#settings": "e2e/test_python_runner.py::test_the_manuals_settings",
-    "README.md#trying-it": (
+    "README.md#isotune:4": (
         "install/test_packages.py::test_a_clone_without_a_toolkit_builds_installs_and_tunes"
     ),
-    "README.md#trying-it:2": "gpu/test_faults.py::test_the_demo_has_both_faults_and_a_speed_up",
+    "README.md#installing:2": (
+        "install/test_wheel.py::test_a_git_url_gives_the_gpu_back_end_without_a_toolkit"
+    ),
+    "README.md#isotune:5": "gpu/test_faults.py::test_the_demo_has_both_faults_and_a_speed_up",
     "builds.md#cmake": QUOTED,
     "builds.md#fetchcontent": (
         "install/test_build_systems.py::test_fetchcontent_builds_the_source_and_takes_the_tarball"
@@ -65,7 +68,16 @@ ELSEWHERE = {
     ),
     "python.md#a-job-in-ten-lines": "gpu/test_python.py::test_the_manuals_example",
 }
-HERE = set()
+HERE = {name for name in EXAMPLES if name.startswith("tutorial.md#")}
+
+SCALE_SOURCE = """\
+__global__ void scale(float *out, const float *x, int n)
+{
+    int first = (blockIdx.x * BLOCK + threadIdx.x) * VEC;
+    for (int i = first; i < first + VEC && i < n; i++)
+        out[i] = 2 * x[i];
+}
+"""
 
 
 def examples(**names):
@@ -157,31 +169,61 @@ def test_every_outcome_is_described():
     assert outcomes and [name for name in outcomes if f"`{name}`" not in page] == []
 
 
+def test_the_quoted_messages_are_in_the_source():
+    files = [ROOT / "scripts/need"]
+    for folder in ("client", "common", "daemon", "worker"):
+        files += [*(ROOT / folder).rglob("*.c"), *(ROOT / folder).rglob("*.py")]
+    literals = re.sub(r'"\s+f?"', "", "\n".join(file.read_text() for file in files))
+    literals = literals.replace('\\"', '"')
+    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    messages = [text.strip() for cell in cells for _, text in re.findall(r"(`+)(.+?)\1", cell)]
+    patterns = {text: re.escape(text).replace(r"\.\.\.", r"%[\w.]+") for text in messages}
+    assert len(messages) > 30
+    assert [text for text in messages if not re.search(patterns[text], literals)] == []
+
+
+@examples(command="README.md#installing")
+def test_the_readme_names_the_packages_that_the_build_needs(command):
+    needs = re.search(r"^    build\)\n(.*?);;", (ROOT / "scripts/need").read_text(), re.M | re.S)
+    named = set(command.partition(" -y ")[2].split()) - {"\\"}
+    assert named == {"python3-venv", *re.findall(r" ([\w-]+):", needs[1])}
+
+
+@needs_stand_in
+@needs_toolkit
+def test_the_tutorial(make_daemon, tmp_path):
+    rules = [{"kernel": "ILi4E", "fault": 716}, {"kernel": "ILi2E", "block": 512, "ms": 0.005}]
+    with StandIn(kernels=rules) as driver:
+        env = make_daemon(env=driver.env).cli.environment
+        env["PATH"] = f"{ISOTUNE.parent}:{env['PATH']}"
+        tutorial.follow(tmp_path, env, runs_kernels=False)
+        for program in ("workstation/build/rows", "runner/ci/rows"):
+            assert tutorial.built_with(tmp_path / program, env) == "VEC=2, THREADS=512"
+
+
 @needs_stand_in
 @examples(
-    source="README.md#your-own-kernel",
-    job="README.md#your-own-kernel:2",
-    script="README.md#your-own-kernel:3",
+    script="README.md#isotune:2",
+    lines="README.md#isotune:3",
+    source="tutorial.md#1-a-slow-kernel-that-faults",
+    project="tutorial.md#5-build-with-the-winner:2",
 )
-def test_the_readme_s_kernel_is_tuned(make_daemon, tmp_path, source, job, script):
-    (tmp_path / "scale.cu").write_text(source)
-    (tmp_path / "scale.json").write_text(job)
-    with StandIn(kernels=[{"block": 256, "grid": 2048, "ms": 0.005}]) as driver:
-        said = shell(make_daemon(env=driver.env).cli, script)
-    assert "0 of 9 configs failed" in said
-    header = (tmp_path / "scale_tuned.h").read_text()
-    assert "#define SCALE_BLOCK 256" in header and "#define SCALE_VEC 2" in header
-    assert "Stand-in GPU" in (tmp_path / "report.html").read_text()
+def test_the_readme_s_ways_in(make_daemon, tmp_path, script, lines, source, project):
+    assert set(lines.splitlines()) <= set(project.splitlines())
+    (tmp_path / "rows.cu").write_text(source.replace("rows = 128", "rows = 2"))
+    with StandIn(kernels=[{"kernel": "ILi2E", "block": 256, "ms": 0.005}]) as driver:
+        shell(make_daemon(env=driver.env).cli, script)
+    header = (tmp_path / "rows_tuned.h").read_text()
+    assert "#define SCALE_ROWS_THREADS 256" in header and "#define SCALE_ROWS_VEC 2" in header
 
 
 @needs_stand_in
 @examples(
-    source="README.md#your-own-kernel",
     whole="jobs.md#job-files",
     launches="jobs.md#launches",
     expressions="expressions.md#expressions",
 )
-def test_job_files_compile(cli, tmp_path, source, whole, launches, expressions):
+def test_job_files_compile(cli, tmp_path, whole, launches, expressions):
     scale = json.loads(whole)
     split = json.loads(whole) | json.loads("{" + launches + "}")
     split["problem"]["TILES"] = 4
@@ -189,7 +231,7 @@ def test_job_files_compile(cli, tmp_path, source, whole, launches, expressions):
     split["arguments"].append({"name": "sums", "type": "f32", "count": "SPLIT", "role": "scratch"})
     for key in ("kernel", "grid", "block", "default"):
         del split[key]
-    source += "__global__ void partial(float *, const float *, int, float *) {}\n"
+    source = SCALE_SOURCE + "__global__ void partial(float *, const float *, int, float *) {}\n"
     source += "__global__ void reduce(float *, const float *) {}\n"
     for job, valid in ((scale, 17), (split, 34), (scale | json.loads(f"{{{expressions}}}"), 16)):
         path = write_job(tmp_path, job, source)
