@@ -25,7 +25,12 @@ bool gzip_unpack(const char *data, size_t len, size_t max_bytes, struct buf *out
         stream.avail_out = sizeof chunk;
         status = inflate(&stream, Z_NO_FLUSH);
         buf_add(out, chunk, sizeof chunk - stream.avail_out);
-        if (status == Z_STREAM_END && gzip_is_packed((char *)stream.next_in, stream.avail_in))
+        /* Zeros may pad a member. All else must be another, or rows would be lost in silence. */
+        while (status == Z_STREAM_END && stream.avail_in && !*stream.next_in) {
+            stream.next_in++;
+            stream.avail_in--;
+        }
+        if (status == Z_STREAM_END && stream.avail_in)
             status = inflateReset(&stream);
     }
     bool ok = status == Z_STREAM_END && out->len <= max_bytes;

@@ -23,3 +23,24 @@ Test(gzip, unpacks_up_to_the_limit_and_no_further)
     }
     deflateEnd(&stream);
 }
+
+Test(gzip, drops_nothing_that_follows_a_member)
+{
+#define MEMBER "\x1f\x8b\x08\0\0\0\0\0\0\x03\x4b\x04\0\x43\xbe\xb7\xe8\x01\0\0\0" /* of "a" */
+#define BYTES(text) text, sizeof(text) - 1
+    static const struct {
+        const char *data;
+        size_t len;
+        const char *text, *error;
+    } CASES[] = {{BYTES(MEMBER "\0\0\0" MEMBER "\0"), "aa", NULL},
+                 {BYTES(MEMBER "\x1f"), NULL, "cut short"},
+                 {BYTES(MEMBER "64,0.5\n"), NULL, "damaged"}};
+    for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++) {
+        struct buf out = {0};
+        struct err err;
+        bool ok = gzip_unpack(CASES[i].data, CASES[i].len, 100, &out, &err);
+        cr_assert_eq(ok, !CASES[i].error);
+        cr_assert(ok ? !strcmp(out.data, CASES[i].text) : strstr(err.msg, CASES[i].error) != NULL);
+        buf_clear(&out);
+    }
+}
