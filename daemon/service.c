@@ -189,12 +189,12 @@ bool service_run(struct settings *settings, const char *config, const char *sock
                  const char *state_folder, double idle_s, struct err *err)
 {
     struct service service = {.settings = settings, .config = config, .idle_s = idle_s};
-    uv_loop_t loop;
+    uv_loop_t *loop = uv_default_loop(); /* on which state.c removes large folders */
     bool ok = state_init(&service.state, state_folder, settings->cache_size, err) &&
-              (uv_loop_init(&loop) == 0 || err_set(err, ERR_MACHINE, "cannot make an event loop"));
+              (loop || err_set(err, ERR_MACHINE, "cannot make an event loop"));
     if (!ok)
         goto done;
-    set_up(&service, &loop, settings);
+    set_up(&service, loop, settings);
     ok = server_listen(&service.server, socket, err);
     if (ok) {
         log_info("version %s, listening on %s, state in %s", ISOTUNE_VERSION, service.server.path,
@@ -205,9 +205,9 @@ bool service_run(struct settings *settings, const char *config, const char *sock
     } else {
         close_all(&service);
     }
-    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_run(loop, UV_RUN_DEFAULT);
     server_clear(&service.server);
-    uv_loop_close(&loop);
+    uv_loop_close(loop);
 done:
     state_clear(&service.state);
     return ok;

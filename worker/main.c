@@ -1,10 +1,12 @@
 /* isotune-worker: the only program that loads a compiler, a GPU driver or a user's code. */
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/disk.h"
 #include "worker/confine/confine.h"
 #include "worker/guard.h"
 #include "worker/self.h"
@@ -62,6 +64,14 @@ static int play(enum duty duty, struct session *session)
     return session_send_error(session, &err);
 }
 
+/* The daemon can tell who filled the disk only while that worker lives. */
+static void stay_if_disk_is_full(const struct session *session)
+{
+    static const int LONGEST_STAY_MS = 10000;
+    if (session->scratch && disk_free_bytes(session->scratch) < DISK_FULL_BYTES)
+        poll(&(struct pollfd){CHANNEL_FD, POLLRDHUP, 0}, 1, LONGEST_STAY_MS);
+}
+
 static bool take_channel(void)
 {
     struct stat status;
@@ -96,6 +106,8 @@ int main(int argc, char **argv)
         self_yield_to_others();
     struct session session;
     int status = play(duty, &session);
+    if (duty == DUTY_COMPILE || duty == DUTY_RUN)
+        stay_if_disk_is_full(&session);
     /* Exit handlers would only cost time: the kernel frees a compiler's heap and a GPU context. */
     fflush(stdout);
     _exit(status);

@@ -67,6 +67,9 @@ static void on_message(void *context, const cJSON *message, struct fd_list *fds)
         on_read(child, json_get(message, "names"));
     } else if (child->was_told_to_go) {
         process_reject(child->process, "it is out of turn");
+    } else if (meter_holds_back(&child->meter,
+                                message_is(message, "result") || message_is(message, "error"))) {
+        return;
     } else if (message_is(message, "error")) {
         child_kill(child);
         child_report(child, message_read_error(message));
@@ -81,7 +84,8 @@ static void on_message(void *context, const cJSON *message, struct fd_list *fds)
 
 static struct attempt judge_death(struct child *child, const struct process_end *end)
 {
-    const struct meter *meter = &child->meter;
+    struct meter *meter = &child->meter;
+    meter_note_death(meter);
     struct attempt attempt = child->role->judge_death(child, end);
     if (!meter->trouble.code && !meter->excess.outcome)
         return attempt;

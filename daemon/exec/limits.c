@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statvfs.h>
 
 #include "common/base/clock.h"
+#include "common/base/disk.h"
 #include "common/base/mem.h"
 #include "daemon/exec/footprint.h"
 
@@ -15,7 +15,9 @@ enum {
     FREE_TICKS = 1 /* most candidates end before a second one, and are never measured */
 };
 static const double PAUSE_PER_SURVEY_S = 30, LONGEST_PAUSE_S = 1;
-static const double LOW_DISK_BYTES = 1 << 30, LARGE_SHARE = 0.25, MIB = 1 << 20;
+static const double LOW_DISK_BYTES = 1 << 30, MIB = 1 << 20;
+static const double LEAST_FLOOD_BYTES = 16 << 20; /* a disk that less fills is itself at fault */
+static const double LARGE_SHARE = 0.25;
 
 /* A copy of what a meter knows, since its process may go during the survey; and the findings. */
 struct reading {
@@ -24,8 +26,10 @@ struct reading {
     struct shift shift;
     char *snapshot, *scratch, *folder;
     double given_bytes;
+    bool is_held;
     struct family family;
     double memory_bytes, scratch_bytes, free_bytes;
+    double large_bytes; /* for scratch_clear, if what it wrote must go; else 0 */
 };
 
 struct survey {
@@ -51,12 +55,9 @@ static double shared_bytes(const struct reading *reading, double most)
 
 static void take_reading(struct reading *reading, const struct survey *survey)
 {
-    struct statvfs disk;
     double own = reading->folder ? scratch_measure(reading->folder, &reading->shift).all : 0;
     reading->memory_bytes = footprint_memory_bytes(&reading->family, survey->most_memory);
-    reading->free_bytes = statvfs(reading->scratch, &disk) == 0 && disk.f_blocks
-                              ? (double)disk.f_bavail * (double)disk.f_frsize
-                              : INFINITY;
+    reading->free_bytes = disk_free_bytes(reading->scratch);
     reading->scratch_bytes =
         fmax(own - reading->given_bytes, 0) +
         shared_bytes(reading, fmin(survey->most_scratch, reading->free_bytes)) +
@@ -85,50 +86,6 @@ static struct result excess_of(enum outcome outcome, const char *what, double li
     return excess;
 }
 
-static void judge(struct meter *meter, const struct reading *reading, const struct survey *survey)
-{
-    if (reading->memory_bytes > survey->most_memory)
-        meter->excess = excess_of(OUTCOME_OUT_OF_MEMORY, "memory, the daemon's worker_memory",
-                                  survey->most_memory);
-    else if (reading->scratch_bytes > survey->most_scratch)
-        meter->excess = excess_of(OUTCOME_OVER_LIMIT, "scratch space, the daemon's worker_scratch",
-                                  survey->most_scratch);
-    else if (reading->free_bytes < fmin(LOW_DISK_BYTES, reading->scratch_bytes))
-        err_set(&meter->trouble, ERR_MACHINE,
-                "the state folder's disk is nearly full: a worker took %.0f MiB of scratch space, "
-                "and %.0f MiB are left",
-                reading->scratch_bytes / MIB, reading->free_bytes / MIB);
-    else
-        return;
-    if (meter->excess.outcome != OUTCOME_OUT_OF_MEMORY)
-        meter->flood_bytes = fmin(reading->scratch_bytes, survey->most_scratch);
-    meter->flood = reading->shift;
-    process_kill(meter->process);
-    for (size_t i = 1; i < reading->family.count; i++)
-        kill(reading->family.members[i].pid, SIGKILL); /* some may have left its group */
-}
-
-static void on_surveyed(uv_work_t *request, int status)
-{
-    (void)status;
-    struct survey *survey = (struct survey *)request;
-    for (size_t i = 0; i < survey->count; i++) {
-        struct reading *reading = &survey->readings[i];
-        struct meter *meter;
-        LIST_FOREACH (meter, &survey->limits->at_work, link)
-            if (meter->shift_id == reading->shift_id && !meter->process->end.killed)
-                judge(meter, reading, survey);
-        free(reading->family.members);
-        free(reading->snapshot);
-        free(reading->scratch);
-        free(reading->folder);
-    }
-    survey->limits->next_survey_s =
-        clock_monotonic_s() + fmin(PAUSE_PER_SURVEY_S * survey->took_s, LONGEST_PAUSE_S);
-    free(survey->readings);
-    free(survey);
-}
-
 static bool are_neighbours(const struct meter *a, const struct meter *b)
 {
     return a != b && !strcmp(a->scratch, b->scratch);
@@ -143,6 +100,128 @@ static bool is_alone(const struct meter *meter)
     return true;
 }
 
+static bool is_condemned(const struct meter *meter)
+{
+    return meter->excess.outcome || meter->trouble.code;
+}
+
+/* Any worker at work may have failed for it, also one that reports when there is room again. */
+static void note_free_space(struct limits *limits, double free_bytes)
+{
+    struct meter *meter;
+    LIST_FOREACH (meter, &limits->at_work, link)
+        meter->met_full_disk |= free_bytes < DISK_FULL_BYTES;
+}
+
+static void blame_full_disk(struct meter *meter)
+{
+    err_set(&meter->trouble, ERR_MACHINE, "the state folder's disk is full");
+}
+
+static void judge_low_disk(struct meter *meter, const struct reading *reading,
+                           const struct survey *survey)
+{
+    double room = reading->free_bytes;
+    for (size_t i = 0; i < survey->count; i++)
+        room += survey->readings[i].scratch_bytes;
+    /* What would also pass half of the room if it were alone. */
+    if (reading->scratch_bytes > fmax(room / 2, LEAST_FLOOD_BYTES))
+        meter->excess =
+            excess_of(OUTCOME_OVER_LIMIT,
+                      "scratch space, half of the room on the state folder's disk", room / 2);
+    else
+        err_set(&meter->trouble, ERR_MACHINE,
+                "the state folder's disk is nearly full: a worker took %.0f MiB of scratch space, "
+                "and %.0f MiB are left",
+                reading->scratch_bytes / MIB, reading->free_bytes / MIB);
+}
+
+static void judge(struct meter *meter, struct reading *reading, const struct survey *survey)
+{
+    if (reading->memory_bytes > survey->most_memory)
+        meter->excess = excess_of(OUTCOME_OUT_OF_MEMORY, "memory, the daemon's worker_memory",
+                                  survey->most_memory);
+    else if (reading->scratch_bytes > survey->most_scratch)
+        meter->excess = excess_of(OUTCOME_OVER_LIMIT, "scratch space, the daemon's worker_scratch",
+                                  survey->most_scratch);
+    else if (reading->scratch_bytes > fmax(reading->free_bytes, DISK_FULL_BYTES) &&
+             reading->free_bytes < LOW_DISK_BYTES)
+        judge_low_disk(meter, reading, survey);
+    else if (reading->is_held)
+        blame_full_disk(meter);
+    else
+        return;
+    double flood_bytes = fmin(reading->scratch_bytes, survey->most_scratch);
+    if (meter->excess.outcome != OUTCOME_OUT_OF_MEMORY &&
+        flood_bytes >= fmin(DISK_FULL_BYTES, survey->most_scratch))
+        reading->large_bytes = LARGE_SHARE * flood_bytes;
+    /* Its end lets the job go on, so it is only stopped until what it wrote has been removed. */
+    kill(-reading->pid, SIGSTOP);
+    kill(reading->pid, SIGSTOP);
+    for (size_t i = 1; i < reading->family.count; i++)
+        kill(reading->family.members[i].pid, SIGKILL); /* some may have left its group */
+    if (is_alone(meter) && reading->shift.alone_from_s == meter->shift.alone_from_s)
+        reading->shift.alone_to_s = clock_unix_s();
+}
+
+/* NULL if that shift is over. */
+static struct meter *meter_of(struct limits *limits, const struct reading *reading)
+{
+    struct meter *meter;
+    LIST_FOREACH (meter, &limits->at_work, link)
+        if (meter->shift_id == reading->shift_id && !meter->process->end.killed &&
+            !meter->process->exited)
+            return meter;
+    return NULL;
+}
+
+static void clear_on_thread(uv_work_t *request)
+{
+    const struct survey *survey = (struct survey *)request;
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct reading *reading = &survey->readings[i];
+        struct shift whole = {reading->shift.began_s, reading->shift.began_s, INFINITY};
+        if (reading->large_bytes && reading->folder)
+            scratch_clear(reading->folder, &whole, reading->large_bytes);
+        if (reading->large_bytes)
+            scratch_clear(reading->scratch, &reading->shift, reading->large_bytes);
+    }
+}
+
+static void on_cleared(uv_work_t *request, int status)
+{
+    (void)status;
+    struct survey *survey = (struct survey *)request;
+    for (size_t i = 0; i < survey->count; i++) {
+        struct reading *reading = &survey->readings[i];
+        struct meter *meter = meter_of(survey->limits, reading);
+        if (meter && is_condemned(meter))
+            process_kill(meter->process);
+        free(reading->family.members);
+        free(reading->snapshot);
+        free(reading->scratch);
+        free(reading->folder);
+    }
+    free(survey->readings);
+    free(survey);
+}
+
+static void on_surveyed(uv_work_t *request, int status)
+{
+    (void)status;
+    struct survey *survey = (struct survey *)request;
+    for (size_t i = 0; i < survey->count; i++) {
+        struct reading *reading = &survey->readings[i];
+        struct meter *meter = meter_of(survey->limits, reading);
+        note_free_space(survey->limits, reading->free_bytes);
+        if (meter && !is_condemned(meter))
+            judge(meter, reading, survey);
+    }
+    survey->limits->next_survey_s =
+        clock_monotonic_s() + fmin(PAUSE_PER_SURVEY_S * survey->took_s, LONGEST_PAUSE_S);
+    uv_queue_work(request->loop, request, clear_on_thread, on_cleared);
+}
+
 static void add_reading(struct survey *survey, const struct meter *meter)
 {
     survey->readings = xreallocarray(survey->readings, survey->count + 1, sizeof(struct reading));
@@ -153,7 +232,8 @@ static void add_reading(struct survey *survey, const struct meter *meter)
                                 .snapshot = xasprintf("%s/", meter->snapshot),
                                 .scratch = xstrdup(meter->scratch),
                                 .folder = meter->folder ? xstrdup(meter->folder) : NULL,
-                                .given_bytes = meter->given_bytes};
+                                .given_bytes = meter->given_bytes,
+                                .is_held = meter->is_held};
     if (is_alone(meter))
         reading->shift.alone_to_s = clock_unix_s();
 }
@@ -164,10 +244,13 @@ static void on_tick(uv_timer_t *timer)
     struct survey survey = {.limits = limits,
                             .most_memory = (double)limits->settings->worker_memory,
                             .most_scratch = (double)limits->settings->worker_scratch};
-    bool is_due = clock_monotonic_s() >= limits->next_survey_s;
+    bool is_due = false;
     struct meter *meter;
     LIST_FOREACH (meter, &limits->at_work, link)
-        if (++meter->ticks > FREE_TICKS && is_due && !meter->process->end.killed)
+        is_due |= ++meter->ticks > FREE_TICKS && clock_monotonic_s() >= limits->next_survey_s;
+    /* All of them, since a worker's share of the disk is judged against the others'. */
+    LIST_FOREACH (meter, &limits->at_work, link)
+        if (is_due && !meter->process->end.killed)
             add_reading(&survey, meter);
     if (survey.count) {
         limits->next_survey_s = INFINITY;
@@ -198,20 +281,38 @@ void meter_start(struct meter *meter, const char *folder, double given_bytes)
     meter->shift = (struct shift){.began_s = now_s, .alone_from_s = now_s};
     meter->folder = folder ? xstrdup(folder) : NULL;
     meter->given_bytes = given_bytes;
+    meter->met_full_disk = false;
     LIST_INSERT_HEAD(&limits->at_work, meter, link);
     if (!uv_is_active((uv_handle_t *)&limits->timer))
         uv_timer_start(&limits->timer, on_tick, TICK_MS, TICK_MS);
+}
+
+static bool has_met_full_disk(struct meter *meter)
+{
+    if (meter->shift_id)
+        note_free_space(meter->limits, disk_free_bytes(meter->scratch));
+    return meter->shift_id && meter->met_full_disk;
+}
+
+bool meter_holds_back(struct meter *meter, bool is_report)
+{
+    if (is_report && has_met_full_disk(meter)) {
+        meter->is_held = true;
+        process_set_deadline(meter->process, 0);
+    }
+    return meter->is_held || is_condemned(meter);
+}
+
+void meter_note_death(struct meter *meter)
+{
+    if (!is_condemned(meter) && has_met_full_disk(meter))
+        blame_full_disk(meter);
 }
 
 void meter_stop(struct meter *meter)
 {
     if (!meter->shift_id)
         return;
-    if (meter->flood_bytes) {
-        if (is_alone(meter) && meter->flood.alone_from_s == meter->shift.alone_from_s)
-            meter->flood.alone_to_s = clock_unix_s();
-        scratch_clear(meter->scratch, &meter->flood, LARGE_SHARE * meter->flood_bytes);
-    }
     meter->shift_id = 0;
     LIST_REMOVE(meter, link);
     free(meter->folder);

@@ -35,8 +35,8 @@ struct meter {
     char *folder;
     double given_bytes;
     int ticks;
-    struct shift flood; /* as it was when too much scratch space was found */
-    double flood_bytes; /* 0 if none was */
+    bool met_full_disk;
+    bool is_held; /* the next survey says who filled the disk, and ends it */
 };
 
 void limits_init(struct limits *limits, uv_loop_t *loop, const struct settings *settings);
@@ -45,7 +45,13 @@ void limits_close(struct limits *limits);
 
 /* `folder` is the process's own, or NULL. `given_bytes` of what it holds do not count. */
 void meter_start(struct meter *meter, const char *folder, double given_bytes);
-/* Also removes what it left in the shared scratch folder, if that is what it was killed for. */
+/*
+ * True if its message is to be dropped, since it is about to be killed. A report that was made
+ * beside a full disk cannot be trusted or stored, and has that effect itself.
+ */
+bool meter_holds_back(struct meter *meter, bool is_report);
+/* Sets `trouble` if a full disk may be why it died. */
+void meter_note_death(struct meter *meter);
 void meter_stop(struct meter *meter);
 void meter_clear(struct meter *meter);
 

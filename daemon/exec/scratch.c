@@ -8,11 +8,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const double LEAST_COST_BYTES = 32 << 10;
+#include "common/base/disk.h"
 
 double scratch_cost(uint64_t blocks)
 {
-    return fmax(512.0 * (double)blocks, LEAST_COST_BYTES);
+    return fmax(512.0 * (double)blocks, DISK_INODE_BYTES);
 }
 
 static double seconds_of(struct statx_timestamp time)

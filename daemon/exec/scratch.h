@@ -19,8 +19,7 @@ struct scratch_use {
     double own;     /* made while its worker was alone */
 };
 
-/* What a file of that many 512-byte blocks counts as. Small ones cost inodes, and time to remove.
- */
+/* What a file of that many 512-byte blocks counts as. Small ones cost inodes and time. */
 double scratch_cost(uint64_t blocks);
 /* The bytes under `folder`, but for its SCRATCH_BUILDS. */
 struct scratch_use scratch_measure(const char *folder, const struct shift *shift);

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -212,8 +214,9 @@ bool state_init(struct state *state, const char *folder, int64_t cache_bytes, st
         return false;
     db_set_keeper(state->db, on_change, state);
     open_cache(state);
-    state_free_work_folder(path_of(state, "work", ""));
-    char *files = path_of(state, "files", "");
+    char *work = path_of(state, "work", ""), *files = path_of(state, "files", "");
+    file_remove_tree(work);
+    free(work);
     state->blobs = blobs_new(files);
     free(files);
     return true;
@@ -250,8 +253,41 @@ char *state_new_work_folder(struct state *state, const char *parent, uid_t owner
     return folder;
 }
 
+/* What may be removed on the loop: some 500 small files, or 128 MiB. */
+enum {
+    QUICK_BLOCKS = 1 << 18,
+    BLOCKS_PER_ENTRY = 1 << 9
+};
+static int64_t blocks_seen; /* nftw passes no context */
+
+static int is_too_much(const char *path, const struct stat *about, int kind, struct FTW *place)
+{
+    (void)path, (void)place;
+    blocks_seen += BLOCKS_PER_ENTRY + (kind == FTW_F ? about->st_blocks : 0);
+    return kind == FTW_DNR || blocks_seen > QUICK_BLOCKS;
+}
+
+static void remove_on_thread(uv_work_t *request)
+{
+    file_remove_tree(request->data);
+}
+
+static void on_removed(uv_work_t *request, int status)
+{
+    (void)status;
+    free(request->data);
+    free(request);
+}
+
 void state_free_work_folder(char *folder)
 {
+    blocks_seen = 0;
+    if (folder && nftw(folder, is_too_much, 8, FTW_PHYS | FTW_MOUNT) > 0) {
+        uv_work_t request = {.data = folder};
+        uv_queue_work(uv_default_loop(), xmemdup(&request, sizeof request), remove_on_thread,
+                      on_removed);
+        return;
+    }
     if (folder)
         file_remove_tree(folder);
     free(folder);

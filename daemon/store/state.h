@@ -44,7 +44,7 @@ bool state_keep(struct state *state, struct err *err);
  */
 char *state_new_work_folder(struct state *state, const char *parent, uid_t owner,
                             const cJSON *files, struct err *err);
-/* Removes the folder and frees its name. */
+/* Removes the folder, a large one later, on the default loop's threads, and frees its name. */
 void state_free_work_folder(char *folder);
 
 #endif

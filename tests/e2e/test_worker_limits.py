@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.daemon import Daemon
+from support.programs import wait_until
 from support.rpc import RpcError
 from support.scenes import (
     Request,
@@ -100,10 +101,9 @@ def test_a_build_that_floods_spares_the_one_beside_it(make_daemon, tmp_path):
     assert outcomes(daemon, job) == {0: "ok", 1: "over_limit", 2: "ok"}
 
 
-def test_a_nearly_full_disk_is_the_machines_trouble(make_daemon):
-    daemon = make_daemon(start=False)
+def on_a_small_disk(daemon: Daemon, options: str) -> Daemon:
     daemon.state.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=20M", "tmpfs", daemon.state]
+    mount = ["mount", "-t", "tmpfs", "-o", options, "tmpfs", daemon.state]
     if subprocess.run(["unshare", "-m", *mount], capture_output=True, check=False).returncode:
         pytest.skip("needs the right to mount")
 
@@ -112,7 +112,34 @@ def test_a_nearly_full_disk_is_the_machines_trouble(make_daemon):
         subprocess.run(["mount", "--make-rprivate", "/"], check=True)
         subprocess.run(mount, check=True)
 
-    daemon.start(preexec_fn=enter_small_disk)
+    return daemon.start(preexec_fn=enter_small_disk)
+
+
+def test_a_flood_of_a_small_disk_costs_one_config_until_there_is_room(make_daemon, tmp_path):
+    daemon = on_a_small_disk(make_daemon(start=False), "size=40M,nr_inodes=1500")
+    script = f"""[ -e {tmp_path}/calm ] || case $ID in
+        1) yes > run.log;;
+        2) yes > $TMPDIR/log; exit 1;;
+        3) seq 2000 | xargs touch || exit 1;;
+    esac
+    head -c 100K /dev/zero > $TMPDIR/out || exit 1"""
+    build = f"[ $0 != 4 -o -e {tmp_path}/calm ] || yes > log; head -c 100K /dev/zero > built"
+    job = shell(range(7), script, build=["sh", "-c", build, "{ID}"])
+    assert winner(daemon.call("tune", **job)) == 0
+    found = records(daemon, job)
+    assert [found[n]["outcome"] for n in range(7)] == ["ok", *["over_limit"] * 4, "ok", "ok"]
+    assert "half of the room on the state folder's disk" in found[1]["detail"]
+    (tmp_path / "calm").touch()
+    assert daemon.call("tune", **job)["counts"] == {"ok": 7}
+
+
+def test_a_large_work_folder_is_removed(daemon):
+    daemon.call("tune", **shell([1], "seq 600 | xargs touch; cd $HOME; seq 600 | xargs touch"))
+    wait_until(lambda: not any((daemon.state / "work").iterdir()), "an empty work folder")
+
+
+def test_a_nearly_full_disk_is_the_machines_trouble(make_daemon):
+    daemon = on_a_small_disk(make_daemon(start=False), "size=20M")
     job = cases([f"{FLOOD} > run.log"])
     assert "disk is nearly full" in failure(daemon, job, 1).message
     assert set(outcomes(daemon, job).values()) == {"ok"}
