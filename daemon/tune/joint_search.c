@@ -90,7 +90,8 @@ static void on_result(void *context, const uint32_t *config, double time_ms, boo
     struct line *line =
         matrix_note(&search->matrix, (size_t)(participant - search->participants), config, time_ms);
     line->is_new |= search->matrix.line_count > lines;
-    line->has_run |= !is_duplicate;
+    line->results++;
+    line->duplicates += is_duplicate;
     line->has_gained |= scores_patience_awaits(search->host->study.job, config);
     search->answered =
         xreallocarray(search->answered, search->answered_count + 1, sizeof(struct line *));
@@ -226,15 +227,20 @@ static bool run_on(struct joint_search *search, struct line *line, bool has_proc
 
 static bool is_out_of_patience(const struct joint_search *search, struct group group)
 {
-    return search->participants[group.first].without_gain >= search->host->study.budget.patience;
+    return search->participants[group.first].without_gain >=
+           (double)search->host->study.budget.patience;
 }
 
-/* Configs that were known before the group's search say nothing of what that search still finds. */
+/*
+ * Configs that were known before the group's search say nothing of what that search still finds.
+ * Which of two twins is the duplicate may differ by problem, so each counts by its share of runs.
+ */
 static void count_against_patience(struct joint_search *search, struct line *line)
 {
-    uint64_t *without_gain = &search->participants[search->group.first].without_gain;
+    double *without_gain = &search->participants[search->group.first].without_gain;
     if (line->is_new && !line->is_counted && !is_out_of_patience(search, search->group))
-        *without_gain = line->has_gained ? 0 : *without_gain + line->has_run;
+        *without_gain =
+            line->has_gained ? 0 : *without_gain + 1 - (double)line->duplicates / line->results;
     line->is_counted = true;
 }
 

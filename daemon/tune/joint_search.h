@@ -23,8 +23,8 @@ struct participant {
     struct joint_search *search;
     struct tuning *tuning; /* or NULL */
     struct group group;
-    uint64_t proposals;    /* that it may still make */
-    uint64_t without_gain; /* new configs in a row; the first of a group counts for all of it */
+    uint64_t proposals;  /* that it may still make */
+    double without_gain; /* new configs in a row; the first of a group counts for all of it */
     bool has_been_opened, is_asked, space_is_spent;
     bool has_arbitrary_reference, has_wrong_results;
     size_t lines_heard; /* by its present strategy */

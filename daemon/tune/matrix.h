@@ -27,7 +27,8 @@ struct line {
     char *text; /* canonical */
     size_t place;
     bool is_new, has_gained;     /* in this run; it beat some problem's best time */
-    bool has_run, is_counted;    /* in this run, not as a duplicate; against the patience */
+    int results, duplicates;     /* in this run */
+    bool is_counted;             /* against the patience */
     bool is_allowed;             /* some cell was not barred at first */
     bool has_result, has_worked; /* anywhere */
     struct cell cells[];
