@@ -24,6 +24,8 @@ static const float SHARPENING = 2.5F;
 static const float SOME_FAILURES = 0.05F, MANY_FAILURES = 0.25F;
 /* Failures follow a pattern if so much of their variance can be predicted. */
 static const float PATTERN = 0.4F;
+/* With an evenness above this, fitted weights add more error than knowledge. */
+static const float UNEVEN = 0.65F;
 /* A weight under this share of the mean is mostly chance, and would buy runs of the same kernel. */
 static const float NEGLIGIBLE = 0.3F;
 /* Of all dimensions' usual weight. With more, results would say nothing of other values. */
@@ -96,6 +98,23 @@ static void fit_speeds(struct focus *focus, const struct history *history, int s
     fit(&focus->speed, history, targets, history->working, steps);
 }
 
+/* From 1 if all dimensions have the same effect, down to the share of those that have any. */
+static float evenness(const struct relevance *relevance)
+{
+    const struct features *features = model_features(relevance->model);
+    float roots = 0, total = 0, weight = 0;
+    for (size_t f = 0; f < features->count; f++) {
+        weight += relevance->weights[f];
+        if (f + 1 < features->count &&
+            features->items[f + 1].dimension == features->items[f].dimension)
+            continue;
+        roots += sqrtf(weight);
+        total += weight;
+        weight = 0;
+    }
+    return roots * roots / total / (float)features->dimensions;
+}
+
 /* Brings a small weight nearer to zero, and a large one no further than `most`. */
 static float temper(float weight, float negligible, float most)
 {
@@ -114,7 +133,7 @@ static void weigh(struct focus *focus, float failing)
     memset(focus->appeal, 0, sizeof focus->appeal);
     for (size_t f = 0; f < features->count; f++) {
         float weight = 1, tempered = 1;
-        if (focus->is_wide) {
+        if (focus->is_selective) {
             weight = focus->speed.weights[f] +
                      failing * focus->failure.weights[f] * of_speed / of_failure;
             tempered = temper(weight, NEGLIGIBLE * of_speed / (float)features->count,
@@ -141,6 +160,7 @@ bool focus_review(struct focus *focus, const struct history *history)
     float failing = fit_failures(focus, history, steps);
     if (focus->is_wide)
         fit_speeds(focus, history, steps);
+    focus->is_selective = focus->is_wide && evenness(&focus->speed) < UNEVEN;
     size_t modelled = focus->with_failures ? history->count : history->working;
     focus->sharpness = modelled >= SHARPEN_AFTER * dimensions ? SHARPENING : 1;
     weigh(focus, failing);

@@ -10,7 +10,9 @@
 
 struct focus {
     const struct visited *visited;
-    bool is_wide; /* otherwise all features weigh the same, which finds the best config sooner */
+    bool is_wide;
+    /* Few of many parameters matter. Otherwise all weigh the same, which finds the best sooner. */
+    bool is_selective;
     /* Failures at random say nothing of where to look, and would hide the shape of the times. */
     bool with_failures;
     float *weights;                   /* for each feature */

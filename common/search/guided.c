@@ -28,7 +28,7 @@ struct manner {
     float widening;         /* rank targets are rougher than a Gaussian process expects */
     uint64_t modest_one_in; /* of the proposals; the others are ambitious */
 };
-static const struct manner NARROW = {1.5F, 2}, WIDE = {2.5F, 6};
+static const struct manner EVEN = {1.5F, 2}, SELECTIVE = {2.5F, 6};
 
 /* An ambitious proposal aims this many deviations above the best, which takes it further afield. */
 static const float AMBITION = 1.3F;
@@ -49,7 +49,6 @@ struct guided {
     size_t entry_of[MODEL_CAPACITY],
         entries_seen; /* which entries of the history the model holds */
     struct focus focus;
-    struct manner manner;
     struct compile_cost *costs;
     struct pool *pool;
     uint64_t leader_keys[LEADERS]; /* those whose neighbours the pool has seen */
@@ -65,7 +64,6 @@ struct guided *guided_new(struct visited *visited, uint64_t seed, uint64_t budge
     guided->cost_aware = 1 + (budget / 2 < MAX_COST_AWARE ? budget / 2 : MAX_COST_AWARE);
     history_init(&guided->history, visited);
     focus_init(&guided->focus, visited);
-    guided->manner = guided->focus.is_wide ? WIDE : NARROW;
     guided->model = model_new(visited->parameters, visited->parameter_count);
     guided->costs = compile_cost_new(visited, model_features(guided->model));
     guided->pool = pool_new(visited, guided->model, guided->costs);
@@ -125,14 +123,14 @@ static void learn(struct guided *guided)
     for (size_t i = 0; i < model_count(guided->model); i++)
         targets[i] = targets[guided->entry_of[i]];
     model_fit(guided->model, targets);
-    bool ambitious = guided->visited->started < guided->opening ||
-                     guided->proposals % guided->manner.modest_one_in;
+    struct manner manner = guided->focus.is_selective ? SELECTIVE : EVEN;
+    bool ambitious =
+        guided->visited->started < guided->opening || guided->proposals % manner.modest_one_in;
     float cost_exponent =
         COST_EXPONENT * fmaxf(0, 1 - (float)guided->visited->started / (float)guided->cost_aware);
     if (cost_exponent > 0)
         compile_cost_fit(guided->costs);
-    pool_score(guided->pool, best + (ambitious ? AMBITION : 0), guided->manner.widening,
-               cost_exponent);
+    pool_score(guided->pool, best + (ambitious ? AMBITION : 0), manner.widening, cost_exponent);
 }
 
 static bool mutate(struct guided *guided, uint32_t *config)

@@ -178,6 +178,21 @@ Test(quality, auto_in_a_wide_space_with_a_condition)
     expect_score((struct scenario){wide(), valley_with_a_condition, 150, 8, 0}, STRATEGY_AUTO, 0.8);
 }
 
+/* Each of twenty parameters costs up to a few tenths. */
+static double gentle_bowl(const uint32_t *config)
+{
+    double time_ms = 1;
+    for (uint32_t i = 0; i < 20; i++)
+        time_ms *= 1 + 0.02 * pow((double)config[i] - i % 5, 2);
+    return time_ms;
+}
+
+Test(quality, auto_where_all_of_many_parameters_matter)
+{
+    struct sample *sample = sample_valid(20, "[1, 2, 4, 8, 16]", "");
+    expect_score((struct scenario){sample, gentle_bowl, 150, 8, 0}, STRATEGY_AUTO, 0.97);
+}
+
 /* How many of the configs from `first` to before `end` have a size that is no power of two. */
 static int count_irregular(int first, int end)
 {
