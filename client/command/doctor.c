@@ -30,7 +30,7 @@ enum level {
     LEVEL_PROBLEM
 };
 
-/* The first rows of the table in docs/versions.md. */
+/* The first rows of the table in docs/install.md. */
 static const struct {
     const char *name, *supported, *run_on_a_gpu;
 } VERSIONS[] = {

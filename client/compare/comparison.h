@@ -1,4 +1,4 @@
-/* The answer of `compare`, whose members docs/reports.md lists. */
+/* The answer of `compare`, whose members docs/results.md lists. */
 #ifndef ISOTUNE_COMPARE_COMPARISON_H
 #define ISOTUNE_COMPARE_COMPARISON_H
 

@@ -1,4 +1,4 @@
-/* Why the configs of a job failed. docs/explain.md describes the members. */
+/* Why the configs of a job failed. docs/results.md describes the members. */
 #ifndef ISOTUNE_EXPLANATION_H
 #define ISOTUNE_EXPLANATION_H
 

@@ -9,7 +9,7 @@ enum {
 };
 
 /*
- * A new {"results", "predicted", "parameters": [{"name", "share"}]}, as docs/explain.md describes
+ * A new {"results", "predicted", "parameters": [{"name", "share"}]}, as docs/results.md describes
  * it, from the answer to `results`. NULL if fewer than two parameters have a choice of values.
  */
 cJSON *importance_new(const struct job *job, const cJSON *results);

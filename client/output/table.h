@@ -1,4 +1,4 @@
-/* The dispatch table for programs that are not C (docs/dispatch.md). It holds no times. */
+/* The dispatch table for programs that are not C (docs/workloads.md). It holds no times. */
 #ifndef ISOTUNE_TABLE_H
 #define ISOTUNE_TABLE_H
 

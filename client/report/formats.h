@@ -1,4 +1,4 @@
-/* Formats of `isotune results` for other tuners and for people. docs/reports.md describes them. */
+/* Formats of `isotune results` for other tuners and for people. docs/results.md describes them. */
 #ifndef ISOTUNE_REPORT_FORMATS_H
 #define ISOTUNE_REPORT_FORMATS_H
 

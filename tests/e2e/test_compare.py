@@ -24,7 +24,7 @@ def slowdowns(comparison):
 def test_problems_stand_side_by_side_as_the_manual_shows(daemon, tmp_path):
     job = write_timed_job(tmp_path)
     daemon.cli.run("tune", job, "--set", "M=4096,16,512")
-    command, shown = EXAMPLES["reports.md#comparing"].split("\n", 1)
+    command, shown = EXAMPLES["results.md#comparing"].split("\n", 1)
     said = daemon.cli.run(*command.split()[2:], cwd=tmp_path).stdout
     assert said.split("\n", 1)[1] == shown.split("\n", 1)[1]
     assert re.match(r"gemm by problem, on .+, version [0-9a-f]{8}\n", said)

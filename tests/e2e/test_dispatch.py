@@ -311,11 +311,11 @@ def test_the_manuals_examples(make_daemon, cli, tmp_path):
         tuner = make_daemon(env=driver.env).cli
         tuner.run("tune", "matmul.json", "--candidates", 1, "--lock", "isotune.lock")
     env = {**cli.environment, "PATH": f"{ISOTUNE.parent}:{os.environ['PATH']}"}
-    run("sh", "-ec", EXAMPLES["dispatch.md#dispatch"], env=env, cwd=tmp_path)
+    run("sh", "-ec", EXAMPLES["workloads.md#dispatch"], env=env, cwd=tmp_path)
     shutil.copy(tmp_path / "matmul_tuned.h", tmp_path / "tuned.h")
-    said = compile_and_run(tmp_path, EXAMPLES["dispatch.md#in-c-and-c"])
+    said = compile_and_run(tmp_path, EXAMPLES["workloads.md#in-c-and-c"])
     assert said == "config 0, 5 blocks along y\n"
-    said = run(sys.executable, "-S", "-c", EXAMPLES["dispatch.md#in-python"], cwd=tmp_path)
+    said = run(sys.executable, "-S", "-c", EXAMPLES["workloads.md#in-python"], cwd=tmp_path)
     assert said == "64 [4, 5, 1]\n"
 
     (tmp_path / "matmul_tuned.h").unlink()

@@ -53,17 +53,17 @@ ELSEWHERE = {
     "clusters.md#tuning-from-a-machine-with-no-gpu": VIA,
     "clusters.md#tuning-from-a-machine-with-no-gpu:2": VIA,
     "clusters.md#a-slurm-job-array": "cluster/test_cluster.py::test_a_sweep_is_spread_over_nodes",
-    "dispatch.md#dispatch": "e2e/test_dispatch.py::test_the_manuals_examples",
-    "dispatch.md#in-c-and-c": "e2e/test_dispatch.py::test_the_manuals_examples",
-    "dispatch.md#in-python": "e2e/test_dispatch.py::test_the_manuals_examples",
-    "kernels.md#the-shipped-kernels": (
+    "workloads.md#dispatch": "e2e/test_dispatch.py::test_the_manuals_examples",
+    "workloads.md#in-c-and-c": "e2e/test_dispatch.py::test_the_manuals_examples",
+    "workloads.md#in-python": "e2e/test_dispatch.py::test_the_manuals_examples",
+    "kernels/README.md#the-shipped-kernels": (
         "gpu/test_shipped.py::test_kl_div_comes_near_the_copy_bandwidth"
     ),
-    "kernels.md#matmul_bias-and-scaled_mm": "gpu/test_shipped.py::test_matrix_products",
+    "kernels/README.md#matmul_bias-and-scaled_mm": "gpu/test_shipped.py::test_matrix_products",
     "protocol.md#socket-protocol": (
         "e2e/test_protocol.py::test_socat_tunes_and_runs_the_manual_s_example"
     ),
-    "reports.md#comparing": (
+    "results.md#comparing": (
         "e2e/test_compare.py::test_problems_stand_side_by_side_as_the_manual_shows"
     ),
     "python.md#a-job-in-ten-lines": "gpu/test_python.py::test_the_manuals_example",
@@ -140,6 +140,19 @@ def test_links_resolve_and_the_readme_lists_every_page():
     readme, *pages = PAGES
     paths = [page.relative_to(readme.parent) for page in pages]
     assert [path for path in paths if f"]({path}) |" not in prose(readme)] == []
+
+
+def test_no_page_has_a_heading_twice():
+    assert [page.name for page in PAGES if len(set(anchors(page))) < len(anchors(page))] == []
+
+
+def test_the_pages_that_the_source_and_the_man_pages_name_exist():
+    folders = "client common daemon examples kernels mk packaging scripts systemd tests worker"
+    command = ["grep", "-rIhoE", r"(docs/|^\.IR? )[a-z-]+\.md(#[a-z0-9-]+)?", "--exclude-dir=build"]
+    found = subprocess.check_output([*command, *folders.split()], cwd=ROOT, text=True)
+    named = set(re.findall(r"([a-z-]+\.md)#?(.*)", found))
+    known = {(page.name, anchor) for page in PAGES for anchor in ("", *anchors(page))}
+    assert len(named) > 10 and named - known == set()
 
 
 def test_the_options_targets_and_paths_that_are_named_exist(cli):
@@ -221,7 +234,7 @@ def test_the_readme_s_ways_in(make_daemon, tmp_path, script, lines, source, proj
 @examples(
     whole="jobs.md#job-files",
     launches="jobs.md#launches",
-    expressions="expressions.md#expressions",
+    expressions="jobs.md#expressions",
 )
 def test_job_files_compile(cli, tmp_path, whole, launches, expressions):
     scale = json.loads(whole)
@@ -254,14 +267,17 @@ def test_the_checker_accepts_any_split(daemon, tmp_path, checker):
     assert answer["counts"] == {"ok": 2, "wrong_result": 1}
 
 
-@examples(message="expressions.md#errors")
+@examples(message="jobs.md#errors-in-an-expression")
 def test_an_expression_s_error_reads_as_shown(cli, tmp_path, message):
     job = scale_job(parameters={"BLOCK": [1]}, constraints=["2 * BLOKC"], default=None)
     assert message.strip() in cli.run("space", write_job(tmp_path, job), status=2).stderr
 
 
 @needs_stand_in
-@examples(first="kernels.md#the-shipped-kernels", second="kernels.md#matmul_bias-and-scaled_mm")
+@examples(
+    first="kernels/README.md#the-shipped-kernels",
+    second="kernels/README.md#matmul_bias-and-scaled_mm",
+)
 def test_the_shipped_jobs_compile_as_they_are_called(cli, first, second):
     for script in (first, second):
         (words,) = re.findall(r"^isotune tune (.*)", script, re.M)
@@ -279,10 +295,10 @@ def test_the_launcher_s_job_fits_its_prototype(cli, tmp_path, job):
 
 
 @examples(
-    rules="explain.md#rules",
-    repro="explain.md#repros",
-    finding="explain.md#sanitizers",
-    report="reports.md#html",
+    rules="results.md#rules",
+    repro="results.md#repros",
+    finding="results.md#sanitizers",
+    report="results.md#html",
 )
 def test_failures_are_explained_as_shown(daemon, tmp_path, rules, repro, finding, report):
     path = faulty_job(tmp_path).rename(tmp_path / "job.json")
@@ -312,7 +328,7 @@ def test_shards_are_merged_by_hand(make_daemon, tmp_path, script):
 
 
 @examples(
-    keys="workloads.md#workloads",
+    keys="workloads.md#workloads-and-dispatch",
     summary="workloads.md#the-answer",
     csv="workloads.md#in-a-file",
     lines="workloads.md#in-a-file:2",
@@ -326,14 +342,16 @@ def test_a_workload_is_answered_as_shown(daemon, tmp_path, keys, summary, csv, l
         assert summary in daemon.cli.run("best", path).stdout
 
 
-@examples(job="programs.md#programs-as-candidates", program="programs.md#programs-as-candidates:2")
+@examples(
+    job="launchers.md#programs-as-candidates", program="launchers.md#programs-as-candidates:2"
+)
 def test_a_program_is_tuned(daemon, tmp_path, job, program):
     path = write_job(tmp_path, json.loads(job), files={"bench.py": program})
     assert daemon.cli.json("tune", path)["best"]["config"] == {"TILE": 16}
 
 
 @needs_toolkit
-@examples(job="programs.md#the-two-steps")
+@examples(job="launchers.md#the-two-steps")
 def test_a_program_is_built(cli, tmp_path, job):
     files = {"bench.cu": "int main() { return TILE; }\n"}
     cli.run("check", write_job(tmp_path, json.loads(job), files=files))

@@ -45,7 +45,7 @@ def checks_of(cli: Cli, name: str, **env: str) -> list[dict[str, Any]]:
 
 
 def test_the_table_of_versions_is_what_doctor_and_the_code_say(cli: Cli) -> None:
-    text = (ROOT / "docs/versions.md").read_text()
+    text = (ROOT / "docs/install.md").read_text()
     rows = {row[0]: row[1:] for row in re.findall(r"^\| (.*?) \| (.*?) \| ?(.*?) \|", text, re.M)}
     assert [check["detail"] for check in checks_of(cli, "supported")] == [
         f"{name} {rows[name][0]}; run on a GPU: {rows[name][1]}"

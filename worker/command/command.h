@@ -1,4 +1,4 @@
-/* Any program as a candidate (docs/programs.md). */
+/* Any program as a candidate (docs/launchers.md). */
 #ifndef ISOTUNE_COMMAND_H
 #define ISOTUNE_COMMAND_H
 
