@@ -154,7 +154,7 @@ static void write_problems(struct buf *out, struct table *table, const cJSON *co
         format_config(out, table->common);
     }
     if (shown < table->count) {
-        buf_printf(out, "; these %zu weigh most in the loss,", shown);
+        buf_printf(out, "; these %zu weigh most,", shown);
         brief_remark(out, " and --json has all", strlen("  problems   "));
         qsort(table->rows, table->count, sizeof *table->rows, compare_costs);
     }

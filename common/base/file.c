@@ -194,7 +194,7 @@ void file_remove_tree(const char *path)
         if (entry->fts_info != FTS_D)
             remove(entry->fts_accpath);
         else if ((entry->fts_statp->st_mode & S_IRWXU) != S_IRWXU) /* a read-only folder */
-            fchmodat(AT_FDCWD, entry->fts_accpath, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+            (void)!fchmodat(AT_FDCWD, entry->fts_accpath, S_IRWXU, AT_SYMLINK_NOFOLLOW);
     }
     fts_close(walk);
 }

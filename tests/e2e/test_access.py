@@ -275,6 +275,7 @@ def test_nothing_in_the_state_is_open_to_others(cli, short_path, tmp_path):
     state = short_path / "state"
     state.mkdir(mode=0o777)
     cli.run("tune", write_job(tmp_path), umask=0)
+    wait_until(lambda: not os.listdir(state / "work"), "the job's folder to be removed")
     paths = (path for path in state.rglob("*") if not path.is_symlink())
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in paths}
     assert {"results.db", "results.db-wal", "cache.db", "daemon.log", "files"} <= set(modes)
