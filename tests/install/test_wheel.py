@@ -153,7 +153,7 @@ def test_a_git_url_gives_the_gpu_back_end_without_a_toolkit(venv, tmp_path, env)
     with StandIn(kernels=[{"block": 32, "ms": 0.5}, {"block": 64, "ms": 0.1}]) as driver:
         env.update(driver.env, LD_LIBRARY_PATH=str(STAND_IN_FOLDER))
         try:
-            assert "cannot load NVRTC" in tune(CUDA_SOURCE, fails=True)
+            assert "cannot find NVRTC" in tune(CUDA_SOURCE, fails=True)
             run(*install, *TORCHS_PACKAGES, env=env)
             assert_wins(CUDA_SOURCE, r"NVRTC 13\.0\.\d+ without the crt or CCCL headers")
             assert "crt/mma.h" in tune(MORE_HEADERS + CUDA_SOURCE, fails=True)
