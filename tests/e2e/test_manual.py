@@ -209,6 +209,8 @@ def test_the_tutorial(make_daemon, tmp_path):
     with StandIn(kernels=rules) as driver:
         env = make_daemon(env=driver.env).cli.environment
         env["PATH"] = f"{ISOTUNE.parent}:{env['PATH']}"
+        # The reader's own program has no sanitizer, though the stand-in may.
+        env["ASAN_OPTIONS"] = f"{env.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0"
         tutorial.follow(tmp_path, env, runs_kernels=False)
         for program in ("workstation/build/rows", "runner/ci/rows"):
             assert tutorial.built_with(tmp_path / program, env) == "VEC=2, THREADS=512"

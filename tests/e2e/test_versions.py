@@ -16,6 +16,7 @@ from support.daemon import Daemon
 from support.jobs import write_job
 from support.programs import BUILD, ROOT
 from support.python_link import python_job
+from support.repros import loader_settings
 from support.scenes import shell
 from support.stand_in_driver import FOLDER, StandIn, needs_stand_in, uuid_of
 
@@ -126,7 +127,7 @@ def test_a_gpu_that_cannot_guard_or_share_memory_is_named(
     assert cause in cli.run("tune", write_job(tmp_path, JOB, KERNEL), status=1).stderr
     assert cause in checks_of(cli, "devices")[1]["detail"]
     program = "from isotune._driver import *; call('cuInit', 0); share_memory(0, 1)"
-    env = cli.environment | {"PYTHONPATH": str(BUILD / "share/isotune/python")}
+    env = cli.environment | loader_settings() | {"PYTHONPATH": str(BUILD / "share/isotune/python")}
     done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True)
     assert cause in done.stderr.splitlines()[-1]
 
