@@ -11,10 +11,14 @@ void methods_receive(struct connection *connection, const char *line, size_t len
 void method_tune(struct call *call);
 void method_verify(struct call *call);
 void method_preload(struct call *call);
-void method_watch(struct call *call);
-void method_cancel(struct call *call);
+/* Gives the call that job's progress and then its answer, without keeping the job going. */
+void methods_follow(struct call *call, struct tuning *tuning);
 /* Takes up the detached jobs that the last daemon left. */
 void methods_resume(struct server *server);
+
+/* running_methods.c */
+void method_watch(struct call *call);
+void method_cancel(struct call *call);
 
 /* result_methods.c */
 void method_best(struct call *call);
