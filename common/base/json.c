@@ -123,6 +123,12 @@ cJSON *json_set(cJSON *object, const char *key, cJSON *item)
     return item;
 }
 
+cJSON *json_ensure_array(cJSON *object, const char *key)
+{
+    cJSON *array = json_get(object, key);
+    return cJSON_IsArray(array) ? array : json_set(object, key, cJSON_CreateArray());
+}
+
 void json_set_all(cJSON *object, const cJSON *members)
 {
     const cJSON *member;

@@ -62,6 +62,8 @@ cJSON *json_new_number(double value);
 
 /* These replace a member of that name. json_set takes `item`, returns it, and ignores NULL. */
 cJSON *json_set(cJSON *object, const char *key, cJSON *item);
+/* The array of that name, which is set to an empty one if there is none. */
+cJSON *json_ensure_array(cJSON *object, const char *key);
 /* Sets a copy of each member of `members`, which may be NULL. */
 void json_set_all(cJSON *object, const cJSON *members);
 /* Ignores a NULL `text`. */

@@ -30,9 +30,7 @@ void key_mark_earlier_method(cJSON *answer)
     json_set_flag(answer, "predates_checks", true);
     if (!json_get(answer, "best"))
         return;
-    cJSON *warnings = json_get(answer, "warnings");
-    if (!cJSON_IsArray(warnings))
-        warnings = json_set(answer, "warnings", cJSON_CreateArray());
+    cJSON *warnings = json_ensure_array(answer, "warnings");
     cJSON_AddItemToArray(
         warnings, cJSON_CreateString("this winner predates the stricter checks; "
                                      "isotune tune checks and times again, starting from it"));

@@ -60,9 +60,7 @@ void answer_warn_of_default_limit(cJSON *answer, const struct job *job, uint64_t
         "the search stopped at the default limit of %llu candidates, before its %s ran out; "
         "lift that with --candidates all, or \"candidates\": \"all\" in the budget",
         (unsigned long long)candidates, job->budget_seconds ? "seconds" : "patience");
-    cJSON *warnings = json_get(answer, "warnings");
-    if (!cJSON_IsArray(warnings))
-        warnings = json_set(answer, "warnings", cJSON_CreateArray());
+    cJSON *warnings = json_ensure_array(answer, "warnings");
     cJSON_AddItemToArray(warnings, cJSON_CreateString(warning));
     free(warning);
 }

@@ -73,9 +73,7 @@ static void warn_of_cpu(const struct call *call, cJSON *answer)
 {
     if (!call->why_on_cpu.code || !cJSON_IsObject(answer))
         return;
-    cJSON *warnings = json_get(answer, "warnings");
-    if (!cJSON_IsArray(warnings))
-        warnings = json_set(answer, "warnings", cJSON_CreateArray());
+    cJSON *warnings = json_ensure_array(answer, "warnings");
     char *warning =
         xasprintf("this is for the CPU, since there is %s. Set \"gpu\" to true or false in "
                   "the job to settle that",

@@ -145,9 +145,7 @@ bool summary_is_private(const char *member)
 
 void summary_warn(struct job_row *row, const char *warning)
 {
-    cJSON *warnings = json_get(row->summary, "warnings"), *known;
-    if (!cJSON_IsArray(warnings))
-        warnings = json_set(row->summary, "warnings", cJSON_CreateArray());
+    cJSON *warnings = json_ensure_array(row->summary, "warnings"), *known;
     char *clean = text_clean(warning, strlen(warning), WARNING_BYTES);
     bool is_new = cJSON_GetArraySize(warnings) < MAX_WARNINGS;
     cJSON_ArrayForEach (known, warnings)
