@@ -12,8 +12,7 @@ enum {
     MAX_CHOICES_SHOWN = 8
 };
 
-static cJSON *ask_by_id(struct session *session, const char *method, const char *id,
-                        struct err *err)
+cJSON *target_ask(struct session *session, const char *method, const char *id, struct err *err)
 {
     cJSON *params = cJSON_CreateObject();
     json_set_string(params, "job", id);
@@ -44,7 +43,7 @@ static cJSON *list_running(struct session *session, const char *name)
     cJSON_ArrayForEach (job, json_get(status, "jobs")) {
         if (strcmp(json_string(job, "name", ""), name) != 0 ||
             cJSON_IsFalse(json_get(job, "own")) ||
-            !(known = ask_by_id(session, "results", json_string(job, "job", ""), &ignored)))
+            !(known = target_ask(session, "results", json_string(job, "job", ""), &ignored)))
             continue;
         cJSON_DeleteItemFromObjectCaseSensitive(known, "candidates");
         json_set(known, "problems", json_copy(json_get(job, "problems")));
@@ -181,7 +180,7 @@ bool target_await(struct session *session, const char *id, cJSON **answer, struc
 {
     double deadline_s = 0;
     *answer = NULL;
-    for (cJSON *next; (next = ask_by_id(session, "watch", id, err));) {
+    for (cJSON *next; (next = target_ask(session, "watch", id, err));) {
         if (!json_flag(next, "cached")) {
             cJSON_Delete(*answer);
             *answer = next;
@@ -215,7 +214,7 @@ static cJSON *ask_stored(struct session *session, const struct options *point,
 {
     if (json_get(target->known, "workload"))
         return request_find(point, request_ask_best, session, &target->loaded, err);
-    cJSON *answer = ask_by_id(session, "best", target->id, err);
+    cJSON *answer = target_ask(session, "best", target->id, err);
     if (answer)
         json_set_string(answer, "match", json_string(target->known, "match", NULL));
     return answer;

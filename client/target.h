@@ -24,6 +24,8 @@ struct target {
 bool target_find(struct session *session, const struct options *point, struct target *target,
                  struct err *err);
 void target_clear(struct target *target);
+/* Calls a method whose only parameter is a job's id. */
+cJSON *target_ask(struct session *session, const char *method, const char *id, struct err *err);
 /* The id by which the daemon knows a workload, given its answer so far. Borrowed from that. */
 const char *target_id_of_workload(struct session *session, const cJSON *answer);
 

@@ -75,16 +75,14 @@ static cJSON *cancel_point(struct session *session, const struct options *point,
     struct target target;
     const char *operand = point->operands[0];
     bool found = target_find(session, point, &target, err);
-    cJSON *params = cJSON_CreateObject(), *result = NULL;
-    json_set_string(params, "job", found ? target.id : operand);
+    cJSON *result = NULL;
     if (found || (err->code == ERR_MISS && !target.loaded && may_be_id(operand)))
-        result = session_call(session, "cancel", params, NULL, err);
+        result = target_ask(session, "cancel", found ? target.id : operand, err);
     if (!result && found && err->code == ERR_INPUT)
         err_set(err, ERR_MISS, "%.100s is not running (job %.12s)",
                 json_string(target.known, "name", ""), target.id);
     if (result)
         json_set_string(result, "name", json_string(target.known, "name", NULL));
-    cJSON_Delete(params);
     target_clear(&target);
     return result;
 }

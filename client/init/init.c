@@ -27,7 +27,7 @@ struct request {
     cJSON *answer;
 };
 
-static const char *folder_of(struct pool *pool, const char *path)
+static const char *real_folder_of(struct pool *pool, const char *path)
 {
     const char *slash = path ? strrchr(path, '/') : NULL;
     char *real =
@@ -47,7 +47,8 @@ static bool write_draft(struct request *request, bool is_cuda, struct err *err)
     struct pool *pool = &request->unit.pool;
     if (request->job && !file_make_parents(request->job, 0777, err))
         return false;
-    const char *folder = folder_of(pool, request->job), *beside = folder_of(pool, request->source);
+    const char *folder = real_folder_of(pool, request->job),
+               *beside = real_folder_of(pool, request->source);
     const char *slash = strrchr(request->source, '/');
     if (!folder || !beside)
         return err_errno(err, ERR_INPUT, "%s",
