@@ -12,6 +12,7 @@ import pytest
 from support.cli import Cli
 from support.daemon import Daemon
 from support.programs import assert_no_sanitizer_report, private_environment
+from support.stand_in_driver import StandIn
 
 
 @pytest.fixture
@@ -20,6 +21,13 @@ def short_path() -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix="iso-", dir="/tmp"))
     yield folder
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def driver() -> Iterator[StandIn]:
+    """A stand-in driver with an empty script."""
+    with StandIn() as stand_in:
+        yield stand_in
 
 
 @pytest.fixture

@@ -19,16 +19,10 @@ from support.scenes import (
     wait_for_rest,
     winner,
 )
-from support.stand_in_driver import StandIn, needs_stand_in, uuid_of
+from support.stand_in_driver import needs_stand_in, uuid_of
 
 pytestmark = needs_stand_in
 MIB = 1 << 20
-
-
-@pytest.fixture
-def driver():
-    with StandIn() as stand_in:
-        yield stand_in
 
 
 @pytest.fixture

@@ -4,16 +4,10 @@ import pytest
 
 from support.rpc import RpcError
 from support.scenes import cuda, outcomes, settings, shell
-from support.stand_in_driver import StandIn, needs_stand_in
+from support.stand_in_driver import needs_stand_in
 
 pytestmark = needs_stand_in
 SLOW_FAULT = {"grid": 2, "fault": 716, "sleep_ms": 3000}
-
-
-@pytest.fixture
-def driver():
-    with StandIn() as stand_in:
-        yield stand_in
 
 
 @pytest.fixture

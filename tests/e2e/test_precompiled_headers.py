@@ -13,7 +13,7 @@ import pytest
 
 from support.programs import wait_until
 from support.scenes import cuda, settings
-from support.stand_in_driver import StandIn, needs_stand_in
+from support.stand_in_driver import needs_stand_in
 from support.toolkit import needs_toolkit
 from support.worker_link import Workplace
 
@@ -168,12 +168,6 @@ def test_cub_is_never_read_under_minimal(tmp_path, library, inner):
     files = {"k.cu": "__global__ void k(int *out) {}\n#include <cub/late>\n"}
     env = {"LD_LIBRARY_PATH": str(library), "CUDA_HOME": ""}
     assert ask(Workplace(tmp_path, cuda([1])["job"], files, env=env), {"ID": 1})["outcome"] == "ok"
-
-
-@pytest.fixture
-def driver():
-    with StandIn() as driver:
-        yield driver
 
 
 @pytest.fixture

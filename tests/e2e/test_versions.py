@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +32,6 @@ JOB = {
 }
 KERNEL = "__global__ void k(float *out) { out[threadIdx.x] = 1; }\n"
 PYTHON = "def make(config):\n    return lambda: 1\n"
-
-
-@pytest.fixture
-def driver() -> Iterator[StandIn]:
-    with StandIn() as stand_in:
-        yield stand_in
 
 
 def checks_of(cli: Cli, name: str, **env: str) -> list[dict[str, Any]]:

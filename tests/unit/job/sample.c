@@ -1,8 +1,10 @@
 #include "tests/unit/job/sample.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "common/base/file.h"
 #include "common/base/mem.h"
 
 static const char SCALE[] =
@@ -45,4 +47,13 @@ struct job *sample_job(const char *changes)
     struct job *job = sample_try(changes, &err);
     cr_assert_not_null(job, "%s: %s", changes, err.msg);
     return job;
+}
+
+void sample_file(const char *folder, const char *name, const char *text)
+{
+    struct err err;
+    char *path = xasprintf("%s/%s", folder, name);
+    cr_assert(file_make_parents(path, 0700, &err) &&
+              file_replace(path, text, strlen(text), 0600, &err));
+    free(path);
 }

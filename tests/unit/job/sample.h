@@ -13,5 +13,7 @@ cJSON *sample_json(const char *text);
 /* A small CUDA job with the members of `changes` put in; null removes one. */
 struct job *sample_try(const char *changes, struct err *err);
 struct job *sample_job(const char *changes);
+/* Writes one of a job's files, and the folders above it. */
+void sample_file(const char *folder, const char *name, const char *text);
 
 #endif

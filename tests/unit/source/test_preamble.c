@@ -4,27 +4,19 @@
 #include "common/base/file.h"
 #include "common/base/mem.h"
 #include "common/source/preamble.h"
+#include "tests/unit/job/sample.h"
 
 #define A "#include <cub/a>\n"
 #define B "#include <b.h>\n"
-
-static void put(const char *folder, const char *name, const char *text)
-{
-    struct err err;
-    char *path = xasprintf("%s/%s", folder, name);
-    cr_assert(file_make_parents(path, 0700, &err) &&
-              file_replace(path, text, strlen(text), 0600, &err));
-    free(path);
-}
 
 static struct preamble preamble_of(const char *source)
 {
     struct err err;
     char *folder = file_make_temporary_folder(&err);
-    put(folder, "src/k.cu", source);
-    put(folder, "src/guarded.h", "// g\n#ifndef G_H\n#define G_H\n" A "#endif\n");
-    put(folder, "include/code.h", "#pragma once\n" A "int f();\n");
-    put(folder, "include/loop.h", "#include \"loop.h\"\n");
+    sample_file(folder, "src/k.cu", source);
+    sample_file(folder, "src/guarded.h", "// g\n#ifndef G_H\n#define G_H\n" A "#endif\n");
+    sample_file(folder, "include/code.h", "#pragma once\n" A "int f();\n");
+    sample_file(folder, "include/loop.h", "#include \"loop.h\"\n");
     struct job job = {.include_dirs = {(char *[]){"include"}, 1}};
     struct plan plan = {.job = &job,
                         .source = "src/k.cu",

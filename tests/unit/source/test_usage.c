@@ -32,21 +32,12 @@ static struct job *job_with(const char *changes)
     return job;
 }
 
-static void put(const char *folder, const char *name, const char *text)
-{
-    struct err err;
-    char *path = xasprintf("%s/%s", folder, name);
-    cr_assert(file_make_parents(path, 0700, &err) &&
-              file_replace(path, text, strlen(text), 0600, &err));
-    free(path);
-}
-
 static enum usage *usages_of(const struct job *job, const char *const *example)
 {
     struct err err;
     char *folder = file_make_temporary_folder(&err);
-    put(folder, job->source, example[SOURCE]);
-    put(folder, "sub/header.h", example[HEADER] ? example[HEADER] : "");
+    sample_file(folder, job->source, example[SOURCE]);
+    sample_file(folder, "sub/header.h", example[HEADER] ? example[HEADER] : "");
     enum usage *usages = usage_of_parameters(job, job->uses_nvcc, folder);
     file_remove_tree(folder);
     free(folder);
@@ -188,7 +179,7 @@ static size_t count_override_warnings(const char *changes)
     struct job *job = job_with(changes);
     struct string_list warnings = {0};
     char *folder = file_make_temporary_folder(&err);
-    put(folder, job->source, "#define BLOCK 32\nint a[BLOCK];");
+    sample_file(folder, job->source, "#define BLOCK 32\nint a[BLOCK];");
     source_warn_of_overrides(job, folder, &warnings);
     size_t count = warnings.count;
     string_list_clear(&warnings);
