@@ -60,16 +60,17 @@ def measure_rate(run: Run, sample: list[Config], sample_s: float) -> Row:
     )
 
 
-def check_recording(space: list[Config], run: Run) -> Row:
+def check_recording(space: list[Config], candidates: list[Config]) -> Row:
     """It is of no use once the kernel, the compiler or the GPU gives other times."""
     times_ms = {key(each["config"]): each["time_ms"] for each in working(space)}
     errors = [
         abs(each["time_ms"] / times_ms.get(key(each["config"]), math.inf) - 1)
-        for each in working(searched(run.candidates))
+        for each in working(searched(candidates))
     ]
     return Row(
         "convolution, median per cent by which this run's times differ from the recorded ones",
-        f"{len(errors)} configs; the most is {100 * max(errors):.1f}; --whole records afresh",
+        f"{len(errors)} configs; the most is {100 * max(errors):.1f}; "
+        "tuning_speed.py --whole records afresh",
         100 * statistics.median(errors),
         most=2,
     )
@@ -85,7 +86,7 @@ def measure(recorded: Path, afresh: bool, keep: Path | None) -> Iterator[Row]:
         run = timed_tune(daemon, JOB, "--strategy", "random", "--seed", 1, "--candidates", BUDGET)
     assert run.answer["counts"] == {"ok": len(run.candidates)}
     yield describe_speedup("convolution", run)
-    yield check_recording(space, run)
+    yield check_recording(space, run.candidates)
     tried = sorted(searched(run.candidates), key=lambda each: key(each["config"]))
     sample = random.Random(1).sample(tried, PEER_SAMPLE)
     yield measure_rate(run, sample, peer_sample_s(sample))

@@ -11,6 +11,7 @@ from gpu.card import query
 from support.daemon import cold_daemon
 
 FOLDER = Path(__file__).parent / "recorded"
+SHIPPED = FOLDER / "convolution-NVIDIA-H200.csv"
 TIMES = ["time_ms", "compile_ms"]
 
 Candidate = dict[str, Any]

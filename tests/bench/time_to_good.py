@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """How soon isotune has a good config, beside Kernel Tuner and Helion. It needs a GPU, and both.
 
-A recording of the convolution's whole space says which configs are good. Kernel Tuner's time to one
-is computed, by replaying its own strategies on that recording. Each config is charged its recorded
-compile time, scaled so that a sample costs what it really did. Helion's time is that of its whole
-search, since it gives nothing sooner. isotune's times are the wall clock of real runs.
+A recording of the convolution's whole space says which configs are good; another GPU's will do if
+this one's times agree with it. Kernel Tuner's time to a good config is computed, by replaying its
+own strategies on that recording. Each config is charged its recorded compile time, scaled so that
+a sample costs what it really did. Helion's time is that of its whole search, since it gives nothing
+sooner. isotune's times are the wall clock of real runs.
 """
 
 import argparse
@@ -23,7 +24,15 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from bench import drop_in, peer, recording
-from bench.costly_candidates import BUDGET, JOB, Config, key, peer_sample_s, working
+from bench.costly_candidates import (
+    BUDGET,
+    JOB,
+    Config,
+    check_recording,
+    key,
+    peer_sample_s,
+    working,
+)
 from bench.measuring import Row, kept
 from gpu.tuning import Tuned, candidates_of
 from support.daemon import cold_daemon
@@ -45,18 +54,19 @@ PEER_SEEDS, OWN_SEEDS = 101, 21
 PEER_BUDGETS = [50, BUDGET]
 
 
-def own_seconds_until(good: set[str], seed: int) -> tuple[float, int]:
+def own_seconds_until(good: set[str], seed: int) -> tuple[float, list[Config]]:
     """From the start of the command until a good config's result is stored."""
     with cold_daemon() as daemon:
         began = time.monotonic()
         client = daemon.cli.start("tune", JOB, "--seed", seed, "--candidates", BUDGET)
+        tried = []
         while client.poll() is None:
             time.sleep(0.05)
             for running in daemon.call("status")["jobs"]:
                 tried = daemon.call("results", job=running["job"])["candidates"]
                 if any(key(each["config"]) in good for each in working(tried)):
-                    return time.monotonic() - began, len(tried)
-    return math.inf, BUDGET
+                    return time.monotonic() - began, tried
+    return math.inf, tried
 
 
 def peer_seconds_until(tried: list[Config], good: set[str], cost_s: dict[str, float]) -> float:
@@ -88,22 +98,25 @@ def replay_peer(space: list[Config], good_ms: float, good: set[str]) -> dict[str
 
 
 def convolution(peers: Path | None) -> list[Row]:
-    space = recording.read(recording.of_convolution())
+    recorded = recording.of_convolution()
+    space = recording.read(recorded if recorded.exists() else recording.SHIPPED)
     times_ms = {key(each["config"]): each["time_ms"] for each in working(space)}
     good_ms = GOOD_ENOUGH * min(times_ms.values())
     good = {config for config, time_ms in times_ms.items() if time_ms <= good_ms}
     by_strategy = kept(peers, "convolution", lambda: replay_peer(space, good_ms, good))
     print(f"({len(good)} of {len(space)} are good; Kernel Tuner's seconds: {by_strategy})")
     strategy, peer_s = min(by_strategy.items(), key=lambda item: item[1])
-    own = []
+    own, timed = [], []
     for seed in range(OWN_SEEDS):
         seconds, tried = own_seconds_until(good, seed)
-        print(f"(seed {seed}: {seconds:.2f} s, {tried} configs)", flush=True)
+        print(f"(seed {seed}: {seconds:.2f} s, {len(tried)} configs)", flush=True)
         own.append(seconds)
+        timed += tried
     own_s = statistics.median(own)
     evidence = f"median {own_s:.2f} s of {OWN_SEEDS} runs; {strategy} {peer_s:.1f} s (computed)"
     return [
-        Row("convolution, times sooner within 5% of the best", evidence, peer_s / own_s, least=20)
+        check_recording(space, timed),
+        Row("convolution, times sooner within 5% of the best", evidence, peer_s / own_s, least=20),
     ]
 
 
