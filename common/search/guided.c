@@ -12,7 +12,7 @@
 enum {
     FIRST_POPULATION = 8,
     MAX_OPENING = 40,
-    MAX_COST_AWARE = 150,
+    MAX_COST_AWARE = 750,
     LEADERS = 8,  /* each of these has its neighbours scored */
     PARENTS = 24, /* these breed */
     MAX_NEIGHBOURS = 128,

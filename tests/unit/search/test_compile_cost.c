@@ -90,6 +90,29 @@ Test(compile_cost, counts_an_unfinished_compile_only_as_a_least_time)
     cr_assert(cost_at(7) > 7 && cost_at(0) < 2, "%g, %g", cost_at(7), cost_at(0));
 }
 
+static struct search *start(uint64_t seed, uint64_t budget)
+{
+    struct search_settings settings = {.strategy = STRATEGY_AUTO, .seed = seed};
+    return search_new(sample->space, &settings, budget);
+}
+
+struct step {
+    double compile_s;
+    bool is_optimum;
+};
+
+static struct step try_next(struct search *search, uint32_t best_first, bool charged)
+{
+    uint32_t config[SAMPLE_MAX];
+    cr_assert(search_ask(search, config));
+    double distance = fabs((double)config[0] - best_first) + fabs(config[1] - 5.0) +
+                      fabs(config[2] - 2.0) + fabs(config[3] - 4.0);
+    if (charged)
+        search_charge(search, config, compile_s(config), true);
+    search_tell(search, config, 1 + distance);
+    return (struct step){compile_s(config), distance == 0};
+}
+
 struct spending {
     double early_s; /* on the compiles of the first third of the budget */
     int optima;     /* the seeds that found the best config */
@@ -99,18 +122,11 @@ static struct spending spend(uint32_t best_first, bool charged, uint64_t seeds, 
 {
     struct spending spending = {0};
     for (uint64_t seed = 0; seed < seeds; seed++) {
-        struct search_settings settings = {.strategy = STRATEGY_AUTO, .seed = seed};
-        struct search *search = search_new(sample->space, &settings, BUDGET);
-        uint32_t config[SAMPLE_MAX];
+        struct search *search = start(seed, BUDGET);
         for (size_t i = 0; i < asks; i++) {
-            cr_assert(search_ask(search, config));
-            double distance = fabs((double)config[0] - best_first) + fabs(config[1] - 5.0) +
-                              fabs(config[2] - 2.0) + fabs(config[3] - 4.0);
-            if (charged)
-                search_charge(search, config, compile_s(config), true);
-            search_tell(search, config, 1 + distance);
-            spending.early_s += i < BUDGET / 3 ? compile_s(config) : 0;
-            spending.optima += distance == 0;
+            struct step step = try_next(search, best_first, charged);
+            spending.early_s += i < BUDGET / 3 ? step.compile_s : 0;
+            spending.optima += step.is_optimum;
         }
         search_free(search);
     }
@@ -122,6 +138,27 @@ Test(compile_cost, makes_auto_try_cheap_configs_first)
     double cost_aware_s = spend(3, true, MANY_SEEDS, BUDGET / 3).early_s;
     double blind_s = spend(3, false, MANY_SEEDS, BUDGET / 3).early_s;
     cr_assert(cost_aware_s < 0.8 * blind_s, "%.0f s against %.0f s", cost_aware_s, blind_s);
+}
+
+/* Of the configs from the 150th to the 250th. */
+static double late_spending_s(uint64_t budget)
+{
+    double spent_s = 0;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct search *search = start(seed, budget);
+        for (size_t i = 0; i < 250; i++) {
+            struct step step = try_next(search, 3, true);
+            spent_s += i < 150 ? 0 : step.compile_s;
+        }
+        search_free(search);
+    }
+    return spent_s;
+}
+
+Test(compile_cost, counts_for_longer_in_a_larger_budget)
+{
+    double large_s = late_spending_s(1500), small_s = late_spending_s(300);
+    cr_assert(large_s < 0.9 * small_s, "%.0f s against %.0f s", large_s, small_s);
 }
 
 Test(compile_cost, does_not_hide_a_best_config_that_is_the_costliest)
