@@ -32,6 +32,6 @@ test-gpu-quick: all
 	@scripts/python pytest -m pytest tests/gpu -m quick
 
 # A benchmark that needs a program of its own adds it to this target's prerequisites.
-## make bench           run the benchmarks (BENCHMARKS names some); most need a GPU
+## make bench           run the main benchmarks, or BENCHMARKS (names, or `all`); most need a GPU
 bench: all
 	@scripts/bench $(BENCHMARKS)
