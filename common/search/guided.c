@@ -12,7 +12,6 @@
 enum {
     FIRST_POPULATION = 8,
     MAX_OPENING = 40,
-    MAX_COST_AWARE = 750,
     LEADERS = 8,  /* each of these has its neighbours scored */
     PARENTS = 24, /* these breed */
     MAX_NEIGHBOURS = 128,
@@ -61,7 +60,7 @@ struct guided *guided_new(struct visited *visited, uint64_t seed, uint64_t budge
     guided->rng.state = rng_mix(~seed);
     uint64_t most_of_budget = budget - budget / 5;
     guided->opening = most_of_budget < MAX_OPENING ? most_of_budget : MAX_OPENING;
-    guided->cost_aware = 1 + (budget / 2 < MAX_COST_AWARE ? budget / 2 : MAX_COST_AWARE);
+    guided->cost_aware = 1 + budget / 2;
     history_init(&guided->history, visited);
     focus_init(&guided->focus, visited);
     guided->model = model_new(visited->parameters, visited->parameter_count);

@@ -12,6 +12,11 @@ enum {
     SUGGESTIONS_TRIED = 8
 };
 
+enum {
+    PACE_PATIENCES = 10,
+    MAX_PACE = 300 /* without a patience */
+};
+
 struct search {
     enum strategy strategy;
     struct visited visited;
@@ -22,6 +27,12 @@ struct search {
     uint32_t *suggestions;
     size_t suggestion_count, suggestions_used; /* the used ones come first */
 };
+
+uint64_t search_pace(uint64_t candidates, uint64_t patience)
+{
+    uint64_t most = patience < UINT64_MAX / PACE_PATIENCES ? PACE_PATIENCES * patience : MAX_PACE;
+    return candidates < most ? candidates : most;
+}
 
 struct search *search_new(struct space *space, const struct search_settings *settings,
                           uint64_t budget)

@@ -11,7 +11,13 @@ enum {
 
 struct search;
 
-/* Borrows `space`. `budget` is how many configs will be tried in all. */
+/*
+ * The budget by which a job's search paces itself. One of many candidates is likely to be ended
+ * sooner, by its patience or by the clock.
+ */
+uint64_t search_pace(uint64_t candidates, uint64_t patience);
+
+/* Borrows `space`. `budget` is how many configs are expected to be tried in all. */
 struct search *search_new(struct space *space, const struct search_settings *settings,
                           uint64_t budget);
 void search_free(struct search *search);

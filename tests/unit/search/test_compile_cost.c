@@ -141,11 +141,11 @@ Test(compile_cost, makes_auto_try_cheap_configs_first)
 }
 
 /* Of the configs from the 150th to the 250th. */
-static double late_spending_s(uint64_t budget)
+static double late_spending_s(uint64_t patience)
 {
     double spent_s = 0;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        struct search *search = start(seed, budget);
+        struct search *search = start(seed, search_pace(UINT64_MAX, patience));
         for (size_t i = 0; i < 250; i++) {
             struct step step = try_next(search, 3, true);
             spent_s += i < 150 ? 0 : step.compile_s;
@@ -155,10 +155,12 @@ static double late_spending_s(uint64_t budget)
     return spent_s;
 }
 
-Test(compile_cost, counts_for_longer_in_a_larger_budget)
+Test(compile_cost, counts_for_longer_only_with_a_long_patience)
 {
-    double large_s = late_spending_s(1500), small_s = late_spending_s(300);
-    cr_assert(large_s < 0.9 * small_s, "%.0f s against %.0f s", large_s, small_s);
+    double long_s = late_spending_s(150), short_s = late_spending_s(30);
+    cr_assert(long_s < 0.9 * short_s, "%.0f s against %.0f s", long_s, short_s);
+    cr_assert_eq(late_spending_s(UINT64_MAX), short_s);
+    cr_assert_eq(search_pace(BUDGET, 150), BUDGET);
 }
 
 Test(compile_cost, does_not_hide_a_best_config_that_is_the_costliest)
