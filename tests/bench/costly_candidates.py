@@ -60,7 +60,7 @@ def measure_rate(run: Run, sample: list[Config], sample_s: float) -> Row:
     )
 
 
-def check_recording(space: list[Config], candidates: list[Config]) -> Row:
+def check_recording(space: list[Config], candidates: list[Config], which: str = "configs") -> Row:
     """It is of no use once the kernel, the compiler or the GPU gives other times."""
     times_ms = {key(each["config"]): each["time_ms"] for each in working(space)}
     errors = [
@@ -69,7 +69,7 @@ def check_recording(space: list[Config], candidates: list[Config]) -> Row:
     ]
     return Row(
         "convolution, median per cent by which this run's times differ from the recorded ones",
-        f"{len(errors)} configs; the most is {100 * max(errors):.1f}; "
+        f"{len(errors)} {which}; the most is {100 * max(errors):.1f}; "
         "tuning_speed.py --whole records afresh",
         100 * statistics.median(errors),
         most=2,

@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""A Helion candidate over the context floor. It needs a GPU and Helion."""
+"""A Helion candidate over the context floor. It needs a GPU and Helion.
+
+The drop-in keeps no compiles of Helion's configs, so the cold row is what its users get. The other
+is the cost of a candidate without its compile, in a job that this benchmark gives a lasting cache.
+"""
 
 import sys
 import tempfile
@@ -36,7 +40,7 @@ def main() -> int:
         cold, cached = tune_twice(Path(folder))
     rows = [
         over_floor("cold", cold, floor_ms),
-        over_floor("compiles cached", cached, floor_ms, most=2),
+        over_floor("given a cache of compiles", cached, floor_ms, most=2),
     ]
     print(*rows, sep="\n")
     return int(not all(row.met for row in rows))

@@ -99,12 +99,14 @@ def replay_peer(space: list[Config], good_ms: float, good: set[str]) -> dict[str
 
 def convolution(peers: Path | None) -> list[Row]:
     recorded = recording.of_convolution()
-    space = recording.read(recorded if recorded.exists() else recording.SHIPPED)
+    recorded = recorded if recorded.exists() else recording.SHIPPED
+    space = recording.read(recorded)
     times_ms = {key(each["config"]): each["time_ms"] for each in working(space)}
     good_ms = GOOD_ENOUGH * min(times_ms.values())
     good = {config for config, time_ms in times_ms.items() if time_ms <= good_ms}
-    by_strategy = kept(peers, "convolution", lambda: replay_peer(space, good_ms, good))
-    print(f"({len(good)} of {len(space)} are good; Kernel Tuner's seconds: {by_strategy})")
+    by_strategy = kept(peers, recorded.stem, lambda: replay_peer(space, good_ms, good))
+    print(f"({len(good)} of {len(space)} are good in {recorded.name})")
+    print(f"(Kernel Tuner's seconds: {by_strategy})")
     strategy, peer_s = min(by_strategy.items(), key=lambda item: item[1])
     own, timed = [], []
     for seed in range(OWN_SEEDS):
@@ -116,6 +118,9 @@ def convolution(peers: Path | None) -> list[Row]:
     evidence = f"median {own_s:.2f} s of {OWN_SEEDS} runs; {strategy} {peer_s:.1f} s (computed)"
     return [
         check_recording(space, timed),
+        check_recording(
+            space, [each for each in timed if key(each["config"]) in good], "good ones"
+        ),
         Row("convolution, times sooner within 5% of the best", evidence, peer_s / own_s, least=20),
     ]
 
