@@ -13,7 +13,7 @@ test-programs: all support $(patsubst tests/%,$(BUILD)/%,$(wildcard tests/unit/*
 
 ## make test            run every test that needs no GPU
 test: test-programs
-	@scripts/python xdist scripts/test.py tests/install tests/e2e
+	@scripts/python xdist,jsonschema scripts/test.py tests/install tests/e2e
 
 # ASan must leave a candidate's own signals alone, and abort so that Criterion notices a leak.
 ## make test-sanitize   the unit and end-to-end tests under ASan and UBSan
@@ -21,7 +21,7 @@ test-sanitize: | packages
 	@$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
 	@ISOTUNE_BUILD=$(BUILD)/sanitize UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 \
 		ASAN_OPTIONS=abort_on_error=1:handle_segv=0:handle_sigbus=0:handle_sigfpe=0 \
-		scripts/python xdist scripts/test.py tests/e2e
+		scripts/python xdist,jsonschema scripts/test.py tests/e2e
 
 ## make test-gpu        run the tests that need a GPU
 test-gpu: all
