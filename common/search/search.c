@@ -13,8 +13,8 @@ enum {
 };
 
 enum {
-    PACE_PATIENCES = 10,
-    MAX_PACE = 300 /* without a patience */
+    LENGTH_PER_PATIENCE = 10,
+    LENGTH_WITHOUT_PATIENCE = 300
 };
 
 struct search {
@@ -28,9 +28,10 @@ struct search {
     size_t suggestion_count, suggestions_used; /* the used ones come first */
 };
 
-uint64_t search_pace(uint64_t candidates, uint64_t patience)
+uint64_t search_expected_length(uint64_t candidates, uint64_t patience)
 {
-    uint64_t most = patience < UINT64_MAX / PACE_PATIENCES ? PACE_PATIENCES * patience : MAX_PACE;
+    uint64_t most = patience < UINT64_MAX / LENGTH_PER_PATIENCE ? LENGTH_PER_PATIENCE * patience
+                                                                : LENGTH_WITHOUT_PATIENCE;
     return candidates < most ? candidates : most;
 }
 

@@ -12,10 +12,10 @@ enum {
 struct search;
 
 /*
- * The budget by which a job's search paces itself. One of many candidates is likely to be ended
- * sooner, by its patience or by the clock.
+ * The `budget` to give a job's search. A job that allows many candidates usually stops sooner, when
+ * its patience or its time runs out. `patience` is UINT64_MAX for none.
  */
-uint64_t search_pace(uint64_t candidates, uint64_t patience);
+uint64_t search_expected_length(uint64_t candidates, uint64_t patience);
 
 /* Borrows `space`. `budget` is how many configs are expected to be tried in all. */
 struct search *search_new(struct space *space, const struct search_settings *settings,

@@ -94,8 +94,8 @@ static bool open_space(struct searcher *searcher)
     searcher->survey.size = space_size(space);
     if (job->configs_are_space) /* nothing is left for a model to choose */
         searcher->settings.strategy = STRATEGY_EXHAUSTIVE;
-    uint64_t pace = search_pace(job->budget_candidates, job->budget_patience);
-    searcher->search = search_new(space, &searcher->settings, pace);
+    uint64_t length = search_expected_length(job->budget_candidates, job->budget_patience);
+    searcher->search = search_new(space, &searcher->settings, length);
     search_begin_with(searcher->search, job->configs, job->config_count);
     return true;
 }

@@ -145,7 +145,7 @@ static double late_spending_s(uint64_t patience)
 {
     double spent_s = 0;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        struct search *search = start(seed, search_pace(UINT64_MAX, patience));
+        struct search *search = start(seed, search_expected_length(UINT64_MAX, patience));
         for (size_t i = 0; i < 250; i++) {
             struct step step = try_next(search, 3, true);
             spent_s += i < 150 ? 0 : step.compile_s;
@@ -160,7 +160,7 @@ Test(compile_cost, counts_for_longer_only_with_a_long_patience)
     double long_s = late_spending_s(150), short_s = late_spending_s(30);
     cr_assert(long_s < 0.9 * short_s, "%.0f s against %.0f s", long_s, short_s);
     cr_assert_eq(late_spending_s(UINT64_MAX), short_s);
-    cr_assert_eq(search_pace(BUDGET, 150), BUDGET);
+    cr_assert_eq(search_expected_length(BUDGET, 150), BUDGET);
 }
 
 Test(compile_cost, does_not_hide_a_best_config_that_is_the_costliest)
