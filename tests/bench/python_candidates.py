@@ -26,12 +26,10 @@ def tune_twice(folder: Path) -> list[Run]:
     return runs
 
 
-def over_floor(caches: str, run: Run, floor_ms: float, most: float | None = None) -> Row:
+def over_floor(caches: str, run: Run, floor_ms: float) -> Row:
     each_ms = 1000 * run.search_s() / run.runs()
     evidence = f"{each_ms:.0f} ms each of {run.runs()}; floor {floor_ms:.1f} ms; {run.costs()}"
-    return Row(
-        f"a Helion candidate over the floor, {caches}", evidence, each_ms / floor_ms, most=most
-    )
+    return Row(f"a Helion candidate over the floor, {caches}", evidence, each_ms / floor_ms, most=2)
 
 
 def main() -> int:
@@ -40,7 +38,7 @@ def main() -> int:
         cold, cached = tune_twice(Path(folder))
     rows = [
         over_floor("cold", cold, floor_ms),
-        over_floor("given a cache of compiles", cached, floor_ms, most=2),
+        over_floor("given a cache of compiles", cached, floor_ms),
     ]
     print(*rows, sep="\n")
     return int(not all(row.met for row in rows))

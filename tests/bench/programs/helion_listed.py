@@ -15,7 +15,6 @@ CONFIGS = [
     for columns, rows, warps in itertools.product(
         (256, 512, 1024, 2048, 4096), (1, 2, 4), (2, 4, 8, 16)
     )
-    if (columns, rows, warps) != (4096, 4, 2)  # Its compile times out, so it never runs.
 ]
 CACHE = {"TRITON_CACHE_DIR": os.environ["TRITON_CACHE_DIR"]}
 
