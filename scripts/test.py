@@ -1,4 +1,4 @@
-"""Runs pytest with the arguments, beside the Criterion programs in $ISOTUNE_BUILD, and counts."""
+"""Runs the Criterion programs in $ISOTUNE_BUILD, then pytest with the arguments, and counts."""
 
 import os
 import subprocess
@@ -55,15 +55,16 @@ def run_unit_program(part: str) -> tuple[Counter[str], str]:
 
 
 def main() -> int:
-    # loadgroup hands out tests one at a time, in order, so name the slowest folder first.
-    pytest = [sys.executable, "-m", "pytest", "-q", f"-n{TEST_JOBS}", "--dist=loadgroup"]
+    total: Counter[str] = Counter()
+    # Not beside pytest, whose many processes would leave these too little of their time limit.
     with ThreadPoolExecutor() as pool:
-        units = pool.map(run_unit_program, sorted(os.listdir(ROOT / "tests" / "unit")))
-        print("==", *sys.argv[1:], flush=True)
-        total = run_suite([*pytest, *sys.argv[1:]], "--junitxml", PYTEST_SECONDS, sys.stdout)
-        for counts, output in units:
+        for counts, output in pool.map(run_unit_program, sorted(os.listdir(ROOT / "tests/unit"))):
             total += counts
             print(output, end="")
+    print("==", *sys.argv[1:], flush=True)
+    # loadgroup hands out tests one at a time, in order, so name the slowest folder first.
+    pytest = [sys.executable, "-m", "pytest", "-q", f"-n{TEST_JOBS}", "--dist=loadgroup"]
+    total += run_suite([*pytest, *sys.argv[1:]], "--junitxml", PYTEST_SECONDS, sys.stdout)
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
     print(f"{total['passed']} passed, {total['failed']} failed{skipped}")
     return 1 if total["failed"] else 0
